@@ -1,0 +1,1 @@
+"""Long-term memory for agents built on Google's Agent Development Kit."""

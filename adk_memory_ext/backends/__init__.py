@@ -1,0 +1,1 @@
+"""The seams and their implementations."""

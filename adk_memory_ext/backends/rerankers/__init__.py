@@ -1,0 +1,1 @@
+"""Rerankers take a second look at the best hits."""

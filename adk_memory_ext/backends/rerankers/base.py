@@ -1,0 +1,18 @@
+"""The reranker seam."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+
+class Reranker(ABC):
+    """Reads the query together with each of the best hits. Its scores are blended with the first stage's.
+
+    Attributes:
+        depth: How many hits it is shown.
+    """
+
+    depth: int = 30
+
+    @abstractmethod
+    async def score(self, query: str, texts: Sequence[str]) -> Sequence[float]:
+        """Returns one score for each text, on any scale where higher is more relevant."""

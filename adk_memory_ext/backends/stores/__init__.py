@@ -1,0 +1,1 @@
+"""Stores hold the truth and decide nothing."""

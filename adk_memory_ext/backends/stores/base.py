@@ -1,0 +1,119 @@
+"""The store seam: rows by scope, atomic commits, and "what changed since"."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+from ...values.scope import Scope
+
+
+class State(IntEnum):
+    CURRENT = 0
+    """A memory that searches can find."""
+    RETIRED = 1
+    """A superseded or tombstoned version."""
+    GONE = 2
+    """A marker, with no text, where a memory was destroyed."""
+    NOTE = 3
+    """The core's own bookkeeping, with no text."""
+
+
+class Row(NamedTuple):
+    """What a store keeps under one key. Integers are signed and 64 bits wide. `body` is JSON text."""
+
+    key: int
+    state: int
+    body: str
+    session: int | None = None
+    family: int | None = None
+    derived: bool = False
+    expires_at: float | None = None
+    digest: int = 0
+    features: bytes | None = None
+    vector: bytes | None = None
+
+
+Change = tuple[int, int, bytes | None, bytes | None]
+"""A row's revision, key, features and vector. A row with no features is not to be found."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """The rows of a scope that meet every condition given.
+
+    Attributes:
+        derived: Only rows marked `derived`.
+        expired_by: Only rows whose `expires_at` is at or before this time.
+        after_key: Only rows with a greater key, in order of key. With `limit`, this pages through a scope.
+        bodies_only: The caller will not read `features` or `vector`, so the store may leave them out.
+    """
+
+    keys: Collection[int] | None = None
+    session: int | None = None
+    family: int | None = None
+    state: State | None = None
+    derived: bool = False
+    expired_by: float | None = None
+    after_key: int | None = None
+    limit: int | None = None
+    bodies_only: bool = False
+
+
+class Transaction(ABC):
+    """Sole write access to one scope. Reads see the transaction's own writes."""
+
+    @abstractmethod
+    def select(self, selection: Selection) -> list[Row]: ...
+
+    @abstractmethod
+    def put(self, rows: Sequence[Row]) -> None:
+        """Inserts or replaces rows with distinct keys. Each gets a revision above all before it in the scope."""
+
+    @abstractmethod
+    def unlist(self) -> None:
+        """Drops the scope's names, which may be personal data, until a later `put` of a memory."""
+
+
+class Store(ABC):
+    """Holds the truth and decides nothing.
+
+    Methods block, are called from many threads, and raise `BackendError` or `ConfigurationError`.
+    A constructor opens nothing, and a store can be copied and pickled. Rows are replaced but never
+    removed, so that every change can be reported.
+    """
+
+    @abstractmethod
+    def transaction(self, scope: Scope) -> AbstractContextManager[Transaction]:
+        """Commits durably when the block ends, or not at all if it raises."""
+
+    @abstractmethod
+    def select(self, scope: Scope | str, selection: Selection) -> list[Row]:
+        """Reads rows. Here and below, a scope may be given by its key."""
+
+    @abstractmethod
+    def digests(self, scope: Scope, session: int) -> dict[int, int]:
+        """The digest of each row of a session, by key."""
+
+    @abstractmethod
+    def changes(self, scope: Scope, since: int, *, vectors: bool, limit: int | None = None) -> list[Change]:
+        """The rows other than notes with a revision above `since`, in order of revision."""
+
+    @abstractmethod
+    def scopes(self) -> list[Scope]:
+        """Every scope that has been written to."""
+
+    @abstractmethod
+    def settings(self) -> dict[str, str]:
+        """The values that hold for the whole store."""
+
+    @abstractmethod
+    def set_setting(self, name: str, value: str, *, replace: bool) -> None: ...
+
+    def scrub(self) -> None:  # noqa: B027
+        """Removes what is left of replaced rows from the store's files, as far as the engine allows."""
+
+    def close(self) -> None:  # noqa: B027
+        """Releases connections. A later call opens new ones."""

@@ -1,0 +1,1 @@
+"""Vector stores suggest ids, one vendor to a file."""

@@ -1,0 +1,50 @@
+"""The vector store seam."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Match(NamedTuple):
+    """One passage of one memory, and its cosine similarity to the query, from -1 to 1."""
+
+    key: int
+    passage: int
+    similarity: float
+
+
+class VectorStore(ABC):
+    """Suggests ids. It holds vectors, keys and a scope key, and never text; the core checks what it says.
+
+    `scope` is 32 hex digits, a key is a signed 64-bit integer, and vectors have unit length.
+    Methods block, are called from many threads, are safe to repeat, and raise `BackendError` or
+    `ConfigurationError`. A constructor opens nothing, and a vector store can be copied and pickled.
+
+    Attributes:
+        name: Tells this index from any other, and holds no credential. The core records under it
+            how far each scope has been sent.
+    """
+
+    name: str
+
+    @abstractmethod
+    def upsert(self, scope: str, vectors: Mapping[int, NDArray[np.float32]]) -> None:
+        """Replaces all that is held for each key with a matrix that has one row for each passage."""
+
+    @abstractmethod
+    def delete(self, scope: str, keys: Collection[int]) -> None:
+        """Removes every passage of these keys. Unknown keys are ignored."""
+
+    @abstractmethod
+    def clear(self, scope: str) -> None:
+        """Removes everything of one scope."""
+
+    @abstractmethod
+    def query(self, scope: str, vector: NDArray[np.float32], limit: int) -> list[Match]:
+        """The scope's nearest passages, nearest first."""
+
+    def close(self) -> None:  # noqa: B027
+        """Releases connections. A later call opens new ones."""

@@ -1,0 +1,1 @@
+"""What ADK calls: tools, the callback, the plugin, records and URIs."""

@@ -1,0 +1,1 @@
+"""What is stored, kept, found and learnt, written once for every backend."""

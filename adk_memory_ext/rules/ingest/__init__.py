@@ -1,0 +1,1 @@
+"""From ADK's events and entries to memories."""

@@ -1,0 +1,39 @@
+"""The text that an event or an entry holds."""
+
+import json
+import re
+
+from google.genai import types
+
+RECALL_TOOLS = frozenset({"load_memory", "preload_memory", "remember", "forget"})
+"""Tools whose output is about memory. Storing it would let recall feed on itself."""
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def clean(text: str) -> str:
+    """Mends lone surrogates, which no database or model API accepts."""
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def spoken_text(content: types.Content | None) -> str:
+    """The text parts of a content, without the model's thoughts."""
+    if content is None or not content.parts:
+        return ""
+    return "\n".join([part.text for part in content.parts if part.text and not part.thought])
+
+
+def tool_results(content: types.Content | None) -> list[types.FunctionResponse]:
+    """The results in a content, other than those of the memory tools."""
+    parts = (content and content.parts) or ()
+    results = [part.function_response for part in parts if part.function_response]
+    return [result for result in results if result.response and result.name not in RECALL_TOOLS]
+
+
+def tool_result_text(result: types.FunctionResponse) -> str:
+    try:
+        return f"{result.name}: {json.dumps(result.response, ensure_ascii=False, default=str)}"
+    except (TypeError, ValueError, RecursionError):
+        return f"{result.name}: (a result that is not JSON)"

@@ -1,0 +1,1 @@
+"""From turns to facts, preferences and summaries."""

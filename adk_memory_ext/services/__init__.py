@@ -1,0 +1,1 @@
+"""The memory services, which run the rules over the backends."""

@@ -1,0 +1,1 @@
+"""The frozen values, limits and errors that every other layer shares."""

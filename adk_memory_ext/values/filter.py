@@ -1,0 +1,129 @@
+"""Which memories a search or a listing may return."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Any, get_args
+
+from .errors import InvalidInputError
+from .memory import Kind, Memory, Source
+from .times import EARLIEST, LATEST, parse_moment
+
+_FIELDS = ("kind", "source", "type", "session_id", "agent")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MemoryFilter:
+    """Conditions that must all hold. A field that is given several values matches any of them.
+
+    Attributes:
+        namespace: A path. It matches itself and everything below it, by whole segments.
+        since: The earliest time that matches.
+        until: The first time that no longer matches.
+        metadata: Keys of `custom_metadata`, and the JSON values that they must equal.
+        exclude_ids: Memories to leave out.
+    """
+
+    kind: Kind | Collection[Kind] | None = None
+    source: Source | Collection[Source] | None = None
+    type: str | Collection[str] | None = None
+    categories: str | Collection[str] | None = None
+    session_id: str | Collection[str] | None = None
+    agent: str | Collection[str] | None = None
+    namespace: str | None = None
+    min_importance: int = 1
+    since: datetime | str | None = None
+    until: datetime | str | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    exclude_ids: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        for name, allowed in (("kind", get_args(Kind)), ("source", get_args(Source))):
+            if not set(_values(name, getattr(self, name) or ())) <= set(allowed):
+                raise InvalidInputError(f"filter {name} is unknown; pass one of {', '.join(allowed)}")
+        if self.min_importance not in range(1, 6):
+            raise InvalidInputError("filter min_importance is out of range; pass a whole number from 1 to 5")
+        object.__setattr__(self, "exclude_ids", frozenset(_values("exclude_ids", self.exclude_ids)))
+        _ = self._period, self._label_groups  # Bad values fail here, not in a later search.
+
+    @cached_property
+    def _period(self) -> tuple[float, float]:
+        return (
+            EARLIEST if self.since is None else parse_moment("filter since", self.since),
+            LATEST + 1 if self.until is None else parse_moment("filter until", self.until),
+        )
+
+    @cached_property
+    def _label_groups(self) -> tuple[frozenset[str], ...]:
+        groups = [
+            frozenset(f"{name}={value}" for value in _values(name, wanted))
+            for name in (*_FIELDS, "categories")
+            if (wanted := getattr(self, name)) is not None
+        ]
+        if self.namespace is not None:
+            groups.append(frozenset({f"namespace={parse_namespace(self.namespace)}"}))
+        try:
+            groups += [frozenset({_metadata_label(*item)}) for item in self.metadata.items()]
+        except (TypeError, ValueError, AttributeError, RecursionError):
+            raise InvalidInputError("filter metadata is not JSON; pass a dict of JSON values") from None
+        return tuple(groups)
+
+
+def period_of(filter: MemoryFilter) -> tuple[float, float]:
+    """The half-open range of times that a filter allows."""
+    return filter._period
+
+
+def label_groups_of(filter: MemoryFilter) -> tuple[frozenset[str], ...]:
+    """The labels that a filter asks for. A memory must carry one label from every group."""
+    return filter._label_groups
+
+
+def labels_of(memory: Memory) -> list[str]:
+    """Every equality that a filter can ask of this memory, as strings that an index can hold."""
+    labels = [f"{name}={value}" for name in _FIELDS if (value := getattr(memory, name)) is not None]
+    if memory.categories:
+        labels += [f"categories={category}" for category in memory.categories]
+    if memory.namespace:
+        segments = memory.namespace.split("/")
+        labels += [f"namespace={'/'.join(segments[: n + 1])}" for n in range(len(segments))]
+    if memory.metadata:
+        labels += [_metadata_label(*item) for item in memory.metadata.items()]
+    return labels
+
+
+def matches(filter: MemoryFilter, memory: Memory) -> bool:
+    since, until = period_of(filter)
+    groups = label_groups_of(filter)
+    labels = labels_of(memory) if groups else ()
+    return (
+        since <= memory.time < until
+        and memory.importance >= filter.min_importance
+        and memory.id not in filter.exclude_ids
+        and not any(group.isdisjoint(labels) for group in groups)
+    )
+
+
+def parse_namespace(value: object) -> str:
+    segments = value.strip("/").split("/") if isinstance(value, str) else [""]
+    if not all(segments):
+        raise InvalidInputError(
+            'namespace is not a path; pass segments joined by "/", such as "acme/research"'
+        )
+    return "/".join(segments)
+
+
+def _values(name: str, wanted: object) -> Collection[str]:
+    if isinstance(wanted, str):
+        return (wanted,)
+    if isinstance(wanted, Collection) and all(isinstance(value, str) for value in wanted):
+        return wanted
+    raise InvalidInputError(f"filter {name} is not text; pass a string or a list of strings")
+
+
+def _metadata_label(key: str, value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return "metadata=" + json.dumps([key, value], sort_keys=True)

@@ -1,0 +1,9 @@
+"""The sizes past which input is refused. A query is cut instead."""
+
+TEXT_CHARS = 1_000_000
+BATCH_ENTRIES = 100_000
+BATCH_CHARS = 100_000_000
+METADATA_BYTES = 65_536
+METADATA_DEPTH = 16
+ID_CHARS = 1_024
+QUERY_CHARS = 4_000

@@ -1,0 +1,61 @@
+"""One version of one memory."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Kind = Literal["episodic", "semantic", "preference"]
+Source = Literal["conversation", "manual", "tool", "extraction"]
+Status = Literal["current", "superseded", "tombstoned"]
+Identity = Literal["event", "id", "content"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory:
+    """One version of one memory. Times are seconds since the epoch.
+
+    Attributes:
+        identity: Where the id came from: an ADK event, the caller of `add_memory`, or neither.
+        role: ADK's content role, "user" or "model".
+        time: When it was said.
+        order: Breaks ties in `time`; what was received later has the higher number.
+        metadata: The caller's `custom_metadata`, without control keys such as `ttl`.
+        evidence: The (session id, memory id) of each turn that an extracted memory came from.
+        written_at: When this version was stored.
+        reason: Why this version was superseded or tombstoned.
+        retired_at: When this version was superseded or tombstoned.
+        distilled: Whether an extractor has read this turn.
+    """
+
+    id: str
+    text: str
+    time: float
+    order: int = 0
+    identity: Identity = "event"
+    author: str | None = None
+    role: str | None = None
+    kind: Kind = "episodic"
+    source: Source = "conversation"
+    importance: int = 3
+    type: str | None = None
+    categories: tuple[str, ...] = ()
+    namespace: str | None = None
+    key: str | None = None
+    session_id: str | None = None
+    invocation_id: str | None = None
+    agent: str | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    expires_at: float | None = None
+    evidence: tuple[tuple[str | None, str], ...] = ()
+    version: int = 1
+    written_at: float = 0.0
+    status: Status = "current"
+    reason: str | None = None
+    retired_at: float | None = None
+    distilled: bool = False
+
+    def is_expired(self, now: float) -> bool:
+        return self.expires_at is not None and self.expires_at <= now
+
+    def is_live(self, now: float) -> bool:
+        return self.status == "current" and not self.is_expired(now)

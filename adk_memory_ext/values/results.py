@@ -1,0 +1,91 @@
+"""What the services return beyond ADK's own types."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from google.adk.memory.memory_entry import MemoryEntry
+
+from .memory import Status
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchHit:
+    """A memory that a search found.
+
+    Attributes:
+        memory: The entry. For a long memory it holds the passage that matched.
+        score: Relevance, from 0 to 1.
+        signals: What each ranking signal added, by name, when the search was asked `why`.
+    """
+
+    memory: MemoryEntry
+    score: float
+    signals: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A write policy's decision. Make one with `accept`, `rewrite` or `reject`."""
+
+    action: Literal["accept", "rewrite", "reject"]
+    reason: str | None = None
+    text: str | None = None
+    metadata: Mapping[str, object] | None = None
+
+    @classmethod
+    def accept(cls) -> "Verdict":
+        return cls("accept")
+
+    @classmethod
+    def rewrite(cls, text: str, *, reason: str, metadata: Mapping[str, object] | None = None) -> "Verdict":
+        """Stores `text` in place of the memory's own, and likewise `metadata` if it is given."""
+        return cls("rewrite", reason, text, metadata)
+
+    @classmethod
+    def reject(cls, reason: str) -> "Verdict":
+        return cls("reject", reason)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Version:
+    """One step in a memory's history. `reason` and `retired_at` say why and when it stopped being current."""
+
+    number: int
+    memory: MemoryEntry
+    status: Status
+    written_at: datetime
+    retired_at: datetime | None
+    reason: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """Where a memory came from and what became of it.
+
+    Attributes:
+        versions: Its history, oldest first.
+        source_ids: The ids of the events that it came from.
+        sources: Those of the events that are still stored.
+    """
+
+    memory: MemoryEntry
+    status: Status
+    expires_at: datetime | None
+    versions: tuple[Version, ...]
+    source_ids: tuple[str, ...]
+    sources: tuple[MemoryEntry, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScopeStats:
+    """How much one scope holds. `retired` counts superseded and tombstoned versions."""
+
+    app_name: str
+    user_id: str
+    shared: bool
+    memories: int
+    retired: int
+    expired: int
+    embedded: int

@@ -1,0 +1,35 @@
+"""Whose memory a call is about."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from . import limits
+from .digests import digest_bytes
+from .errors import InvalidInputError
+
+
+def check_name(field: str, value: object) -> str:
+    """Returns `value` if it can serve as an id or a name, and raises `InvalidInputError` if not."""
+    if not isinstance(value, str) or not value.strip():
+        raise InvalidInputError(f"{field} is empty or not a string; pass a non-empty string")
+    if len(value) > limits.ID_CHARS:
+        raise InvalidInputError(f"{field} is over {limits.ID_CHARS} characters; pass a shorter one")
+    return value
+
+
+@dataclass(frozen=True)
+class Scope:
+    """One user of one app or, when `shared`, one named body of an app's shared knowledge."""
+
+    app_name: str
+    user_id: str
+    shared: bool = False
+
+    def __post_init__(self) -> None:
+        check_name("app_name", self.app_name)
+        check_name("user_id", self.user_id)
+
+    @cached_property
+    def key(self) -> str:
+        """32 hex digits that stand for the scope in a backend."""
+        return digest_bytes("shared" if self.shared else "user", self.app_name, self.user_id, size=16).hex()
