@@ -7,18 +7,16 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
-from ...values.scope import Scope
-
 
 class State(IntEnum):
     CURRENT = 0
-    """A memory that searches can find."""
+    """The latest version of a memory."""
     RETIRED = 1
-    """A superseded or tombstoned version."""
+    """An earlier version."""
     GONE = 2
     """A marker, with no text, where a memory was destroyed."""
     NOTE = 3
-    """The core's own bookkeeping, with no text."""
+    """The core's own bookkeeping."""
 
 
 class Row(NamedTuple):
@@ -42,7 +40,7 @@ Change = tuple[int, int, bytes | None, bytes | None]
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """The rows of a scope that meet every condition given.
+    """The rows of a scope that meet every condition given. `keys` and `families` are never both given.
 
     Attributes:
         derived: Only rows marked `derived`.
@@ -53,7 +51,7 @@ class Selection:
 
     keys: Collection[int] | None = None
     session: int | None = None
-    family: int | None = None
+    families: Collection[int] | None = None
     state: State | None = None
     derived: bool = False
     expired_by: float | None = None
@@ -70,39 +68,34 @@ class Transaction(ABC):
 
     @abstractmethod
     def put(self, rows: Sequence[Row]) -> None:
-        """Inserts or replaces rows with distinct keys. Each gets a revision above all before it in the scope."""
-
-    @abstractmethod
-    def unlist(self) -> None:
-        """Drops the scope's names, which may be personal data, until a later `put` of a memory."""
+        """Inserts or replaces rows with distinct keys. Each gets the scope's highest revision yet."""
 
 
 class Store(ABC):
     """Holds the truth and decides nothing.
 
-    Methods block, are called from many threads, and raise `BackendError` or `ConfigurationError`.
-    A constructor opens nothing, and a store can be copied and pickled. Rows are replaced but never
-    removed, so that every change can be reported.
+    `scope` is 32 hex digits. Methods block, are called from many threads, and raise `BackendError`
+    or `ConfigurationError`. A constructor opens nothing, and a store can be copied and pickled.
+    Rows are replaced but never removed, so that every change can be reported.
     """
 
     @abstractmethod
-    def transaction(self, scope: Scope) -> AbstractContextManager[Transaction]:
+    def transaction(self, scope: str) -> AbstractContextManager[Transaction]:
         """Commits durably when the block ends, or not at all if it raises."""
 
     @abstractmethod
-    def select(self, scope: Scope | str, selection: Selection) -> list[Row]:
-        """Reads rows. Here and below, a scope may be given by its key."""
+    def select(self, scope: str, selection: Selection) -> list[Row]: ...
 
     @abstractmethod
-    def digests(self, scope: Scope, session: int) -> dict[int, int]:
+    def digests(self, scope: str, session: int) -> dict[int, int]:
         """The digest of each row of a session, by key."""
 
     @abstractmethod
-    def changes(self, scope: Scope, since: int, *, vectors: bool, limit: int | None = None) -> list[Change]:
+    def changes(self, scope: str, since: int, *, vectors: bool, limit: int | None = None) -> list[Change]:
         """The rows other than notes with a revision above `since`, in order of revision."""
 
     @abstractmethod
-    def scopes(self) -> list[Scope]:
+    def scopes(self) -> list[str]:
         """Every scope that has been written to."""
 
     @abstractmethod
@@ -110,7 +103,8 @@ class Store(ABC):
         """The values that hold for the whole store."""
 
     @abstractmethod
-    def set_setting(self, name: str, value: str, *, replace: bool) -> None: ...
+    def set_setting(self, name: str, value: str, *, replace: bool) -> None:
+        """Without `replace`, a value that is already there stays."""
 
     def scrub(self) -> None:  # noqa: B027
         """Removes what is left of replaced rows from the store's files, as far as the engine allows."""
