@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
+VECTOR_TAG_BYTES = 4
+"""A stored vector begins with this many bytes that name its model. The rest is little-endian float16."""
+
 
 class State(IntEnum):
     CURRENT = 0
