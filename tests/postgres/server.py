@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 import uuid
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -29,6 +30,32 @@ def unavailable(reason):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def wait_until(condition, what):
+    """Polls for something that another process does and does not announce."""
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+
+
+def wait_until_listening(port, process):
+    def listening():
+        assert process.poll() is None, f"{process.args[0]} ended at once"
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    wait_until(listening, process.args[0])
+
+
+def execute(dsn, statement):
+    """Runs SQL on a connection of its own, and returns the rows if there are any."""
+    import psycopg
+
+    with psycopg.connect(dsn, autocommit=True) as connection:
+        cursor = connection.execute(statement)
+        return cursor.fetchall() if cursor.description else None
 
 
 def server_folder():
@@ -92,10 +119,7 @@ class Server:
         self.dsn = dsn
 
     def execute(self, statement):
-        import psycopg
-
-        with psycopg.connect(self.dsn, autocommit=True) as connection:
-            connection.execute(statement)
+        return execute(self.dsn, statement)
 
     @contextlib.contextmanager
     def database(self):

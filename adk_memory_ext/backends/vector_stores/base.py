@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+DEFAULT_PREFIX = "adk-memory"
+
 
 class Match(NamedTuple):
     """One passage of one memory, and its cosine similarity to the query, from -1 to 1."""
@@ -32,7 +34,10 @@ class VectorStore(ABC):
 
     @abstractmethod
     def upsert(self, scope: str, vectors: Mapping[int, NDArray[np.float32]]) -> None:
-        """Replaces all that is held for each key with a matrix that has one row for each passage."""
+        """Replaces all that is held for each key with a matrix that has one row for each passage.
+
+        A scope's vectors all have one dimension, which may change after `clear`.
+        """
 
     @abstractmethod
     def delete(self, scope: str, keys: Collection[int]) -> None:
@@ -44,7 +49,10 @@ class VectorStore(ABC):
 
     @abstractmethod
     def query(self, scope: str, vector: NDArray[np.float32], limit: int) -> list[Match]:
-        """The scope's nearest passages, nearest first."""
+        """The scope's nearest passages, nearest first: `limit` of them, if it has that many.
+
+        A vendor's cap on results, which is never under 300, may lower `limit`.
+        """
 
     def close(self) -> None:  # noqa: B027
         """Releases connections. A later call opens new ones."""

@@ -1,0 +1,248 @@
+"""Connections to PostgreSQL that fail within a timeout, recover by themselves and hide the password.
+
+Nothing here outlasts a transaction on the server (no prepared statement, session setting or session
+lock), so a transaction pooler may stand in between.
+"""
+
+import atexit
+import math
+import re
+import time
+import weakref
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from ...values.digests import digest
+from ...values.errors import BackendError, ConfigurationError
+from ..runtime import PerProcess, require
+from ..timeouts import timeout_seconds
+from .postgres_url import connection_parameters
+
+if TYPE_CHECKING:
+    import psycopg
+    import psycopg_pool
+
+T = TypeVar("T")
+Execute: TypeAlias = Callable[..., list[Any]]
+"""Takes a statement and the values of its `$1`, `$2` and so on, and returns its rows, if it has any."""
+_Pool: TypeAlias = "psycopg_pool.ConnectionPool[Any]"
+
+DEFAULT_SCHEMA = "adk_memory"
+DEFAULT_MAX_CONNECTIONS = 10
+
+_RECONNECT_SECONDS = 0.5
+_SCHEMA_CHANGE_SECONDS = 600.0
+# libpq gives no SQLSTATE for a failure to connect.
+_REFUSED = re.compile(r"authentication failed|no password supplied|pg_hba\.conf|does not exist|no such ")
+# A missing privilege, schema or table; a read-only server; an extension that is not there.
+_MISCONFIGURED = {"42501", "3F000", "42P01", "0A000", "58P01"}
+
+_open_pools: PerProcess[weakref.WeakSet[_Pool]] = PerProcess(weakref.WeakSet)
+
+
+@atexit.register
+def _close_open_pools() -> None:
+    # A pool that is still open when the interpreter shuts down waits in vain for its threads.
+    for pool in list(_open_pools.get()):
+        pool.close(timeout=1)
+
+
+class PostgresPool:
+    """One process's connections to one schema. It opens at first use, and can be copied and pickled.
+
+    Attributes:
+        schema: The schema's name, quoted for SQL.
+        name: The server, database and schema, with no credential.
+        timeout: In seconds.
+    """
+
+    def __init__(self, dsn: str, *, schema: str, max_connections: int, timeout: timedelta) -> None:
+        require("psycopg_pool", extra="postgres")
+        if not isinstance(schema, str) or not re.fullmatch(r"(?!pg_)\w[\w-]{0,62}", schema, re.ASCII):
+            raise ConfigurationError(
+                "schema must be 1 to 63 ASCII letters, digits, _ or -, and not start with pg_"
+            )
+        if not isinstance(max_connections, int) or max_connections < 1:
+            raise ConfigurationError("max_connections must be a whole number, 1 or more")
+        self._parameters = connection_parameters(dsn)
+        self._schema_name, self._max_connections = schema, max_connections
+        self.timeout = timeout_seconds(timeout)
+        self._pool = PerProcess(self._open)
+        self.schema = f'"{schema}"'
+        host, port, database = (self._parameters.get(part, "") for part in ("host", "port", "dbname"))
+        self.name = f"{host}:{port or 5432}/{database}/{schema}"
+
+    def read(self, statement: str, *values: object) -> list[Any]:
+        """Runs one statement that is safe to repeat, in one round trip."""
+        with self._started(statement, values) as (_, rows):
+            return rows
+
+    @contextmanager
+    def transaction(self, *, seconds: float | None = None) -> Iterator[Execute]:
+        """Commits durably when the block ends, or not at all if it raises."""
+        seconds = seconds or self.timeout
+        # Whatever the server's defaults: a statement that follows a lock sees what its last holder wrote,
+        # the server stops waiting for a lock just before the caller does, a replica that hangs does not
+        # keep its locks, and an acknowledged commit is on disk.
+        begin = f"""
+            BEGIN ISOLATION LEVEL READ COMMITTED;
+            SET LOCAL lock_timeout = {math.ceil(seconds * 900)};
+            SET LOCAL idle_in_transaction_session_timeout = {math.ceil(max(60, seconds) * 1000)};
+            SELECT set_config('synchronous_commit', 'on', true)
+            WHERE current_setting('synchronous_commit') = 'off'"""
+        with self._started(begin, ()) as (connection, _):
+            connection.patience = seconds
+            yield partial(_execute, connection)
+            connection.commit()
+
+    @contextmanager
+    def schema_change(self) -> Iterator[Execute]:
+        """A transaction in which the schema exists and no other replica is changing it."""
+        with self.transaction(seconds=max(self.timeout, _SCHEMA_CHANGE_SECONDS)) as execute:
+            # One lock for all schemas, because an extension belongs to the whole database.
+            execute("SELECT pg_advisory_xact_lock($1)", digest("adk_memory_ext", "schema"))
+            # IF NOT EXISTS would ask for the right to create schemas even when this one is there.
+            if not execute("SELECT 1 FROM pg_namespace WHERE nspname = $1", self._schema_name):
+                execute(f"CREATE SCHEMA {self.schema}")
+            yield execute
+
+    def has(self, relation: str, execute: Execute | None = None) -> bool:
+        """Whether the schema has a table or an index of this name. Any role may ask."""
+        statement = """
+            SELECT 1 FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+            WHERE nspname = $1 AND relname = $2"""
+        return bool((execute or self.read)(statement, self._schema_name, relation))
+
+    def close(self) -> None:
+        if pool := self._pool.take():
+            pool.close(timeout=1)
+
+    @contextmanager
+    def _started(self, statement: str, values: tuple[object, ...]) -> Iterator[tuple[Any, list[Any]]]:
+        """Lends a connection that has run `statement`, passing over those that died while idle."""
+        import psycopg
+
+        deadline = time.monotonic() + self.timeout
+        try:
+            for attempts_left in range(self._max_connections, -1, -1):
+                with self._borrow(deadline) as connection:
+                    try:
+                        rows = _execute(connection, statement, *values)
+                    except psycopg.Error:
+                        if connection.closed and attempts_left and time.monotonic() < deadline:
+                            continue
+                        raise
+                    yield connection, rows
+                    return
+        except psycopg.Error as error:
+            raise self._translate(error) from error
+
+    @contextmanager
+    def _borrow(self, deadline: float) -> Iterator[Any]:
+        import psycopg
+        from psycopg_pool import PoolClosed, PoolTimeout
+
+        while True:
+            pool = self._pool.get()
+            # Each request makes the pool try to connect, so it is back as soon as the server is.
+            with suppress(PoolTimeout, PoolClosed):
+                connection = pool.getconn(timeout=min(_RECONNECT_SECONDS, self.timeout))
+                break
+            failure = pool.connection_class.last_failure
+            if _REFUSED.search(failure) or time.monotonic() >= deadline:
+                raise psycopg.OperationalError(failure or f"no connection within {self.timeout:g} s")
+        try:
+            connection.patience = self.timeout
+            yield connection
+        finally:
+            with suppress(psycopg.Error):
+                connection.rollback()  # Sends nothing unless a transaction was left open.
+            pool.putconn(connection)
+
+    def _open(self) -> _Pool:
+        from psycopg import RawCursor
+        from psycopg_pool import ConnectionPool
+
+        options: dict[str, Any] = {
+            "connect_timeout": math.ceil(self.timeout),
+            "fallback_application_name": "adk-memory",
+            **self._parameters,
+            "client_encoding": "UTF8",
+            "autocommit": True,
+            "prepare_threshold": None,
+            "cursor_factory": RawCursor,
+        }
+        pool = ConnectionPool(
+            connection_class=_connection_class(),
+            kwargs=options,
+            min_size=0,
+            max_size=self._max_connections,
+            reconnect_timeout=0,
+            open=True,
+        )
+        _open_pools.get().add(pool)
+        return pool
+
+    def _translate(self, error: "psycopg.Error") -> Exception:
+        # Only the first line: the detail of an error can quote a row.
+        reason = error.diag.message_primary or str(error).partition("\n")[0]
+        if error.sqlstate in _MISCONFIGURED:
+            return ConfigurationError(
+                f"PostgreSQL at {self.name} refused: {reason}; connect once as a role that may create the "
+                "schema and its tables, then grant this role their use (see docs/deployment.md)"
+            )
+        if error.sqlstate is None and _REFUSED.search(reason):
+            return ConfigurationError(f"PostgreSQL at {self.name} refused: {reason}; check the dsn")
+        return BackendError(f"PostgreSQL at {self.name} failed: {reason}; the call is safe to repeat")
+
+
+def _execute(connection: "psycopg.Connection[Any]", statement: str, *values: object) -> list[Any]:
+    # With no values, several statements may go in one round trip, which the binary format rules out.
+    cursor = connection.execute(statement, values or None, binary=bool(values))
+    return cursor.fetchall() if cursor.rownumber is not None else []
+
+
+def _connection_class() -> Any:
+    import psycopg
+
+    class WatchedConnection(psycopg.Connection[Any]):
+        """Gives up on a silent server, which neither TCP keepalives nor the server's own timeouts can do."""
+
+        patience = math.inf
+        last_failure = ""  # The pool connects in the background, and only logs.
+
+        @classmethod
+        def connect(cls, *args: Any, **kwargs: Any) -> Any:
+            try:
+                connection = super().connect(*args, **kwargs)
+            except psycopg.Error as error:
+                cls.last_failure = str(error)
+                raise
+            cls.last_failure = ""
+            return connection
+
+        def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
+            try:
+                return super().wait(_unless_silent(gen, self.patience), *args, **kwargs)
+            except TimeoutError:
+                self.close()
+                raise psycopg.OperationalError(f"no answer within {self.patience:g} s") from None
+
+    return WatchedConnection
+
+
+def _unless_silent(steps: Generator[Any, Any, T], seconds: float) -> Generator[Any, Any, T]:
+    """Relays one of psycopg's protocol generators, which is resumed at intervals even if nothing came."""
+    try:
+        wanted, heard = next(steps), time.monotonic()
+        while True:
+            if ready := (yield wanted):
+                heard = time.monotonic()
+            elif time.monotonic() - heard > seconds:
+                raise TimeoutError
+            wanted = steps.send(ready)
+    except StopIteration as end:
+        return end.value  # type: ignore[no-any-return]
