@@ -1,0 +1,40 @@
+"""Reranking on this machine, through sentence-transformers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ...values.errors import BackendError, ConfigurationError
+from ..runtime import PerProcess, in_daemon_thread, new_lock, require
+from .base import Reranker
+
+
+class CrossEncoderReranker(Reranker):
+    """Reads the query with each hit through a cross-encoder. It needs the `rerank` extra, and so PyTorch.
+
+    Args:
+        model: A Hugging Face name or a folder. It is loaded on first use.
+    """
+
+    def __init__(self, model: str = "cross-encoder/ms-marco-MiniLM-L6-v2") -> None:
+        if not isinstance(model, str) or not model.strip():
+            raise ConfigurationError("model is empty or not a string; pass the name of a cross-encoder")
+        self._model_name = model
+        self._model = PerProcess(self._load)
+        self._lock = PerProcess(new_lock)
+
+    async def score(self, query: str, texts: Sequence[str]) -> Sequence[float]:
+        return await in_daemon_thread(self._score, query, texts) if texts else []
+
+    def _score(self, query: str, texts: Sequence[str]) -> list[float]:
+        with self._lock.get():  # The model's tokenizer cannot be shared between threads.
+            scores = self._model.get().predict([(query, text) for text in texts], show_progress_bar=False)
+        return [float(score) for score in scores]
+
+    def _load(self) -> Any:
+        library = require("sentence_transformers", extra="rerank")
+        try:
+            return library.CrossEncoder(self._model_name)
+        except Exception as error:
+            raise BackendError(
+                f"{self._model_name} could not be loaded; check its name and allow its download, or pass a folder"
+            ) from error
