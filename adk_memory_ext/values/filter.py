@@ -71,6 +71,12 @@ class MemoryFilter:
         return tuple(groups)
 
 
+def checked_filter(filter: MemoryFilter | None) -> MemoryFilter | None:
+    if filter is not None and not isinstance(filter, MemoryFilter):
+        raise InvalidInputError("filter is not a MemoryFilter; pass MemoryFilter(**conditions)")
+    return filter
+
+
 def period_of(filter: MemoryFilter) -> tuple[float, float]:
     """The half-open range of times that a filter allows."""
     return filter._period

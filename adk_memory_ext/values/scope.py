@@ -17,6 +17,13 @@ def check_name(field: str, value: object) -> str:
     return value
 
 
+def checked_id(field: str, value: object) -> str:
+    """For an id to look up, which may be any string."""
+    if not isinstance(value, str):
+        raise InvalidInputError(f"{field} is not a string; pass the id of a MemoryEntry")
+    return value
+
+
 @dataclass(frozen=True)
 class Scope:
     """One user of one app or, when `shared`, one named body of an app's shared knowledge."""
