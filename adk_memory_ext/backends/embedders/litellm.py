@@ -1,0 +1,84 @@
+"""Embeddings from any provider that LiteLLM knows."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...values.digests import digest_bytes
+from ...values.errors import BackendError, ConfigurationError, MemoryServiceError
+from ..runtime import in_daemon_thread, require
+from .base import Embedder, Vector
+from .replies import check_size, unit_vectors
+
+_TIMEOUT_SECONDS = 30
+
+
+class LiteLlmEmbedder(Embedder):
+    """Embeds through `litellm.embedding`. Vectors have length 1.
+
+    Args:
+        model: LiteLLM's name for it, such as "openai/text-embedding-3-small".
+        dimensions: The size of a vector, for models that offer a choice.
+        batch_size: The most texts in one request.
+        query_prefix, document_prefix: For models that read the task from the text, such as "query: ".
+        query_options: Replace `options` for queries, such as `{"input_type": "search_query"}`.
+        options: Passed on to LiteLLM: `api_key`, `api_base`, `timeout`, `max_retries` and so on.
+    """
+
+    def __init__(
+        self,
+        model: str,
+        *,
+        dimensions: int | None = None,
+        batch_size: int = 64,
+        query_prefix: str = "",
+        document_prefix: str = "",
+        query_options: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> None:
+        if not isinstance(model, str) or not model.strip():
+            raise ConfigurationError('model is empty; pass a name such as "openai/text-embedding-3-small"')
+        check_size("dimensions", dimensions)
+        check_size("batch_size", batch_size)
+        self.name = f"litellm:{model}:{dimensions or 'full'}"
+        # Only what shapes a stored vector is in the name, so a new key or address costs no reindexing.
+        form = [document_prefix, options.get("input_type"), options.get("task_type")]
+        if any(form):
+            self.name += ":" + digest_bytes(json.dumps(form), size=4).hex()
+        self.batch_size = batch_size
+        self._query_prefix = query_prefix
+        self._document_prefix = document_prefix
+        self._options = {"timeout": _TIMEOUT_SECONDS, **options, "model": model, "dimensions": dimensions}
+        self._query_options = {**self._options, **(query_options or {})}
+
+    async def embed_documents(self, texts: Sequence[str]) -> list[Vector]:
+        vectors: list[Vector] = []
+        for start in range(0, len(texts), self.batch_size):
+            batch = [self._document_prefix + text for text in texts[start : start + self.batch_size]]
+            vectors += await in_daemon_thread(self._embed, batch, self._options)
+        return vectors
+
+    async def embed_query(self, text: str) -> Vector:
+        return (await in_daemon_thread(self._embed, [self._query_prefix + text], self._query_options))[0]
+
+    def _embed(self, texts: list[str], options: Mapping[str, Any]) -> list[Vector]:
+        # On a thread, as importing LiteLLM takes seconds and its async clients are tied to one event loop.
+        litellm = require("litellm", extra="litellm")
+        try:
+            reply = litellm.embedding(input=texts, **options)
+        except Exception as error:
+            raise self._translate(error) from error
+        rows = sorted(reply.data, key=lambda row: row.get("index") or 0)
+        return unit_vectors(self.name, [row["embedding"] for row in rows], texts=len(texts))
+
+    def _translate(self, error: Exception) -> MemoryServiceError:
+        """The provider's own words may quote a text or a key, so they stay in the cause."""
+        status = getattr(error, "status_code", None)
+        failure = f"{self.name} failed ({type(error).__name__})"
+        if status in (401, 403):
+            return ConfigurationError(f"{failure}; pass a valid api_key=, or set the provider's variable")
+        if status == 404:
+            return ConfigurationError(f"{failure}; check the model's name and api_base")
+        if status == 400:
+            return BackendError(f'{failure}; check the options, and that the model is named "provider/model"')
+        return BackendError(f"{failure}; this error's cause says why")

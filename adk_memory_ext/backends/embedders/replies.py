@@ -1,0 +1,24 @@
+"""What the embedders that call an API share: their size option, and the check of a reply."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...values.errors import BackendError, ConfigurationError
+from .base import Vector
+
+
+def check_size(field: str, value: int | None) -> None:
+    if value is not None and (not isinstance(value, int) or isinstance(value, bool) or value < 1):
+        raise ConfigurationError(f"{field} is not a size; pass a whole number, 1 or more")
+
+
+def unit_vectors(name: str, rows: Sequence[Sequence[float] | None], *, texts: int) -> list[Vector]:
+    """Scales each row to length 1. A reply that cannot be matched to its texts is an error."""
+    if len(rows) != texts:
+        raise BackendError(f"{name} returned {len(rows)} vectors for {texts} texts; check the model's name")
+    vectors = [np.asarray(row or (), dtype=np.float32) for row in rows]
+    lengths = [float(np.linalg.norm(vector)) for vector in vectors]
+    if not all(0 < length < np.inf for length in lengths):
+        raise BackendError(f"{name} returned a vector that is empty or not finite; try again")
+    return [vector / length for vector, length in zip(vectors, lengths, strict=True)]
