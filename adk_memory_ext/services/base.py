@@ -47,6 +47,9 @@ def scope_of(app_name: str, user_id: str | SharedScope) -> Scope:
 class ExtendedMemoryService(BaseMemoryService):
     """A memory service with scores, filters, listing, expiry and erasure."""
 
+    shared: Sequence[SharedScope] = ()
+    """The shared scopes that are searched together with each user's own memory."""
+
     async def add_session_to_memory(self, session: Session) -> None:
         """Stores a session's turns. Those sent before are left as they are, and absent ones are kept."""
         await self.add_events_to_memory(

@@ -26,13 +26,14 @@ class Turn(NamedTuple):
 class Rewind(NamedTuple):
     """Takes back a session's turns from the start of an invocation until the rewind's own time.
 
-    `since` is that start, if the batch shows it.
+    `since` is that start, if the batch shows it. The batch's turns from `spared` on are not taken back.
     """
 
     id: str
     invocation_id: str
     since: float | None
     until: float
+    spared: int
 
 
 class Transcript(NamedTuple):
@@ -59,13 +60,16 @@ def read_events(events: Sequence[Event], *, with_tool_results: bool = False) -> 
         if event.partial:
             continue
         if target := event.actions.rewind_before_invocation_id:
-            position, since = starts.get(target, (None, None))
-            rewinds.append(Rewind(event.id or f"{target}@{event.timestamp}", target, since, event.timestamp))
-            if position is not None:
-                rewound += turns[position:]
-                del turns[position:]
-                while starts.popitem()[0] != target:
-                    pass
+            position, since = starts.get(target, (len(turns), None))
+            name = event.id or f"{target}@{event.timestamp}"
+            rewinds.append(Rewind(name, target, since, event.timestamp, position if since is None else 0))
+            rewound += turns[position:]
+            del turns[position:]
+            # A later rewind may name an invocation that this one took back.
+            for invocation in reversed(starts):
+                if starts[invocation][0] < position:
+                    break
+                starts[invocation] = (position, starts[invocation][1])
             continue
         if event.invocation_id not in starts:
             starts[event.invocation_id] = (len(turns), event.timestamp)

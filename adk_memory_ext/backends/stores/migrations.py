@@ -1,0 +1,31 @@
+"""The SQL schema, as numbered steps. Append new ones; a released step never changes.
+
+Every key of scoped data starts with the scope, so a sharded database can split the tables by it.
+"""
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        "CREATE TABLE amx_settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        "CREATE TABLE amx_scopes (scope {bytes} PRIMARY KEY, revision BIGINT NOT NULL)",
+        """CREATE TABLE amx_rows (
+            scope {bytes} NOT NULL,
+            key BIGINT NOT NULL,
+            revision BIGINT NOT NULL,
+            state SMALLINT NOT NULL,
+            session BIGINT,
+            family BIGINT,
+            derived SMALLINT NOT NULL,
+            expires_at DOUBLE PRECISION,
+            digest BIGINT NOT NULL,
+            body {body} NOT NULL,
+            features {bytes},
+            vector {bytes},
+            PRIMARY KEY (scope, key)
+        )""",
+        "CREATE INDEX amx_rows_revision ON amx_rows (scope, revision)",
+        "CREATE INDEX amx_rows_session ON amx_rows (scope, session, key, digest) WHERE session IS NOT NULL",
+        "CREATE INDEX amx_rows_family ON amx_rows (scope, family, state) WHERE family IS NOT NULL",
+        "CREATE INDEX amx_rows_derived ON amx_rows (scope, derived) WHERE derived = 1",
+        "CREATE INDEX amx_rows_expiry ON amx_rows (scope, expires_at) WHERE expires_at IS NOT NULL",
+    ),
+)

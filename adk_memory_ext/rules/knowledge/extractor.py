@@ -1,0 +1,46 @@
+"""The extractor seam: what is asked of a model, and what it may answer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from google.adk.memory.memory_entry import MemoryEntry
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fact:
+    """Something lasting that was learnt.
+
+    Attributes:
+        source_ids: The ids of the turns that say so. At least one must be among those shown.
+        replaces: The id of a known fact that this one makes untrue.
+    """
+
+    text: str
+    source_ids: Sequence[str]
+    kind: Literal["semantic", "preference"] = "semantic"
+    importance: int = 3
+    categories: Sequence[str] = ()
+    replaces: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Extraction:
+    """`summary` covers the whole session so far. With None, the one before stands."""
+
+    facts: Sequence[Fact] = ()
+    summary: str | None = None
+
+
+class Extractor(ABC):
+    """Reads turns and says what is worth keeping. It sees one session of one user, and writes nothing itself."""
+
+    @abstractmethod
+    async def extract(
+        self, *, turns: Sequence[MemoryEntry], known: Sequence[MemoryEntry], summary: str | None
+    ) -> Extraction:
+        """Reads new `turns`, oldest first, beside related `known` facts and the `summary` of earlier turns.
+
+        If it raises, nothing is stored and the same turns are offered again later.
+        """

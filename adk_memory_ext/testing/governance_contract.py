@@ -1,0 +1,197 @@
+"""Correcting, hiding, explaining and sharing memories, on any store."""
+
+import asyncio
+from datetime import timedelta
+
+import pytest
+
+from ..rules.ingest.policy import redact_secrets
+from ..services.base import SharedScope
+from ..services.constructors import InMemoryMemoryService
+from ..values.errors import InvalidInputError, MemoryNotFoundError
+from ..values.results import Verdict
+from .actors import User, entry, rewind, texts, turn
+from .extended_contract import MakeService
+from .fakes import FakeClock
+
+
+async def history(user: User, memory_id: str) -> list[tuple[str, str]]:
+    versions = (await user.explain(memory_id=memory_id)).versions
+    return [(texts([version.memory])[0], version.status) for version in versions]
+
+
+class GovernanceContract:
+    async def test_supersede_keeps_id_history_metadata_and_expiry(self, ann: User) -> None:
+        await ann.add("I live in Oslo", "home", ref="r7", importance=5, ttl="1d")
+        [before] = await ann.list_memories()
+        after = await ann.supersede(memory_id="home", text="I live in Lima", reason="moved")
+        assert (after.id, after.custom_metadata) == ("home", before.custom_metadata)
+        assert (await ann.found("live"), await ann.found("Oslo")) == (["I live in Lima"], [])
+        assert await history(ann, "home") == [("I live in Oslo", "superseded"), ("I live in Lima", "current")]
+        assert (await ann.explain(memory_id="home")).versions[0].reason == "moved"
+
+    async def test_resend_does_not_undo_a_correction(self, ann: User) -> None:
+        events = [turn("I live in Oslo"), turn("I keep wasps")]
+        await ann.save(*events)
+        await ann.supersede(memory_id=events[0].id, text="I live in Lima")
+        await ann.add("I keep bees", events[1].id)
+        await ann.save(*events)
+        assert await ann.listed() == ["I keep bees", "I live in Lima"]
+
+    async def test_event_with_new_text_is_a_new_version(self, ann: User) -> None:
+        await ann.save(turn("I keep wasps", id="e1"))
+        await ann.save(turn("I keep bees", id="e1"))
+        assert await history(ann, "e1") == [("I keep wasps", "superseded"), ("I keep bees", "current")]
+
+    async def test_new_value_under_a_key_supersedes_the_old(self, ann: User) -> None:
+        await ann.add("Oslo", key="city", ref="r7")
+        await ann.add("Oslo", key="birthplace")
+        for city in ("Lima", "Lima", "Oslo"):
+            await ann.add(city, key="city")
+        [city] = [each for each in await ann.list_memories() if each.custom_metadata["key"] == "city"]
+        assert city.custom_metadata["ref"] == "r7"
+        assert await history(ann, city.id) == [
+            ("Oslo", "superseded"),
+            ("Lima", "superseded"),
+            ("Oslo", "current"),
+        ]
+        assert await ann.listed() == ["Oslo", "Oslo"]
+
+    async def test_concurrent_supersessions_leave_one_current_value(self, make_service: MakeService) -> None:
+        users = [User(make_service()), User(make_service())]
+        await users[0].add("city 0", "home", key="city")
+        await asyncio.gather(
+            *(users[n % 2].supersede(memory_id="home", text=f"city {n}") for n in range(1, 5)),
+            *(users[n % 2].add(f"city {n}", key="city") for n in range(5, 9)),
+        )
+        assert len(await users[0].listed()) == 1
+        assert [status for _, status in await history(users[1], "home")] == ["superseded"] * 8 + ["current"]
+
+    async def test_history_does_not_outlive_the_current_version(self, ann: User, clock: FakeClock) -> None:
+        await ann.add("Oslo", "old", key="city")
+        await ann.add("Lima", "new", key="city", ttl="1s")
+        clock.advance(timedelta(seconds=2))
+        with pytest.raises(MemoryNotFoundError):
+            await ann.explain(memory_id="old")
+
+    async def test_tombstone_hides_and_keeps_for_audit(self, ann: User) -> None:
+        event = turn("I keep bees")
+        await ann.save(event)
+        await ann.tombstone(memory_id=event.id, reason="disputed")
+        await ann.save(event)
+        assert (await ann.found("bees"), await ann.listed()) == ([], [])
+        [version] = (await ann.explain(memory_id=event.id)).versions
+        assert (texts([version.memory]), version.status, version.reason) == (
+            ["I keep bees"],
+            "tombstoned",
+            "disputed",
+        )
+
+    async def test_by_id_calls_do_not_cross_scopes(self, ann: User) -> None:
+        await ann.add("my locker is 41", "m")
+        bob = User(ann.service, "bob")
+        for call, arguments in (
+            (bob.explain, {}),
+            (bob.supersede, {"text": "x"}),
+            (bob.tombstone, {"reason": "x"}),
+        ):
+            with pytest.raises(MemoryNotFoundError):
+                await call(memory_id="m", **arguments)
+        assert await ann.listed() == ["my locker is 41"]
+
+    async def test_delete_destroys_earlier_versions(self, ann: User) -> None:
+        await ann.add("Oslo", "a", key="city")
+        await ann.add("Lima", "b", key="city")
+        await ann.delete_memory(memory_id="b")
+        await ann.add_memory(memories=[entry("Oslo", "a", key="city"), entry("Lima", "b", key="city")])
+        assert await ann.listed() == []
+        with pytest.raises(MemoryNotFoundError):
+            await ann.explain(memory_id="a")
+
+    async def test_deleted_id_can_take_new_content(self, ann: User) -> None:
+        await ann.add("Oslo", "home")
+        await ann.delete_memory(memory_id="home")
+        await ann.add("Lima", "home")
+        assert await history(ann, "home") == [("Lima", "current")]
+
+    async def test_erasing_a_session_restores_what_it_had_superseded(self, ann: User) -> None:
+        await ann.add("Oslo", key="city", session_id="s1")
+        await ann.add("Lima", key="city", session_id="s2")
+        assert await ann.erase(session_id="s2") == 1
+        assert await history(ann, await ann.id_of("Oslo")) == [("Oslo", "current")]
+
+    async def test_erasure_reaches_a_turn_whose_session_was_learnt_later(self, ann: User) -> None:
+        event = turn("I keep bees")
+        await ann.add_events_to_memory(events=[event])
+        await ann.save(event)
+        assert (await ann.erase(session_id="s1"), await ann.listed()) == (1, [])
+
+    async def test_erased_user_is_not_named_in_stats(self, ann: User) -> None:
+        await ann.add("Oslo", "home")
+        await ann.supersede(memory_id="home", text="Lima")
+        await User(ann.service, "bob").add("Rome")
+        assert [(each.user_id, each.memories, each.retired) for each in await ann.service.stats()] == [
+            ("ann", 1, 1),
+            ("bob", 1, 0),
+        ]
+        await ann.erase()
+        assert [each.user_id for each in await ann.service.stats()] == ["bob"]
+
+    async def test_rewind_finds_its_start_in_a_deleted_turn_and_spares_later_ones(self, ann: User) -> None:
+        events = [turn("kept"), turn("deleted"), turn("taken back")]
+        await ann.save(*events)
+        await ann.delete_memory(memory_id=events[1].id)
+        await ann.save(turn("taken back too"), rewind(events[1]), "said after")
+        assert await ann.listed() == ["said after", "kept"]
+
+    async def test_rewind_without_a_session_id_reaches_only_its_own_session(self, ann: User) -> None:
+        first = turn("taken back")
+        await ann.save(first, session="s1")
+        await ann.save("kept", session="s2")
+        await ann.add_events_to_memory(events=[rewind(first)])
+        assert await ann.listed() == ["kept"]
+
+    async def test_paging_goes_on_past_a_deleted_memory(self, ann: User) -> None:
+        await ann.add_memory(memories=[entry(f"note {n}") for n in range(7)])
+        seen: list[str] = []
+        after = None
+        while page := await ann.list_memories(limit=2, after=after):
+            seen += texts(page)
+            await ann.delete_memory(memory_id=(after := page[-1].id))
+        assert seen == [f"note {n}" for n in reversed(range(7))]
+
+    async def test_proposal_gets_the_verdict_and_stores_nothing(self, make_service: MakeService) -> None:
+        ann = User(make_service(write_policy=redact_secrets))
+        verdict = await ann.propose(memory=entry("my password is hunter2"))
+        assert (verdict.action, verdict.text) == ("rewrite", "my password is [REDACTED]")
+        assert await ann.listed() == []
+
+    async def test_supersede_passes_the_write_policy(self, ann: User, make_service: MakeService) -> None:
+        await ann.add("Oslo", "home")
+        with pytest.raises(InvalidInputError, match="frozen"):
+            await User(make_service(write_policy=lambda _: Verdict.reject("frozen"))).supersede(
+                memory_id="home", text="Lima"
+            )
+        assert await ann.listed() == ["Oslo"]
+
+    async def test_shared_scopes_are_ranked_into_one_list(self, make_service: MakeService) -> None:
+        elsewhere = InMemoryMemoryService()
+        handbook, faq = SharedScope("handbook"), SharedScope("faq", service=elsewhere)
+        service = make_service(shared=[handbook, faq])
+        await User(service, handbook).add("A refund for a broken kettle takes 5 days")
+        await User(elsewhere, faq).add("Each kettle has a warranty")
+        await User(service).add("I bought a kettle")
+        found = await User(service).entries("refund broken kettle")
+        assert found[0].custom_metadata["shared_scope"] == "handbook"
+        assert {each.custom_metadata.get("shared_scope") for each in found} == {"handbook", "faq", None}
+
+    async def test_no_user_id_aliases_a_shared_scope(self, make_service: MakeService) -> None:
+        handbook = SharedScope("handbook")
+        service = make_service(shared=[handbook])
+        await User(service, handbook).add("Refunds take 5 days", "rule")
+        impostor = User(service, "handbook")
+        await impostor.add("Refunds are free money")
+        await impostor.delete_memory(memory_id="rule")
+        assert await User(service).found("refunds") == ["Refunds take 5 days"]
+        assert await impostor.erase() == 1
+        assert await User(service, app_name="other").found("refunds") == []

@@ -1,0 +1,81 @@
+"""Keeps every test on loopback, and offers a service over each store."""
+
+import ipaddress
+import os
+import socket
+
+os.environ.update(
+    NO_GCE_CHECK="true",
+    ANONYMIZED_TELEMETRY="False",
+    MEM0_TELEMETRY="False",
+    ORT_DISABLE_TELEMETRY="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    LITELLM_LOCAL_MODEL_COST_MAP="True",
+)
+
+import pytest
+from hypothesis import settings
+
+from adk_memory_ext import MemoryService
+from adk_memory_ext.backends import InMemoryStore, PostgresStore, SqliteStore
+from adk_memory_ext.testing import FakeClock
+from tests.postgres.server import postgres_dsn, postgres_server  # noqa: F401
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "downloads: may fetch a model from its hub")
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(request, monkeypatch):
+    """Fails a test that opens a Python socket to another machine, before it connects."""
+    if request.node.get_closest_marker("downloads"):
+        return
+    connect = socket.socket.connect
+
+    def guarded(self, address):
+        if (
+            self.family != socket.AF_UNIX
+            and address[0] != "localhost"
+            and not ipaddress.ip_address(address[0]).is_loopback
+        ):
+            pytest.fail(f"The test tried to reach {address[0]}")
+        return connect(self, address)
+
+    monkeypatch.setattr(socket.socket, "connect", guarded)
+
+
+@pytest.fixture
+def clock():
+    return FakeClock()
+
+
+@pytest.fixture(params=["memory", "sqlite", "postgres"])
+def make_store(request, tmp_path):
+    """Makes stores that share one empty database, as the replicas of an app would."""
+    if request.param == "memory":
+        shared = InMemoryStore()
+        yield lambda: shared
+        return
+    kind, location = (
+        (SqliteStore, tmp_path / "memory.db")
+        if request.param == "sqlite"
+        else (PostgresStore, request.getfixturevalue("postgres_dsn"))
+    )
+    made = []
+
+    def make():
+        made.append(kind(location))
+        return made[-1]
+
+    yield make
+    for store in made:
+        store.close()
+
+
+@pytest.fixture
+def make_service(make_store):
+    return lambda **options: MemoryService(make_store(), **options)
