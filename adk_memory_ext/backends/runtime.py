@@ -111,6 +111,10 @@ class ForkSafeLock:
 _workers = PerProcess(lambda: ThreadPoolExecutor(32, "adk-memory"))
 
 
+def start_in_thread(function: Callable[..., T], *args: Any) -> Future[T]:
+    return _workers.get().submit(function, *args)
+
+
 async def in_thread(function: Callable[..., T], *args: Any) -> T:
     """Runs blocking work off the event loop. If the caller is cancelled, work that has begun runs to its end."""
     return await asyncio.get_running_loop().run_in_executor(_workers.get(), function, *args)

@@ -76,6 +76,9 @@ class IndexCache:
                 raise BackendError(
                     "A stored row's search data is damaged; rebuild it with reindex()"
                 ) from error
+            # Rows that arrive with their vectors leave nothing to catch up on.
+            if tag and entry.settled >= entry.revision and all(each[3] for each in changes if each[2]):
+                entry.settled = changes[-1][0]
             entry.revision = changes[-1][0]
             if len(changes) != limit:
                 break

@@ -290,7 +290,7 @@ class MemoryService(ExtendedMemoryService):
                 return rule(ledger)
 
         await self._open(check_model=False)
-        result = await in_thread(commit)
+        result = await self._database.in_turn(scope.key, commit)
         if self._vectors:
             await self._vectors.send_removals(scope.key)
         return result

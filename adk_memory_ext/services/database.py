@@ -1,26 +1,36 @@
 """A store together with what holds for all its rows: the analyser, the clock and the way to edit them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import TypeVar
 
+from ..backends.runtime import PerProcess
 from ..backends.stores.base import Selection, State, Store
 from ..rules.lifecycle.codec import decode, load
 from ..rules.lifecycle.ledger import SCOPE_NOTE, Ledger, pages
 from ..rules.search.analysis import ANALYZER_VERSION
 from ..values.errors import ConfigurationError
 from ..values.scope import Scope
+from .lanes import Lanes
 from .options import Config
+
+T = TypeVar("T")
 
 
 class Database:
-    """Every method blocks. Scopes are given by key."""
+    """Every method but `in_turn` blocks. Scopes are given by key."""
 
     def __init__(self, store: Store, config: Config) -> None:
         self.store = store
         self.now = config.now
         self._wanted_language = config.language
         self._language: str | None = None
+        self._lanes = PerProcess(Lanes)
+
+    async def in_turn(self, scope: str, function: Callable[..., T], *args: object) -> T:
+        """Runs a function that calls `edit` on a worker thread, after the scope's earlier ones."""
+        return await self._lanes.get().run(scope, partial(function, *args))
 
     @property
     def language(self) -> str:

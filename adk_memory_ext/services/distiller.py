@@ -94,7 +94,7 @@ class Distiller:
                 return learning.learn(ledger, allowed, turns=turns, known=known, summary=summary)
 
         with span("memory.write") as current:
-            learnt = await in_thread(commit)
+            learnt = await self._database.in_turn(scope.key, commit)
             record_written(current, [memory.id for memory in learnt or ()])
             await self._writer.follow_up(scope.key, len(learnt or ()))
         return learnt

@@ -111,8 +111,9 @@ class Recall:
         found, revision = await in_thread(self._rank, scope, query)
         cache = self.cache.get()
         if not cache.is_settled(scope.key, revision):
-            reached = await self._vectors.try_catch_up(scope.key, seconds=_CATCH_UP_SECONDS)
-            if self._vectors.vector_store or reached != revision:
+            reached: int | None = await in_thread(self._vectors.read_cursor, scope.key)
+            if reached != revision:
+                reached = await self._vectors.try_catch_up(scope.key, seconds=_CATCH_UP_SECONDS)
                 found, _ = await in_thread(self._rank, scope, query)
             if reached is not None:
                 cache.settle(scope.key, reached)

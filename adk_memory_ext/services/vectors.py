@@ -49,7 +49,7 @@ class Vectors:
     async def catch_up(self, scope: str, *, seconds: float = math.inf) -> int | None:
         """Returns the revision reached, or None if time ran out first."""
         deadline = time.monotonic() + seconds
-        done = await in_thread(self._read_cursor, scope)
+        done = await in_thread(self.read_cursor, scope)
         refused: set[int] = set()
         while changes := await in_thread(
             partial(self._database.store.changes, scope, done, vectors=True, limit=_PAGE)
@@ -62,7 +62,7 @@ class Vectors:
             embedded = await self._embed(scope, missing) if missing else []
             refused |= {row.key for row, vector in embedded if vector is None}
             done = changes[-1][0]
-            await in_thread(self._advance, scope, embedded, done)
+            await self._database.in_turn(scope, self._advance, scope, embedded, done)
             if time.monotonic() > deadline:
                 return None
         return done
@@ -71,7 +71,7 @@ class Vectors:
         """Tells the vector store of what is gone, however much is waiting to be embedded before it."""
 
         def send() -> None:
-            changes = self._database.store.changes(scope, self._read_cursor(scope), vectors=False)
+            changes = self._database.store.changes(scope, self.read_cursor(scope), vectors=False)
             self._send(scope, [change for change in changes if change[2] is None])
 
         if self.vector_store:
@@ -97,7 +97,8 @@ class Vectors:
     def _is_ours(self, vector: bytes | None) -> bool:
         return vector is not None and vector.startswith(self.embedding.tag)
 
-    def _read_cursor(self, scope: str) -> int:
+    def read_cursor(self, scope: str) -> int:
+        """The revision up to which a scope's vectors are complete. Blocks."""
         rows = self._database.store.select(scope, Selection(keys=[self._cursor]))
         return int(load(rows[0].body)["revision"]) if rows else 0
 

@@ -101,7 +101,7 @@ class Writer:
                 verdict, allowed = await judge(self._config.write_policy, new)
                 if allowed is None:
                     raise InvalidInputError(f"The write policy rejected text: {verdict.reason}")
-                stored = await in_thread(commit, row, allowed)
+                stored = await self._database.in_turn(scope.key, commit, row, allowed)
             record_written(current, [stored.id])
             await self.follow_up(scope.key, 1)
         return stored
@@ -131,11 +131,13 @@ class Writer:
 
         with span("memory.write") as current:
             if self._config.write_policy is None:
-                written, changed = await in_thread(lambda: commit(*prepare()))
+                written, changed = await self._database.in_turn(scope.key, lambda: commit(*prepare()))
             else:
                 drafts, transcript, rewound = await in_thread(prepare)
                 drafts = await screen(self._config.write_policy, drafts)
-                written, changed = await in_thread(commit, drafts, transcript, rewound)
+                written, changed = await self._database.in_turn(
+                    scope.key, commit, drafts, transcript, rewound
+                )
             record_written(current, written)
             if changed:
                 await self.follow_up(scope.key, len(written))
