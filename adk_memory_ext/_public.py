@@ -11,6 +11,7 @@ from .rules.knowledge.llm_extractor import LlmExtractor
 from .services.base import ExtendedMemoryService, SharedScope
 from .services.constructors import InMemoryMemoryService, PostgresMemoryService, SqliteMemoryService
 from .services.core import MemoryService
+from .services.vertex_rag import VertexAiRagMemoryService
 from .values.errors import (
     BackendError,
     ConfigurationError,
@@ -52,6 +53,7 @@ __all__ = [
     "SqliteMemoryService",
     "Verdict",
     "Version",
+    "VertexAiRagMemoryService",
     "forget",
     "load_memory",
     "preload_memory",
