@@ -57,6 +57,12 @@ class VectorStoreContract:
         vector_store.delete(_ANA, {2**63 - 1})
         assert _held(vector_store, _ANA) == [(key, 0) for key in keys[:-1]]
 
+    def test_a_vector_of_zeros_spoils_nothing(self, vector_store: VectorStore) -> None:
+        zeros = np.zeros_like(_units(1))
+        vector_store.upsert(_ANA, {1: zeros, 2: _units(1)})
+        assert vector_store.query(_ANA, _units(1)[0], 5)[0].key == 2
+        assert all(abs(match.similarity) <= 1 for match in vector_store.query(_ANA, zeros[0], 5))
+
     def test_a_repeated_upsert_changes_nothing(self, vector_store: VectorStore) -> None:
         for _ in range(2):
             vector_store.upsert(_ANA, {1: _units(2)})

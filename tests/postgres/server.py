@@ -58,6 +58,11 @@ def execute(dsn, statement):
         return cursor.fetchall() if cursor.description else None
 
 
+def require_pgvector(dsn):
+    if not execute(dsn, "SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"):
+        unavailable("this PostgreSQL has no pgvector")
+
+
 def server_folder():
     """A new folder that the server's user owns, with a path short enough for a Unix socket."""
     folder = Path(tempfile.mkdtemp(prefix="adk-pg-", dir="/tmp"))

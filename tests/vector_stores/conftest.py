@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from adk_memory_ext.backends.vector_stores.resolve import resolve_vector_store
-from tests.postgres.server import free_port, unavailable, wait_until_listening
+from tests.postgres.server import free_port, require_pgvector, wait_until_listening
 from tests.vector_stores.fake_pinecone import API_KEY, FakePinecone
 
 SDKS = {"qdrant": "qdrant_client", "chroma": "chromadb", "pinecone": "pinecone"}
@@ -17,9 +17,8 @@ FAST_DISK = "/dev/shm" if Path("/dev/shm").is_dir() else None
 
 
 @pytest.fixture
-def pgvector_dsn(postgres_server, postgres_dsn):
-    if not postgres_server.execute("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"):
-        unavailable("this PostgreSQL has no pgvector")
+def pgvector_dsn(postgres_dsn):
+    require_pgvector(postgres_dsn)
     return postgres_dsn
 
 

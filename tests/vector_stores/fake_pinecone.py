@@ -57,6 +57,7 @@ class FakePinecone(ThreadingHTTPServer):
         for record in body["vectors"]:
             require(record["id"].isascii() and len(record["id"]) <= 512, "bad id")
             require(len(record["values"]) == self.dimension, "wrong dimension")
+            require(any(record["values"]), "a dense vector needs a value that is not zero")
             # Pinecone keeps every number as a float.
             metadata = {k: v if isinstance(v, str) else float(v) for k, v in record["metadata"].items()}
             records = self.namespaces.setdefault(body["namespace"], {})

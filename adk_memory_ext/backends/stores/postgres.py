@@ -1,18 +1,14 @@
 """A store in PostgreSQL, which any number of replicas can share."""
 
 import re
-import threading
-import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from itertools import chain
 from typing import Any, ClassVar
 
-from ...values.errors import BackendError, ConfigurationError
-from ..runtime import PerProcess
+from ...values.errors import ConfigurationError
 from ..timeouts import DEFAULT_TIMEOUT
-from .base import Transaction
 from .migrations import MIGRATIONS
 from .postgres_pool import DEFAULT_MAX_CONNECTIONS, DEFAULT_SCHEMA, Execute, PostgresPool
 from .sql import Connection, SqlStore, migrate, schema_version
@@ -41,26 +37,10 @@ class PostgresStore(SqlStore):
         timeout: timedelta = DEFAULT_TIMEOUT,
     ) -> None:
         self._pool = PostgresPool(dsn, schema=schema, max_connections=max_connections, timeout=timeout)
-        self._writers = PerProcess(_Writers)
         self._migrated = False
 
     def __repr__(self) -> str:
         return f"<PostgresStore {self._pool.name}>"
-
-    @contextmanager
-    def transaction(self, scope: str) -> Iterator[Transaction]:
-        # A scope's writers queue here, so that they do not hold every connection while they wait.
-        lock = self._writers.get().lock_of(scope)
-        if not lock.acquire(timeout=self._pool.timeout):
-            raise BackendError(
-                f"PostgreSQL at {self._pool.name} is still busy with another write for this user; "
-                "try again, or raise timeout="
-            )
-        try:
-            with super().transaction(scope) as transaction:
-                yield transaction
-        finally:
-            lock.release()
 
     def close(self) -> None:
         self._pool.close()
@@ -85,18 +65,6 @@ class PostgresStore(SqlStore):
             with pool.schema_change() as execute:
                 migrate(_PostgresConnection(pool, execute), where=where)
         self._migrated = True
-
-
-class _Writers:
-    """A lock for each scope that is being written to."""
-
-    def __init__(self) -> None:
-        self._guard = threading.Lock()
-        self._locks: weakref.WeakValueDictionary[str, threading.Lock] = weakref.WeakValueDictionary()
-
-    def lock_of(self, scope: str) -> threading.Lock:
-        with self._guard:
-            return self._locks.setdefault(scope, threading.Lock())
 
 
 class _PostgresConnection(Connection):

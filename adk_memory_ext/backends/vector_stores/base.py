@@ -21,7 +21,7 @@ class Match(NamedTuple):
 class VectorStore(ABC):
     """Suggests ids. It holds vectors, keys and a scope key, and never text; the core checks what it says.
 
-    `scope` is 32 hex digits, a key is a signed 64-bit integer, and vectors have unit length.
+    `scope` is 32 hex digits, a key is a signed 64-bit integer, and vectors have unit length or are zero.
     Methods block, are called from many threads, are safe to repeat, and raise `BackendError` or
     `ConfigurationError`. A constructor opens nothing, and a vector store can be copied and pickled.
 

@@ -8,12 +8,14 @@ import os
 import threading
 from collections.abc import Collection
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..runtime import PerProcess, require
+from ..timeouts import DEFAULT_TIMEOUT, timeout_seconds
 from .base import DEFAULT_PREFIX, Match, VectorStore
 from .passages import Matrices, batched, keys_by_length, passage_batches
 from .vendor import api_key_of, check_location, check_prefix, is_url, translated
@@ -36,6 +38,7 @@ class ChromaVectorStore(VectorStore):
         tenant: By default, `CHROMA_TENANT` or Chroma's own default.
         database: By default, `CHROMA_DATABASE` or Chroma's own default.
         prefix: Collections are made as needed, and named `{prefix}-{scope key}`.
+        timeout: For each request to a server.
     """
 
     def __init__(
@@ -46,6 +49,7 @@ class ChromaVectorStore(VectorStore):
         tenant: str | None = None,
         database: str | None = None,
         prefix: str = DEFAULT_PREFIX,
+        timeout: timedelta = DEFAULT_TIMEOUT,
     ) -> None:
         chromadb = require("chromadb", extra="chroma")
         self._location, self._prefix = check_location(location), check_prefix(prefix)
@@ -53,6 +57,7 @@ class ChromaVectorStore(VectorStore):
         variables = os.environ if is_url(self._location) else {}
         self._tenant = tenant or variables.get("CHROMA_TENANT") or chromadb.DEFAULT_TENANT
         self._database = database or variables.get("CHROMA_DATABASE") or chromadb.DEFAULT_DATABASE
+        self._timeout = timeout_seconds(timeout)
         self._client = PerProcess(self._open)
         self.name = f"chroma:{self._location}#{self._tenant}/{self._database}/{prefix}"
 
@@ -105,6 +110,7 @@ class ChromaVectorStore(VectorStore):
 
     def _open(self) -> Any:
         import chromadb
+        import httpx
 
         options: dict[str, Any] = {
             "settings": chromadb.config.Settings(anonymized_telemetry=False),
@@ -115,7 +121,11 @@ class ChromaVectorStore(VectorStore):
         with translated(self.name, self._api_key):
             if is_url(self._location):
                 headers = {"x-chroma-token": self._api_key} if self._api_key else None
-                return chromadb.HttpClient(self._location, headers=headers, **options)
+                # The SDK has no timeout option and would wait for ever, starting in its constructor.
+                httpx.get(f"{self._location}/api/v2/heartbeat", headers=headers, timeout=self._timeout)
+                client: Any = chromadb.HttpClient(self._location, headers=headers, **options)
+                client._server._session.timeout = self._timeout
+                return client
             with _opening.get():
                 return chromadb.PersistentClient(self._location, **options)
 

@@ -66,7 +66,7 @@ class PineconeVectorStore(VectorStore):
         with self._index(dimensions_of(vectors)) as index:
             for batch in passage_batches(vectors, max_records=_MAX_RECORDS, max_bytes=_MAX_BYTES):
                 records = [
-                    (f"{key}:{number}", vector, {"key": str(key), "passage": number})
+                    (f"{key}:{number}", _not_zero(vector), {"key": str(key), "passage": number})
                     for key, number, vector in batch
                 ]
                 index.client.upsert(vectors=records, namespace=namespace)
@@ -91,7 +91,9 @@ class PineconeVectorStore(VectorStore):
     def query(self, scope: str, vector: NDArray[np.float32], limit: int) -> list[Match]:
         with self._index(len(vector)) as index:
             found = index.client.query(
-                vector=vector.tolist(), top_k=min(limit, _MAX_RESULTS), namespace=f"{self._prefix}-{scope}"
+                vector=_not_zero(vector.tolist()),
+                top_k=min(limit, _MAX_RESULTS),
+                namespace=f"{self._prefix}-{scope}",
             )
             matches = []
             for match in found.matches:
@@ -126,6 +128,11 @@ class PineconeVectorStore(VectorStore):
             client.close()
             raise
         return _Opened(client, described.dimension, described.metric)
+
+
+def _not_zero(vector: list[float]) -> list[float]:
+    """Pinecone refuses a vector of zeros, and one refusal would hold up all that a scope sends after it."""
+    return vector if any(vector) else [(-1) ** place / len(vector) ** 0.5 for place in range(len(vector))]
 
 
 def _unless_missing() -> suppress:

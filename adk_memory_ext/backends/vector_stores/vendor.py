@@ -64,6 +64,6 @@ def translated(name: str, api_key: str | None) -> Iterator[None]:
         reason = " ".join(f"{type(error).__name__}: {error}".split())
         cause = None if api_key and api_key in reason else error
         reason = (reason.replace(api_key, "***") if api_key else reason)[:_REASON_CHARS]
-        if getattr(error, "status_code", None) in (401, 403):
-            raise ConfigurationError(f"{name} refused ({reason}); check the API key and its quota") from cause
+        if getattr(error, "status_code", None) == 401:
+            raise ConfigurationError(f"{name} refused ({reason}); check the API key") from cause
         raise BackendError(f"{name} failed ({reason}); the call is safe to repeat") from cause
