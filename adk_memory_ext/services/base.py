@@ -10,9 +10,12 @@ from google.adk.memory.base_memory_service import BaseMemoryService, SearchMemor
 from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.sessions.session import Session
 
+from ..rules.ingest.drafts import draft_entries
+from ..rules.ingest.policy import WritePolicy, judge
 from ..values.filter import MemoryFilter
-from ..values.results import SearchHit
+from ..values.results import SearchHit, Verdict
 from ..values.scope import Scope, check_name
+from ..values.times import Clock, system_clock
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,9 @@ class ExtendedMemoryService(BaseMemoryService):
     shared: Sequence[SharedScope] = ()
     """The shared scopes that are searched together with each user's own memory."""
 
+    _write_policy: WritePolicy | None = None
+    _clock: Clock = staticmethod(system_clock)
+
     async def add_session_to_memory(self, session: Session) -> None:
         """Stores a session's turns. Those sent before are left as they are, and absent ones are kept."""
         await self.add_events_to_memory(
@@ -62,6 +68,19 @@ class ExtendedMemoryService(BaseMemoryService):
         """`search` on default settings, in ADK's form."""
         hits = await self.search(app_name=app_name, user_id=user_id, query=query)
         return SearchMemoryResponse(memories=[hit.memory for hit in hits])
+
+    async def propose(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        memory: MemoryEntry,
+        custom_metadata: Mapping[str, object] | None = None,
+    ) -> Verdict:
+        """Says what the write policy would do with an entry. Nothing is stored."""
+        scope_of(app_name, user_id)
+        [draft] = draft_entries([memory], custom_metadata, now=self._clock().timestamp())
+        return (await judge(self._write_policy, draft.memory))[0]
 
     @abstractmethod
     async def add_events_to_memory(

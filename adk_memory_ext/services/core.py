@@ -11,16 +11,14 @@ from ..backends.embedders.resolve import resolve_embedder
 from ..backends.runtime import in_thread
 from ..backends.stores.base import Store
 from ..backends.vector_stores.resolve import resolve_vector_store
-from ..rules.ingest.drafts import draft_entries
 from ..rules.ingest.entries import to_entry
-from ..rules.ingest.policy import judge
 from ..rules.knowledge.extractor import Extractor
 from ..rules.lifecycle import destroying, versions
 from ..rules.lifecycle.ledger import Ledger
 from ..rules.search.budget import check_count, checked_query
 from ..values.errors import ConfigurationError, InvalidInputError
 from ..values.filter import MemoryFilter
-from ..values.results import Explanation, ScopeStats, SearchHit, Verdict
+from ..values.results import Explanation, ScopeStats, SearchHit
 from ..values.scope import Scope, check_name
 from .base import ExtendedMemoryService, SharedScope, scope_of
 from .database import Database
@@ -65,6 +63,7 @@ class MemoryService(ExtendedMemoryService):
             raise TypeError(f"{type(self).__name__} has no option {min(unknown)!r}")
         config = self._config = Config(**options)
         self.shared = tuple(config.shared)
+        self._write_policy, self._clock = config.write_policy, config.clock
         self._database = Database(store, config)
         self._vectors = None
         if config.embedder is not None:
@@ -100,19 +99,6 @@ class MemoryService(ExtendedMemoryService):
     ) -> None:
         """Stores all the entries or none. An entry's own metadata wins over the call's."""
         await self._writer.add_entries(await self._enter(app_name, user_id), memories, custom_metadata)
-
-    async def propose(
-        self,
-        *,
-        app_name: str,
-        user_id: str | SharedScope,
-        memory: MemoryEntry,
-        custom_metadata: Mapping[str, object] | None = None,
-    ) -> Verdict:
-        """Says what the write policy would do with an entry. Nothing is stored."""
-        scope_of(app_name, user_id)
-        [draft] = draft_entries([memory], custom_metadata, now=self._config.now())
-        return (await judge(self._config.write_policy, draft.memory))[0]
 
     async def search(
         self,

@@ -86,6 +86,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         if not isinstance(refresh_interval, timedelta) or refresh_interval < timedelta(0):
             raise ConfigurationError("refresh_interval is not valid; pass a timedelta, zero or more")
         self._threshold = vector_distance_threshold
+        self._write_policy, self._clock = write_policy, clock
         self._config = Config(
             max_results=top_k,
             max_chars=max_chars,
