@@ -35,8 +35,11 @@ class Embedding:
         self._dimension: int | None = None
 
     def check_model(self) -> None:
-        """Blocks."""
-        self._expect(self._database.store.settings().get(_NAME, self._embedder.name), self._embedder.name)
+        """Raises if the store holds, or has since changed over to, another model's vectors. Blocks."""
+        settings = self._database.store.settings()
+        self._expect("model", settings.get(_NAME), self._embedder.name)
+        if self._dimension:
+            self._expect("dimension", settings.get(_DIMENSION), str(self._dimension))
 
     def is_in_use(self, dimension: int) -> bool:
         """Whether the stored vectors are this model's. Blocks."""
@@ -96,7 +99,8 @@ class Embedding:
         if vectors.ndim != 2 or len(vectors) != count or not vectors.size or not np.isfinite(vectors).all():
             raise BackendError("the embedder did not return one vector of finite numbers for each text")
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-        return vectors / np.where(lengths > 0, lengths, np.float32(1))
+        np.divide(vectors, lengths, out=vectors, where=lengths > 0)
+        return vectors
 
     async def _checked(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
         if vectors.shape[1] != self._dimension:
@@ -104,16 +108,14 @@ class Embedding:
         return vectors
 
     def _claim(self, dimension: int) -> None:
-        self._expect(self._database.claim(_NAME, self._embedder.name), self._embedder.name)
-        self._expect(
-            f"dimension {self._database.claim(_DIMENSION, str(dimension))}", f"dimension {dimension}"
-        )
+        self._expect("model", self._database.claim(_NAME, self._embedder.name), self._embedder.name)
+        self._expect("dimension", self._database.claim(_DIMENSION, str(dimension)), str(dimension))
         self._dimension = dimension
 
     @staticmethod
-    def _expect(stored: str, ours: str) -> None:
-        if stored != ours:
+    def _expect(what: str, stored: str | None, ours: str) -> None:
+        if stored not in (None, ours):
             raise ConfigurationError(
-                f"This database's vectors are of {stored}, but the embedder's are of {ours};"
+                f"This database's vectors have the {what} {stored}, but the embedder's have {ours};"
                 " use the same embedder, or re-embed with reindex() or `adk-memory reindex`"
             )

@@ -11,6 +11,7 @@ from google.adk.models.base_llm import BaseLlm
 from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
 from google.genai import types
+from numpy.typing import NDArray
 from pydantic import Field
 
 from ..backends.embedders.base import Embedder, Vector
@@ -42,7 +43,7 @@ class HashEmbedder(Embedder):
             for text in texts
         ]
 
-    def _word(self, word: str) -> Vector:
+    def _word(self, word: str) -> NDArray[np.float64]:
         return np.random.default_rng(zlib.crc32(word.encode())).standard_normal(self._dimension)
 
 

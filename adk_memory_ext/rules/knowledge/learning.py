@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -150,7 +150,7 @@ def _standing(ledger: Ledger, row: Row | None) -> Memory | None:
     )
 
 
-def _derive(text: str, sources: Sequence[Memory], metadata: dict[str, object], now: float) -> Memory:
+def _derive(text: str, sources: Sequence[Memory], metadata: Mapping[str, object], now: float) -> Memory:
     given = {
         name: value
         for name, value in {**metadata, "namespace": sources[0].namespace}.items()

@@ -1,0 +1,49 @@
+"""Runs the basic contract on ADK's own services, and checks the table in the docs against the result."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("google.adk.memory._sqlite_memory_service")
+
+PAGE = Path(__file__).parents[1] / "docs" / "testing.md"
+SUITE = """
+import pytest, pytest_asyncio
+from google.adk.memory import InMemoryMemoryService
+from google.adk.memory._sqlite_memory_service import SqliteMemoryService
+from adk_memory_ext.testing import BasicServiceContract
+
+class TestInMemory(BasicServiceContract):
+    @pytest.fixture
+    def service(self):
+        return InMemoryMemoryService()
+
+class TestSqlite(BasicServiceContract):
+    @pytest_asyncio.fixture
+    async def service(self, tmp_path):
+        yield (service := SqliteMemoryService(tmp_path / "memory.db"))
+        await service.close()
+"""
+
+
+def test_docs_say_what_adks_services_pass(tmp_path):
+    from google.adk import __version__
+
+    if f"google-adk {__version__}" not in PAGE.read_text():
+        pytest.skip("the table describes another version of ADK")
+    (tmp_path / "test_adk.py").write_text(SUITE)
+    command = [sys.executable, "-m", "pytest", "-v", "--tb=no"]
+    output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    results = re.findall(r"::Test(\w+)::test_(\w+)\S* (PASSED|FAILED)", output)
+    failed = {(service, name) for service, name, result in results if result == "FAILED"}
+    table = [
+        f"| {name.replace('_', ' ')} | "
+        + " | ".join("no" if (service, name) in failed else "yes" for service in ("InMemory", "Sqlite"))
+        + " |"
+        for name in dict.fromkeys(name for _, name, _ in results)
+    ]
+    assert table
+    assert "\n".join(table) in PAGE.read_text()
