@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
 import pytest
@@ -15,7 +16,7 @@ from ..rules.knowledge.llm_extractor import LlmExtractor
 from ..values.errors import BackendError
 from .actors import User, rewind, texts, turn
 from .extended_contract import MakeService
-from .fakes import ScriptedModel
+from .fakes import FakeClock, ScriptedModel
 
 
 def _shown(request: LlmRequest) -> Any:
@@ -54,6 +55,22 @@ class DistillationContract:
         assert texts((await ann.explain(memory_id=await ann.id_of("Is vegetarian"))).sources) == [
             "no meat for me"
         ]
+
+    async def test_erasure_reaches_facts_from_before_the_session_was_known(self, ann: User) -> None:
+        event = turn("no meat for me")
+        await ann.add_events_to_memory(events=[event])
+        await _distill(ann, _reply("Is vegetarian", summary="Talk of food"))
+        await ann.save(event)
+        assert (await ann.erase(session_id="s1"), await ann.listed()) == (3, [])
+
+    async def test_rewinding_an_expired_turn_retracts_its_facts(self, ann: User, clock: FakeClock) -> None:
+        event = turn("no meat for me")
+        await ann.add_events_to_memory(events=[event], session_id="s1", custom_metadata={"ttl": "1s"})
+        await _distill(ann, _reply("Is vegetarian"))
+        clock.advance(timedelta(seconds=2))
+        assert await ann.listed() == ["Is vegetarian"]
+        await ann.save(rewind(event))
+        assert await ann.listed() == []
 
     async def test_each_turn_is_read_once_and_the_summary_grows(self, ann: User) -> None:
         first = turn("I keep bees")

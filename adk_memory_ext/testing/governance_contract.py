@@ -114,6 +114,36 @@ class GovernanceContract:
         await ann.add("Lima", "home")
         assert await history(ann, "home") == [("Lima", "current")]
 
+    @pytest.mark.parametrize("end", ["delete", "expire", "tombstone"])
+    async def test_entry_under_an_ended_turns_id_is_stored_and_the_turn_stays_gone(
+        self, ann: User, clock: FakeClock, end: str
+    ) -> None:
+        event = turn("I keep wasps")
+        await ann.add_events_to_memory(events=[event], session_id="s1", custom_metadata={"ttl": "1m"})
+        if end == "delete":
+            await ann.delete_memory(memory_id=event.id)
+        elif end == "tombstone":
+            await ann.tombstone(memory_id=event.id, reason="wrong")
+        else:
+            clock.advance(timedelta(minutes=2))
+        await ann.add("I keep bees", event.id)
+        await ann.save(event)
+        assert await ann.listed() == ["I keep bees"]
+
+    async def test_correction_of_a_turn_keeps_its_own_ttl(self, ann: User, clock: FakeClock) -> None:
+        await ann.save(turn("I keep wasps", id="e1"))
+        await ann.add("I keep bees", "e1", ttl="1s")
+        clock.advance(timedelta(seconds=2))
+        assert await ann.listed() == []
+
+    async def test_restored_version_does_not_take_the_place_of_a_live_one(self, ann: User) -> None:
+        await ann.add("Oslo", "a", key="city")
+        await ann.add("Bergen", "a", key="city")
+        await ann.add("Lima", "b", key="city", session_id="s2")
+        await ann.add("I keep bees", "a")
+        await ann.erase(session_id="s2")
+        assert await ann.listed() == ["I keep bees"]
+
     async def test_erasing_a_session_restores_what_it_had_superseded(self, ann: User) -> None:
         await ann.add("Oslo", key="city", session_id="s1")
         await ann.add("Lima", key="city", session_id="s2")
@@ -143,6 +173,12 @@ class GovernanceContract:
         await ann.delete_memory(memory_id=events[1].id)
         await ann.save(turn("taken back too"), rewind(events[1]), "said after")
         assert await ann.listed() == ["said after", "kept"]
+
+    async def test_rewind_to_an_earlier_rewind_takes_back_what_came_between(self, ann: User) -> None:
+        first = turn("taken back")
+        undo = rewind(first)
+        await ann.save("kept", first, undo, "taken back too", rewind(undo))
+        assert await ann.listed() == ["kept"]
 
     async def test_rewind_without_a_session_id_reaches_only_its_own_session(self, ann: User) -> None:
         first = turn("taken back")

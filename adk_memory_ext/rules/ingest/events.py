@@ -1,5 +1,6 @@
 """The one reader of ADK's events: which of them are conversation, and which were taken back."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -45,7 +46,10 @@ class Transcript(NamedTuple):
 
 
 def read_events(events: Sequence[Event], *, with_tool_results: bool = False) -> Transcript:
-    """Reads a whole session, a window of one, or any batch. Absent events mean nothing."""
+    """Reads a whole session, a window of one, or any batch. Absent events mean nothing.
+
+    A turn that was once taken back stays so, although ADK shows it again if a later rewind takes back that rewind.
+    """
     if isinstance(events, Event) or not isinstance(events, Sequence):
         raise InvalidInputError("events is not a list; pass a list of ADK events")
     if len(events) > limits.BATCH_ENTRIES:
@@ -53,28 +57,25 @@ def read_events(events: Sequence[Event], *, with_tool_results: bool = False) -> 
     turns: list[Turn] = []
     rewound: list[Turn] = []
     rewinds: list[Rewind] = []
+    places: list[int] = []  # Where each of `turns` is among the events.
     starts: dict[str, tuple[int, float]] = {}
-    for event in events:
+    for place, event in enumerate(events):
         if type(event) is not Event and not isinstance(event, Event):
             raise InvalidInputError("events holds something other than an Event; pass ADK events")
         if event.partial:
             continue
-        if target := event.actions.rewind_before_invocation_id:
-            position, since = starts.get(target, (len(turns), None))
-            name = event.id or f"{target}@{event.timestamp}"
-            rewinds.append(Rewind(name, target, since, event.timestamp, position if since is None else 0))
-            rewound += turns[position:]
-            del turns[position:]
-            # A later rewind may name an invocation that this one took back.
-            for invocation in reversed(starts):
-                if starts[invocation][0] < position:
-                    break
-                starts[invocation] = (position, starts[invocation][1])
-            continue
         if event.invocation_id not in starts:
-            starts[event.invocation_id] = (len(turns), event.timestamp)
-        if turn := read_event(event, with_tool_results=with_tool_results):
+            starts[event.invocation_id] = (place, event.timestamp)
+        if target := event.actions.rewind_before_invocation_id:
+            start, since = starts.get(target, (place, None))
+            kept = bisect_left(places, start)
+            name = event.id or f"{target}@{event.timestamp}"
+            rewinds.append(Rewind(name, target, since, event.timestamp, kept if since is None else 0))
+            rewound += turns[kept:]
+            del turns[kept:], places[kept:]
+        elif turn := read_event(event, with_tool_results=with_tool_results):
             turns.append(turn)
+            places.append(place)
     return Transcript(turns, rewound, rewinds)
 
 

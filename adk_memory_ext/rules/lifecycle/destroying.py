@@ -1,14 +1,17 @@
 """Deleting, erasing, rewinding and sweeping. Each leaves markers, so that a resend brings nothing back."""
 
 import math
-from collections.abc import Callable, Sequence
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from operator import attrgetter
+from typing import NamedTuple
 
 from ...backends.stores.base import Row, Selection, State
 from ...values.digests import key_of
 from ...values.memory import Memory
-from ..ingest.events import Rewind, Transcript
+from ..ingest.events import Rewind, Transcript, Turn
 from .codec import decode, dump, load
 from .ledger import (
     SCOPE_NOTE,
@@ -21,6 +24,7 @@ from .ledger import (
     session_key,
     session_note,
 )
+from .versions import up_to
 from .writing import locate_turn
 
 SUMMARY = "summary"
@@ -28,8 +32,7 @@ SUMMARY = "summary"
 
 
 def delete(ledger: Ledger, memory_id: str) -> None:
-    row = ledger.row(key_of(memory_id))
-    if row and holds_memory(row):
+    if row := ledger.row(key_of(memory_id)):
         _destroy_with_history(ledger, [row])
 
 
@@ -43,9 +46,11 @@ def erase_user(ledger: Ledger) -> int:
 
 
 def erase_session(ledger: Ledger, session_id: str) -> int:
+    own = Selection(session=key_of(session_id), bodies_only=True)
+    keys = {row.key for row in ledger.select(own)}
     # A fact that another session also supports moves to that session first, and so stays.
-    count = _retract(ledger, lambda session, _: session == session_id)
-    rows = ledger.select(Selection(session=key_of(session_id), bodies_only=True))
+    count = _retract(ledger, lambda session, name: session == session_id or key_of(name) in keys)
+    rows = ledger.select(own)
     count += _erase(ledger, rows)
     _reinstate(ledger, rows)
     note = session_note(session_id)
@@ -75,16 +80,7 @@ def rewind(ledger: Ledger, session_id: str | None, transcript: Transcript, rewou
     applied = set(note.get("rewinds", ()))
     if rewinds := [each for each in transcript.rewinds if key_of(each.id) not in applied]:
         rows = ledger.select(Selection(session=session, bodies_only=True))
-        turns = [
-            (row, fields)
-            for row in rows
-            if row.state != State.NOTE and "identity" not in (fields := load(row.body))
-        ]
-        for each in rewinds:
-            spared = {turn.id for turn in transcript.turns[each.spared :]}
-            victims += [
-                row for row, fields in _taken_back(turns, each, session) if fields["id"] not in spared
-            ]
+        victims += _taken_back(rows, rewinds, transcript.turns, session)
         targets = {key_of(each.invocation_id) for each in rewinds}
         applied |= {key_of(each.id) for each in rewinds}
         note |= {"rewinds": sorted(applied), "rewound": sorted({*note.get("rewound", ()), *targets})}
@@ -92,43 +88,62 @@ def rewind(ledger: Ledger, session_id: str | None, transcript: Transcript, rewou
     _destroy_with_history(ledger, list({row.key: row for row in victims}.values()))
 
 
+class _StoredTurn(NamedTuple):
+    """A turn or a marker."""
+
+    place: tuple[float, float]
+    invocation: int
+    row: Row
+
+
+_PLACE = attrgetter("place")
+
+
+def _stored_turns(rows: Sequence[Row]) -> Iterator[_StoredTurn]:
+    for row in rows:
+        if row.state in (State.CURRENT, State.GONE) and "identity" not in (fields := load(row.body)):
+            invocation = fields.get("invocation") or key_of(fields.get("invocation_id", ""))
+            yield _StoredTurn((fields["time"], fields.get("order", 0)), invocation, row)
+
+
 def _taken_back(
-    turns: Sequence[tuple[Row, dict[str, Any]]], rewind: Rewind, session: int | None
-) -> list[tuple[Row, dict[str, Any]]]:
-    """The stored turns from the start of the rewind's invocation until the rewind. Markers help find that start."""
-    target = key_of(rewind.invocation_id)
-    starts = [
-        ((fields["time"], fields.get("order", 0)), row.session)
-        for row, fields in turns
-        if fields.get("invocation_id") == rewind.invocation_id or fields.get("invocation") == target
-    ]
-    if rewind.since is not None and (session is not None or not starts):
-        starts.append(((rewind.since, math.inf), session))
-    if not starts:
-        return []
-    start, session = min(starts, key=lambda each: each[0])
-    return [
-        (row, fields)
-        for row, fields in turns
-        if row.state == State.CURRENT
-        and row.session == session
-        and start <= (fields["time"], fields.get("order", 0))
-        and (fields["time"] <= rewind.until or fields.get("invocation_id") == rewind.invocation_id)
-    ]
+    rows: Sequence[Row], rewinds: Sequence[Rewind], batch: Sequence[Turn], session: int | None
+) -> Iterator[Row]:
+    """The stored turns from the start of each rewind's invocation until that rewind, but for those it spares."""
+    sessions: dict[int | None, list[_StoredTurn]] = defaultdict(list)
+    invocations: dict[int, list[_StoredTurn]] = defaultdict(list)
+    for turn in sorted(_stored_turns(rows), key=_PLACE):
+        sessions[turn.row.session].append(turn)
+        invocations[turn.invocation].append(turn)
+    positions = {key_of(turn.id): position for position, turn in enumerate(batch)}
+    for each in rewinds:
+        own = invocations[key_of(each.invocation_id)]
+        starts = [(turn.place, turn.row.session) for turn in own[:1]]
+        if each.since is not None and (session is not None or not starts):
+            starts.append(((each.since, math.inf), session))
+        if not starts:
+            continue
+        start, where = min(starts, key=lambda pair: pair[0])
+        line = sessions[where]
+        span = slice(
+            bisect_left(line, start, key=_PLACE), bisect_right(line, (each.until, math.inf), key=_PLACE)
+        )
+        for turn in (*line[span], *own):
+            if turn.row.session == where and positions.get(turn.row.key, -1) < each.spared:
+                yield turn.row
+        # So that many rewinds over the same stretch cost no more than one.
+        line[span] = [turn for turn in line[span] if positions.get(turn.row.key, -1) >= each.spared]
 
 
 def _destroy_with_history(ledger: Ledger, rows: Sequence[Row]) -> None:
-    turn_ids = set()
-    for row in rows:
-        memory = decode(row.body)
-        for each in ledger.versions(row):
-            if row.state == State.CURRENT or decode(each.body).version <= memory.version:
-                ledger.put(marker_for(each))
+    """A marker among `rows` may be a turn that expired, whose facts have outlived it until now."""
+    turns = {row.key for row in rows if "identity" not in load(row.body)}
+    for row in filter(holds_memory, rows):
+        for each in up_to(ledger, row):
+            ledger.put(marker_for(each))
         ledger.destroyed = True
-        if memory.identity == "event":
-            turn_ids.add(memory.id)
-    if turn_ids:
-        _retract(ledger, lambda _, name: name in turn_ids)
+    if turns:
+        _retract(ledger, lambda _, name: key_of(name) in turns)
 
 
 def _erase(ledger: Ledger, rows: Sequence[Row]) -> int:
@@ -152,6 +167,7 @@ def _retract(ledger: Ledger, is_lost: Callable[[str | None, str], bool]) -> int:
             ledger.save(replace(memory, evidence=left, session_id=left[0][0]), row)
         else:
             ledger.put(marker_for(row, erased=True))
+            ledger.destroyed = True
             fallen.append(row)
     _reinstate(ledger, fallen)
     return _count(ledger, fallen)
@@ -164,6 +180,8 @@ def _reinstate(ledger: Ledger, fallen: Sequence[Row]) -> None:
             continue
         row = max(rows, key=lambda each: decode(each.body).version)
         lost, memory = decode(head.body), decode(row.body)
+        if (tenant := ledger.row(key_of(memory.id))) and holds_memory(tenant) and tenant.key != row.key:
+            continue  # Its id has since been given to another memory.
         if memory.status == "superseded":
             memory = replace(memory, status=lost.status, reason=lost.reason, retired_at=lost.retired_at)
         ledger.put(marker_for(row, erased=True))

@@ -66,12 +66,19 @@ def add_version(
     return memory
 
 
+def up_to(ledger: Ledger, row: Row) -> list[Row]:
+    """A version and all those before it."""
+    if row.state == State.CURRENT:
+        return ledger.versions(row)
+    version = decode(row.body).version
+    return [each for each in ledger.versions(row) if decode(each.body).version <= version]
+
+
 def _retire(ledger: Ledger, row: Row, successor: Memory, family: int, reason: str) -> None:
     """Moves a version, with its own history, behind its successor. None of it may outlive the successor."""
     end = successor.expires_at
     outlives = end is not None and (row.expires_at is None or row.expires_at > end)
-    whole_history = row.state == State.CURRENT and (outlives or row.family != family)
-    for each in ledger.versions(row) if whole_history else [row]:
+    for each in up_to(ledger, row) if outlives or row.family != family else [row]:
         old = decode(each.body)
         if old.status == "current":
             old = replace(old, status="superseded", reason=reason, retired_at=ledger.now)
@@ -98,6 +105,7 @@ def amended(old: Memory, text: str, fields: Mapping[str, Any], *, now: float, or
         changes.pop("key", None)
     else:
         changes |= {"time": now, "order": order}
+    changes |= {"status": "current", "reason": None, "retired_at": None}
     # The new text is the caller's, so it no longer stands or falls with the turns that the old came from.
     return replace(old, text=text, written_at=now, evidence=(), **changes)
 

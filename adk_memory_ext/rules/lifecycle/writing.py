@@ -15,7 +15,7 @@ from ..ingest.drafts import Draft
 from ..ingest.events import Transcript
 from ..ingest.metadata import fields_of
 from .codec import decode, load
-from .ledger import SCOPE_NOTE, Ledger, is_expired, session_key, session_note
+from .ledger import SCOPE_NOTE, Ledger, is_expired, marker_for, session_key, session_note
 from .versions import add_version, amended, inherit, key_family, new_place, supersede
 
 
@@ -85,16 +85,24 @@ def locate_turn(ledger: Ledger, memory: Memory) -> tuple[Memory, Row | None]:
     Event ids need only be unique within a session. If something else has this one, the session's id is put before it.
     """
     row = ledger.row(key_of(memory.id))
-    if row is None:
-        return memory, None
-    stored = load(row.body)
-    session = session_key(memory.session_id)
-    same_session = None in (row.session, session) or row.session == session
-    same_event = stored["time"] == memory.time and row.digest in (0, turn_digest(memory.text))
-    if stored.get("identity", "event") == "event" and (same_session or same_event):
+    if row is None or _is_same_turn(row, memory):
         return memory, row
+    if (marker := ledger.row(_displaced(memory.id))) and _is_same_turn(marker, memory):
+        return memory, marker
     memory = replace(memory, id=f"{memory.session_id or ''}:{memory.id}")
     return memory, ledger.row(key_of(memory.id))
+
+
+def _is_same_turn(row: Row, memory: Memory) -> bool:
+    stored, session = load(row.body), session_key(memory.session_id)
+    same_session = None in (row.session, session) or row.session == session
+    same_event = stored["time"] == memory.time and row.digest in (0, turn_digest(memory.text))
+    return "identity" not in stored and (same_session or same_event)
+
+
+def _displaced(memory_id: str) -> int:
+    """Where a destroyed turn's marker goes when an entry takes its id."""
+    return digest("displaced", memory_id)
 
 
 def erased_at(ledger: Ledger, session_id: str | None) -> float:
@@ -160,8 +168,12 @@ def _write_entry(ledger: Ledger, draft: Draft, family: int | None) -> Memory | N
         stored = load(row.body)
         if row.digest == sent or (row.digest == 0 and draft.dated and stored["time"] == memory.time):
             return None
-        if row.state == State.CURRENT and "identity" not in stored and not is_expired(row, ledger.now):
-            return _correct_turn(ledger, row, memory)
+        if "identity" not in stored:
+            if row.state == State.CURRENT and not is_expired(row, ledger.now):
+                return _correct_turn(ledger, row, memory)
+            marker = row if row.state == State.GONE else marker_for(row)
+            if not marker.digest and not ledger.row(_displaced(memory.id)):
+                ledger.put(marker._replace(key=_displaced(memory.id)))
     if head and memory.key is not None:
         memory = inherit(memory, decode(head.body))
     return add_version(ledger, memory, family=family, sent=sent)
@@ -170,7 +182,8 @@ def _write_entry(ledger: Ledger, draft: Draft, family: int | None) -> Memory | N
 def _correct_turn(ledger: Ledger, row: Row, entry: Memory) -> Memory | None:
     """An entry under a turn's id supersedes it, so that the session's next save does not undo the change."""
     old = decode(row.body)
-    if old.text == entry.text or old.status != "current":
+    if old.text == entry.text:
         return None
-    fields = {"metadata": entry.metadata, **fields_of(entry.metadata)}
+    ends = old.expires_at if entry.expires_at is None else entry.expires_at
+    fields = {"metadata": entry.metadata, "expires_at": ends, **fields_of(entry.metadata)}
     return supersede(ledger, row, amended(old, entry.text, fields, now=ledger.now, order=entry.order), None)
