@@ -26,6 +26,7 @@ Placement = Literal["turn", "system_instruction"]
 
 # Written straight to the run's copy of the session, so that recalled text is in no event's state delta.
 _CACHE = "temp:_adk_memory_ext:recalled"
+_CACHED_QUERIES = 32
 
 _tracer = trace.get_tracer("adk_memory_ext")
 
@@ -110,6 +111,8 @@ class PreloadMemoryTool(BaseTool):
         cache = conversation.session.state.setdefault(_CACHE, {})
         key = str(digest(context.invocation_id, query, repr((self._max_results, self._filter)), *earlier))
         if key not in cache:
+            if len(cache) >= _CACHED_QUERIES:  # A live run is one long turn.
+                cache.clear()
             try:
                 found = await self._search(conversation, query, build_query(latest, "", []), hidden)
             except Exception:

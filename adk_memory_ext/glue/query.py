@@ -12,23 +12,25 @@ from ..rules.ingest.text import spoken_text, tool_results
 SNIPPET_CHARS = 200
 SNIPPETS = 3
 QUERY_CHARS = 2_000
-MOST_REPEATS = 9
+REPEATS_OVER_OPENING = 16
+REPEATS_OVER_RESULTS = 2
 
 
 def build_query(latest: str, opening: str, events: Sequence[Event]) -> str:
     """Joins the latest message, the session's opening request and recent tool results in `events`.
 
-    The latest message comes first and weighs most: a query is only text, so it is repeated until it is
-    twice as long as the rest. Alone, it is the query.
+    The latest message weighs most: a query is only text, so it is repeated. That matters far more against
+    the opening, which may be on another topic, than against its own results. Alone, it is the query.
     """
     context = [] if opening in ("", latest) else [opening]
+    repeats = REPEATS_OVER_OPENING if context else REPEATS_OVER_RESULTS
     context += islice(_result_texts(events), SNIPPETS)
     tail = "".join(f"\n{text[:SNIPPET_CHARS]}" for text in context)
     room = QUERY_CHARS - len(tail)
     if len(latest) > room:
         # People put the question before or after what they paste.
         latest = f"{latest[: room // 2]} {latest[1 - room // 2 :]}"
-    repeats = min(2 * len(tail) // (len(latest) + 1) + 1, MOST_REPEATS, (room + 1) // (len(latest) + 1))
+    repeats = min(repeats, (room + 1) // (len(latest) + 1)) if context else 1
     return "\n".join([latest] * repeats) + tail
 
 

@@ -108,6 +108,7 @@ class RecordType(Generic[T]):
                 if not isinstance(error, InvalidInputError):
                     outbox.hold(context, entry)
                 raise
+            outbox.release(context, memory_id)
         drop_recalled(context)
         return memory_id
 
@@ -131,12 +132,10 @@ class RecordType(Generic[T]):
         else:
             hits = await conversation.search(self.name, limit=limits.BATCH_ENTRIES, filter=filter)
             entries = [hit.memory for hit in hits]
-        stored = {entry.id for entry in entries}
-        entries += [
-            entry
-            for entry in outbox.waiting(session)
-            if entry.custom_metadata["type"] == self.name and entry.id not in stored
-        ]
+        waiting = {
+            entry.id: entry for entry in outbox.waiting(session) if entry.custom_metadata["type"] == self.name
+        }
+        entries = [*waiting.values(), *(entry for entry in entries if entry.id not in waiting)]
         values = []
         for entry in sorted(entries, key=lambda entry: -as_memory(entry).time):
             try:

@@ -77,10 +77,16 @@ class SaveToMemory:
         self._undistilled = PerProcess(_RecentSets)
 
     async def __call__(self, callback_context: Context) -> None:
-        await self._save(callback_context.get_invocation_context(), distill=not is_cancelled())
+        invocation = callback_context.get_invocation_context()
+        await self._save(invocation, distill=not is_cancelled(), context=callback_context)
 
     async def _save(
-        self, invocation: InvocationContext, *, distill: bool, coming: Sequence[Event] = ()
+        self,
+        invocation: InvocationContext,
+        *,
+        distill: bool,
+        context: Context | None = None,
+        coming: Sequence[Event] = (),
     ) -> None:
         """`coming` are events that the runner is about to add to the session."""
         if caller_of(invocation):
@@ -88,7 +94,7 @@ class SaveToMemory:
         conversation = Conversation(invocation)
         try:
             with reported("deliver the records that wait", raise_errors=self._raise_errors):
-                await outbox.deliver(conversation)
+                await outbox.deliver(conversation, context)
         finally:
             with reported("save the conversation", raise_errors=self._raise_errors):
                 await self._send(conversation, [*invocation.session.events, *coming])
@@ -113,6 +119,7 @@ class SaveToMemory:
 
     async def _send(self, conversation: Conversation, events: list[Event]) -> None:
         service, session = conversation.service, conversation.session
+        ours = isinstance(service, ExtendedMemoryService)
         sent = self._sent.get().of(service, session.app_name, session.user_id, session.id)
         events = [event for event in events if not event.partial]
         new = [event for event in events if not event.id or event.id not in sent]
@@ -121,42 +128,39 @@ class SaveToMemory:
         try:
             # A rewind goes with the turns that it takes back, so that the service can see where they begin.
             rewinds = any(event.actions.rewind_before_invocation_id for event in new)
-            batch = await self._prepare(events if rewinds else new, service, sent)
+            batch = await self._prepare(events if rewinds else new, sent, ours=ours)
             if not rewinds and not any(event.content for event in batch):
                 # They wait for a batch that has something to store.
                 sent.difference_update(event.id for event in new)
                 return
-            if (
-                "ttl" in self._metadata
-                and not isinstance(service, ExtendedMemoryService)
-                and not self._has_warned
-            ):
+            if "ttl" in self._metadata and not ours and not self._has_warned:
                 self._has_warned = True
                 logger.warning(
                     "%s may keep turns past their ttl, as ADK's services do", type(service).__name__
                 )
-            if not await conversation.add_events(batch, session.id, self._metadata):
-                whole = batch if len(batch) == len(events) else await self._prepare(events, service, sent)
+            is_taken = await conversation.add_events(batch, session.id, self._metadata)
+            # ADK's own services apply a rewind only when they are given a session.
+            if not is_taken or (rewinds and not ours):
+                whole = batch if len(batch) == len(events) else await self._prepare(events, sent, ours=ours)
                 await service.add_session_to_memory(session.model_copy(update={"events": whole, "state": {}}))
         except BaseException:
             sent.difference_update(event.id for event in new)
             raise
 
-    async def _prepare(self, events: list[Event], service: BaseMemoryService, sent: set[str]) -> list[Event]:
-        ours = isinstance(service, ExtendedMemoryService)
-        # Ours mark a rewound turn so that it stays gone. Others might store it.
-        withheld = set() if ours else {turn.id for turn in read_events(events).rewound}
+    async def _prepare(self, events: list[Event], sent: set[str], *, ours: bool) -> list[Event]:
+        rewound = {turn.id for turn in read_events(events).rewound}
         batch = []
         for event in events:
             prepared = None
             with reported("filter or redact an event", raise_errors=self._raise_errors):
-                wanted = event.id not in withheld and await is_wanted(event, self._event_filter)
+                # Ours mark a rewound turn so that it stays gone. Others might store it.
+                wanted = (ours or event.id not in rewound) and await is_wanted(event, self._event_filter)
                 prepared = (
                     await as_conversation(event, self._redact, with_tool_results=ours)
                     if wanted
                     else stand_in(event)
                 )
-            if prepared is None:
+            if prepared is None and event.id not in rewound:
                 sent.discard(event.id)
             batch.append(prepared or stand_in(event))
         return batch

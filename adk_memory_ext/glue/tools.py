@@ -186,7 +186,7 @@ class RememberTool(_MemoryTool):
         holder = _holder(self._shared, conversation) if self._shared else None
         service, result = holder or conversation.service, {"status": "remembered"}
         # `add_memory` does not say what the write policy made of an entry.
-        if isinstance(service, MemoryService):
+        if isinstance(service, ExtendedMemoryService):
             user_id = self._shared or conversation.session.user_id
             verdict = await service.propose(app_name=app_name, user_id=user_id, memory=entry)
             if verdict.action == "reject":
@@ -223,22 +223,26 @@ class ForgetTool(_MemoryTool):
     async def _run(self, context: Context, id: str) -> dict[str, Any]:
         conversation = Conversation.of(context)
         service = _holder(self._shared, conversation) if self._shared else conversation.service
-        target: dict[str, Any] = {
+        scope: dict[str, Any] = {
             "app_name": conversation.session.app_name,
             "user_id": self._shared or conversation.session.user_id,
-            "memory_id": check_name("id", id),
         }
-        is_checked = False
+        check_name("id", id)
+        # Deleting what is not there passes in silence, and the model would report success.
         if isinstance(service, MemoryService):
-            await service.explain(**target)  # Deleting what is not there would pass in silence.
-            is_checked = True
+            await service.explain(**scope, memory_id=id)
+        elif isinstance(service, ExtendedMemoryService) and all(
+            entry.id != id for entry in await service.list_memories(**scope)
+        ):
+            raise MemoryNotFoundError("there is no memory with that id; pass one that load_memory gave")
         try:
-            await service.delete_memory(**target)
+            await service.delete_memory(**scope, memory_id=id)
         except NotImplementedError:
             raise ConfigurationError(
                 f"{type(service).__name__} cannot delete; take the forget tool away, or use another service"
             ) from None
         drop_recalled(context)
+        is_checked = isinstance(service, ExtendedMemoryService)
         return {"status": "forgotten" if is_checked else "forgotten, if there was a memory with that id"}
 
 

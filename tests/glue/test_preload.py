@@ -106,8 +106,8 @@ async def test_query_follows_the_run_and_is_searched_only_when_it_changes():
     await chat.say("And dinner?")
     assert service.queries == [
         "Plan a trip",
-        "Plan a trip\n" * 9 + "Kyoto " + "x" * 194,
-        "And dinner?\n" * 3 + "Plan a trip",
+        "Plan a trip\n" * 2 + "Kyoto " + "x" * 194,
+        "And dinner?\n" * 16 + "Plan a trip",
     ]
 
 

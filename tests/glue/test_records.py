@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import pytest
-from google.adk.agents import Context
+from google.adk.agents import Context, ParallelAgent, SequentialAgent
 from google.adk.apps import ResumabilityConfig
 from google.adk.memory import InMemoryMemoryService as AdkInMemory
 from google.adk.sessions.sqlite_session_service import SqliteSessionService
@@ -19,6 +19,7 @@ from adk_memory_ext import (
     MemoryFilter,
     MemoryPlugin,
     RecordType,
+    Verdict,
     preload_memory,
     save_to_memory,
 )
@@ -166,6 +167,64 @@ async def test_failed_writes_wait_in_state_across_a_restart_and_the_next_save_de
     assert await records(service) == [NVDA, AMD]
     assert not any((await chat.session()).state.values())
     assert (await chat.say("bye"))[-1].content.parts[0].text == "Bye"
+
+
+@pytest.mark.filterwarnings("ignore:.*Agent is deprecated")
+@pytest.mark.parametrize("shape", ["sequence", "parallel", "workflow"])
+async def test_callbacks_deliver_among_other_agents_without_making_the_session_stale(tmp_path, shape):
+    class Flaky(Watched):
+        async def add_memory(self, **arguments):
+            self.failing = set() if arguments["memories"][0].timestamp else {"add_memory"}
+            await super().add_memory(**arguments)
+
+    agents = [trader(*[buy("NVDA")] * count, "Done", name=f"a{count}") for count in (1, 2, 3)]
+    if shape == "workflow":
+        root = Workflow(name="all", edges=[("START", *agents)])
+    else:
+        root = (ParallelAgent if shape == "parallel" else SequentialAgent)(name="all", sub_agents=agents)
+    service = Flaky()
+    chat = Chat(root, service, sessions=SqliteSessionService(str(tmp_path / "sessions.db")))
+    await chat.say("buy")
+    assert await records(service) == [NVDA] * 6
+    assert not any((await chat.session()).state.values())
+
+
+async def test_record_that_keeps_failing_holds_up_no_other():
+    refused = {NVDA, AMD}
+
+    def policy(memory):
+        if memory.text in refused:
+            raise ConnectionError
+        return Verdict.accept()
+
+    service = Watched(write_policy=policy)
+    chat = Chat(trader(buy("NVDA"), buy("AMD"), "Done", "Hello"), service)
+    await chat.say("buy both")
+    refused.remove(AMD)
+    await chat.say("hello")
+    assert await records(service) == [AMD]
+
+
+async def test_value_that_waits_does_not_overwrite_a_later_one_under_its_id():
+    async def amend(tool_context: ToolContext):
+        for symbol, failing in (("NVDA", {"add_memory"}), ("AMD", set())):
+            service.failing = failing
+            await trades.record(tool_context, Trade(symbol=symbol), id="order-7")
+
+    service = Watched()
+    await Chat(trader(call("amend"), "Done", tools=[amend]), service).say("Go")
+    assert await records(service) == [AMD]
+
+
+async def test_record_that_waits_is_not_delivered_after_its_session_is_erased():
+    service = Watched()
+    service.failing = {"add_memory"}
+    chat = Chat(trader(buy("NVDA"), "Done", "Hello"), service)
+    await chat.say("buy NVDA")
+    service.failing = set()
+    await service.erase(**SCOPE, session_id="s1")
+    await chat.say("hello")
+    assert await stored(service) == ["hello", "Hello"]
 
 
 async def test_record_waits_even_if_its_tool_then_raises():

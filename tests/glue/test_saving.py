@@ -3,6 +3,7 @@
 import logging
 from datetime import timedelta
 
+import google.adk.memory
 import pytest
 from google.adk.agents import RunConfig
 from google.adk.memory import InMemoryMemoryService as AdkInMemory
@@ -170,6 +171,19 @@ async def test_service_that_takes_only_sessions_gets_each_whole_and_without_rewo
     await chat.rewind(await chat.say("two"))
     await chat.say("three")
     assert service.sessions == [["ONE", "A"], ["ONE", "A", "TWO", "B"], ["ONE", "A", "THREE", "C"]]
+
+
+@pytest.mark.parametrize("name", ["InMemoryMemoryService", "SqliteMemoryService"])
+async def test_rewind_reaches_adks_own_services(name, tmp_path):
+    if name.startswith("Sqlite") and google.adk.__version__.startswith("2.13."):
+        pytest.skip("this release of ADK's SQLite service knows no rewinds")
+    make = getattr(google.adk.memory, name)
+    service = make(str(tmp_path / "memory.db")) if name.startswith("Sqlite") else make()
+    chat = saving_chat(service, "A", "B")
+    await chat.rewind(await chat.say("I keep bees"))
+    await chat.say("I fear bees")
+    found = await service.search_memory(**SCOPE, query="bees")
+    assert [each.content.parts[0].text for each in found.memories] == ["I fear bees"]
 
 
 async def test_ttl_on_another_service_warns_once(caplog):

@@ -1,0 +1,35 @@
+"""The glue on the Vertex AI RAG service and the real SDK, against a loopback fake of the API."""
+
+from datetime import timedelta
+
+from adk_memory_ext import MemoryPlugin, Verdict, forget, load_memory, remember
+from tests.glue.chat import Chat, agent, call, recalled, results, stored
+from tests.glue.trading import TOOLS, buy
+from tests.vertex.conftest import make_service, one_certificate, rag  # noqa: F401
+
+
+async def test_turns_and_records_are_recalled_by_another_process_until_they_expire(make_service, clock):  # noqa: F811
+    plugin = MemoryPlugin(preload=True, raise_errors=True)
+    await Chat(agent(buy("NVDA"), "Done", tools=TOOLS), make_service(), plugin).say("I keep bees")
+    root = agent(call("recent_trades"), "A", call("recent_trades"), "B", tools=TOOLS)
+    chat = Chat(root, make_service(), plugin)
+    assert results(await chat.say("bees?", session="s2")) == [{"result": ["NVDA"]}]
+    assert recalled(root.model.requests[0])[0] == "I keep bees"
+    clock.advance(timedelta(days=31))
+    assert results(await chat.say("now?", session="s3")) == [{"result": []}]
+
+
+async def test_tools_tell_the_model_the_truth(make_service):  # noqa: F811
+    def forget_found(request):
+        parts = [part for content in request.contents for part in content.parts if part.function_response]
+        return call("forget", id=parts[-1].function_response.response["memories"][0]["id"])
+
+    service = make_service(
+        write_policy=lambda it: Verdict.reject("no") if "pin" in it.text else Verdict.accept()
+    )
+    calls = [call("remember", text="pin 1"), call("remember", text="Likes tea"), call("forget", id="unknown")]
+    root = agent(*calls, call("load_memory", query="tea"), forget_found, "Done")
+    root.tools = [load_memory, remember, forget]
+    outcomes = [next(iter(result)) for result in results(await Chat(root, service).say("Go"))]
+    assert outcomes == ["error", "status", "error", "memories", "status"]
+    assert await stored(service) == []
