@@ -193,7 +193,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
     async def delete_memory(
         self, *, app_name: str, user_id: str | SharedScope, memory_id: str | None = None
     ) -> None:
-        """Destroys a memory, by uploading its file again without it. An unknown id does nothing.
+        """Destroys a memory, by uploading its file again without it.
 
         A turn that ADK's own class stored is only hidden, until its session is erased.
         """

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
 from ...values.memory import Memory
@@ -42,8 +42,16 @@ def read(chunks: Collection[str], session_id: str | None) -> list[Memory]:
     ]
 
 
-def ids_in(chunk: str, session_id: str | None) -> list[str]:
-    return [turn_id(session_id, author, time) for time, author, _, _ in _scan(chunk)]
+def texts_in(chunk: str, turns: Iterable[Memory], session_id: str | None) -> dict[str, str]:
+    """What a chunk holds of each turn's text, by id. For a turn that began before it, that is an estimate."""
+    texts = {turn_id(session_id, author, time): text for time, author, text, _ in _scan(chunk)}
+    lead = chunk.partition('{"author"')[0].rstrip().removesuffix('"}')
+    for turn in turns if len(lead) >= _LEAST_OVERLAP else ():
+        escaped = json.dumps(turn.text)
+        if (at := escaped.find(lead)) >= 0:
+            start, end = (place * len(turn.text) // len(escaped) for place in (at, at + len(lead)))
+            texts.setdefault(turn.id, turn.text[start:end])
+    return texts
 
 
 def _scan(chunk: str) -> Iterator[tuple[float, str, str, bool]]:

@@ -115,8 +115,7 @@ def read(batch: Parsed, chunks: Collection[str]) -> Contents:
 def passages_in(batch: Parsed, contents: Contents, chunk: str) -> dict[str, str]:
     """The ids of the memories that a chunk touches, each with some of its text that is there."""
     if batch.name.holds == Holds.ADK:
-        whole = dict.fromkeys(adk_transcripts.ids_in(chunk, batch.session_id), "")
-        return whole or {each.id: chunk for each in contents.memories.values() if chunk[8:72] in each.text}
+        return adk_transcripts.texts_in(chunk, contents.memories.values(), batch.session_id)
     texts = body.texts_in(chunk)
     return {contents.memories[number].id: texts[number] for number in texts if number in contents.memories}
 

@@ -114,6 +114,8 @@ class Replay:
                     continue  # ADK's own class stored this turn.
             if self._is_barred(memory, dated=draft.dated) or self._is_copy(memory):
                 continue
+            if self._repeats_destroyed(memory, dated=draft.dated):
+                continue
             held = self._put(self._completed(memory), self.stamp)
             if unnamed:
                 said[_saying(memory)] = held
@@ -130,11 +132,11 @@ class Replay:
                 ids = key(each.id), key(session_id), key(each.invocation_id)
                 self._add(Rewound(self.stamp, *ids, each.since, each.until))
 
-    def delete(self, memory_id: str, *, unread: bool) -> None:
-        """With `unread`, the memory may be in a batch that is not read yet, so it is marked anyway."""
+    def delete(self, memory_id: str) -> None:
+        """An unknown id is marked too, as it may be in a file that is not yet listed or indexed."""
         if held := self._held.get(key(memory_id)):
             self._add(_gone(held.memory, self.stamp))
-        elif unread and key(memory_id) not in self._gone:
+        elif key(memory_id) not in self._gone:
             self._add(Gone(self.stamp, key(memory_id), is_turn=True))
 
     def erase(self, session: int, moment: int) -> None:
@@ -179,12 +181,15 @@ class Replay:
         if (session, key(memory.invocation_id)) in self._rewound:
             return True
         marks = self._gone.get(key(memory.id), ())
-        if is_turn:
-            return any(mark.is_turn for mark in marks) or self._is_taken_back(memory)
-        if key(memory.id) in self._held or not marks:
+        return is_turn and (any(mark.is_turn for mark in marks) or self._is_taken_back(memory))
+
+    def _repeats_destroyed(self, entry: Memory, *, dated: bool) -> bool:
+        """Only a write can tell, since a later replay lacks the versions that came between."""
+        marks = self._gone.get(key(entry.id))
+        if entry.identity == "event" or key(entry.id) in self._held or not marks:
             return False
         mark = max(marks, key=lambda mark: mark.stamp)
-        return mark.sent == entry_digest(memory) if mark.sent else dated and mark.time == memory.time
+        return mark.sent == entry_digest(entry) if mark.sent else dated and mark.time == entry.time
 
     def _is_taken_back(self, turn: Memory) -> bool:
         """ADK's files name no invocations, so a rewind reaches their turns by time alone."""

@@ -145,7 +145,7 @@ class Shelf:
 
     def _drop_readings(self, *, keep: bool) -> None:
         names = {seen.parsed.name for seen in self._files.values()} if keep else set()
-        if self._readings.keys() - names:
+        if not keep or self._readings.keys() - names:
             self._readings = {name: each for name, each in self._readings.items() if name in names}
             self._recall = None  # It holds the text too.
 

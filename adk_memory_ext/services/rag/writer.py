@@ -75,7 +75,7 @@ class Writer:
 
     def delete(self, memory_id: str) -> None:
         replay = self._replay()
-        replay.delete(memory_id, unread=bool(self._shelf.unread()))
+        replay.delete(memory_id)
         if not self._settle(replay) or self._shelf.unread():
             logger.warning(
                 "A deleted memory is hidden, but may remain in a file that cannot be rewritten. A later sweep"
