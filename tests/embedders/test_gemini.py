@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from google.oauth2.credentials import Credentials
 
-from adk_memory_ext.backends.embedders.gemini import GeminiEmbedder
-from adk_memory_ext.values.errors import BackendError, ConfigurationError
+from adk_memory_ext import BackendError, ConfigurationError, InMemoryMemoryService
+from adk_memory_ext.backends import GeminiEmbedder
+from adk_memory_ext.testing.actors import User
 from tests.embedders.fake_embeddings import FakeEmbeddings, vector_of
 
 MODELS = ["gemini-embedding-2", "gemini-embedding-001"]
@@ -108,3 +109,14 @@ def test_a_used_embedder_survives_new_loops_copying_and_pickling(server):
     first = asyncio.run(embedder.embed_query("tea"))
     for other in (embedder, pickle.loads(pickle.dumps(copy.deepcopy(embedder)))):
         np.testing.assert_array_equal(asyncio.run(other.embed_query("tea")), first)
+
+
+async def test_a_service_takes_it_by_name_and_its_key_from_the_environment(server, monkeypatch):
+    for variable in ("GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_ENTERPRISE"):
+        monkeypatch.delenv(variable, raising=False)
+    ann = User(InMemoryMemoryService(embedder="gemini:gemini-embedding-001"))
+    monkeypatch.setenv("GOOGLE_API_KEY", "dummy")
+    monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", server.url)
+    await ann.add("I keep bees")
+    assert await ann.found("bees") == ["I keep bees"]
+    assert server.texts == ["I keep bees", "bees"]

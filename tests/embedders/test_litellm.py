@@ -5,8 +5,9 @@ import sys
 import numpy as np
 import pytest
 
-from adk_memory_ext.backends.embedders.litellm import LiteLlmEmbedder
-from adk_memory_ext.values.errors import BackendError, ConfigurationError
+from adk_memory_ext import BackendError, ConfigurationError, InMemoryMemoryService
+from adk_memory_ext.backends import LiteLlmEmbedder
+from adk_memory_ext.testing.actors import User
 from tests.embedders.fake_embeddings import FakeEmbeddings, vector_of
 
 MODEL = "openai/text-embedding-3-small"
@@ -78,3 +79,12 @@ def test_a_used_embedder_survives_new_loops_and_pickling(server):
     embedder = litellm(server)
     first = asyncio.run(embedder.embed_query("tea"))
     np.testing.assert_array_equal(asyncio.run(pickle.loads(pickle.dumps(embedder)).embed_query("tea")), first)
+
+
+async def test_a_service_takes_it_by_name_and_its_key_from_the_environment(server, monkeypatch):
+    ann = User(InMemoryMemoryService(embedder=f"litellm:{MODEL}"))
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    await ann.add("I keep bees")
+    assert await ann.found("bees") == ["I keep bees"]
+    assert server.texts == ["I keep bees", "bees"]

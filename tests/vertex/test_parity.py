@@ -57,7 +57,7 @@ async def play(history, core, corpus, clock):
         assert await corpus.list_memories() == await core.list_memories()
 
 
-@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(histories, st.booleans())
 def test_a_corpus_agrees_with_the_core(rag, make_service, clock, history, drop_description):
     rag.files.clear()

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -10,6 +11,7 @@ from google.auth.exceptions import RefreshError
 from google.oauth2.credentials import Credentials
 
 from adk_memory_ext import BackendError, ConfigurationError, Verdict, VertexAiRagMemoryService
+from adk_memory_ext.backends.rag.corpus import Corpus
 from adk_memory_ext.backends.rag.pace import Pace
 from adk_memory_ext.testing.actors import User, entry, rewind, texts, turn
 from tests.vertex.fake_rag import CORPUS, LOCATION, crowd
@@ -261,6 +263,22 @@ async def test_a_failed_listing_is_an_error_at_first_and_a_warning_later(rag, an
     clock.advance(MINUTE)
     assert await ann.found("bees") == ["I keep bees"]
     assert "last listing stays in use" in caplog.text
+
+
+async def test_a_slow_listing_does_not_hold_up_a_search(ann, clock, monkeypatch):
+    gate, files = threading.Event(), Corpus.files
+    monkeypatch.setattr(Corpus, "files", lambda corpus: gate.wait() and files(corpus))
+    monkeypatch.setattr("adk_memory_ext.services.vertex_rag._FIRST_LISTING_PATIENCE", 0)
+    monkeypatch.setattr("adk_memory_ext.services.rag.directory._WARM_PATIENCE", 0)
+    with pytest.raises(BackendError, match="still being listed"):
+        await ann.found("bees")
+    gate.set()
+    await ann.save("I keep bees")
+    gate.clear()
+    clock.advance(MINUTE)
+    assert await ann.found("bees") == ["I keep bees"]
+    gate.set()
+    assert await ann.erase() == 1
 
 
 async def test_a_limit_on_descriptions_is_learned(rag, ann, elsewhere):

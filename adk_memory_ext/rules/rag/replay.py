@@ -79,6 +79,10 @@ class Replay:
     def marks(self) -> list[Mark]:
         return [*(mark for marks in self._gone.values() for mark in marks), *self._rewinds.values()]
 
+    def unsettled(self) -> int:
+        """How much is waiting to be destroyed or marked. It grows when a change ends a memory."""
+        return sum(map(len, self.dead.values())) + len(self.unmarked)
+
     def position(self, memory_id: str) -> tuple[float, int]:
         """A memory's time and order. Its mark keeps them, so paging goes on past one that was deleted."""
         if held := self._held.get(key(memory_id)):

@@ -42,11 +42,11 @@ class Writer:
         if not drafts:
             return []
         replay = self._replay()
-        dead = sum(map(len, replay.dead.values())), len(replay.unmarked)
+        unsettled = replay.unsettled()
         new = [memory for _, memory in replay.admit(drafts)]
         for upload in batches.of_memories(self._tenant, replay.stamp, new):
             self._upload(upload)
-        if new and dead != (sum(map(len, replay.dead.values())), len(replay.unmarked)):
+        if replay.unsettled() > unsettled:
             try:
                 self._settle(self._replay())
             except BackendError as error:
@@ -67,9 +67,9 @@ class Writer:
         before = {turn.id for turn in transcript.turns[: max(each.spared for each in transcript.rewinds)]}
         written = self.add([draft for draft in drafts if draft.memory.id in before])
         replay = self._replay()
-        known = len(replay.unmarked)
+        unsettled = replay.unsettled()
         replay.rewind(session_id, transcript, rewound)
-        if len(replay.unmarked) > known:
+        if replay.unsettled() > unsettled:
             self._settle(replay)
         return written + self.add([draft for draft in drafts if draft.memory.id not in before])
 
