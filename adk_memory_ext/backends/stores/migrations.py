@@ -22,7 +22,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             vector {bytes},
             PRIMARY KEY (scope, key)
         )""",
-        "CREATE INDEX amx_rows_revision ON amx_rows (scope, revision)",
+        # Partial, so that a planner that takes a new scope for a tiny one cannot scan it to look up a key.
+        "CREATE INDEX amx_rows_revision ON amx_rows (scope, revision) WHERE state <> 3",
         "CREATE INDEX amx_rows_session ON amx_rows (scope, session, key, digest) WHERE session IS NOT NULL",
         "CREATE INDEX amx_rows_family ON amx_rows (scope, family, state) WHERE family IS NOT NULL",
         "CREATE INDEX amx_rows_derived ON amx_rows (scope, derived) WHERE derived = 1",
