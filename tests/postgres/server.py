@@ -149,6 +149,15 @@ class ThrowawayServer(Server):
     def __enter__(self):
         self.folder = server_folder()
         self.data = self.folder / "data"
+        # Cleans up when it is told to, or when its input closes because this process was killed.
+        script = 'read _; "$0"/pg_ctl -s -D "$1"/data --mode=immediate stop 2>/dev/null; rm -rf "$1"'
+        self._janitor = subprocess.Popen(
+            ["sh", "-c", script, self.binaries, self.folder],
+            stdin=subprocess.PIPE,
+            cwd="/",
+            start_new_session=True,
+            **AS_SERVER_USER,
+        )
         try:
             self._run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
             settings = {
@@ -167,14 +176,12 @@ class ThrowawayServer(Server):
             )
             self.start()
         except BaseException:
-            shutil.rmtree(self.folder)
+            self.__exit__()
             raise
         return self
 
     def __exit__(self, *_):
-        if (self.data / "postmaster.pid").exists():
-            self.crash()
-        shutil.rmtree(self.folder)
+        self._janitor.communicate(b"\n")
 
     def start(self):
         self._run("pg_ctl", "--wait", "--log", self.folder / "log", "start")

@@ -146,7 +146,8 @@ async def test_an_export_from_sqlite_gives_the_same_memories_history_and_results
         await source.supersede(**ana, memory_id="home", text="home is Lima")
         await source.tombstone(**ana, memory_id="job", reason="retired")
         target = replica(postgres_dsn, **options)
-        await target.import_memories([record async for record in source.export_memories()])
+        await source.export_memories(tmp_path / "export.jsonl")
+        await target.import_memories(tmp_path / "export.jsonl")
 
         async def state(service):
             return (
@@ -161,3 +162,17 @@ async def test_an_export_from_sqlite_gives_the_same_memories_history_and_results
         expected = await state(source)
         assert all(expected[2]) and len(expected[1][0].versions) == 2
         assert await state(target) == expected
+
+
+async def test_vacuum_full_takes_erased_text_out_of_the_table_files(own_server, own_dsn, replica):
+    def in_files(word):
+        execute(own_dsn, "CHECKPOINT")
+        [(oid,)] = execute(own_dsn, "SELECT oid FROM pg_database WHERE datname = current_database()")
+        return any(word in file.read_bytes() for file in (own_server.data / "base" / str(oid)).iterdir())
+
+    service = replica(own_dsn)
+    await add(service, "colour is heliotrope")
+    await service.erase(app_name=APP, user_id="ana")
+    assert in_files(b"heliotrope")
+    execute(own_dsn, "VACUUM FULL adk_memory.amx_rows")
+    assert not in_files(b"heliotrope")

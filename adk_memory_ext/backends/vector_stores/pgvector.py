@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 _EXACT_UP_TO = 5000
 _MAX_INDEXED_DIMENSIONS = 4000  # pgvector's limit for an index of half-precision vectors.
 _MIN_SEARCH_WIDTH, _MAX_SEARCH_WIDTH = 200, 1000
-_MAX_RECORDS, _MAX_BYTES = 200, 2_000_000
+_MAX_RECORDS, _MAX_BYTES = 100, 2_000_000
 
 _EXTENSION = """
     SELECT extnamespace::regnamespace::text, string_to_array(extversion, '.')::int[] >= '{0,8}'
