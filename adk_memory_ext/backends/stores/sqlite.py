@@ -17,6 +17,7 @@ from .sql import SqlStore, migrate, schema_version
 from .sqlite_dialect import SqliteConnection
 
 _IDLE_CONNECTIONS = 8
+_LOG_BYTES = 8 * 2**20  # What the log shrinks back to after a large write. It is twice its usual size.
 _CURES = {
     sqlite3.SQLITE_BUSY: "another connection kept it locked; try again, or raise timeout=",
     sqlite3.SQLITE_FULL: "the disk is full; free some space and try again",
@@ -57,10 +58,14 @@ class SqliteStore(SqlStore):
             raise ConfigurationError("timeout is not a positive timedelta; pass one")
         self._timeout = timeout.total_seconds()
         self._pool = PerProcess(_Pool)
+        self._opened: Path | None = None
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_opened": None}  # A copy may be bound for another machine.
 
     def scrub(self) -> None:
         """Empties the write-ahead log, which holds pages as they were before."""
-        with self._connect(write=False) as connection:
+        with self._connect(write=False) as connection, self._polling(connection):
             if not self._patiently(lambda: not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]):
                 raise BackendError(
                     f"The change is made, but a long reader keeps old text in the log of {self._path};"
@@ -90,14 +95,15 @@ class SqliteStore(SqlStore):
                 finally:
                     pool.give_back(connection)
         except (sqlite3.Error, OSError) as error:
-            raise self._translate(error) from error
+            # Of a value that it cannot decode, the driver's own error quotes the text.
+            raise self._translate(error) from (None if "decode" in str(error) else error)
         finally:
             if write:
                 pool.writer.release()
 
     def _open(self, pool: "_Pool") -> SqliteConnection:
-        # A later change of directory must not lead to a second file.
-        path = pool.path = pool.path or self._path.absolute()
+        # A later change of directory must not lead to a second file, here or in a forked child.
+        path = self._opened = self._opened or Path(os.path.realpath(self._path))
         if not {"mode=ro", "mode=rw"} & set(self._query.split("&")) and not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             with pool.creating, suppress(FileExistsError):
@@ -113,6 +119,7 @@ class SqliteStore(SqlStore):
             connection.execute("PRAGMA fullfsync = ON")
             connection.execute("PRAGMA secure_delete = ON")
             connection.execute("PRAGMA cache_size = -16384")
+            connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES:d}")
             self._prepare(connection)
         except BaseException:
             driver.close()
@@ -122,7 +129,8 @@ class SqliteStore(SqlStore):
     def _prepare(self, connection: SqliteConnection) -> None:
         """Checks whose file this is before anything is written to it."""
         tables = {row[0] for row in connection.execute("SELECT name FROM sqlite_master")}
-        if tables and not tables & {"amx_settings", "memory_events"}:
+        adk_columns = {row[1] for row in connection.execute("PRAGMA table_info(memory_events)")}
+        if tables and "amx_settings" not in tables and "search_text" not in adk_columns:
             raise ConfigurationError(f"{self._path} is some other program's database; pass a new path")
         version = schema_version(connection, where=str(self._path))
         if "mode=ro" not in self._query:
@@ -133,10 +141,19 @@ class SqliteStore(SqlStore):
             connection.execute("COMMIT")
 
     def _begin(self, connection: SqliteConnection) -> None:
-        # SQLite's own wait backs off to 100 ms, and then keeps losing to processes that have just arrived.
+        with self._polling(connection):
+            self._retry_while_busy(connection, "BEGIN IMMEDIATE")
+
+    @contextmanager
+    def _polling(self, connection: SqliteConnection) -> Iterator[None]:
+        """Cuts SQLite's own wait short, for a caller that tries again.
+
+        That wait backs off to 100 ms, and then keeps losing to processes that have just arrived.
+        A checkpoint also shuts out writers for as long as it waits.
+        """
         connection.execute("PRAGMA busy_timeout = 5")
         try:
-            self._retry_while_busy(connection, "BEGIN IMMEDIATE")
+            yield
         finally:
             connection.execute(f"PRAGMA busy_timeout = {round(self._timeout * 1_000):d}")
 
@@ -181,7 +198,6 @@ class _Pool:
     """One process's idle connections. They are closed before a fork, across which SQLite's locks break."""
 
     def __init__(self) -> None:
-        self.path: Path | None = None
         self.writer = threading.Lock()
         # Closing any descriptor of a file drops the process's locks on it, so making it excludes opening it.
         self.creating = threading.Lock()

@@ -12,13 +12,15 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from .base import Row
-from .sql import Connection, in_parts, marks
+from .sql import INTO_ROWS, Connection, in_parts, marks
 
 
 class SqliteConnection(Connection):
     BYTES_TYPE = "BLOB"
     BODY_TYPE = "INTEGER"
     READ_BODY = "(SELECT rtrim(CAST(text AS TEXT)) FROM amx_slots WHERE slot = body)"
+    # A row that was updated to a marker would keep its page, and the room that its vector had there.
+    PUT = f"REPLACE {INTO_ROWS}"
     EXTRA_MIGRATIONS: ClassVar[dict[int, tuple[str, ...]]] = {
         1: (
             "CREATE TABLE amx_slots (slot INTEGER PRIMARY KEY, text BLOB NOT NULL)",
