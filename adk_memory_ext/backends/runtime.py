@@ -117,7 +117,8 @@ def start_in_thread(function: Callable[..., T], *args: Any) -> Future[T]:
 
 async def in_thread(function: Callable[..., T], *args: Any) -> T:
     """Runs blocking work off the event loop. If the caller is cancelled, work that has begun runs to its end."""
-    return await asyncio.get_running_loop().run_in_executor(_workers.get(), function, *args)
+    run = contextvars.copy_context().run
+    return await asyncio.get_running_loop().run_in_executor(_workers.get(), run, function, *args)
 
 
 async def in_daemon_thread(function: Callable[..., T], *args: Any) -> T:

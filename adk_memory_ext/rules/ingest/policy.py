@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ...backends.runtime import in_thread
 from ...values.errors import ConfigurationError
 from ...values.memory import Memory
 from ...values.results import Verdict
@@ -19,8 +20,8 @@ WritePolicy = Callable[[Memory], Verdict | Awaitable[Verdict]]
 
 
 async def judge(policy: WritePolicy | None, memory: Memory) -> tuple[Verdict, Memory | None]:
-    """The policy's verdict, and what may be stored."""
-    verdict = policy(memory) if policy else Verdict.accept()
+    """The policy's verdict, and what may be stored. A plain function runs on a worker thread."""
+    verdict = await in_thread(policy, memory) if policy else Verdict.accept()
     if inspect.isawaitable(verdict):
         verdict = await verdict
     if not isinstance(verdict, Verdict):
