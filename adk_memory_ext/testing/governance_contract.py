@@ -108,6 +108,16 @@ class GovernanceContract:
         with pytest.raises(MemoryNotFoundError):
             await ann.explain(memory_id="a")
 
+    @pytest.mark.parametrize("memory_id", [None, "home"])
+    async def test_resend_does_not_restore_what_was_superseded_and_erased(
+        self, ann: User, memory_id: str | None
+    ) -> None:
+        await ann.add("Oslo", memory_id, "2025-05-03T00:00:00Z")
+        await ann.supersede(memory_id=await ann.id_of("Oslo"), text="Lima")
+        await ann.erase()
+        await ann.add("Oslo", memory_id, "2025-05-03T00:00:00Z")
+        assert await ann.listed() == []
+
     async def test_deleted_id_can_take_new_content(self, ann: User) -> None:
         await ann.add("Oslo", "home")
         await ann.delete_memory(memory_id="home")

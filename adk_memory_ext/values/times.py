@@ -31,7 +31,8 @@ def to_iso(seconds: float) -> str:
 
 def parse_moment(field: str, value: object) -> float:
     """Reads a datetime, ISO 8601 text or epoch seconds. A time with no zone is taken as UTC."""
-    if isinstance(value, str):
+    # Python would read some long numbers as a date, a separator and a time.
+    if isinstance(value, str) and not re.match(r"\s*[0-9]{9}", value):
         with suppress(ValueError):
             value = datetime.fromisoformat(value.strip().upper())
     if isinstance(value, str):

@@ -39,7 +39,8 @@ def turn_fields(
 
 def draft_turns(turns: Sequence[Turn], fields: Mapping[str, Any], *, now: float) -> list[Draft]:
     """Makes memories of turns. An odd turn is mended, so that it never costs the rest of its batch."""
-    _check_batch("events", sum(min(len(turn.text), limits.TEXT_CHARS) for turn in turns))
+    shared = _size_of(fields["metadata"])
+    _check_batch("events", sum(min(len(turn.text), limits.TEXT_CHARS) + shared for turn in turns))
     drafts = []
     for order, turn in enumerate(turns, first_order(len(turns))):
         if len(turn.text) > limits.TEXT_CHARS:
@@ -68,15 +69,17 @@ def draft_entries(
         raise InvalidInputError("memories is not a list; pass a list of MemoryEntry")
     if len(memories) > limits.BATCH_ENTRIES:
         raise InvalidInputError(f"memories has over {limits.BATCH_ENTRIES} items; send it in several calls")
-    if read_metadata(custom_metadata, now=now).memory_id and len(memories) > 1:
+    fields, memory_id = read_metadata(custom_metadata, now=now)
+    if memory_id and len(memories) > 1:
         raise InvalidInputError("memory_id would give several memories one id; set each entry's own id")
+    _check_batch("memories", _size_of(fields["metadata"]) * len(memories))
     drafts, size, first = [], 0, first_order(len(memories))
     for position, entry in enumerate(memories):
         try:
             drafts.append(_draft_entry(entry, custom_metadata, first + position, now))
         except InvalidInputError as error:
             raise InvalidInputError(f"memories[{position}]: {error}") from None
-        size += len(drafts[-1].memory.text) + len(str(drafts[-1].memory.metadata))
+        size += len(drafts[-1].memory.text) + _size_of(drafts[-1].memory.metadata)
         _check_batch("memories", size)
     return drafts
 
@@ -122,6 +125,11 @@ def _draft_entry(entry: MemoryEntry, shared: Mapping[str, object] | None, order:
         **{"kind": "semantic", "source": "manual", **fields},
     )
     return Draft(memory, dated=said is not None)
+
+
+def _size_of(metadata: Mapping[str, object]) -> int:
+    """Each memory is stored with its own copy of the call's metadata, so each copy counts."""
+    return len(str(metadata)) if metadata else 0
 
 
 def _check_batch(field: str, size: int) -> None:

@@ -97,7 +97,10 @@ def checked_json(metadata: Mapping[str, object]) -> dict[str, Any]:
 
     def copy(value: object, depth: int, field: str) -> Any:
         nonlocal allowance
-        allowance -= len(value) if isinstance(value, str) else 1
+        # No more than the value takes as JSON, and never nothing, so the work stops where the limit is.
+        allowance -= 1 + (
+            len(value) if isinstance(value, str) else value.bit_length() // 4 if isinstance(value, int) else 0
+        )
         if allowance < 0:
             raise _too_large()
         if depth > limits.METADATA_DEPTH:

@@ -8,7 +8,9 @@ from typing import Any
 from ...values.errors import BackendError
 from ...values.memory import Memory
 
-_DEFAULTS = {field.name: {} if field.name == "metadata" else field.default for field in fields(Memory)}
+_DEFAULTS: dict[str, object] = {
+    field.name: {} if field.name == "metadata" else field.default for field in fields(Memory)
+}
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _decode = json.JSONDecoder().raw_decode
 _DAMAGED = "A stored row is damaged; restore the database from a backup"

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ...backends.stores.base import Row, State
+from ...values import limits
 from ...values.digests import digest, key_of
 from ...values.memory import Memory
 from ...values.scope import Scope
@@ -21,7 +22,7 @@ from .versions import add_version, amended, inherit, key_family, new_place, supe
 
 def turn_digest(text: str) -> int:
     """Tells whether an event's text has changed. It is never 0, the digest of a marker."""
-    return zlib.crc32(text.encode()) + 1
+    return zlib.crc32(text[: limits.TEXT_CHARS].encode()) + 1
 
 
 def entry_digest(memory: Memory) -> int:
@@ -44,12 +45,12 @@ def unseen(transcript: Transcript, digests: Mapping[int, int]) -> Transcript:
 def write(ledger: Ledger, scope: Scope, drafts: Sequence[Draft]) -> list[str]:
     """Stores what is new among `drafts`, and returns its ids."""
     sessions = {draft.memory.session_id for draft in drafts}
-    families = [_family(draft) for draft in drafts]
+    families = [family_of(draft) for draft in drafts]
     ledger.prefetch(
         [SCOPE_NOTE, *map(session_note, sessions), *(key_of(draft.memory.id) for draft in drafts)],
         [family for family in families if family is not None],
     )
-    fences = {session_id: _Fence(ledger, session_id) for session_id in sessions}
+    fences = {session_id: Fence(ledger, session_id) for session_id in sessions}
     # Of an event that comes twice in a batch only the last form counts, or each resend would add two versions.
     last = {draft.memory.id: draft for draft in drafts}
     written = []
@@ -58,12 +59,12 @@ def write(ledger: Ledger, scope: Scope, drafts: Sequence[Draft]) -> list[str]:
         if fences[memory.session_id].stops(draft):
             continue
         if memory.identity == "content":
-            stored = _write_entry(ledger, draft, family)
+            stored = write_entry(ledger, draft, family)
         elif last[memory.id] is draft:
             stored = (
                 _write_turn(ledger, memory)
                 if memory.identity == "event"
-                else _write_entry(ledger, draft, family)
+                else write_entry(ledger, draft, family)
             )
         else:
             continue
@@ -112,7 +113,7 @@ def erased_at(ledger: Ledger, session_id: str | None) -> float:
     )
 
 
-class _Fence:
+class Fence:
     """Keeps out what was said before an erasure or inside a rewind, even if it was never stored."""
 
     def __init__(self, ledger: Ledger, session_id: str | None) -> None:
@@ -126,7 +127,7 @@ class _Fence:
         return bool(self._rewound and memory.invocation_id and key_of(memory.invocation_id) in self._rewound)
 
 
-def _family(draft: Draft) -> int | None:
+def family_of(draft: Draft) -> int | None:
     memory = draft.memory
     if memory.key is None and memory.identity == "content" and not draft.dated:
         return digest("content", memory.id)
@@ -152,7 +153,7 @@ def _write_turn(ledger: Ledger, memory: Memory) -> Memory | None:
     return None
 
 
-def _write_entry(ledger: Ledger, draft: Draft, family: int | None) -> Memory | None:
+def write_entry(ledger: Ledger, draft: Draft, family: int | None) -> Memory | None:
     memory, sent = draft.memory, entry_digest(draft.memory)
     head = None if family is None else ledger.head(family)
     if head and is_expired(head, ledger.now):
@@ -166,7 +167,8 @@ def _write_entry(ledger: Ledger, draft: Draft, family: int | None) -> Memory | N
         ledger.assume_absent(key_of(memory.id))
     elif row := ledger.row(key_of(memory.id)):
         stored = load(row.body)
-        if row.digest == sent or (row.digest == 0 and draft.dated and stored["time"] == memory.time):
+        # With no digest left, an entry is known by its time, which superseding it may have moved on.
+        if row.digest == sent or (row.digest == 0 and draft.dated and memory.time <= stored["time"]):
             return None
         if "identity" not in stored:
             if row.state == State.CURRENT and not is_expired(row, ledger.now):
