@@ -1,6 +1,8 @@
 """A store in the process's own memory."""
 
 import copy
+import math
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice, takewhile
@@ -72,15 +74,27 @@ class _Table:
         self.rows: dict[int, tuple[int, Row]] = {}
         self.revision = 0
         self._groups: dict[tuple[object, ...], set[int]] = {}
+        self._expiries: list[tuple[float, int]] = []
+        self._sorted_keys: list[int] | None = None
 
     def put(self, row: Row, revision: int) -> None:
-        self.remove(row.key)
+        if row.key not in self.rows:
+            self._sorted_keys = None
+        self._unlist(row.key)
         self.rows[row.key] = (revision, row)
+        if row.expires_at is not None:
+            insort(self._expiries, (row.expires_at, row.key))
         for group in _groups_of(row):
             self._groups.setdefault(group, set()).add(row.key)
 
     def remove(self, key: int) -> None:
+        self._sorted_keys = None
+        self._unlist(key)
+
+    def _unlist(self, key: int) -> None:
         if old := self.rows.pop(key, None):
+            if old[1].expires_at is not None:
+                del self._expiries[bisect_left(self._expiries, (old[1].expires_at, key))]
             for group in _groups_of(old[1]):
                 self._groups[group].remove(key)
                 if not self._groups[group]:
@@ -89,7 +103,8 @@ class _Table:
     def select(self, selection: Selection) -> list[Row]:
         keys = self._candidates(selection)
         if selection.after_key is not None:
-            keys = sorted(key for key in keys if key > selection.after_key)
+            ordered = self._in_order() if keys is self.rows else sorted(keys)
+            keys = (ordered[n] for n in range(bisect_right(ordered, selection.after_key), len(ordered)))
         rows = (self.rows[key][1] for key in keys)
         families = None if selection.families is None else set(selection.families)
         expired_by = selection.expired_by
@@ -104,6 +119,11 @@ class _Table:
         )
         return list(islice(wanted, selection.limit))
 
+    def _in_order(self) -> list[int]:
+        if self._sorted_keys is None:
+            self._sorted_keys = sorted(self.rows)
+        return self._sorted_keys
+
     def _candidates(self, selection: Selection) -> Iterable[int]:
         groups: list[tuple[object, ...]]
         if selection.keys is not None:
@@ -113,8 +133,11 @@ class _Table:
             groups = [("family", family, state) for family in set(selection.families) for state in states]
         elif selection.session is not None:
             groups = [("session", selection.session)]
-        elif selection.derived or selection.expired_by is not None:
-            groups = [("derived",) if selection.derived else ("expiring",)]
+        elif selection.derived:
+            groups = [("derived",)]
+        elif selection.expired_by is not None:
+            due = bisect_right(self._expiries, (selection.expired_by, math.inf))
+            return (key for _, key in islice(self._expiries, due))
         else:
             return self.rows
         return [key for group in groups for key in self._groups.get(group, ())]
@@ -127,8 +150,6 @@ def _groups_of(row: Row) -> Iterator[tuple[object, ...]]:
         yield ("family", row.family, row.state)
     if row.derived:
         yield ("derived",)
-    if row.expires_at is not None:
-        yield ("expiring",)
 
 
 _EMPTY = _Table()
