@@ -21,7 +21,7 @@ from .values.errors import (
 )
 from .values.filter import MemoryFilter
 from .values.memory import Memory
-from .values.results import Explanation, ScopeStats, SearchHit, Verdict, Version
+from .values.results import Explanation, ImportReport, ScopeStats, SearchHit, Verdict, Version
 
 __all__ = [
     "BackendError",
@@ -32,6 +32,7 @@ __all__ = [
     "Extractor",
     "Fact",
     "ForgetTool",
+    "ImportReport",
     "InMemoryMemoryService",
     "InvalidInputError",
     "LlmExtractor",

@@ -18,15 +18,17 @@ from ..rules.lifecycle.ledger import Ledger
 from ..rules.search.budget import check_count, checked_query
 from ..values.errors import ConfigurationError, InvalidInputError
 from ..values.filter import MemoryFilter
-from ..values.results import Explanation, ScopeStats, SearchHit
+from ..values.results import Explanation, ImportReport, ScopeStats, SearchHit
 from ..values.scope import Scope, check_name
 from .base import ExtendedMemoryService, SharedScope, scope_of
 from .database import Database
 from .distiller import Distiller
 from .embedding import Embedding
+from .files import File
 from .options import Config, Options
 from .recall import Recall
 from .tracing import record_retrieved, span
+from .transfer import Transfer
 from .upkeep import Progress, Upkeep
 from .vectors import Vectors
 from .writer import Writer
@@ -74,6 +76,7 @@ class MemoryService(ExtendedMemoryService):
         self._recall = Recall(self._database, self._vectors, config)
         self._distiller = Distiller(self._database, self._recall, self._writer, config)
         self._upkeep = Upkeep(self._database, self._vectors)
+        self._transfer = Transfer(self._database, self._vectors, config)
         self._is_open = False
 
     async def add_events_to_memory(
@@ -228,6 +231,29 @@ class MemoryService(ExtendedMemoryService):
         scope = await self._enter(app_name, user_id)
         session_id = None if session_id is None else check_name("session_id", session_id)
         return [to_entry(memory) for memory in await self._distiller.distill(scope, extractor, session_id)]
+
+    async def export_memories(
+        self,
+        file: File,
+        *,
+        app_name: str | None = None,
+        user_id: str | SharedScope | None = None,
+        progress: Progress | None = None,
+    ) -> int:
+        """Writes everything, one app or one user as JSON Lines, and returns the number of memories and versions.
+
+        `file` is an open file, or a path, which is replaced whole and can be read by its owner alone.
+        """
+        await self._open(check_model=False)
+        return await self._transfer.export(file, app_name, user_id, progress)
+
+    async def import_memories(self, file: File, *, progress: Progress | None = None) -> ImportReport:
+        """Merges an export, or lines written by hand, from a path or an open file. It is safe to repeat.
+
+        A bad line raises `InvalidInputError`, which names it, before anything is stored.
+        """
+        open_store = partial(self._open, check_model=True)
+        return await self._transfer.import_(file, progress, open_store=open_store, remove=self._remove)
 
     async def sweep(self, *, progress: Progress | None = None) -> int:
         """Clears expired memories, finishes pending vector work, and returns how many it cleared."""

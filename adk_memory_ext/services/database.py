@@ -8,7 +8,7 @@ from typing import TypeVar
 from ..backends.runtime import PerProcess
 from ..backends.stores.base import Selection, State, Store
 from ..rules.lifecycle.codec import decode, load
-from ..rules.lifecycle.ledger import SCOPE_NOTE, Ledger, pages
+from ..rules.lifecycle.ledger import SCOPE_NOTE, Ledger, owner_in, pages
 from ..rules.search.analysis import ANALYZER_VERSION
 from ..values.errors import ConfigurationError
 from ..values.scope import Scope
@@ -58,8 +58,7 @@ class Database:
     def named_scope(self, scope: str) -> Scope | None:
         """Whose scope this is, unless it has been erased."""
         for row in self.store.select(scope, Selection(keys=[SCOPE_NOTE])):
-            if "user_id" in (note := load(row.body)):
-                return Scope(note["app_name"], note["user_id"], note["shared"])
+            return owner_in(load(row.body))
         return None
 
     def analyse_again(self) -> int:

@@ -9,10 +9,11 @@ from .distillation_contract import DistillationContract
 from .extended_contract import ExtendedServiceContract, MakeService
 from .governance_contract import GovernanceContract
 from .recall_contract import RecallContract
+from .transfer_contract import TransferContract
 
 
 class MemoryServiceContract(
-    ExtendedServiceContract, RecallContract, GovernanceContract, DistillationContract
+    ExtendedServiceContract, RecallContract, GovernanceContract, DistillationContract, TransferContract
 ):
     """Needs a `make_service` fixture, such as `lambda **options: MemoryService(store, **options)`."""
 

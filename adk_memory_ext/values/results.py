@@ -79,6 +79,26 @@ class Explanation:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ImportReport:
+    """What an import did. Each memory line, of an earlier version too, counts in one of the first five.
+
+    Attributes:
+        present: Skipped because the service has it, or a later version.
+        destroyed: Skipped because it was deleted, rewound or erased in the service.
+        expired: Skipped because its time is up.
+        rejected: Skipped by the write policy.
+        removed: The service's own memories that were destroyed, because the file says that they had been.
+    """
+
+    stored: int = 0
+    present: int = 0
+    destroyed: int = 0
+    expired: int = 0
+    rejected: int = 0
+    removed: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
 class ScopeStats:
     """How much one scope holds. `retired` counts superseded and tombstoned versions."""
 

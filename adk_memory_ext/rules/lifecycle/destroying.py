@@ -36,6 +36,19 @@ def delete(ledger: Ledger, memory_id: str) -> None:
         _destroy_with_history(ledger, [row])
 
 
+def destroy_version(ledger: Ledger, row: Row) -> None:
+    """Destroys one version. A head takes the others of its id along, and gives way to an earlier value of its key."""
+    own = [row]
+    if row.state == State.CURRENT:
+        own = [each for each in ledger.versions(row) if key_of(decode(each.body).id) == row.key]
+    for each in own:
+        ledger.put(marker_for(each))
+    ledger.destroyed = True
+    _reinstate(ledger, [row])
+    if decode(row.body).identity == "event":
+        _retract(ledger, lambda _, name: key_of(name) == row.key)
+
+
 def erase_user(ledger: Ledger) -> int:
     count = 0
     for page in pages(ledger.select):
@@ -62,7 +75,7 @@ def sweep(ledger: Ledger, limit: int) -> list[Row]:
     """Clears up to `limit` expired rows, and returns them."""
     rows = ledger.select(Selection(expired_by=ledger.now, limit=limit, bodies_only=True))
     for row in rows:
-        ledger.put(marker_for(row))
+        ledger.put(marker_for(row, expired=True))
     return rows
 
 
@@ -155,16 +168,24 @@ def _erase(ledger: Ledger, rows: Sequence[Row]) -> int:
     return _count(ledger, rows)
 
 
+def without_sources(memory: Memory, is_lost: Callable[[str | None, str], bool]) -> Memory | None:
+    """A memory without the lost turns among its evidence, or None if it falls with them."""
+    left = tuple(source for source in memory.evidence if not is_lost(*source))
+    if left == memory.evidence:
+        return memory
+    return replace(memory, evidence=left, session_id=left[0][0]) if left and memory.type != SUMMARY else None
+
+
 def _retract(ledger: Ledger, is_lost: Callable[[str | None, str], bool]) -> int:
     """Destroys what was derived from lost turns alone, and returns how many memories that was."""
     fallen = []
     for row in ledger.select(Selection(derived=True)):
         memory = decode(row.body)
-        left = tuple(source for source in memory.evidence if not is_lost(*source))
-        if left == memory.evidence:
+        left = without_sources(memory, is_lost)
+        if left is memory:
             continue
-        if left and memory.type != SUMMARY:
-            ledger.save(replace(memory, evidence=left, session_id=left[0][0]), row)
+        if left:
+            ledger.save(left, row)
         else:
             ledger.put(marker_for(row, erased=True))
             ledger.destroyed = True

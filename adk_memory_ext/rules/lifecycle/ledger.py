@@ -6,6 +6,7 @@ from typing import Any
 from ...backends.stores.base import Row, Selection, State, Transaction
 from ...values.digests import digest, key_of
 from ...values.memory import Memory
+from ...values.scope import Scope
 from ..search.features import describe
 from .codec import decode, dump, encode, load
 
@@ -13,6 +14,11 @@ SCOPE_NOTE = digest("note", "scope")
 """Holds the scope's `app_name`, `user_id` and `shared` until it is erased, and from then `erased_at`."""
 
 _BEFORE_ALL_KEYS = -(2**63)
+
+
+def owner_in(note: dict[str, Any]) -> Scope | None:
+    """Whom a scope's note names."""
+    return Scope(note["app_name"], note["user_id"], note["shared"]) if "user_id" in note else None
 
 
 def session_note(session_id: str | None) -> int:
@@ -50,11 +56,12 @@ def marker_fields(memory: Memory) -> dict[str, Any]:
     return fields
 
 
-def marker_for(row: Row, *, erased: bool = False) -> Row:
+def marker_for(row: Row, *, erased: bool = False, expired: bool = False) -> Row:
     """An entry with an id leaves its digest, which tells a resend from new content. Erasure takes that too."""
     memory = decode(row.body)
     kept_digest = row.digest if memory.identity == "id" and not erased else 0
-    return Row(row.key, State.GONE, dump(marker_fields(memory)), row.session, digest=kept_digest)
+    fields = marker_fields(memory) | ({"expired": True} if expired else {})
+    return Row(row.key, State.GONE, dump(fields), row.session, digest=kept_digest)
 
 
 class Ledger:

@@ -46,7 +46,7 @@ def add_version(
     version = 0
     for row in {row.key: row for row in earlier if holds_memory(row)}.values():
         if is_expired(row, ledger.now):
-            ledger.put(marker_for(row))
+            ledger.put(marker_for(row, expired=True))
             continue
         old = decode(row.body)
         if family is None:
@@ -61,7 +61,7 @@ def add_version(
             reason or ("new content" if row.key == key else "a new value for its key"),
         )
     if version:
-        memory = replace(memory, version=version + 1)
+        memory = replace(memory, version=max(memory.version, version + 1))
     ledger.save(memory, new_place(memory, family=family, sent=sent))
     return memory
 

@@ -1,0 +1,1 @@
+"""The export format, and what an import changes."""
