@@ -11,6 +11,7 @@ from ..backends.stores.base import Selection, State
 from ..rules.ingest.text import spoken_text
 from ..rules.lifecycle.codec import decode, load
 from ..rules.search.budget import Found, fit
+from ..rules.search.intent import may_name_authors, without_authors
 from ..rules.search.passages import passages_of
 from ..rules.search.ranking import Query, rank
 from ..rules.search.rerank import blend
@@ -66,7 +67,10 @@ class Recall:
         )
         if self._vectors and text.strip():
             try:
-                query = replace(query, vector=await self._vectors.embedding.query(text))
+                plain = (
+                    await in_thread(self._without_authors, scope, query) if may_name_authors(text) else text
+                )
+                query = replace(query, vector=await self._vectors.embedding.query(plain))
             except BackendError as error:
                 logger.warning("Searching by keyword alone: %s", error)
         found = await self._find(scope, query)
@@ -118,6 +122,10 @@ class Recall:
             if reached is not None:
                 cache.settle(scope.key, reached)
         return found
+
+    def _without_authors(self, scope: Scope, query: Query) -> str:
+        with self.cache.get().lend(scope.key) as (index, _revision):
+            return without_authors(index, query)
 
     def _rank(self, scope: Scope, query: Query) -> tuple[list[Found], int]:
         """The index only suggests. What is returned is read from the store, and checked again."""

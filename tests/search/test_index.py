@@ -12,7 +12,22 @@ from adk_memory_ext.values.filter import MemoryFilter, matches
 from adk_memory_ext.values.memory import Memory
 from tests.search.scopes import NOW, change_of, unit
 
-WORDS = "I my you tea coffee Oslo bees trade Ana yesterday when like green? hot. cup".split()
+WORDS = [
+    "I",
+    "my",
+    "you",
+    "tea",
+    "Oslo",
+    "bees",
+    "trade",
+    "trade?",
+    "Ana",
+    "today",
+    "when",
+    "like",
+    "green?",
+    "hot.",
+]
 FILTERS = [
     None,
     MemoryFilter(kind="episodic"),

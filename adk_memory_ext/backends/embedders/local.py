@@ -34,7 +34,8 @@ class LocalEmbedder(Embedder):
         return await in_daemon_thread(lambda: list(self._model.get().passage_embed(texts, batch_size=1)))
 
     async def embed_query(self, text: str) -> Vector:
-        return await in_daemon_thread(lambda: next(iter(self._model.get().query_embed(text))))
+        vectors: list[Vector] = await in_daemon_thread(lambda: list(self._model.get().query_embed(text)))
+        return vectors[0]
 
     def _load(self) -> Any:
         models = require("fastembed", extra="local").TextEmbedding

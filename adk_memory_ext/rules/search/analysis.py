@@ -3,8 +3,7 @@
 import re
 import threading
 import unicodedata
-from collections.abc import Iterator
-from enum import IntEnum
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import chain
 from zlib import crc32
@@ -18,20 +17,8 @@ ANALYZER_VERSION = 1
 """Raised whenever `describe` would give other bytes for the same memory."""
 
 
-class Cue(IntEnum):
-    """What is counted in a text besides its terms."""
-
-    WORDS = 0
-    FIRST_PERSON = 1
-    SECOND_PERSON = 2
-    TIME = 3
-    STANCE = 4
-    NUMBER = 5
-    CAPITAL = 6
-    PAST = 7
-
-
-CUE_BITS = 16
+# Cues say what sort of word was met. They come among the terms, from which they differ in being odd.
+FIRST_PERSON_CUE, TIME_CUE, STANCE_CUE = 1, 3, 5
 
 _HAN = "\u3005\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _KANA = "\u3041-\u30ff"
@@ -48,12 +35,13 @@ _JOINER = re.compile(r"[-_.@/\\:']+")
 _CLITIC = re.compile(r"'(?:s|m|d|re|ve|ll)$")
 _ARABIC_AFFIXES = re.compile("^(?:[وفبك]?ال|لل)(?=..)|(?<=...)(?:ات|ون|ين|ت)?(?:ها|هم|نا|كم|ي|ك|ه)?$")
 _STEMMER_BY_SCRIPT = {"CYRILLIC": "russian", "GREEK": "greek", "DEVANAGARI": "hindi", "TAMIL": "tamil"}
-_CUE_WORDS = (
-    (Cue.FIRST_PERSON, lexicon.FIRST_PERSON),
-    (Cue.SECOND_PERSON, lexicon.SECOND_PERSON),
-    (Cue.TIME, lexicon.TIME_WORDS),
-    (Cue.STANCE, lexicon.STANCE_WORDS),
-)
+_CUE_WORDS = {
+    FIRST_PERSON_CUE: lexicon.FIRST_PERSON,
+    TIME_CUE: lexicon.TIME_WORDS,
+    STANCE_CUE: lexicon.STANCE_WORDS,
+}
+# What Snowball leaves on English stems, so that "allergy" would miss "allergic", and "guitarist" "guitar".
+_DERIVATION = re.compile("(?<=[a-z]{5})(?:i|ist|ship|hood)$")
 _CACHED_WORDS = 50_000
 _CACHED_WORD_CHARS = 32
 
@@ -69,10 +57,6 @@ def check_language(name: str) -> str:
 def term_of(stem: str) -> int:
     """An even number below 2**31. The two bits that this leaves are for `features` to use."""
     return crc32(stem.encode("utf-8", "surrogatepass")) & 0x7FFF_FFFE
-
-
-def count_of(cues: int, cue: Cue) -> int:
-    return cues >> cue * CUE_BITS & (1 << CUE_BITS) - 1
 
 
 class _Folding(dict[int, str]):
@@ -109,49 +93,39 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().translate(_FOLDING)
 
 
-class Analyzer(dict[str, tuple[tuple[int, ...], int]]):
-    """Maps a run of text without spaces to its terms and its cues, and remembers the commonest runs.
-
-    Cues are counters packed into one integer, so that a sum counts them all. It is safe in threads.
-    """
+class Analyzer(dict[str, tuple[int, ...]]):
+    """Maps a run of text without spaces to its terms and cues, and remembers the answer. Safe in threads."""
 
     def __init__(self, language: str) -> None:
         self._language = language
         self._stop_words = lexicon.STOP_WORDS | lexicon.STOP_WORDS_BY_LANGUAGE.get(language, frozenset())
         self._stemmers = threading.local()
 
-    def read(self, text: str) -> tuple[Iterator[int], int]:
-        """The terms of a text, in order, and its cues."""
-        found = list(map(self.__getitem__, text.split()))
-        terms, cues = zip(*found, strict=True) if found else ((), ())
-        return chain.from_iterable(terms), sum(cues)
+    def read(self, words: Iterable[str]) -> Iterator[int]:
+        """The terms and cues of a text that has been split at its spaces."""
+        return chain.from_iterable(map(self.__getitem__, words))
+
+    def terms(self, words: Iterable[str]) -> list[int]:
+        return [term for term in self.read(words) if not term & 1]
 
     def every_word(self, text: str) -> list[int]:
         """Terms for a text that has nothing but stop words."""
         return [term_of(self._stem(run[0])) for run in _RUN.finditer(fold(text))]
 
-    def __missing__(self, chunk: str) -> tuple[tuple[int, ...], int]:
-        stems: list[str] = []
-        cues = {Cue.WORDS}
-        for run in _RUN.finditer(fold(chunk)):
+    def __missing__(self, written: str) -> tuple[int, ...]:
+        found: list[int] = []
+        for run in _RUN.finditer(fold(written)):
             word = _CLITIC.sub("", run[0])
             if run.lastgroup:
-                stems += _character_groups(word, run.lastgroup)
+                found += map(term_of, _character_groups(word, run.lastgroup))
             elif not word.endswith("n't"):
-                stems += self._stems(word, chunk)
-            cues.update(cue for cue, words in _CUE_WORDS if word in words)
-            if word[0].isdigit():
-                cues.add(Cue.NUMBER)
-            if word.endswith("ed") or word in lexicon.BASE_FORMS:
-                cues.add(Cue.PAST)
-        if stems and chunk.lstrip("\"'(")[:1].isupper():
-            cues.add(Cue.CAPITAL)
-        found = tuple(map(term_of, stems)), sum(1 << cue * CUE_BITS for cue in cues)
-        if len(chunk) <= _CACHED_WORD_CHARS:
+                found += map(term_of, self._stems(word, written))
+            found += [cue for cue, words in _CUE_WORDS.items() if word in words]
+        if len(written) <= _CACHED_WORD_CHARS:
             if len(self) >= _CACHED_WORDS:
                 self.clear()
-            self[chunk] = found
-        return found
+            self[written] = tuple(found)
+        return tuple(found)
 
     def _stems(self, word: str, written: str) -> list[str]:
         parts = _JOINER.split(word)
@@ -174,12 +148,12 @@ class Analyzer(dict[str, tuple[tuple[int, ...], int]]):
                 return _ARABIC_AFFIXES.sub("", word)
             if language == "english":
                 language = _STEMMER_BY_SCRIPT.get(script, language)
-        if language == "english":
-            word = lexicon.BASE_FORMS.get(word, word)
         stemmers = vars(self._stemmers)
         if language not in stemmers:
             stemmers[language] = Stemmer.Stemmer(language, 0)
-        return str(stemmers[language].stemWord(word))
+        if language != "english":
+            return str(stemmers[language].stemWord(word))
+        return _DERIVATION.sub("", stemmers[language].stemWord(lexicon.BASE_FORMS.get(word, word)))
 
 
 @cache

@@ -1,25 +1,25 @@
 """The periods that a query names, in the English spellings that people type."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
+
+import numpy as np
+
+from .postings import Floats, Mask
 
 _Days = tuple[date, date]
 """The first day of a period, and the day after its last."""
 
-_MONTHS = "january february march april may june july august september october november december".split()
-_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
-_COUNTS = {
-    **{word: n for n, word in enumerate("one two three four five six seven eight nine ten".split(), 1)},
-    "a": 1,
-    "an": 1,
-    "eleven": 11,
-    "twelve": 12,
-    "couple": 2,
-    "few": 3,
-}
+_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+_COUNTS = {"a": 1, "couple": 2, "few": 3} | {word: number for number, word in enumerate(_NUMBERS, 1)}
 _PARTS = {
     "MONTH": f"(?P<month>{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in _MONTHS)}|sept)\\b\\.?",
     "DAY": r"(?P<day>[0-3]?[0-9])(?:st|nd|rd|th)?",
@@ -31,7 +31,7 @@ _PARTS = {
 # No spelling below can match without one of these, and most queries have none.
 _HINTS = frozenset(
     {*_MONTHS, *_WEEKDAYS, *_SEASONS, *(name[:3] for name in _MONTHS)}
-    | {"sept", "yesterday", "today", "tonight", "ago", "last", "past", "previous", "this"}
+    | {"sept", "yesterday", "today", "tonight", "ago", "last", "past", "previous", "this", *"0123456789"}
 )
 _WORD = re.compile("[a-z]+|[0-9]")
 
@@ -47,9 +47,10 @@ class Period(NamedTuple):
 
 def periods_in(text: str, now: float, zone: tzinfo) -> list[Period]:
     """Days begin in `zone`. A date with no year is the latest such date that has begun."""
-    text = " ".join(text.lower().split())
-    if not any(word in _HINTS or word.isdigit() for word in _WORD.findall(text)):
+    text = text.lower()
+    if _HINTS.isdisjoint(_WORD.findall(text)):
         return []
+    text = " ".join(text.split())
     today = datetime.fromtimestamp(now, zone).date()
     periods = []
     for pattern, read, relative in _SPELLINGS:
@@ -63,6 +64,16 @@ def periods_in(text: str, now: float, zone: tzinfo) -> list[Period]:
             periods += [Period(start, end, match[0], relative) for start, end in ranges]
             text = text.replace(match[0], "|", 1)
     return periods
+
+
+def within(times: Floats, periods: Sequence[Period], *, days_after: int = 0) -> Mask:
+    """Which times are in a period or, with `days_after`, in that many days after one."""
+    inside = np.zeros(len(times), bool)
+    for start, end in {(period.start, period.end) for period in periods}:
+        if days_after:
+            start, end = end, end + days_after * 86_400
+        inside |= (start <= times) & (times < end)
+    return inside
 
 
 def _day(day: date) -> list[_Days]:

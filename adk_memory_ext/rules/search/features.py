@@ -17,13 +17,17 @@ from numpy.typing import NDArray
 from ...values.digests import key_of
 from ...values.filter import labels_of
 from ...values.memory import Memory
-from .analysis import CUE_BITS, Analyzer, Cue, analyzer_for, count_of
+from .analysis import FIRST_PERSON_CUE, STANCE_CUE, TIME_CUE, Analyzer, analyzer_for
 from .passages import passages_of
 
 ASKED = 1
 LABEL = 1 << 31
 
-FROM_USER, FROM_MODEL, IS_TURN, HAS_ID, IS_PREFERENCE, ENDS_ASKING = (1 << bit for bit in range(6))
+# A passage's flags. A fact is a memory that is not a turn. The last four are true of its statements.
+FROM_USER, FROM_AGENT, IS_FACT, HAS_ID, IS_PREFERENCE = 1, 2, 4, 8, 16
+SAYS_I, SAYS_WHEN, TAKES_STANCE, HAS_NAME = 32, 64, 128, 256
+
+ALL_ASKED = 100
 
 HEADER = np.dtype(
     [
@@ -38,24 +42,24 @@ HEADER = np.dtype(
         ("digest", "<i8"),
         ("author", "<u4"),
         ("type", "<u4"),
-        ("importance", "u1"),
-        ("flags", "u1"),
-        ("asked_words", "<u2"),
-        ("spare", "<u4"),
-        ("cues", "<u2", len(Cue)),
+        ("flags", "<u4"),
+        ("importance", "<u2"),
+        ("asked", "<u2"),  # The share of the words that are in questions, up to ALL_ASKED.
     ]
 )
-_CUE_BYTES = len(Cue) * CUE_BITS // 8
-_HEADER = struct.Struct(f"<4HdqdqqIIBBHI{_CUE_BYTES}s")
-_SENTENCE_END = re.compile(r"((?<=[.!?])\s|[\n。！？؟])")
+_HEADER = struct.Struct("<4Hdqdqq3I2H")
+_CUE_FLAGS = {FIRST_PERSON_CUE: SAYS_I, TIME_CUE: SAYS_WHEN, STANCE_CUE: TAKES_STANCE}
+# A capital inside a sentence, or a quoted title. After a comma it is mostly someone being addressed.
+_NAME = re.compile(r' [A-Z](?<![.!?,] [A-Z])[a-z]| "')
+_SENTENCE = re.compile(r"(?=\S)(?:[^.!?\n。！？؟]+|[.!?](?=\S))*+[.!?。！？؟]?")
 _QUESTION_MARKS = ("?", "？", "؟")
 _UNMARKED_QUESTION = re.compile(
     r"(?i)(?:(?:what|which|where|who|how|why|when)(?:'s|(?: \w+)? (?:is|are|was|were|do|does|did|can|should))"
     r"|(?:do|did|can|could) (?:you|i|we)) [^.!?:\n]{1,100}"
 )
 _WORD_IN_NAME = re.compile(r"[_\-./]|(?<=[a-z])(?=[A-Z])")
-_ROLES = {"user": FROM_USER, "model": FROM_MODEL}
-_IDENTITIES = {"event": IS_TURN, "id": HAS_ID, "content": 0}
+_ROLES = {"user": FROM_USER, "model": FROM_AGENT}
+_IDENTITIES = {"event": 0, "id": IS_FACT | HAS_ID, "content": IS_FACT}
 
 
 def label_of(label: str) -> int:
@@ -65,6 +69,10 @@ def label_of(label: str) -> int:
 def number_label(number: int) -> int:
     """The label under which the index finds a text's digest, or the term that names a type."""
     return number & 0xFFFF_FFFF | LABEL
+
+
+def flagged(flags: NDArray[np.integer], any_of: int) -> NDArray[np.bool_]:
+    return (flags & any_of).astype(bool)
 
 
 def describe(memory: Memory, language: str) -> bytes:
@@ -82,8 +90,9 @@ def describe(memory: Memory, language: str) -> bytes:
     headers, entries = [], []
     for span, (start, end) in enumerate(spans):
         passage = text[start:end]
-        terms, cues, asked_words = _read(passage, analyzer)
-        terms.update(type_terms)
+        terms, own_flags, asked = _read(passage, analyzer)
+        if type_terms:
+            terms = terms.difference([term | ASKED for term in type_terms]).union(type_terms)
         own_labels = () if span else labels
         entries += [*terms, *own_labels]
         headers.append(
@@ -99,11 +108,9 @@ def describe(memory: Memory, language: str) -> bytes:
                 digest,
                 _author_term(memory.author, language),
                 type_terms[-1] if type_terms else 0,
+                flags | own_flags,
                 memory.importance,
-                flags | ENDS_ASKING * passage.rstrip().endswith(_QUESTION_MARKS),
-                asked_words,
-                0,
-                cues.to_bytes(_CUE_BYTES, "little"),
+                asked,
             )
         )
     return b"".join(headers) + struct.pack(f"<{len(entries)}I", *entries)
@@ -118,22 +125,30 @@ def parse(blobs: Sequence[bytes]) -> tuple[NDArray[np.void], NDArray[np.uint32]]
 
 
 def _read(passage: str, analyzer: Analyzer) -> tuple[set[int], int, int]:
-    """A passage's terms, the cues of its statements, and how many of its words are in questions."""
-    statements, questions = passage, ""
-    if _UNMARKED_QUESTION.fullmatch(passage):
-        passage += "?"
-    if "?" in passage or (not passage.isascii() and any(mark in passage for mark in _QUESTION_MARKS)):
-        pieces = [*_SENTENCE_END.split(passage), ""]
-        sentences = [text + end.strip() for text, end in zip(pieces[::2], pieces[1::2], strict=True)]
-        statements = " ".join([text for text in sentences if not text.endswith(_QUESTION_MARKS)])
-        questions = " ".join([text for text in sentences if text.endswith(_QUESTION_MARKS)])
-    stated, cues = analyzer.read(statements)
-    terms, asked_words = set(stated), 0
-    if questions:
-        asked, asked_cues = analyzer.read(questions)
-        terms.update([term | ASKED for term in asked if term not in terms])
-        asked_words = count_of(asked_cues, Cue.WORDS)
-    return terms or set(analyzer.every_word(passage)), cues, asked_words
+    """A passage's terms, the flags that its statements earn, and how much of it is questions."""
+    statements, questions = _statements_and_questions(passage)
+    stated, asked = statements.split(), questions.split()
+    terms = set(analyzer.read(stated))
+    flags = HAS_NAME if _NAME.search(statements) else 0
+    for cue, flag in _CUE_FLAGS.items():
+        if cue in terms:
+            terms.remove(cue)
+            flags |= flag
+    share = 0
+    if asked:
+        terms.update([term | ASKED for term in analyzer.terms(asked) if term not in terms])
+        share = ALL_ASKED * len(asked) // (len(asked) + len(stated))
+    return terms or set(analyzer.every_word(passage)), flags, share
+
+
+def _statements_and_questions(passage: str) -> tuple[str, str]:
+    if "?" not in passage and (passage.isascii() or not any(mark in passage for mark in _QUESTION_MARKS)):
+        return ("", passage) if _UNMARKED_QUESTION.fullmatch(passage) else (passage, "")
+    sentences = _SENTENCE.findall(passage)
+    return (
+        " ".join([text for text in sentences if not text.endswith(_QUESTION_MARKS)]),
+        " ".join([text for text in sentences if text.endswith(_QUESTION_MARKS)]),
+    )
 
 
 @lru_cache(256)
@@ -144,11 +159,11 @@ def _session_key(session_id: str | None) -> int:
 @lru_cache(256)
 def _author_term(author: str | None, language: str) -> int:
     """The term that a query would name an author by: a person's first name, or an agent's whole name."""
-    terms = analyzer_for(language)[author.split()[0]][0] if author and author.strip() else ()
+    terms = analyzer_for(language).terms((author or "").split()[:1])
     return terms[-1] if terms else 0
 
 
 @lru_cache(256)
 def _type_terms(type: str, language: str) -> tuple[int, ...]:
     """The words of a type's name. The last one names it, as "ticket" does `support_ticket`."""
-    return tuple(analyzer_for(language).read(_WORD_IN_NAME.sub(" ", type))[0])
+    return tuple(analyzer_for(language).terms(_WORD_IN_NAME.sub(" ", type).split()))

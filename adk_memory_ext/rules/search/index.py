@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 from ...backends.stores.base import Change
 from ...values.digests import key_of
 from ...values.filter import MemoryFilter, label_groups_of, period_of
-from .features import HEADER, IS_PREFERENCE, IS_TURN, label_of, parse
+from .features import ASKED, HEADER, IS_FACT, IS_PREFERENCE, flagged, label_of, parse
 from .postings import Postings, Rows
-from .traits import priors_of
 from .vectors import Vectors, grown
 
-REACH = 3
-"""How many passages on either side of one are its neighbours."""
+BEFORE, AFTER = 5, 2
+"""How many passages before and after one are its neighbours."""
 
 _FIXED_BYTES = 6_000
 _DICT_ENTRY_BYTES = 120
@@ -28,9 +27,7 @@ class ScopeIndex:
     date by `settle`.
 
     Attributes:
-        window: Each row between its live neighbours in the conversation, `REACH` on either side.
-        sessions: A small number for the session of each turn, and 0 for what is not a turn.
-        priors: What a row's traits add to its score.
+        window: For each row, the `BEFORE` live passages before it, the row itself, and the `AFTER` after.
     """
 
     def __init__(self) -> None:
@@ -38,9 +35,8 @@ class ScopeIndex:
         self.headers = np.zeros(1, HEADER)
         self.keys = np.zeros(1, np.int64)
         self.live = np.zeros(1, bool)
-        self.window = np.zeros((1, 2 * REACH + 1), np.int32)
-        self.sessions = np.zeros(1, np.int32)
-        self.priors = np.zeros(1, np.float32)
+        self.window = np.zeros((1, BEFORE + 1 + AFTER), np.int32)
+        self._sessions = np.zeros(1, np.int32)  # A small number for each session, and 0 for facts.
         self._expiry = np.full(1, -math.inf)
         self._starts = np.zeros(1, np.int64)
 
@@ -53,7 +49,6 @@ class ScopeIndex:
         self._removed = 0
 
         self.count = 0
-        self.session_sizes = np.zeros(1)
         self.authors: dict[int, int] = {}
         self.types: dict[int, int] = {}
         self.preferences: Rows = np.zeros(0, np.intp)
@@ -63,7 +58,6 @@ class ScopeIndex:
     def nbytes(self) -> int:
         arrays = [getattr(self, name) for name in _COLUMNS] + [
             self._entries,
-            self.session_sizes,
             self.preferences,
         ]
         entries = len(self._first_rows) + len(self._session_numbers) + len(self.authors) + len(self.types)
@@ -141,7 +135,7 @@ class ScopeIndex:
     def places(
         self, rows: Rows, scores: NDArray[np.floating], limit: int | None, *, by_importance: bool = True
     ) -> Rows:
-        """Where in `rows` the best are. Ties go to importance, then time, then order, then the first passage."""
+        """Where in `rows` the best are. Ties go to importance, time, order and the first passage."""
         places = np.arange(len(rows))
         if limit and len(rows) > 2 * limit:
             places = (scores >= np.partition(scores, -limit)[-limit]).nonzero()[0]
@@ -160,9 +154,9 @@ class ScopeIndex:
         starts = np.asarray(firsts, np.intp)
         return _ranges(starts, self.headers["passages"][starts].astype(np.intp))
 
-    def terms_of(self, row: int) -> list[int]:
+    def terms_of(self, row: int) -> set[int]:
         start = self._starts[row]
-        return list(self._entries[start : start + self.headers["terms"][row]].tolist())
+        return {term & ~ASKED for term in self._entries[start : start + self.headers["terms"][row]].tolist()}
 
     def _add(self, changes: Sequence[Change]) -> None:
         _, keys, blobs, vectors = zip(*changes, strict=True)
@@ -187,8 +181,7 @@ class ScopeIndex:
         self._first_rows.update(zip(keys, firsts, strict=True))
         self.headers[start:end] = headers
         self.keys[start:end] = np.array(keys, np.int64).repeat(counts)
-        self.window[start:end, REACH] = np.arange(start, end)
-        self.priors[start:end] = priors_of(headers)
+        self.window[start:end, BEFORE] = np.arange(start, end)
         self._expiry[start:end] = headers["expires"]
         self._number_sessions(start, headers)
         self._store_entries(start, headers, entries)
@@ -198,8 +191,7 @@ class ScopeIndex:
         keys, which = np.unique(headers["session"], return_inverse=True)
         known = self._session_numbers
         numbers = np.array([known.setdefault(key, len(known) + 1) for key in keys.tolist()])
-        self.sessions[start : start + len(headers)] = numbers[which] * (headers["flags"] & IS_TURN > 0)
-        self.session_sizes = grown(self.session_sizes, len(known) + 1)
+        self._sessions[start : start + len(headers)] = numbers[which] * (headers["flags"] & IS_FACT == 0)
 
     def _store_entries(self, start: int, headers: NDArray[np.void], entries: NDArray[np.uint32]) -> None:
         sizes = headers["terms"].astype(np.intp) + headers["labels"]
@@ -214,30 +206,29 @@ class ScopeIndex:
         if not len(rows):
             return
         self.count += sign * len(rows)
-        self.session_sizes += sign * np.bincount(self.sessions[rows], minlength=len(self.session_sizes))
         self.vectors.count_in(rows, sign)
         for tally, field in ((self.authors, "author"), (self.types, "type")):
             for term, count in zip(*np.unique(self.headers[field][rows], return_counts=True), strict=True):
                 tally[int(term)] = tally.get(int(term), 0) + sign * int(count)
-        preferences = rows[self.headers["flags"][rows] & IS_PREFERENCE > 0]
+        preferences = rows[flagged(self.headers["flags"][rows], IS_PREFERENCE)]
         if len(preferences):
             self.preferences = np.setxor1d(self.preferences, preferences, assume_unique=True)
 
     def _link(self, changed: Rows) -> None:
-        touched = np.zeros(len(self.session_sizes), bool)
-        touched[self.sessions[changed]] = True
+        touched = np.zeros(len(self._session_numbers) + 1, bool)
+        touched[self._sessions[changed]] = True
         touched[0] = False
-        rows = (touched.take(self.sessions[: self.size]) & self.live[: self.size]).nonzero()[0]
-        sessions = self.sessions[rows]
+        rows = (touched.take(self._sessions[: self.size]) & self.live[: self.size]).nonzero()[0]
+        sessions = self._sessions[rows]
         order = np.lexsort(
             [self.keys[rows], self.headers["order"][rows], self.headers["time"][rows], sessions]
         )
         rows, sessions = rows[order], sessions[order]
         # Laid out in a line, with a gap of no rows between sessions, each row's window is a slice.
-        places = np.arange(len(rows)) + REACH * (np.diff(sessions, prepend=0) > 0).cumsum()
-        line = np.zeros(places.max(initial=0) + REACH + 1, np.int32)
+        places = np.arange(len(rows)) + BEFORE * (np.diff(sessions, prepend=0) > 0).cumsum()
+        line = np.zeros(places.max(initial=0) + AFTER + 1, np.int32)
         line[places] = rows
-        self.window[rows] = line[places[:, None] + np.arange(-REACH, REACH + 1)]
+        self.window[rows] = line[places[:, None] + np.arange(-BEFORE, AFTER + 1)]
 
     def _compact(self) -> None:
         """Drops removed rows. It runs when a quarter of the rows are, so that it costs little for each."""
@@ -253,7 +244,7 @@ class ScopeIndex:
             self._append(keys.tolist(), headers, entries)
 
 
-_COLUMNS = ("headers", "keys", "live", "window", "sessions", "priors", "_expiry", "_starts")
+_COLUMNS = ("headers", "keys", "live", "window", "_sessions", "_expiry", "_starts")
 
 
 def _ranges(starts: NDArray[np.integer], lengths: Rows) -> Rows:

@@ -1,19 +1,35 @@
-"""What a query asks for: terms, authors, record types and periods."""
+"""What a query asks for: terms, an author, record types, periods and the sort of answer."""
 
 import re
 from collections import Counter
 from collections.abc import Mapping
-from datetime import tzinfo
 from typing import NamedTuple
 
-from . import lexicon
-from .analysis import Cue, analyzer_for, count_of
+from .analysis import analyzer_for
 from .dates import Period, periods_in
+from .index import ScopeIndex
+from .lexicon import FIRST_PERSON, STANCE_WORDS, words
+from .query import Query
 
-_PUNCTUATION = ".,;:!?\"'()"
-_MODAL = re.compile(r"\b(?:Will|May)(?= (?:I|you|we|he|she|it|they|the|my|there|this|that)\b)")
-_PAST = re.compile(r"(?i)\b(?:did|was|were|had|have I|have we|earlier|past|last)\b")
-_ASKS_WHEN = re.compile(r"\b(?:when|how long|(?:what|which) (?:date|day|week|month|year|time))\b")
+# These say that something is to be recalled, and not what.
+_RECALLING = words("""
+    discuss discussed discussing talk talked talking say said tell told mention mentioned remember recall
+    remind chat chatted spoke happen happened know recent recently lately latest kind kinds type types likely
+""")
+_LOOKING_BACK = _RECALLING | words("did was were had have earlier past last")
+_ADVICE = STANCE_WORDS | words("""
+    recommend recommended recommendation recommendations suggest suggestion suggestions advice advise should
+    best good ideas tips options ways help
+""")
+_NAMING = words("""
+    where which who name names called city cities country countries state states place places book books
+    movie movies game games
+""")
+_WORD = re.compile("[a-z]+")
+_CAPITALISED = re.compile(r"\b[^\W\d_a-z]\w+(?:['’]s)?")
+_MODAL = re.compile(r"(?:Will|May)(?= (?:I|you|we|he|she|it|they|the|my|there|this|that)\b)")
+_WHEN = re.compile(r"when\b|how long|wh(?:at|ich) (?:date|day|week|month|year|time)")
+_AGENTS_WORDS = re.compile(r"did you|you (?:said|told|gave|wrote|sent|made|found|\w+[^e]ed)\b")
 
 
 class Intent(NamedTuple):
@@ -21,42 +37,75 @@ class Intent(NamedTuple):
 
     Attributes:
         terms: How often the query has each term.
+        authors: The terms that name an author, in order. `types` likewise.
     """
 
-    terms: dict[int, int]
+    terms: Mapping[int, int]
     authors: list[int]
     types: list[int]
     periods: list[Period]
     about_user: bool
     about_agent: bool
-    asks_when: bool
+    wants_advice: bool
+    wants_time: bool
+    wants_name: bool
 
 
-def read_intent(
-    text: str, now: float, zone: tzinfo, language: str, authors: Mapping[int, int], types: Mapping[int, int]
-) -> Intent:
-    analyzer = analyzer_for(language)
-    periods = periods_in(text, now, zone)
-    words = _MODAL.sub("", text)
-    for period in periods:
-        if period.relative:  # A turn that says "yesterday" is about some other day.
-            words = re.sub(re.escape(period.words), " ", words, flags=re.IGNORECASE)
-    found, cues = analyzer.read(words)
-    every = list(found)
-    topical = [word for word in words.split() if word.strip(_PUNCTUATION).lower() not in lexicon.RECALL_WORDS]
-    terms = list(analyzer.read(" ".join(topical))[0])
+def read_intent(index: ScopeIndex, query: Query) -> Intent:
+    analyzer = analyzer_for(query.language)
+    focus = _focus(query.text)
+    lower = focus.lower()
+    said = set(_WORD.findall(lower))
+    periods = periods_in(focus, query.now, query.zone)
+    text = _MODAL.sub("", query.text)
+    # A turn that says "yesterday" is about some other day.
+    for phrase in {period.words for period in periods if period.relative}:
+        text = re.sub(re.escape(phrase), " ", text, flags=re.IGNORECASE)
+    terms = analyzer.terms([word for word in text.split() if word.lower().strip(".,?!") not in _RECALLING])
+    named = dict.fromkeys(analyzer.terms(focus.split()))
+    types = [term for term in named if index.types.get(term)]
     if not terms and not periods:
-        terms = every or analyzer.every_word(text)
-    named_types = [term for term in dict.fromkeys(every) if types.get(term)]
-    if terms and len(topical) == len(words.split()) and not named_types and not _PAST.search(text):
+        terms = list(named) or analyzer.every_word(text)
+    elif periods and terms and not types and said.isdisjoint(_LOOKING_BACK):
         # "What shall I cook today?" is not about what was said today.
-        periods = [period for period in periods if not (period.relative and period.start <= now < period.end)]
+        periods = [each for each in periods if not (each.relative and each.end > query.now)]
+    about_agent = "you" in said and bool(_AGENTS_WORDS.search(lower))
+    authors = [term for term in named if index.authors.get(term)]
     return Intent(
         terms=Counter(terms),
-        authors=[term for term in dict.fromkeys(every) if authors.get(term)],
-        types=named_types,
+        authors=authors,
+        types=types,
         periods=periods,
-        about_user=count_of(cues, Cue.FIRST_PERSON) > 0,
-        about_agent=count_of(cues, Cue.SECOND_PERSON) > 0,
-        asks_when=bool(_ASKS_WHEN.search(text.lower())),
+        about_user=not about_agent and not said.isdisjoint(FIRST_PERSON),
+        about_agent=about_agent,
+        wants_advice=not about_agent and not authors and not said.isdisjoint(_ADVICE),
+        wants_time=bool(_WHEN.search(lower)),
+        wants_name=not said.isdisjoint(_NAMING),
     )
+
+
+def may_name_authors(text: str) -> bool:
+    return any(word[0].isupper() for word in _CAPITALISED.findall(text, 1))
+
+
+def without_authors(index: ScopeIndex, query: Query) -> str:
+    """The text to embed. People seldom say their own name, so it would draw the search to others' turns."""
+    index.settle(query.now)
+    analyzer = analyzer_for(query.language)
+
+    def unless_author(name: re.Match[str]) -> str:
+        return (
+            "" if name[0][0].isupper() and any(map(index.authors.get, analyzer.terms([name[0]]))) else name[0]
+        )
+
+    text = _CAPITALISED.sub(unless_author, query.text)
+    return text if analyzer.terms(text.split()) else query.text
+
+
+def _focus(text: str) -> str:
+    """A query stresses its main part by repeating it. The other lines are context, and only add terms."""
+    if "\n" not in text:
+        return text
+    lines = Counter(filter(str.strip, text.split("\n")))
+    first = next(iter(lines.values()))
+    return "\n".join(line for line, count in lines.items() if count >= first)

@@ -1,88 +1,76 @@
-"""The word lists that analysis uses. They are part of the stored format: see `ANALYZER_VERSION`."""
+"""The word lists that texts are analysed with. A change to one needs a new `ANALYZER_VERSION`."""
 
 
-def _words(text: str) -> frozenset[str]:
+def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-FIRST_PERSON = _words("i me my mine myself we us our ours ourselves im ive 我 私 僕 제 저 저는 나는 내")
-SECOND_PERSON = _words("you your yours yourself yourselves")
+FIRST_PERSON = words("i me my mine myself we us our ours ourselves im ive")
 
-STOP_WORDS = (
-    FIRST_PERSON
-    | SECOND_PERSON
-    | _words("""
+STOP_WORDS = FIRST_PERSON | words("""
     a about above after again against all also am an and any anything are as at be because been before being
-    below between both but by can cannot could did do does doing done down during each either else ever few for
-    from further had has have having he her here hers herself him himself his how if in into is it its itself
-    just may might more most much must no nor not now of off on once only or other out over own same shall she
-    should so some something such than that the their theirs them themselves then there these they this those
-    through to too under until up upon very was were what when where whether which while who whom whose why
-    will with would yet please
+    below between both but by can cannot could did do does doing done down during each either else ever few
+    for from further had has have having he her here hers herself him himself his how if in into is it its
+    itself just may might more most much must no nor not now of off on once only or other out over own please
+    same shall she should so some something such than that the their theirs them themselves then there these
+    they this those through to too under until up upon very was were what whats when where whether which while
+    who whom whose why will with would yet you your yours yourself yourselves dont didnt
     का की के को में से पर है हैं था थी थे और क्या यह वह मैं मुझे मेरा मेरी मेरे
-    في من على الى عن ما ماذا هل هو هي انا اين متى كيف هذا هذه ان
+    في من علي الي عن ما ماذا هل هو هي انا اين متي كيف هذا هذه ان
     и в во на с со к у о по из за не что как где я мне меня мой моя мое мои ты вы это
-    """)
-)
+    제 저 저는 제가 나 나는 내 내가 우리 뭐 뭐예요
+""")
 
-# Stop words of other languages, which apply only when that language is chosen. They are written folded.
+# These apply only when their language is chosen. They are written as `fold` leaves them.
 STOP_WORDS_BY_LANGUAGE = {
-    "dutch": _words("de het een en van ik je mijn dat die wat waar wie hoe op te met voor zijn niet"),
-    "french": _words("""le la les l un une des de d du et ou je j tu il elle nous vous mon ma mes est suis sont que
-        qu qui quoi quel quelle quels quelles ce c dans en au aux pour sur avec ne pas ai"""),
-    "german": _words("""der die das den dem des ein eine einen einem einer und oder ich du er sie es wir mein meine
-        meinen ist bin sind habe hat wo wer wie welche im zu mit von auf fur nicht"""),
-    "italian": _words(
-        "il lo la l le gli un una di e che chi cosa qual quale dove io mi mio mia sono per con non"
-    ),
-    "portuguese": _words("o os um uma de da dos das e ou que qual onde eu meu minha em na por para com nao"),
-    "spanish": _words(
-        "el la los las un una de del y o que cual donde como yo mi mis es son en por para con se"
-    ),
+    "dutch": words("de het een en van ik je mijn dat die wat waar wie hoe op te met voor zijn niet"),
+    "french": words("""
+        le la les l un une des de d du et ou je j tu il elle nous vous mon ma mes est suis sont que qu qui
+        quoi quel quelle quels quelles ce c dans en au aux pour sur avec ne pas ai
+    """),
+    "german": words("""
+        der die das den dem des ein eine einen einem einer und oder ich du er sie es wir mein meine meinen
+        ist bin sind habe hat wo wer wie welche im zu mit von auf fur nicht
+    """),
+    "italian": words("il lo la l le gli un una di e che chi cosa qual dove io mi mio mia sono per con non"),
+    "portuguese": words("o os um uma de da dos das e ou que qual onde eu meu minha em na por para com nao"),
+    "spanish": words("el la los las un una de del y o que cual donde como yo mi mis es son en por para con"),
 }
 
 # Stop words that are also names, which they are taken to be when capitalised.
-NAMES = _words("will may")
+NAMES = words("will may")
 
-# In a query these say that something is to be recalled, and not what.
-RECALL_WORDS = _words("""
-    discuss discussed discussing talk talked talking say said tell told mention mentioned remember recall remind
-    chat chatted speak spoke happen happened know recent recently lately latest kind kinds type types likely
+TIME_WORDS = words("""
+    yesterday today tonight tomorrow ago last next recently lately since week weeks weekend month months year
+    years monday tuesday wednesday thursday friday saturday sunday january february march april june july
+    august september october november december
 """)
 
-TIME_WORDS = _words("""
-    yesterday today tonight tomorrow ago last next recently lately week weeks weekend month months year years
-    monday tuesday wednesday thursday friday saturday sunday january february march april june july august
-    september october november december since
-""")
-
-STANCE_WORDS = _words("""
-    prefer prefers preference favorite favourite dislike dislikes hate hates avoid avoids refuse allergic allergy
-    never always only cannot enjoy love fan
+STANCE_WORDS = words("""
+    prefer prefers preference favorite favourite dislike dislikes hate hates avoid avoids refuse allergic
+    allergy intolerant never always only cannot can't won't enjoy love fan
 """)
 
 # Single characters of Chinese and Japanese that carry grammar and no topic.
 STOP_CHARACTERS = frozenset("的了是我你您他她它们們在有和与與吗嗎呢吧啊这這那哪什么麼个個不也都就很一私僕何")
 
 KOREAN_PARTICLES = frozenset("은는이가을를에의도와과로")
-KOREAN_ENDINGS = _words("니다 입니 습니 합니 니까 예요 에요 이에 어요 아요 해요 세요 나요 인가 가요 에서")
+KOREAN_ENDINGS = words("니다 입니 습니 합니 니까 예요 에요 이에 어요 아요 해요 세요 나요 인가 가요 에서")
 
 # Forms that no suffix stemmer relates. The first word of each group stands for the rest.
-BASE_FORMS = {
-    form: group.split()[0]
-    for group in """
-    become became, begin began begun, break broke broken, bring brought, build built, buy bought, catch caught,
-    choose chose chosen, come came, draw drew drawn, drink drank drunk, drive drove driven, eat ate eaten,
-    fall fell fallen, feed fed, feel felt, fight fought, find found, fly flew flown, forget forgot forgotten,
-    get got gotten, give gave given, go went gone goes, grow grew grown, hang hung, hear heard, hide hid hidden,
-    hold held, keep kept, know knew known, lead led, learn learnt, lend lent, lose lost, make made, mean meant,
-    meet met, pay paid, ride rode ridden, run ran, say said, see saw seen, seek sought, sell sold, send sent,
-    shoot shot, show shown, sing sang sung, sit sat, sleep slept, speak spoke spoken, spend spent, stand stood,
-    steal stole stolen, swim swam swum, take took taken, teach taught, tell told, think thought,
-    throw threw thrown, understand understood, wake woke woken, wear wore worn, win won, write wrote written,
-    child children kid kids, man men, woman women, person people, foot feet, tooth teeth, mouse mice, wife wives,
-    knife knives, shelf shelves, mother mom mum moms, father dad dads, favorite favourite favourites fave fav,
-    color colour colours, photo picture pictures pic pics
-    """.split(",")
-    for form in group.split()[1:]
-}
+_FORMS = """
+    become became, begin began begun, break broke broken, bring brought, build built, buy bought,
+    catch caught, choose chose chosen, come came, draw drew drawn, drink drank drunk, drive drove driven,
+    eat ate eaten, fall fell fallen, feed fed, feel felt, fight fought, find found, fly flew flown,
+    forget forgot forgotten, get got gotten, give gave given, go went gone goes, grow grew grown, hang hung,
+    hear heard, hide hid hidden, hold held, keep kept, know knew known, lead led, learn learnt, lend lent,
+    lose lost, make made, mean meant, meet met, pay paid, ride rode ridden, run ran, say said, see saw seen,
+    seek sought, sell sold, send sent, shoot shot, show shown, sing sang sung, sit sat, sleep slept,
+    speak spoke spoken, spend spent, stand stood, steal stole stolen, swim swam swum, take took taken,
+    teach taught, tell told, think thought, throw threw thrown, understand understood, wake woke woken,
+    wear wore worn, win won, write wrote written, child children kid kids, man men, woman women,
+    person people, foot feet, tooth teeth, mouse mice, wife wives, knife knives, shelf shelves,
+    mother mom mum, father dad, favorite favourite favourites fave fav, color colour colours,
+    photo picture pictures pic pics
+"""
+BASE_FORMS = {form: base for base, *forms in map(str.split, _FORMS.split(",")) for form in forms}

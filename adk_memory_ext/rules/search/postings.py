@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 _RECENT_ENTRIES = 16_384
 
 Rows = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Floats = NDArray[np.floating]
 
 
 class Hits(NamedTuple):

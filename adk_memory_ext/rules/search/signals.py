@@ -1,92 +1,142 @@
-"""The second stage of a search: the signals that depend on the query, for a bounded set of candidates."""
+"""The second stage of a search: a candidate's relevance is the weighted sum of these signals.
+
+Each gives a value for every candidate, or None if it does not apply to the query.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from .analysis import Cue
-from .features import FROM_USER, IS_TURN
-from .index import REACH, ScopeIndex
-from .intent import Intent
-from .matching import Similarities, WordMatches, within
-from .postings import Rows
-from .traits import Values
+from .candidates import Candidates
+from .dates import within
+from .features import ALL_ASKED, FROM_USER, HAS_NAME, IS_FACT, SAYS_I, SAYS_WHEN, TAKES_STANCE, flagged
+from .index import BEFORE
+from .postings import Floats, Mask
 
-_NEARNESS = np.array([0.3, 0.5, 0.7, 1.0, 0.6, 0.4, 0.2])
-
-
-class Candidates:
-    """The rows to score, and what the signals read about them."""
-
-    def __init__(
-        self, index: ScopeIndex, intent: Intent, rows: Rows, words: WordMatches, near: Similarities | None
-    ) -> None:
-        self.index, self.intent, self.rows, self.words, self.near = index, intent, rows, words, near
-        self.headers = index.headers.take(rows)
-        self.window = index.window.take(rows, axis=0)
-        has = np.zeros((len(words.weights), index.size), np.uint8)
-        has[words.terms, words.rows] = 1 + words.asked
-        self.has = has[:, self.window.T]
+Values = Floats | Mask | None
 
 
 def words(c: Candidates) -> Values:
-    """The share of the query's terms that the passage has, by their rarity."""
-    return c.words.shares[c.rows]
+    """The passage has the query's terms, measured against the candidate that has most."""
+    return c.own / float(c.own.max() or 1)
+
+
+def earlier_words(c: Candidates) -> Values:
+    """The share of the query in the passage and the two before it."""
+    return c.share_between(-2, 0)
 
 
 def nearby_words(c: Candidates) -> Values:
-    """The same, with each term counted at its best within a few turns, and less for each turn away."""
-    best = ((c.has > 0) * _NEARNESS[:, None]).max(axis=1)
-    return (best * c.words.weights[:, None]).sum(axis=0)
+    """The share of the query within two passages either way."""
+    return c.share_between(-2, 2)
+
+
+def topic(c: Candidates) -> Values:
+    """The query's rare terms are in this stretch of the conversation."""
+    return c.share_between(-BEFORE, 2) * _rarity(c)
 
 
 def answer(c: Candidates) -> Values:
-    """The share of the query that the turn before asked about."""
-    return ((c.has[:, REACH - 1] == 2) * c.words.weights[:, None]).sum(axis=0)
+    """The turn before asked about the query's terms."""
+    return c.words.share_of(c.words.asked_by(c.window[BEFORE - 1])) * _rarity(c)
 
 
-def session_words(c: Candidates) -> Values:
-    """The share of the query that the passage's session has."""
-    count = len(c.index.session_sizes)
-    has = np.zeros((len(c.words.weights), count), bool)
-    has[c.words.terms, c.index.sessions[c.words.rows]] = True
-    sessions = c.index.sessions[c.rows]
-    return np.where(sessions, (has[:, sessions] * c.words.weights[:, None]).sum(axis=0), words(c))
+def author(c: Candidates) -> Values:
+    """It is by the one whom the query is about: a named author, "I" or "you"."""
+    return c.subject
 
 
-def author(c: Candidates) -> Values | None:
-    """The query names the passage's author."""
-    return np.isin(c.headers["author"], c.intent.authors) if c.intent.authors else None
+def first_person(c: Candidates) -> Values:
+    """That author speaks of themselves, or it is a stored fact."""
+    says = flagged(c.flags, SAYS_I | IS_FACT)
+    return says if c.subject is None else says & c.subject
 
 
-def own_words(c: Candidates) -> Values | None:
-    """The query says "I" or "my", and the passage is the user's or a stored fact."""
-    return c.headers["flags"] & (FROM_USER | IS_TURN) != IS_TURN if c.intent.about_user else None
+def stance(c: Candidates) -> Values:
+    """The query asks for advice, and the user says what they like, avoid or cannot have."""
+    if not c.intent.wants_advice:
+        return None
+    own = (c.flags & (FROM_USER | SAYS_I) == FROM_USER | SAYS_I) | (flagged(c.flags, IS_FACT))
+    return own & (flagged(c.flags, TAKES_STANCE))
 
 
-def period(c: Candidates) -> Values | None:
-    """The passage is from a period that the query names."""
+def period(c: Candidates) -> Values:
+    """It is from a period that the query names."""
     return within(c.headers["time"], c.intent.periods) if c.intent.periods else None
 
 
-def time_words(c: Candidates) -> Values | None:
-    """The query asks when, and the passage says when."""
-    return c.headers["cues"][:, Cue.TIME] > 0 if c.intent.asks_when else None
+def just_after(c: Candidates) -> Values:
+    """It is from the week after that period, when people tell of what they did."""
+    return within(c.headers["time"], c.intent.periods, days_after=7) if c.intent.periods else None
 
 
-def meaning(c: Candidates) -> Values | None:
+def time_words(c: Candidates) -> Values:
+    """The query asks when or gives a date, and the passage says when."""
+    return flagged(c.flags, SAYS_WHEN) if c.intent.wants_time or c.intent.periods else None
+
+
+def names(c: Candidates) -> Values:
+    """The query asks who, where or which, and the passage has a proper name or a title."""
+    return flagged(c.flags, HAS_NAME) if c.intent.wants_name else None
+
+
+def question(c: Candidates) -> Values:
+    """The share of the passage that is questions, which seldom hold an answer."""
+    return c.headers["asked"] / ALL_ASKED
+
+
+def length(c: Candidates) -> Values:
+    """A long passage matches more by chance."""
+    return _LENGTHS.take(c.headers["terms"], mode="clip")
+
+
+def meaning(c: Candidates) -> Values:
     """The passage is near the query in meaning."""
-    return c.near.cosines[c.rows] if c.near else None
+    return c.near.standing_of(c.rows) if c.near else None
 
 
-SIGNALS: tuple[Callable[[Candidates], Values | None], ...] = (
-    words,
-    nearby_words,
-    answer,
-    session_words,
-    author,
-    own_words,
-    period,
-    time_words,
-    meaning,
-)
+def nearby_meaning(c: Candidates) -> Values:
+    """So is the nearest of the passages from two before it to one after."""
+    return c.near.standing_of(c.window[BEFORE - 2 : BEFORE + 2]).max(axis=0) if c.near else None
+
+
+def topic_meaning(c: Candidates) -> Values:
+    """So is the nearest in this stretch of the conversation."""
+    return c.near.standing_of(c.window).max(axis=0) if c.near else None
+
+
+def _rarity(c: Candidates) -> float:
+    return min(c.words.rarity, 40) / 10
+
+
+_LENGTHS = np.clip(np.arange(61) / 30 - 1, 0, 1)
+
+# Fitted by benchmarks/fit.py.
+WEIGHTS: dict[Callable[[Candidates], Values], float] = {
+    words: 1.7,
+    earlier_words: 1.5,
+    nearby_words: 1.7,
+    topic: 1.3,
+    answer: 2.4,
+    author: 2.0,
+    first_person: 1.1,
+    stance: 2.5,
+    period: 4.0,
+    just_after: 1.5,
+    time_words: 1.7,
+    names: 1.0,
+    question: -1.3,
+    length: -1.5,
+    meaning: 0.36,
+    nearby_meaning: 0.21,
+    topic_meaning: 0.53,
+}
+
+
+def weigh(c: Candidates) -> dict[str, Floats]:
+    """What each signal that applies adds to each candidate."""
+    return {
+        signal.__name__: weight * values
+        for signal, weight in WEIGHTS.items()
+        if (values := signal(c)) is not None
+    }
