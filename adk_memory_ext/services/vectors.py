@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from ..backends.runtime import in_thread
 from ..backends.stores.base import Change, Row, Selection, State
 from ..backends.vector_stores.base import VectorStore
+from ..backends.vector_stores.resting import RestingVectorStore
 from ..rules.lifecycle.codec import decode, load
 from ..rules.lifecycle.ledger import pages
 from ..rules.search.passages import embedding_texts
@@ -32,7 +33,7 @@ _PAGE = 256
 class Vectors:
     def __init__(self, database: Database, embedding: Embedding, vector_store: VectorStore | None) -> None:
         self.embedding = embedding
-        self.vector_store = vector_store
+        self.vector_store = RestingVectorStore(vector_store) if vector_store else None
         self._database = database
         self._cursor = digest(
             "note", "vectors", embedding.tag.hex(), vector_store.name if vector_store else ""

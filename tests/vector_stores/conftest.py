@@ -47,7 +47,7 @@ def make_vector_store(request, monkeypatch):
             location = request.getfixturevalue("pgvector_dsn")
         elif kind == "pinecone":
             monkeypatch.setenv("PINECONE_API_KEY", API_KEY)
-            location = stack.enter_context(FakePinecone(dimensions)).host
+            location = stack.enter_context(FakePinecone(dimensions)).url
         else:
             location = stack.enter_context(tempfile.TemporaryDirectory(dir=FAST_DISK))
         return stack.enter_context(contextlib.closing(resolve_vector_store(f"{kind}:{location}")))

@@ -1,21 +1,10 @@
 """The data plane of one Pinecone index, on loopback, with the limits that Pinecone documents."""
 
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
 import numpy as np
 
+from tests.vector_stores.json_server import JsonServer, require
+
 API_KEY = "pcsk_test_key"
-
-
-class Refusal(Exception):
-    pass
-
-
-def require(condition, message, status=400):
-    if not condition:
-        raise Refusal(status, message)
 
 
 def compile_filter(conditions):
@@ -27,26 +16,22 @@ def compile_filter(conditions):
             tests.append(lambda metadata, options=options: any(option(metadata) for option in options))
         elif "$in" in condition:
             require(0 < len(condition["$in"]) <= 10_000, "$in takes 1 to 10,000 values")
-            tests.append(lambda metadata, f=field, among=frozenset(condition["$in"]): metadata[f] in among)
+            among = set(condition["$in"])
+            tests.append(lambda metadata, f=field, among=among: metadata[f] in among)
         else:
             tests.append(lambda metadata, f=field, least=condition["$gte"]: metadata[f] >= least)
     return lambda metadata: all(test(metadata) for test in tests)
 
 
-class FakePinecone(ThreadingHTTPServer):
+class FakePinecone(JsonServer):
     def __init__(self, dimension, metric="cosine"):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.dimension, self.metric = dimension, metric
-        self.host = f"http://127.0.0.1:{self.server_port}"
-        self.namespaces, self.received, self.lock = {}, [], threading.Lock()
+        super().__init__()
+        self.dimension, self.metric, self.namespaces = dimension, metric, {}
 
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
+    def answer(self, path, headers, body):
+        require(headers["Api-Key"] == API_KEY, "Unauthorized", 401)
+        require(int(headers["Content-Length"]) <= 2_000_000, "the request is over 2 MB", 413)
+        return getattr(self, path.rpartition("/")[2])(body)
 
     def describe_index_stats(self, _):
         return {"dimension": self.dimension, "metric": self.metric, "namespaces": {}}
@@ -81,25 +66,3 @@ class FakePinecone(ThreadingHTTPServer):
         ]
         matches.sort(key=lambda match: match["score"], reverse=not euclidean)
         return {"matches": matches[: body["topK"]], "namespace": body["namespace"]}
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        request = self.rfile.read(int(self.headers["Content-Length"]))
-        self.server.received.append(request)
-        try:
-            require(self.headers["Api-Key"] == API_KEY, "Unauthorized", 401)
-            require(len(request) <= 2_000_000, "the request is over 2 MB", 413)
-            with self.server.lock:
-                status, reply = 200, getattr(self.server, self.path.rpartition("/")[2])(json.loads(request))
-        except Refusal as refusal:
-            status, reply = refusal.args[0], {"message": refusal.args[1]}
-        data = json.dumps(reply).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(data)))
-        self.end_headers()
-        self.wfile.write(data)
-
-    def log_message(self, *_):
-        pass

@@ -2,6 +2,7 @@
 
 import contextlib
 from datetime import timedelta
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from adk_memory_ext import BackendError, ConfigurationError, MemoryService
 from adk_memory_ext.backends.embedders.base import Embedder
 from adk_memory_ext.backends.stores.sqlite import SqliteStore
+from adk_memory_ext.backends.vector_stores import resting
 from adk_memory_ext.backends.vector_stores.base import VectorStore
 from adk_memory_ext.values.digests import key_of
 from adk_memory_ext.values.scope import Scope
@@ -174,6 +176,27 @@ async def test_an_outage_leaves_keyword_search_and_is_made_up_for(start, vector_
     assert "the line is down" in caplog.text
     vector_store.down = False
     assert (await found(service, "outdoors"), await found(service, "dinner")) == ([], ["diet"])
+
+
+@pytest.mark.parametrize("kind", ["pinecone"])
+async def test_a_vector_store_that_hangs_costs_one_timeout_and_is_tried_again_later(
+    start, vector_store, monkeypatch
+):
+    time = SimpleNamespace(now=100, monotonic=lambda: time.now)
+
+    def hang():
+        time.now += 10
+        raise BackendError("timed out")
+
+    monkeypatch.setattr(resting, "time", time)
+    service = start()
+    with monkeypatch.context() as outage:
+        outage.setattr(vector_store, "_line", hang)
+        await add(service, *FACTS)
+        assert await found(service, "vegetarian") == ["diet"]
+    assert time.now == 110
+    time.now += 30
+    assert await found(service, "dinner") == ["diet"]
 
 
 @on_vendors

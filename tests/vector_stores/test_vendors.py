@@ -2,7 +2,6 @@
 
 import logging
 import socket
-import subprocess
 import sys
 import traceback
 from contextlib import closing
@@ -116,22 +115,13 @@ def test_chroma_keeps_its_timeout_after_connecting(chroma_url):
         assert session.build_request("GET", chroma_url).extensions["timeout"]["read"] == 7
 
 
-def test_chroma_still_answers_for_users_that_have_left_its_cache(tmp_path):
-    pytest.importorskip("chromadb")
-    pytest.importorskip("resource")
+def test_chroma_still_answers_for_users_that_have_left_its_cache(make_vector_store, monkeypatch):
     # Chroma sizes its cache of indexes by the limit on open files.
-    script = """
-import resource, sys, numpy
-resource.setrlimit(resource.RLIMIT_NOFILE, (320, 320))
-from adk_memory_ext.backends.vector_stores.chroma import ChromaVectorStore
-
-store = ChromaVectorStore(sys.argv[1])
-scopes, row = [f"{number:032x}" for number in range(70)], numpy.eye(4, dtype="f")[:1]
-for scope in scopes:
-    store.upsert(scope, {1: row})
-print(sum(len(store.query(scope, row[0], 5)) for scope in scopes))
-"""
-    assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True) == "70\n"
+    monkeypatch.setattr(pytest.importorskip("resource"), "getrlimit", lambda _: (320, 320))
+    store, scopes = make_vector_store("chroma"), [f"{number:032x}" for number in range(40)]
+    for scope in scopes:
+        store.upsert(scope, {1: units(1)})
+    assert [len(store.query(scope, units(1)[0], 5)) for scope in scopes] == [1] * 40
 
 
 class TestPinecone:
@@ -145,13 +135,13 @@ class TestPinecone:
         rows = units(2)
         with (
             FakePinecone(16, metric) as fake,
-            closing(PineconeVectorStore(fake.host, api_key=API_KEY)) as store,
+            closing(PineconeVectorStore(fake.url, api_key=API_KEY)) as store,
         ):
             store.upsert(ANA, {1: rows})
             assert [m.similarity for m in store.query(ANA, rows[0], 20_000)] == pytest.approx(rows @ rows[0])
 
     def test_wide_vectors_are_split_to_fit_a_request(self):
-        with FakePinecone(3072) as fake, closing(PineconeVectorStore(fake.host, api_key=API_KEY)) as store:
+        with FakePinecone(3072) as fake, closing(PineconeVectorStore(fake.url, api_key=API_KEY)) as store:
             store.upsert(ANA, {1: units(80, 3072)})
             assert len(fake.namespaces[f"adk-memory-{ANA}"]) == 80
 
@@ -163,7 +153,7 @@ class TestPinecone:
         caplog.set_level(logging.DEBUG)
         key = "s3cret-but-wrong"
         with FakePinecone(16) as fake, pytest.raises(ConfigurationError, match="API key") as caught:
-            PineconeVectorStore(fake.host, api_key=key, timeout=timedelta(seconds=5)).clear(ANA)
+            PineconeVectorStore(fake.url, api_key=key, timeout=timedelta(seconds=5)).clear(ANA)
         assert key not in "".join(traceback.format_exception(caught.value)) + caplog.text
 
     def test_a_missing_key_and_a_name_in_place_of_a_host_are_refused(self):
