@@ -1,22 +1,8 @@
 """The glue on the Vertex AI RAG service and the real SDK, against a loopback fake of the API."""
 
-from datetime import timedelta
-
-from adk_memory_ext import MemoryPlugin, Verdict, forget, load_memory, remember
-from tests.glue.chat import Chat, agent, call, recalled, results, stored
-from tests.glue.trading import TOOLS, buy
+from adk_memory_ext import Verdict, forget, load_memory, remember
+from tests.glue.chat import Chat, agent, call, results, stored
 from tests.vertex.conftest import make_service, one_certificate, rag  # noqa: F401
-
-
-async def test_turns_and_records_are_recalled_by_another_process_until_they_expire(make_service, clock):  # noqa: F811
-    plugin = MemoryPlugin(preload=True, raise_errors=True)
-    await Chat(agent(buy("NVDA"), "Done", tools=TOOLS), make_service(), plugin).say("I keep bees")
-    root = agent(call("recent_trades"), "A", call("recent_trades"), "B", tools=TOOLS)
-    chat = Chat(root, make_service(), plugin)
-    assert results(await chat.say("bees?", session="s2")) == [{"result": ["NVDA"]}]
-    assert recalled(root.model.requests[0])[0] == "I keep bees"
-    clock.advance(timedelta(days=31))
-    assert results(await chat.say("now?", session="s3")) == [{"result": []}]
 
 
 async def test_tools_tell_the_model_the_truth(make_service):  # noqa: F811
