@@ -5,6 +5,7 @@ from .glue.preload import PreloadMemoryTool, preload_memory
 from .glue.records import RecordType
 from .glue.saving import SaveToMemory, save_to_memory
 from .glue.tools import ForgetTool, LoadMemoryTool, RememberTool, forget, load_memory, remember
+from .glue.uri import from_uri
 from .rules.ingest.policy import redact_secrets
 from .rules.knowledge.extractor import Extraction, Extractor, Fact
 from .rules.knowledge.llm_extractor import LlmExtractor
@@ -56,6 +57,7 @@ __all__ = [
     "Version",
     "VertexAiRagMemoryService",
     "forget",
+    "from_uri",
     "load_memory",
     "preload_memory",
     "redact_secrets",
