@@ -15,7 +15,7 @@ from ..values.digests import digest_bytes
 from ..values.errors import BackendError, ConfigurationError
 from .database import Database
 
-_NAME, _DIMENSION = "embedder", "embedder_dimension"
+MODEL_SETTING, _DIMENSION = "embedder", "embedder_dimension"
 
 
 class Embedding:
@@ -37,18 +37,21 @@ class Embedding:
     def check_model(self) -> None:
         """Raises if the store holds, or has since changed over to, another model's vectors. Blocks."""
         settings = self._database.store.settings()
-        self._expect("model", settings.get(_NAME), self._embedder.name)
+        self._expect("model", settings.get(MODEL_SETTING), self._embedder.name)
         if self._dimension:
             self._expect("dimension", settings.get(_DIMENSION), str(self._dimension))
 
     def is_in_use(self, dimension: int) -> bool:
         """Whether the stored vectors are this model's. Blocks."""
         settings = self._database.store.settings()
-        return (settings.get(_NAME), settings.get(_DIMENSION)) == (self._embedder.name, str(dimension))
+        return (settings.get(MODEL_SETTING), settings.get(_DIMENSION)) == (
+            self._embedder.name,
+            str(dimension),
+        )
 
     def take_over(self, dimension: int) -> None:
         """Makes this the store's model. Blocks."""
-        self._database.store.set_setting(_NAME, self._embedder.name, replace=True)
+        self._database.store.set_setting(MODEL_SETTING, self._embedder.name, replace=True)
         self._database.store.set_setting(_DIMENSION, str(dimension), replace=True)
         self._dimension = dimension
 
@@ -108,7 +111,7 @@ class Embedding:
         return vectors
 
     def _claim(self, dimension: int) -> None:
-        self._expect("model", self._database.claim(_NAME, self._embedder.name), self._embedder.name)
+        self._expect("model", self._database.claim(MODEL_SETTING, self._embedder.name), self._embedder.name)
         self._expect("dimension", self._database.claim(_DIMENSION, str(dimension)), str(dimension))
         self._dimension = dimension
 

@@ -1,0 +1,70 @@
+"""`adk-memory`. Only click loads at the start, so that help is instant; each command imports what it needs."""
+
+import io
+import os
+import re
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from ..values.errors import MemoryServiceError
+from .commands import group
+from .text import printable
+
+_STOPS = (signal.SIGINT, signal.SIGTERM)
+
+
+def main(args: Sequence[str] | None = None) -> NoReturn:
+    """Exits with 0, with 1 after a failure, or with 2 after a mistake in the arguments."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    handlers = {number: signal.signal(number, _stop) for number in _STOPS}
+    try:
+        sys.exit(_run(args))
+    except _Stopped as stopped:
+        # Files are tidied by now, and every write is a transaction, so no worker thread is waited for.
+        signal.raise_signal(stopped.number)
+        raise
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+class _Stopped(SystemExit):
+    def __init__(self, number: int) -> None:
+        super().__init__(128 + number)
+        self.number = number
+
+
+def _stop(number: int, _: object) -> NoReturn:
+    signal.signal(number, signal.SIG_DFL)
+    raise _Stopped(number)
+
+
+def _run(args: Sequence[str] | None) -> int:
+    try:
+        return int(group.main(args, "adk-memory", standalone_mode=False) or 0)
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "adk-memory"
+        return _fail(f"{' '.join(error.format_message().split())} See `{command} --help`.", 2)
+    except click.Abort:
+        return _fail("Nothing was changed; answer y, or pass --yes")
+    except (click.ClickException, MemoryServiceError) as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(f"{error.filename or 'Input or output'} failed: {error.strerror}")
+    except Exception as error:
+        if os.environ.get("ADK_MEMORY_DEBUG"):
+            raise
+        # Its message may hold stored text or a credential.
+        return _fail(f"Unexpected {type(error).__name__}; set ADK_MEMORY_DEBUG=1 to see where")
+
+
+def _fail(message: str, status: int = 1) -> int:
+    # Click repeats an argument that it cannot place, which may be a URL.
+    message = re.sub(r"(://[^:/\s]*:)(?!password@)\S*@|(password=)[^&\s]*", r"\1\2***", message)
+    click.echo(f"Error: {printable(message)}", err=True)
+    return status

@@ -1,0 +1,80 @@
+"""From the DATABASE argument to a service, creating nothing by accident."""
+
+import re
+from contextlib import closing
+from datetime import timedelta
+from importlib.util import find_spec
+from pathlib import Path
+
+from ..backends.embedders.gemini import GeminiEmbedder
+from ..backends.embedders.litellm import LiteLlmEmbedder
+from ..backends.embedders.resolve import EmbedderLike
+from ..backends.stores.postgres import PostgresStore
+from ..backends.stores.postgres_pool import DEFAULT_SCHEMA, PostgresPool
+from ..backends.stores.sqlite import SqliteStore, split_location
+from ..backends.timeouts import DEFAULT_TIMEOUT
+from ..glue.uri import Location
+from ..services.embedding import MODEL_SETTING
+from ..values.errors import ConfigurationError
+from .output import note
+
+
+def check_exists(location: Location, cure: str) -> None:
+    if location.backend == "sqlite":
+        path = Path(split_location(location.target)[0]).expanduser()
+        if not path.exists() or (path.is_file() and not path.stat().st_size):
+            raise ConfigurationError(f"There is no database at {path}; {cure}")
+    elif location.backend == "postgresql":
+        schema, timeout = _server(location)
+        with closing(
+            PostgresPool(location.target, schema=schema, max_connections=1, timeout=timeout)
+        ) as pool:
+            if not pool.has("amx_settings"):
+                raise ConfigurationError(f"There is no memory database in {pool.name}; {cure}")
+
+
+def embedder_options(location: Location, asked: str | None, *, guess: bool) -> dict[str, object]:
+    """What `--embedder` changes. With `guess`, a local model is used unasked, as it sends the query nowhere."""
+    if asked == "none":
+        return {} if location.backend == "rag" else {"embedder": None, "vector_store": None}
+    if asked and location.backend == "rag":
+        raise ConfigurationError("A RAG corpus has its own embedder; leave out --embedder")
+    if asked == "stored":
+        return {"embedder": _rebuilt(_stored_model(location))}
+    if asked:
+        return {"embedder": asked}
+    if guess and "embedder" not in location.options and (name := _stored_model(location)):
+        if name.startswith("local:") and find_spec("fastembed"):
+            return {"embedder": name}
+        note(f"Searching by keyword only. The vectors are of {name}; --embedder stored would use them.")
+    return {}
+
+
+def _stored_model(location: Location) -> str | None:
+    store: SqliteStore | PostgresStore
+    if location.backend == "sqlite":
+        store = SqliteStore(location.target)
+    elif location.backend == "postgresql":
+        schema, timeout = _server(location)
+        store = PostgresStore(location.target, schema=schema, timeout=timeout)
+    else:
+        return None
+    with closing(store):
+        return store.settings().get(MODEL_SETTING)
+
+
+def _server(location: Location) -> tuple[str, timedelta]:
+    return location.options.get("schema", DEFAULT_SCHEMA), location.options.get("timeout", DEFAULT_TIMEOUT)
+
+
+def _rebuilt(name: str | None) -> EmbedderLike:
+    if name is None:
+        raise ConfigurationError("This database has no vectors; name an embedder, as in --embedder local")
+    if name.startswith("local:"):
+        return name
+    if match := re.fullmatch(r"(gemini|litellm):(.+):([0-9]{1,5}|full)", name):
+        dimensions = None if match[3] == "full" else int(match[3])
+        return (GeminiEmbedder if match[1] == "gemini" else LiteLlmEmbedder)(match[2], dimensions=dimensions)
+    raise ConfigurationError(
+        f"The vectors are of {name}, which only your own code can set up; use --embedder none"
+    )

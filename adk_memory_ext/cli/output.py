@@ -1,0 +1,160 @@
+"""Tables for people and JSON for scripts. Results go to standard output, and all else to standard error."""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
+from datetime import datetime
+from typing import Any
+
+import click
+from google.adk.memory.memory_entry import MemoryEntry
+from rich import progress
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from ..rules.ingest.text import spoken_text
+from ..rules.transfer.lines import to_json
+from ..services.upkeep import Progress
+from ..values.results import Explanation, ScopeStats, SearchHit
+from .text import printable
+
+_SHOWN_CHARS = 400
+
+
+def note(message: str) -> None:
+    click.echo(printable(message), err=True)
+
+
+def say(message: str) -> None:
+    click.echo(printable(message))
+
+
+def counted(number: int, one: str = "memory", many: str = "memories") -> str:
+    return f"{number:,} {one if number == 1 else many}"
+
+
+def print_json(value: object, *, before: str = "", after: str = "\n") -> None:
+    click.echo(f"{before}{to_json(_plain(value))}{after}".encode(), nl=False)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Progress]:
+    columns = (*progress.Progress.get_default_columns(), progress.MofNCompleteColumn())
+    with progress.Progress(
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        disable=not sys.stderr.isatty(),
+    ) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def print_hits(hits: Sequence[SearchHit]) -> None:
+    rows = []
+    for hit in hits:
+        signals = sorted(hit.signals.items(), key=lambda each: -abs(each[1]))
+        why = ", ".join(f"{name} {value:+.2f}" for name, value in signals)
+        rows.append((f"{hit.score:.2f}", _when(hit.memory.timestamp), _memory(hit.memory, why)))
+    _print_table(["Score", "When (UTC)", "Memory"], rows)
+
+
+def print_entries(entries: Sequence[MemoryEntry], *, header: bool = True) -> None:
+    rows = [(_when(entry.timestamp), _memory(entry)) for entry in entries]
+    _print_table(["When (UTC)", "Memory"], rows, header=header)
+
+
+def print_explanation(explanation: Explanation) -> None:
+    entry = explanation.memory
+    facts = {
+        "Id": entry.id,
+        "Text": spoken_text(entry.content),
+        "Author": entry.author,
+        "Said (UTC)": _when(entry.timestamp),
+        "Status": explanation.status,
+        "Expires": _when(explanation.expires_at) or "never",
+        "Metadata": to_json(entry.custom_metadata),
+        "From events": ", ".join(explanation.source_ids),
+    }
+    _print_table(["", ""], [(name, value) for name, value in facts.items() if value], header=False)
+    versions = [
+        (
+            str(each.number),
+            _when(each.written_at),
+            _memory(
+                each.memory, f"{each.status} {_when(each.retired_at)}: {each.reason}" if each.reason else ""
+            ),
+        )
+        for each in explanation.versions
+    ]
+    say("")
+    _print_table(["Version", "Written (UTC)", "Memory"], versions)
+    if sources := [each for each in explanation.sources if each.id != entry.id]:
+        say("")
+        _print_table(["When (UTC)", "Source"], [(_when(each.timestamp), _memory(each)) for each in sources])
+
+
+def print_stats(stats: Sequence[ScopeStats]) -> None:
+    counts = ("memories", "retired", "expired", "embedded")
+    columns = [Column(name, overflow="fold") for name in ("App", "User", "Shared scope")]
+    columns += [Column(name.title(), justify="right", no_wrap=True) for name in counts]
+    rows = [
+        (
+            each.app_name,
+            *(("", each.user_id) if each.shared else (each.user_id, "")),
+            *(f"{getattr(each, name):,}" for name in counts),
+        )
+        for each in stats
+    ]
+    _print_columns(columns, rows, header=True)
+
+
+def _print_table(names: Sequence[str], rows: Iterable[Sequence[str | Text]], *, header: bool = True) -> None:
+    """Only the last column wraps."""
+    columns = [*(Column(name, no_wrap=True) for name in names[:-1]), Column(names[-1], overflow="fold")]
+    _print_columns(columns, rows, header=header)
+
+
+def _print_columns(columns: Sequence[Column], rows: Iterable[Sequence[str | Text]], *, header: bool) -> None:
+    table = Table(*columns, box=None, pad_edge=False, show_header=header)
+    for row in rows:
+        # Rich would read markup in a plain string.
+        table.add_row(*(cell if isinstance(cell, Text) else Text(printable(cell)) for cell in row))
+    if sys.stdout.isatty():
+        Console().print(table)
+        return
+    # In a pipe, a line that is neither wrapped nor padded suits grep.
+    console = Console(width=100_000)
+    with console.capture() as captured:
+        console.print(table)
+    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def _memory(entry: MemoryEntry, remark: str = "") -> Text:
+    text, metadata = spoken_text(entry.content), entry.custom_metadata
+    shared = metadata.get("shared_scope")
+    labels = (entry.id, entry.author, metadata.get("kind"), shared and f"shared: {shared}")
+    cell = Text(printable(text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]}..."))
+    for line in filter(None, ("  ".join(str(label) for label in labels if label), remark)):
+        cell.append(f"\n{printable(line)}", "dim")
+    return cell
+
+
+def _when(time: datetime | str | None) -> str:
+    return str(time or "")[:16].replace("T", " ")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, MemoryEntry):
+        plain = {"id": value.id, "text": spoken_text(value.content), "timestamp": value.timestamp}
+        return plain | {"author": value.author, "custom_metadata": value.custom_metadata}
+    if is_dataclass(value):
+        return {each.name: _plain(getattr(value, each.name)) for each in fields(value)}
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return value.isoformat() if isinstance(value, datetime) else value

@@ -1,0 +1,124 @@
+"""Reads ADK's session databases with SELECT alone. ADK's own services would add tables and indexes on opening."""
+
+import json
+import re
+import sqlite3
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from google.adk.events.event import Event
+
+from ..backends.stores.sqlite import split_location
+from ..values.errors import BackendError, ConfigurationError, InvalidInputError
+
+Query = Callable[[str, Mapping[str, str]], Awaitable[Sequence[Any]]]
+
+_EVALUATION = "___eval___session___"
+"""How the sessions that `adk web` makes for evaluations begin."""
+
+
+class SessionKey(NamedTuple):
+    app_name: str
+    user_id: str
+    session_id: str
+
+
+class SessionDatabase:
+    def __init__(self, query: Query, *, tiebreak: str) -> None:
+        self._query = query
+        self._tiebreak = tiebreak
+
+    async def keys(self, app_name: str | None, user_id: str | None) -> list[SessionKey]:
+        """Oldest first."""
+        wanted = {
+            name: value for name, value in (("app_name", app_name), ("user_id", user_id)) if value is not None
+        }
+        where = " AND ".join(f"{name} = :{name}" for name in wanted) or "1 = 1"
+        statement = f"SELECT app_name, user_id, id FROM sessions WHERE {where} ORDER BY create_time"
+        keys = [SessionKey(*row) for row in await self._query(statement, wanted)]
+        return [key for key in keys if not key.session_id.startswith(_EVALUATION)]
+
+    async def events(self, key: SessionKey) -> list[Event]:
+        where = " AND ".join(f"{name} = :{name}" for name in key._fields)
+        statement = f"SELECT event_data FROM events WHERE {where} ORDER BY timestamp, {self._tiebreak}"
+        rows = await self._query(statement, key._asdict())
+        try:
+            return [
+                Event.model_validate_json(data if isinstance(data, str) else json.dumps(data))
+                for (data,) in rows
+            ]
+        except (ValueError, TypeError):
+            raise InvalidInputError("it has an event that this release of ADK cannot read") from None
+
+
+@asynccontextmanager
+async def open_sessions(location: str) -> AsyncIterator[SessionDatabase]:
+    is_file = "://" not in location or location.startswith("sqlite")
+    async with _sqlite(location) if is_file else _sqlalchemy(location) as (query, columns):
+        if "event_data" not in columns:
+            raise ConfigurationError(
+                "The session database has ADK's old schema, with pickled events; convert it with `adk migrate session`"
+                if "actions" in columns
+                else "SESSIONS is not an ADK session database; pass one, such as my_agent/.adk/session.db"
+            )
+        yield SessionDatabase(query, tiebreak="rowid" if is_file else "id")
+
+
+@asynccontextmanager
+async def _sqlite(location: str) -> AsyncIterator[tuple[Query, list[str]]]:
+    path = Path(split_location(location)[0]).expanduser()
+    if not path.is_file():
+        raise ConfigurationError(f"There is no file at {path}; pass one such as my_agent/.adk/session.db")
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", 30, uri=True)) as connection:
+
+            async def query(statement: str, values: Mapping[str, str]) -> Sequence[Any]:
+                return connection.execute(statement, values).fetchall()
+
+            yield query, [row[1] for row in await query("PRAGMA table_info(events)", {})]
+    except sqlite3.Error as error:
+        cause = getattr(error, "sqlite_errorname", type(error).__name__)
+        raise BackendError(
+            f"{path} cannot be read as an ADK session database ({cause}); check the path"
+        ) from error
+
+
+@asynccontextmanager
+async def _sqlalchemy(url: str) -> AsyncIterator[tuple[Query, list[str]]]:
+    try:
+        from sqlalchemy import inspect, text
+        from sqlalchemy.ext.asyncio import create_async_engine
+
+        engine = create_async_engine(re.sub(r"^postgres(ql)?(\+psycopg2)?://", "postgresql+psycopg://", url))
+    except ImportError as error:
+        raise ConfigurationError(
+            f'{error.name or "greenlet"} is not installed; install "sqlalchemy[asyncio]" and the driver in the URL'
+        ) from None
+    except Exception:
+        raise ConfigurationError(
+            "SESSIONS is not a URL with an async driver; pass DatabaseSessionService's"
+        ) from None
+
+    async def run(work: Callable[[Any], Any]) -> Any:
+        try:
+            async with engine.connect() as connection:
+                return await connection.run_sync(work)
+        except Exception as error:
+            # Drivers raise errors of every kind, and their messages may repeat the URL.
+            raise BackendError(
+                f"The session database cannot be read ({type(error).__name__}); check its URL and its server"
+            ) from None
+
+    async def query(statement: str, values: Mapping[str, str]) -> Sequence[Any]:
+        return list(await run(lambda connection: connection.execute(text(statement), values).all()))
+
+    def columns(connection: Any) -> list[str]:
+        tables = inspect(connection)
+        return [each["name"] for each in tables.get_columns("events")] if tables.has_table("events") else []
+
+    try:
+        yield query, await run(columns)
+    finally:
+        await engine.dispose()
