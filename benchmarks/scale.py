@@ -9,6 +9,7 @@ import multiprocessing
 import time
 from collections import defaultdict
 from contextlib import closing
+from functools import partial
 
 import click
 import numpy as np
@@ -192,6 +193,21 @@ def clustered(count, dimensions):
     return (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float32)
 
 
+def nearest(matrix, query):
+    similarities = matrix @ query
+    best = np.argpartition(-similarities, 99)[:100]
+    return best[np.argsort(-similarities[best])]
+
+
+def time_each(function, items):
+    results, seconds = [], []
+    for item in items:
+        start = time.perf_counter()
+        results.append(function(item))
+        seconds.append(time.perf_counter() - start)
+    return results, milliseconds(seconds)
+
+
 @main.command("pgvector")
 @click.option("--vectors", default=100_000)
 @click.option("--dimensions", default=384)
@@ -212,23 +228,19 @@ def one_large_scope(vectors, dimensions, queries):
         print("| Scope | pgvector, median / p95, ms | Recall@10 | Recall@100 | Exact, in process, ms |")
         print("|---|---|---|---|---|")
         for scope, matrix in (large, rows), (small, beside):
-            remote, local, recall = [], [], []
-            for query in asked:
-                start = time.perf_counter()
-                keys = [match.key for match in store.query(scope, query, 100)]
-                remote.append((middle := time.perf_counter()) - start)
-                similarities = matrix @ query
-                best = np.argpartition(-similarities, range(100))[:100]
-                local.append(time.perf_counter() - middle)
-                recall.append([len(set(keys[:depth]) & set(best[:depth])) / depth for depth in (10, 100)])
-            (at_10, at_100), exact = np.mean(recall, axis=0), milliseconds(local)
-            print(f"| {len(matrix):,} | {milliseconds(remote)} | {at_10:.3f} | {at_100:.3f} | {exact} |")
-        upserts = []
-        for key, query in enumerate(asked):
-            start = time.perf_counter()
-            store.upsert(other, {key: query[None]})
-            upserts.append(time.perf_counter() - start)
-        print(f"\nAdding one vector: {milliseconds(upserts)} ms")
+            found, remote = time_each(partial(store.query, scope, limit=100), asked)
+            best, local = time_each(partial(nearest, matrix), asked)
+            recall = [
+                [
+                    len({match.key for match in matches[:depth]} & set(keys[:depth])) / depth
+                    for depth in (10, 100)
+                ]
+                for matches, keys in zip(found, best, strict=True)
+            ]
+            at_10, at_100 = np.mean(recall, axis=0)
+            print(f"| {len(matrix):,} | {remote} | {at_10:.3f} | {at_100:.3f} | {local} |")
+        _, adding = time_each(lambda key: store.upsert(other, {key: asked[key][None]}), range(queries))
+        print(f"\nAdding one vector: {adding} ms")
 
 
 if __name__ == "__main__":
