@@ -2,16 +2,18 @@ import asyncio
 from contextlib import closing
 
 import pytest
+from google.adk import Agent, Runner
 from google.adk.events.event import Event
+from google.adk.sessions import InMemorySessionService
 
-from adk_memory_ext import MemoryService, SqliteMemoryService
+from adk_memory_ext import MemoryService, SqliteMemoryService, preload_memory, save_to_memory
 from adk_memory_ext.backends.stores.base import Row, State
 from adk_memory_ext.backends.stores.postgres import PostgresStore
-from adk_memory_ext.testing import HashEmbedder
+from adk_memory_ext.testing import HashEmbedder, ScriptedModel
 from adk_memory_ext.values.scope import Scope
 from tests.postgres.calls import APP, add, entry, found, listed
 from tests.postgres.relay import Relay
-from tests.postgres.server import execute, wait_until
+from tests.postgres.server import execute, require_pgvector, wait_until
 
 ANA = Scope(APP, "ana").key
 
@@ -176,3 +178,24 @@ async def test_vacuum_full_takes_erased_text_out_of_the_table_files(own_server, 
     assert in_files(b"heliotrope")
     execute(own_dsn, "VACUUM FULL adk_memory.amx_rows")
     assert not in_files(b"heliotrope")
+
+
+async def test_an_agent_recalls_on_one_replica_what_it_heard_on_another(postgres_dsn, replica):
+    require_pgvector(postgres_dsn)
+
+    async def say(text):
+        model = ScriptedModel(replies=["Noted."])
+        agent = Agent(name="agent", model=model, tools=[preload_memory], after_agent_callback=save_to_memory)
+        memory = replica(postgres_dsn, embedder=HashEmbedder(), vector_store="pgvector")
+        sessions = InMemorySessionService()
+        runner = Runner(app_name=APP, agent=agent, session_service=sessions, memory_service=memory)
+        session = await sessions.create_session(app_name=APP, user_id="ana")
+        async for _ in runner.run_async(
+            user_id="ana", session_id=session.id, new_message=entry(text).content
+        ):
+            pass
+        return str(model.requests[0].contents)
+
+    await say("My cat is called Miso")
+    assert execute(postgres_dsn, "SELECT count(*) > 0 FROM adk_memory.amx_vectors") == [(True,)]
+    assert "Miso" in await say("What is my cat called?")
