@@ -23,8 +23,10 @@ _VALUES = (
     "features",
     "vector",
 )
-INTO_ROWS = f"INTO amx_rows (scope, key, {', '.join(_VALUES)}) VALUES (?, ?{', ?' * len(_VALUES)})"
-_NEW_VALUES = ", ".join(f"{name} = excluded.{name}" for name in _VALUES)
+_PUT = (
+    f"INSERT INTO amx_rows (scope, key, {', '.join(_VALUES)}) VALUES (?, ?{', ?' * len(_VALUES)})"
+    f" ON CONFLICT (scope, key) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _VALUES)}"
+)
 _SET_SETTING = "INSERT INTO amx_settings (name, value) VALUES (?, ?) ON CONFLICT (name) DO "
 _REPLACE_SETTING = _SET_SETTING + "UPDATE SET value = excluded.value"
 
@@ -35,7 +37,6 @@ class Connection(ABC):
     BYTES_TYPE: ClassVar[str]
     BODY_TYPE: ClassVar[str] = "TEXT"
     READ_BODY: ClassVar[str] = "body"
-    PUT: ClassVar[str] = f"INSERT {INTO_ROWS} ON CONFLICT (scope, key) DO UPDATE SET {_NEW_VALUES}"
     EXTRA_MIGRATIONS: ClassVar[dict[int, tuple[str, ...]]] = {}
 
     @abstractmethod
@@ -163,7 +164,7 @@ class _Transaction(Transaction):
                 rows, bodies, revisions, strict=True
             )
         ]
-        self._connection.execute_many(self._connection.PUT, parameters)
+        self._connection.execute_many(_PUT, parameters)
         self._revision += len(rows)
 
     def finish(self) -> None:

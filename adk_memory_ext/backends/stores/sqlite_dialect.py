@@ -12,15 +12,13 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from .base import Row
-from .sql import INTO_ROWS, Connection, in_parts, marks
+from .sql import Connection, in_parts, marks
 
 
 class SqliteConnection(Connection):
     BYTES_TYPE = "BLOB"
     BODY_TYPE = "INTEGER"
     READ_BODY = "(SELECT rtrim(CAST(text AS TEXT)) FROM amx_slots WHERE slot = body)"
-    # A row that was updated to a marker would keep its page, and the room that its vector had there.
-    PUT = f"REPLACE {INTO_ROWS}"
     EXTRA_MIGRATIONS: ClassVar[dict[int, tuple[str, ...]]] = {
         1: (
             "CREATE TABLE amx_slots (slot INTEGER PRIMARY KEY, text BLOB NOT NULL)",
@@ -47,7 +45,7 @@ class SqliteConnection(Connection):
         return int(rows[0][0]) if rows else 0
 
     def write_bodies(self, scope: bytes, rows: Sequence[Row]) -> list[int]:
-        self._free_slots_of(scope, [row.key for row in rows])
+        self._clear(scope, [row.key for row in rows])
         bodies = [_padded(row.body.encode()) for row in rows]
         last, any_free = self.execute(
             "SELECT max(slot), EXISTS (SELECT 1 FROM amx_free_slots) FROM amx_slots"
@@ -65,13 +63,16 @@ class SqliteConnection(Connection):
         self.execute_many("INSERT INTO amx_slots (slot, text) VALUES (?, ?)", appended)
         return slots
 
-    def _free_slots_of(self, scope: bytes, keys: Sequence[int]) -> None:
+    def _clear(self, scope: bytes, keys: Sequence[int]) -> None:
+        """Frees rows' slots, and the rows too: one updated to a marker would keep the room that its vector had."""
         for part in in_parts(keys):
+            wanted = f"WHERE scope = ? AND key IN ({marks(part)})"
             used = self.execute(
-                "SELECT length(text), slot FROM amx_rows JOIN amx_slots ON slot = body"
-                f" WHERE scope = ? AND key IN ({marks(part)})",
+                f"SELECT length(text), slot FROM amx_rows JOIN amx_slots ON slot = body {wanted}",
                 (scope, *part),
             )
+            if used:
+                self.execute(f"DELETE FROM amx_rows {wanted}", (scope, *part))
             self.execute_many("UPDATE amx_slots SET text = zeroblob(?) WHERE slot = ?", used)
             self.execute_many("INSERT INTO amx_free_slots (size, slot) VALUES (?, ?)", used)
 
