@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from .arrays import Floats, Mask, Rows
 from .dates import within
 from .distinct import leading
 from .features import ALL_ASKED, FROM_AGENT, FROM_USER, IS_FACT, flagged
 from .index import BEFORE, ScopeIndex
 from .intent import Intent, read_intent
-from .postings import Floats, Mask, Rows
 from .query import Query
 from .similarity import similarities_of
 from .words import WordMatches
@@ -64,6 +64,11 @@ class Candidates:
         self.held = self.words.held_by(self.window)
         self.own: Floats = self.words.shares[self.rows]
         self.subject = _subject(self.headers, self.intent)
+
+    def best_of(self, places: Rows, totals: Floats) -> int:
+        return int(
+            places[0 if len(places) == 1 else self.index.places(self.rows[places], totals[places], 1)[0]]
+        )
 
     def share_between(self, first: int, last: int) -> Floats:
         """The share of the query in the passages from `first` to `last`, counted from each candidate."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .postings import Floats, Mask
+from .arrays import Floats, Mask
 
 _Days = tuple[date, date]
 """The first day of a period, and the day after its last."""
@@ -154,7 +154,7 @@ _SPELLINGS = (
     _spelling(r"DAY(?: of |[ -])?MONTH(?:(?:, ?|[ -])YEAR)?", _calendar),
     _spelling(r"MONTH (?:the )?DAY\b(?:(?:, ?| )YEAR)?", _calendar),
     _spelling(r"MONTH(?:,| of)? YEAR", _calendar),
-    _spelling(r"YEAR-(?P<month>[01][0-9])", _calendar),
+    _spelling(r"YEAR-(?P<month>[01][0-9])(?!-)", _calendar),
     _spelling(r"(?:in|during|of|last|early|late|mid)[ -]MONTH", _calendar),
     _spelling(r"SEASON(?: of)? YEAR", _season),
     _spelling(r"(?:in|during|of) YEAR", lambda match, _: _months(int(match["year"]), 1, 12)),

@@ -4,23 +4,24 @@ from collections import Counter
 
 import numpy as np
 
+from .arrays import Floats, Mask, Rows
 from .features import HAS_ID, number_label
 from .index import ScopeIndex
-from .postings import Floats, Mask, Rows
 
 _COPIES_KEPT = 2
 
 
 def leading(index: ScopeIndex, rows: Rows, scores: Floats, count: int) -> Rows:
-    """The best `count` rows. Copies of a text and passages of a memory cannot crowd out the rest."""
+    """About `count` of the best rows, in no order. Copies of a text and passages of a memory crowd out no others."""
     if len(rows) <= count:
         return rows
-    depth = count
+    best: Rows = rows[scores >= np.partition(scores, -count)[-count]]
+    if len(best) <= 2 * count and len(set(_names(index, best))) * _COPIES_KEPT >= len(best):
+        return best
+    depth = 2 * count
     while True:
         best = index.best(rows, scores, depth)
         names = _names(index, best)
-        if depth == count and len(set(names)) * _COPIES_KEPT >= count:
-            return best
         seen: Counter[int] = Counter()
         kept = []
         for row, name in zip(best.tolist(), names, strict=True):

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from ...backends.stores.base import Change
 from ...values.digests import key_of
 from ...values.filter import MemoryFilter, label_groups_of, period_of
+from .arrays import Floats, Mask, Rows, grown, ranges
 from .features import ASKED, HEADER, IS_FACT, IS_PREFERENCE, flagged, label_of, parse
-from .postings import Postings, Rows
-from .vectors import Vectors, grown
+from .postings import Postings
+from .vectors import Vectors
 
 BEFORE, AFTER = 5, 2
 """How many passages before and after one are its neighbours."""
@@ -94,7 +95,7 @@ class ScopeIndex:
             self._count_in(changed[~live[changed]], -1)
             self._link(changed)
 
-    def allowed(self, filter: MemoryFilter | None) -> NDArray[np.bool_]:
+    def allowed(self, filter: MemoryFilter | None) -> Mask:
         """Which rows are live and pass the filter. The caller must not change the result."""
         allowed = self.live[: self.size]
         if filter is None:
@@ -126,15 +127,11 @@ class ScopeIndex:
         rows = wanted.nonzero()[0]
         return list(self.keys[self.best(rows, headers["time"][rows], limit, by_importance=False)].tolist())
 
-    def best(
-        self, rows: Rows, scores: NDArray[np.floating], limit: int | None, *, by_importance: bool = True
-    ) -> Rows:
+    def best(self, rows: Rows, scores: Floats, limit: int | None, *, by_importance: bool = True) -> Rows:
         """The `limit` rows with the highest scores, in order."""
         return rows[self.places(rows, scores, limit, by_importance=by_importance)]
 
-    def places(
-        self, rows: Rows, scores: NDArray[np.floating], limit: int | None, *, by_importance: bool = True
-    ) -> Rows:
+    def places(self, rows: Rows, scores: Floats, limit: int | None, *, by_importance: bool = True) -> Rows:
         """Where in `rows` the best are. Ties go to importance, time, order and the first passage."""
         places = np.arange(len(rows))
         if limit and len(rows) > 2 * limit:
@@ -152,23 +149,20 @@ class ScopeIndex:
     def rows_of(self, firsts: Sequence[int] | Rows) -> Rows:
         """Every passage of the memories that begin at these rows."""
         starts = np.asarray(firsts, np.intp)
-        return _ranges(starts, self.headers["passages"][starts].astype(np.intp))
+        return ranges(starts, self.headers["passages"][starts].astype(np.intp))
 
     def terms_of(self, row: int) -> set[int]:
         start = self._starts[row]
         return {term & ~ASKED for term in self._entries[start : start + self.headers["terms"][row]].tolist()}
 
     def _add(self, changes: Sequence[Change]) -> None:
-        _, keys, blobs, vectors = zip(*changes, strict=True)
-        firsts = self._append(keys, *parse(blobs))
-        if any(vectors):
-            counts = self.headers["passages"][firsts].tolist()
-            embedded = [item for item in zip(firsts, counts, vectors, strict=True) if item[2]]
-            self.vectors.put(embedded, capacity=len(self.keys))
+        # No object is made for each row, or Python's garbage collector would stall the whole process.
+        headers, entries = parse([change[2] or b"" for change in changes])
+        firsts = self._append([change[1] for change in changes], headers, entries)
+        if any(blobs := [change[3] or b"" for change in changes]):
+            self.vectors.put(firsts, self.headers["passages"][firsts].astype(np.intp), blobs, len(self.keys))
 
-    def _append(
-        self, keys: Sequence[int], headers: NDArray[np.void], entries: NDArray[np.uint32]
-    ) -> list[int]:
+    def _append(self, keys: Sequence[int], headers: NDArray[np.void], entries: NDArray[np.uint32]) -> Rows:
         """Returns the first row of each memory."""
         start, end = self.size, self.size + len(headers)
         if end > len(self.keys):
@@ -177,15 +171,15 @@ class ScopeIndex:
             self.vectors.grow(len(self.keys))
         self.size = end
         is_first = headers["span"] == 0
-        firsts, counts = (start + is_first.nonzero()[0]).tolist(), headers["passages"][is_first]
-        self._first_rows.update(zip(keys, firsts, strict=True))
+        firsts, counts = start + is_first.nonzero()[0], headers["passages"][is_first]
+        self._first_rows.update(zip(keys, firsts.tolist(), strict=True))
         self.headers[start:end] = headers
         self.keys[start:end] = np.array(keys, np.int64).repeat(counts)
         self.window[start:end, BEFORE] = np.arange(start, end)
         self._expiry[start:end] = headers["expires"]
         self._number_sessions(start, headers)
         self._store_entries(start, headers, entries)
-        return list(firsts)
+        return np.asarray(firsts)
 
     def _number_sessions(self, start: int, headers: NDArray[np.void]) -> None:
         keys, which = np.unique(headers["session"], return_inverse=True)
@@ -236,7 +230,7 @@ class ScopeIndex:
         firsts = rows[self.headers["span"][rows] == 0]
         headers, keys, vectors = self.headers[rows], self.keys[firsts], self.vectors
         entries = self._entries[
-            _ranges(self._starts[rows], headers["terms"].astype(np.intp) + headers["labels"])
+            ranges(self._starts[rows], headers["terms"].astype(np.intp) + headers["labels"])
         ]
         vectors.keep(np.append(0, rows))
         vars(self).update(vars(ScopeIndex()), vectors=vectors)
@@ -245,9 +239,3 @@ class ScopeIndex:
 
 
 _COLUMNS = ("headers", "keys", "live", "window", "_sessions", "_expiry", "_starts")
-
-
-def _ranges(starts: NDArray[np.integer], lengths: Rows) -> Rows:
-    """The numbers of several ranges, one range after another."""
-    ends = lengths.cumsum()
-    return np.asarray((starts - ends + lengths).repeat(lengths) + np.arange(lengths.sum()), np.intp)

@@ -6,11 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-_RECENT_ENTRIES = 16_384
+from .arrays import Rows
 
-Rows = NDArray[np.intp]
-Mask = NDArray[np.bool_]
-Floats = NDArray[np.floating]
+_RECENT_ENTRIES = 16_384
 
 
 class Hits(NamedTuple):
@@ -31,10 +29,10 @@ class Postings:
     def nbytes(self) -> int:
         return self._settled.nbytes + self._recent.nbytes
 
-    def add(self, entries: NDArray[np.uint32], rows: NDArray[np.integer]) -> None:
-        added = np.empty((len(entries), 2), "<u4")
-        added[:, 0], added[:, 1] = rows, entries
-        postings = added.view("<u8").ravel()
+    def add(self, entries: NDArray[np.uint32], rows: NDArray[np.uint32]) -> None:
+        postings = entries.astype("<u8")
+        postings <<= 32
+        postings |= rows
         postings.sort()
         self._recent = _merged(self._recent, postings)
         if len(self._recent) > min(_RECENT_ENTRIES, len(self._settled) // 4):

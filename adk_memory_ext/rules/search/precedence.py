@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from .arrays import Floats
 from .candidates import Candidates
-from .features import ALL_ASKED, FROM_AGENT, FROM_USER, IS_FACT, flagged
+from .features import ALL_ASKED, FROM_USER, IS_FACT, flagged
 from .index import BEFORE
-from .postings import Floats
 
 _STEP = 0.01
 _CLOSE = 1.5
@@ -20,45 +20,49 @@ def echo(c: Candidates, totals: Floats) -> Floats | None:
     if c.intent.authors or c.intent.about_agent:
         return None
     asking = c.headers["asked"] == ALL_ASKED
-    stated = ((flagged(c.flags, FROM_USER | IS_FACT)) & ~asking & (c.own > 0)).nonzero()[0]
-    if not len(stated):
+    is_statement = flagged(c.flags, FROM_USER | IS_FACT) & ~asking & (c.own > 0)
+    stated = np.where(is_statement, totals, -np.inf)
+    best = stated.max()
+    above = ((totals >= best) & ~is_statement).nonzero()[0]
+    if best == -np.inf or not len(above):
         return None
-    best = totals[stated].max()
-    if not len(above := (totals >= best).nonzero()[0]) > 1:
-        return None
-    source = stated[c.index.places(c.rows[stated], totals[stated], 1)[0]]
-    terms = c.index.terms_of(c.rows[source])
-    later = (c.flags & (FROM_AGENT | IS_FACT) == FROM_AGENT) & (
-        c.headers["time"] >= c.headers["time"][source]
-    )
-    change = np.zeros(len(totals))
-    for place in above.tolist():
-        if asking[place] or (
-            later[place] and 3 * len(c.index.terms_of(c.rows[place]) & terms) >= 2 * len(terms)
-        ):
+    source = c.best_of((stated == best).nonzero()[0], totals)
+    held, change = c.held[BEFORE], np.zeros(len(totals))
+    for place in above[held[above] & held[source] == held[source]].tolist():
+        terms, own = c.index.terms_of(c.rows[source]), c.index.terms_of(c.rows[place])
+        if asking[place]:
+            repeats = held[place] == held[source] or own <= c.intent.terms.keys()
+        else:
+            is_later = c.headers["time"][place] >= c.headers["time"][source]
+            repeats = is_later and 3 * len(own & terms) >= 2 * len(terms)
+        if repeats:
             change[place] = best - _STEP - totals[place]
     return change
 
 
 def update(c: Candidates, totals: Floats) -> Floats | None:
     """Of an author's statements that are alike and score alike, the newest comes first: it may be an update."""
-    close = (totals >= totals.max() - _CLOSE).nonzero()[0]
-    if len(close) < 2:
+    top = totals.max()
+    best = c.best_of((totals == top).nonzero()[0], totals)
+    held = c.held[BEFORE]
+    alike = (
+        (totals >= top - _CLOSE) & (held == held[best]) & (c.headers["time"] >= c.headers["time"][best])
+    ).nonzero()[0]
+    if len(alike) < 2 or not held[best]:
         return None
-    close = close[c.index.places(c.rows[close], totals[close], _MOST_COMPARED)]
-    held = c.held[BEFORE, close].tolist()
-    facts = c.headers[close][["time", "order", "author", "importance", "asked"]].tolist()
-    newest = 0
-    for place, (time, order, *rest) in enumerate(facts):
-        if held[place] == held[0] > 0 and (time, order) > facts[newest][:2] and tuple(rest) == facts[0][2:]:
-            first, other = (c.index.terms_of(row) for row in c.rows[close[[0, place]]])
-            if 3 * len(first & other) >= len(first | other):
-                newest = place
-    if not newest:
-        return None
-    change = np.zeros(len(totals))
-    change[close[newest]] = totals[close[0]] + _STEP - totals[close[newest]]
-    return change
+    first, terms = c.headers[best], c.index.terms_of(c.rows[best])
+    for place in alike[
+        c.index.places(c.rows[alike], c.headers["time"][alike], _MOST_COMPARED, by_importance=False)
+    ]:
+        if place == best:
+            break
+        if all(c.headers[place][name] == first[name] for name in ("author", "importance", "asked")):
+            own = c.index.terms_of(c.rows[place])
+            if 3 * len(own & terms) >= len(own | terms):
+                change = np.zeros(len(totals))
+                change[place] = top + _STEP - totals[place]
+                return change
+    return None
 
 
 RULES = (echo, update)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from .arrays import Floats, Mask, Rows
 from .budget import PREFERENCE_SHARE
 from .candidates import Candidates, Evidence
 from .dates import within
 from .distinct import first_distinct, leading
 from .features import number_label
 from .index import ScopeIndex
-from .postings import Floats, Mask, Rows
 from .precedence import RULES
 from .query import Query, Ranked
 from .signals import weigh

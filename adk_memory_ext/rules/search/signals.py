@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .arrays import Floats, Mask
 from .candidates import Candidates
 from .dates import within
 from .features import ALL_ASKED, FROM_USER, HAS_NAME, IS_FACT, SAYS_I, SAYS_WHEN, TAKES_STANCE, flagged
 from .index import BEFORE
-from .postings import Floats, Mask
 
 Values = Floats | Mask | None
 
@@ -56,8 +56,8 @@ def stance(c: Candidates) -> Values:
     """The query asks for advice, and the user says what they like, avoid or cannot have."""
     if not c.intent.wants_advice:
         return None
-    own = (c.flags & (FROM_USER | SAYS_I) == FROM_USER | SAYS_I) | (flagged(c.flags, IS_FACT))
-    return own & (flagged(c.flags, TAKES_STANCE))
+    own = flagged(c.flags, FROM_USER) & flagged(c.flags, SAYS_I) | flagged(c.flags, IS_FACT)
+    return own & flagged(c.flags, TAKES_STANCE)
 
 
 def period(c: Candidates) -> Values:
@@ -82,7 +82,7 @@ def names(c: Candidates) -> Values:
 
 def question(c: Candidates) -> Values:
     """The share of the passage that is questions, which seldom hold an answer."""
-    return c.headers["asked"] / ALL_ASKED
+    return np.asarray(c.headers["asked"] / ALL_ASKED)
 
 
 def length(c: Candidates) -> Values:
@@ -109,7 +109,7 @@ def _rarity(c: Candidates) -> float:
     return min(c.words.rarity, 40) / 10
 
 
-_LENGTHS = np.clip(np.arange(61) / 30 - 1, 0, 1)
+_LENGTHS: Floats = np.clip(np.arange(61) / 30 - 1, 0, 1)
 
 # Fitted by benchmarks/fit.py.
 WEIGHTS: dict[Callable[[Candidates], Values], float] = {

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...backends.vector_stores.base import Match
+from .arrays import Floats, Rows
 from .index import ScopeIndex
-from .postings import Floats, Rows
 from .query import Query
 from .vectors import SCALE, Vectors, scaled
 
@@ -36,7 +36,7 @@ class Similarities(NamedTuple):
 
     def standing_of(self, rows: Rows) -> Floats:
         """By how many standard deviations these rows are nearer than is typical."""
-        return (self.cosines.take(rows).astype(float) - self.typical) / self.spread
+        return np.asarray((self.cosines[rows].astype(float) - self.typical) / self.spread)
 
     def strengths(self) -> Floats:
         """For every row, 0 if it is unrelated, and otherwise up to 1."""

@@ -1,20 +1,17 @@
 """One scope's vectors, for exact search."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...backends.stores.base import VECTOR_TAG_BYTES
-from .postings import Rows
+from .arrays import Rows, grown, ranges
 
 # Components are whole numbers and every sum stays below 2**24, where float32 is exact. So a similarity is the
 # same in whatever order BLAS adds, and a warm index ranks exactly as a cold one.
 SCALE = 4_000
 _ROWS_AT_ONCE = 1_024
-
-T = TypeVar("T", bound=np.generic)
 
 
 class Vectors:
@@ -31,23 +28,18 @@ class Vectors:
     def nbytes(self) -> int:
         return self.matrix.nbytes + self.held.nbytes + self.total.nbytes
 
-    def put(self, memories: Sequence[tuple[int, int, bytes]], *, capacity: int) -> None:
-        """Takes each new memory's first row, number of passages and blob. One of another dimension is passed over."""
+    def put(self, firsts: Rows, counts: Rows, blobs: Sequence[bytes], capacity: int) -> None:
+        """Takes each new memory's first row, number of passages and blob. One of another size is passed over."""
+        sizes = np.array([len(blob) - VECTOR_TAG_BYTES for blob in blobs])
         if not self.matrix.size:
-            _, count, blob = memories[0]
-            dimension = (len(blob) - VECTOR_TAG_BYTES) // 2 // count
+            dimension = max(int(sizes.max() // counts[sizes.argmax()]) // 2, 0)
             self.matrix, self.total = np.zeros((0, dimension), np.float32), np.zeros(dimension)
         self.grow(capacity)
-        size = 2 * self.matrix.shape[1]
-        fitting = [
-            (range(first, first + count), blob)
-            for first, count, blob in memories
-            if len(blob) == VECTOR_TAG_BYTES + count * size
-        ]
+        fitting = ((sizes > 0) & (sizes == counts * 2 * self.matrix.shape[1])).nonzero()[0]
         for start in range(0, len(fitting), _ROWS_AT_ONCE):
             batch = fitting[start : start + _ROWS_AT_ONCE]
-            rows = [row for span, _ in batch for row in span]
-            halves = np.frombuffer(b"".join([blob[VECTOR_TAG_BYTES:] for _, blob in batch]), "<f2")
+            rows = ranges(firsts[batch], counts[batch])
+            halves = np.frombuffer(b"".join([blobs[at][VECTOR_TAG_BYTES:] for at in batch.tolist()]), "<f2")
             self.matrix[rows] = scaled(halves).reshape(len(rows), -1)
             self.held[rows] = True
 
@@ -73,9 +65,3 @@ def scaled(unit: NDArray[np.floating]) -> NDArray[np.float32]:
     whole = unit.astype(np.float32)
     whole *= SCALE
     return whole.round(out=whole)
-
-
-def grown(array: NDArray[T], length: int) -> NDArray[T]:
-    larger = np.zeros((length, *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
-    return larger

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from .arrays import Floats, Rows
 from .features import ASKED
 from .index import ScopeIndex
 from .intent import Intent
-from .postings import Floats, Rows
 
 TermSets = NDArray[np.int64]
 """Sets of the query's terms, with a bit for each."""
