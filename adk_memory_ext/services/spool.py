@@ -38,9 +38,9 @@ class Spool(Generic[T]):
             return int(self._file.execute("SELECT count(*) FROM spool").fetchone()[0])
 
     def __iter__(self) -> Iterator[T]:
-        """By rank, then in the order put."""
+        """By rank, then by name, then in the order put."""
         with self._guard():
-            cursor = self._file.execute("SELECT value FROM spool ORDER BY a, b, c, d, rowid")
+            cursor = self._file.execute("SELECT value FROM spool ORDER BY a, b, c, d, name, rowid")
         while True:
             with self._guard():
                 found = cursor.fetchone()

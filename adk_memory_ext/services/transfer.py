@@ -12,7 +12,7 @@ from ..backends.stores.base import Row, Selection, State
 from ..rules.ingest.drafts import Draft
 from ..rules.ingest.policy import judge
 from ..rules.lifecycle.codec import load
-from ..rules.lifecycle.ledger import SCOPE_NOTE, Ledger, owner_in, pages
+from ..rules.lifecycle.ledger import SCOPE_NOTE, Ledger, is_expired, marker_for, owner_in, pages
 from ..rules.lifecycle.writing import entry_digest
 from ..rules.transfer import merging
 from ..rules.transfer.lines import END, HEADER, Line, read_lines, to_json, write_line
@@ -115,9 +115,10 @@ class Transfer:
         """
 
         def keep(rows: Iterable[Row]) -> None:
+            rows = (marker_for(row, expired=True) if is_expired(row, now) else row for row in rows)
             spool.put((row.key, _rank(row), row) for row in rows)
 
-        store = self._database.store
+        store, now = self._database.store, self._config.now()
         for page in pages(lambda selection: store.select(scope, replace(selection, state=State.NOTE))):
             keep(page)
         since = chases = 0
@@ -138,7 +139,7 @@ class Transfer:
         owner = owner_in(load(note.body)) if note else None
         if owner and app_name not in (None, owner.app_name):
             return  # Another app's erased user has come back since the scopes were listed.
-        lines = filter(None, map(partial(write_line, scope, owner, now=self._config.now()), spool))
+        lines = filter(None, map(partial(write_line, scope, owner), spool))
         yield from _batches(
             ((to_json(line) + "\n", "text" in line) for line in lines), lambda each: len(each[0])
         )

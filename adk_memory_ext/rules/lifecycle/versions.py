@@ -53,7 +53,7 @@ def add_version(
             inherited = row.family if old.key is None and row.state == State.CURRENT else None
             family = own_family(old, memory) if inherited is None else inherited
         version = max(version, old.version)
-        _retire(
+        retire(
             ledger,
             row,
             memory,
@@ -74,7 +74,7 @@ def up_to(ledger: Ledger, row: Row) -> list[Row]:
     return [each for each in ledger.versions(row) if decode(each.body).version <= version]
 
 
-def _retire(ledger: Ledger, row: Row, successor: Memory, family: int, reason: str) -> None:
+def retire(ledger: Ledger, row: Row, successor: Memory, family: int, reason: str) -> None:
     """Moves a version, with its own history, behind its successor. None of it may outlive the successor."""
     end = successor.expires_at
     outlives = end is not None and (row.expires_at is None or row.expires_at > end)

@@ -20,7 +20,6 @@ from ..ingest.drafts import Draft, checked_text, draft_entries
 from ..ingest.metadata import checked_json
 from ..ingest.text import clean
 from ..lifecycle.codec import decode, dump, load
-from ..lifecycle.ledger import holds_memory, is_expired, marker_for
 from .dates import read_exact_time, read_time, write_time
 from .reading import field_label
 
@@ -130,7 +129,7 @@ _WRITERS: dict[Check, Callable[[Any], object]] = {
 _OWNER: dict[str, Check] = {"app_name": _name, "user_id": _name, "shared": _flag}
 _BY_HAND: dict[str, Check] = {
     "id": _name,
-    "text": checked_text,
+    "text": lambda field, value: checked_text(field, _string(field, value)),
     "timestamp": read_time,
     "author": _name,
     "custom_metadata": _object,
@@ -187,15 +186,13 @@ def to_json(values: object) -> str:
     return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(values, ensure_ascii=False))
 
 
-def write_line(scope: str, owner: Scope | None, row: Row, now: float) -> dict[str, Any] | None:
+def write_line(scope: str, owner: Scope | None, row: Row) -> dict[str, Any] | None:
     """The line for a row, unless it only concerns this database's vectors."""
     whose: dict[str, Any] = {"scope": scope}
     if owner:
         whose = {"app_name": owner.app_name, "user_id": owner.user_id} | (
             {"shared": True} if owner.shared else {}
         )
-    if holds_memory(row) and is_expired(row, now):
-        row = marker_for(row, expired=True)
     if row.state == State.NOTE:
         note = _written(load(row.body), _NOTE)
         return whose | {"note": {"key": str(row.key), **note}} if note else None

@@ -20,7 +20,7 @@ from ..lifecycle.ledger import (
     session_key,
     session_note,
 )
-from ..lifecycle.versions import add_version, key_family
+from ..lifecycle.versions import add_version, key_family, retire
 from .lines import Exported, Line
 
 Outcome = Literal["stored", "present", "destroyed", "expired", "removed"]
@@ -87,6 +87,8 @@ def _prefetch(ledger: Ledger, items: Sequence[Exported | Draft | Row]) -> None:
 
 def _merge_exported(ledger: Ledger, item: Exported) -> Outcome:
     memory, place = item.memory, item.place
+    if place.state == State.RETIRED:
+        _make_way(ledger, memory, place)
     row = ledger.row(place.key)
     if place.state == State.CURRENT:
         if memory.identity == "event":
@@ -107,12 +109,24 @@ def _merge_exported(ledger: Ledger, item: Exported) -> Outcome:
         return "destroyed"
     head = None if place.family is None else ledger.head(place.family)
     if place.state == State.RETIRED:
-        return "present" if row else _merge_earlier(ledger, supported, place, head)
+        return "present" if row and holds_memory(row) else _merge_earlier(ledger, supported, place, head)
     rivals = [each for each in (row, head) if each and holds_memory(each)]
     if not all(_is_later(memory, place.digest, rival) for rival in rivals):
         return "present"
     add_version(ledger, supported, family=place.family, sent=place.digest)
     return "stored"
+
+
+def _make_way(ledger: Ledger, memory: Memory, place: Row) -> None:
+    """If a superseded version, or one before it, is still the latest of its id here, puts that behind the head."""
+    latest = ledger.row(key_of(memory.id))
+    head = None if place.family is None else ledger.head(place.family)
+    if head is None or head.family is None or latest is None or latest == head or not holds_memory(latest):
+        return
+    is_same = _is_same_version(latest, memory, place.digest)
+    if latest.state == State.CURRENT if is_same else _is_later(memory, place.digest, latest):
+        successor = decode(head.body) if is_same and place.key == latest.key else memory
+        retire(ledger, latest, successor, head.family, memory.reason or "superseded")
 
 
 def _merge_earlier(ledger: Ledger, memory: Memory, place: Row, head: Row | None) -> Outcome:
@@ -123,6 +137,10 @@ def _merge_earlier(ledger: Ledger, memory: Memory, place: Row, head: Row | None)
     if head is None:
         return "present" if latest and holds_memory(latest) else "destroyed"
     if memory.version >= decode(head.body).version:
+        return "present"
+    if memory.version == 1 and any(
+        _is_same_version(row, memory, place.digest) for row in ledger.versions(head)
+    ):
         return "present"
     if head.expires_at is not None and not memory.is_expired(head.expires_at):
         memory = replace(memory, expires_at=head.expires_at)
@@ -247,7 +265,7 @@ def _is_same_version(row: Row, memory: Memory, sent: int) -> bool:
         # A turn keeps its order through its versions.
         return memory.identity != "event" or old.version == memory.version
     # Two databases may each have been sent the same thing.
-    return row.digest == sent and old.version == memory.version == 1
+    return (old.id, row.digest) == (memory.id, sent) and old.version == memory.version == 1
 
 
 def _is_later(memory: Memory, sent: int, rival: Row) -> bool:

@@ -12,7 +12,7 @@ from ...values.errors import InvalidInputError
 
 _CHUNK = 1 << 16
 # The longest text with every character escaped, and room for the other fields.
-_OBJECT_CHARS = 16 * limits.TEXT_CHARS
+_OBJECT_CHARS = 13 * limits.TEXT_CHARS
 # Joined files have byte order marks inside, and some Windows tools end a file with Ctrl-Z.
 _GAP = re.compile("[\\s,\ufeff\x1a]*")
 _LONGEST_TOKEN = len("\\ud83d\\ude00")

@@ -1,0 +1,71 @@
+"""What only a real process shows: imports, pipes, signals and terminals."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+COMMAND = [sys.executable, "-m", "adk_memory_ext.cli"]
+PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+LINES = "".join(
+    json.dumps({"app_name": "a", "user_id": "u", "text": f"{n} " + "x" * 999}) for n in range(400)
+)
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and terminals")
+
+
+def test_help_loads_nothing_heavy():
+    program = """
+import contextlib, sys
+from adk_memory_ext.cli import group, main
+for arguments in [[], ["--help"], ["--version"], *([name, "--help"] for name in group.commands)]:
+    with contextlib.suppress(SystemExit):
+        main(arguments)
+heavy = ("google.adk", "google.genai", "numpy", "pydantic", "rich", "adk_memory_ext.backends")
+sys.exit(", ".join(name for name in heavy if name in sys.modules) or 0)
+"""
+    result = subprocess.run([sys.executable, "-c", program], text=True, **PIPES)
+    assert (result.returncode, result.stderr, result.stdout.count("Usage: adk-memory")) == (0, "", 14)
+
+
+def test_closed_pipe_is_quiet(run):
+    Path("in.jsonl").write_text(LINES)
+    run("import", "memory.db", "in.jsonl", "--create")
+    with subprocess.Popen([*COMMAND, "export", "memory.db"], **PIPES) as process:
+        assert b"format" in process.stdout.readline()
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 1)
+
+
+@posix
+def test_ctrl_c_is_quiet_and_stores_nothing(run):
+    with subprocess.Popen(
+        [*COMMAND, "import", "memory.db", "-", "--create"], stdin=subprocess.PIPE, **PIPES
+    ) as process:
+        process.stdin.write(
+            LINES.encode()
+        )  # More than a pipe holds, so the import has begun when this returns.
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(60), process.stderr.read()) == (-signal.SIGINT, b"")
+    assert not any(Path().iterdir())
+
+
+@posix
+def test_progress_bar_goes_to_a_terminal_and_not_into_the_result(run):
+    Path("in.jsonl").write_text(LINES)
+    screen, terminal = os.openpty()
+    command, shown = [*COMMAND, "import", "memory.db", "in.jsonl", "--create", "--json"], b""
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=terminal, env=os.environ | {"TERM": "xterm"}
+    ) as process:
+        os.close(terminal)
+        with suppress(OSError), os.fdopen(screen, "rb", buffering=0) as stream:
+            while piece := stream.read(4_096):
+                shown += piece
+        assert json.load(process.stdout)["stored"] == 400
+    assert b"400/400" in shown

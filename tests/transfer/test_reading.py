@@ -1,0 +1,193 @@
+"""Files as people save them, and the errors for those that cannot be read."""
+
+import codecs
+import io
+import itertools
+import json
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from adk_memory_ext import ImportReport, InMemoryMemoryService, InvalidInputError, SharedScope
+from adk_memory_ext.rules.transfer import reading
+from adk_memory_ext.rules.transfer.dates import read_exact_time, read_time, write_time
+from adk_memory_ext.rules.transfer.reading import read_objects
+from adk_memory_ext.testing.actors import User
+from adk_memory_ext.values import limits
+from adk_memory_ext.values.times import EARLIEST, LATEST
+
+ANN = {"app_name": "app", "user_id": "ann"}
+LINES = [ANN | {"text": "blåbær 🫐"}, ANN | {"text": "a\u2028b, [c]"}]
+PLAIN = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in LINES)
+PRETTY = json.dumps(LINES, indent=2)
+SAVED = {
+    "plain": PLAIN.encode(),
+    "bom": PLAIN.encode("utf-8-sig"),
+    "crlf": PLAIN.replace("\n", "\r\n").encode(),
+    "cr": PLAIN.replace("\n", "\r").encode(),
+    "utf-16": PLAIN.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16-be": codecs.BOM_UTF16_BE + PLAIN.encode("utf-16-be"),
+    "utf-16-no-bom": PLAIN.encode("utf-16-le"),
+    "blank-lines": ("\n \n" + PLAIN.replace("\n", "\n\t\n")).encode(),
+    "no-last-newline": PLAIN.rstrip().encode(),
+    "joined": b"".join(f"{json.dumps(line)}\n".encode("utf-8-sig") for line in LINES) + b"\x1a",
+    "commas": PLAIN.replace("\n", ",\n").encode(),
+    "array": json.dumps(LINES).encode(),
+    "pretty-array": PRETTY.encode(),
+    "pretty": "\n".join(json.dumps(line, indent=2) for line in LINES).encode(),
+}
+
+
+def trickle(data, size):
+    stream = io.BytesIO(data)
+    return lambda _: stream.read(size)
+
+
+def line(**fields):
+    return json.dumps(ANN | {"text": "hunter two"} | fields)
+
+
+@pytest.mark.parametrize("size", [1, 7, 1 << 16])
+@pytest.mark.parametrize("form", SAVED)
+def test_file_is_read_however_it_was_saved_or_delivered(form, size):
+    assert [values for _, values in read_objects(trickle(SAVED[form], size))] == LINES
+
+
+_JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@given(st.lists(st.dictionaries(st.text(), _JSON, max_size=3), min_size=1, max_size=3), st.integers(1, 40))
+def test_any_objects_come_back_with_their_line_numbers(objects, size):
+    found = list(read_objects(trickle("\r\n".join(map(json.dumps, objects)).encode(), size)))
+    assert found == [(f"line {number}", each) for number, each in enumerate(objects, 1)]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "2025-05-13T14:00:00Z",
+        "2025-05-13 16:00+02:00",
+        "2025-05-13 14:00:00 UTC",
+        "2025-05-13 09:00:00 -0500",
+        "20250513T140000Z",
+        "2025/5/13 14:00",
+        "2025年5月13日 14:00",
+        "13.05.2025 14:00",
+        "5/13/2025 2:00:00 PM",
+        "13-May-2025 14:00",
+        "May 13th, 2025 at 2 p.m.",
+        "Tue, 13 May 2025 14:00:00 GMT",
+        "Tue May 13 14:00:00 2025",
+        "Tue May 13 2025 16:00:00 GMT+0200 (Central European Summer Time)",
+        1747144800,
+        1747144800000,
+        "1747144800.0",
+    ],
+)
+def test_unambiguous_time_is_read(spelling):
+    assert read_time("timestamp", spelling) == datetime(2025, 5, 13, 14, tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "03/04/2025",
+        "3.4.2025 14:00",
+        "13/05/25",
+        "May 2025",
+        "2025",
+        45790,
+        "2025-05-13 14:00 CST",
+        "14:00",
+        True,
+    ],
+)
+def test_time_that_would_be_a_guess_is_refused(spelling):
+    with pytest.raises(InvalidInputError, match="ISO 8601"):
+        read_time("timestamp", spelling)
+
+
+@given(
+    st.floats(EARLIEST, LATEST).filter(lambda seconds: abs(seconds) > 1e-6) | st.sampled_from([0, 0.0, 10])
+)
+def test_exported_time_comes_back_to_the_last_bit(seconds):
+    assert read_exact_time("timestamp", write_time(seconds)) == seconds
+    assert datetime.fromisoformat(write_time(seconds)).timestamp() == pytest.approx(seconds, abs=1e-4)
+
+
+BAD = {
+    "ambiguous": line(timestamp="03/04/2025"),
+    "expire_time is ambiguous": line(custom_metadata={"expire_time": "03/04/2035"}),
+    '"text" is given twice': line()[:-1] + ', "text": "b"}',
+    '"txet" is unknown': line(txet="a"),
+    '"kind" is unknown; .* custom_metadata': line(kind="preference"),
+    "a field is unknown": line(**{"hunter two": 1}),
+    "user_id is missing": line(user_id=None),
+    "text has no text": line(text=" "),
+    "text is not a string": line(text=["hunter two"]),
+    "text is over": line(text="hunter two" + "x" * limits.TEXT_CHARS),
+    "id is over 1024": line(id="x" * 1_025),
+    "custom_metadata is over": line(custom_metadata={"a": "x" * 70_000}),
+    "custom_metadata is not a JSON object": line(custom_metadata="hunter two"),
+    "importance is out of range": line(custom_metadata={"importance": 9}),
+    "line 1 has the same id": line(id="first", text="other"),
+    "NaN is not JSON": line(custom_metadata={"a": float("nan")}),
+    "nested too deep": '{"a":' + "[" * 200_000,
+    "too many digits": '{"a":' + "9" * 5_000 + "}",
+    "not valid JSON": "{'text': 'hunter two'}",
+    "not a JSON object": "hunter two",
+    "ends inside it": line()[:-5],
+    "no closing": "[" + line(),
+    r"\(item 2\): text is missing": f"[{line()}, {json.dumps(ANN)}]",
+    "not UTF-8": '{"text": "hunter two \udce5"}',
+    "newer version": '{"format": "adk-memory-ext", "version": 2, "new": 1}',
+    "not the header": '{"format": "other", "version": 1}',
+    "scope is not 32 hex": '{"scope": "x", "note": {"key": "1"}}',
+    "key is not a 64-bit integer": json.dumps(
+        ANN | {"marker": {"key": 1e18, "time": "2025-05-03", "order": "1"}}
+    ),
+    "status does not agree": line(
+        id="a",
+        timestamp="2025-05-03",
+        written_at="2025-05-03",
+        order="1",
+        status="superseded",
+        row={"digest": "1"},
+    ),
+}
+
+
+@pytest.mark.parametrize("cause", BAD)
+async def test_bad_line_is_named_without_its_text_and_nothing_is_stored(cause):
+    service = InMemoryMemoryService()
+    data = f"{line(id='first')}\r\n\r\n{BAD[cause]}".encode(errors="surrogateescape")
+    with pytest.raises(InvalidInputError, match=f"^line 3\\b.*{cause}") as caught:
+        await service.import_memories(io.BytesIO(data))
+    assert "hunter" not in str(caught.value)
+    assert await service.stats() == []
+
+
+def test_endless_line_is_refused_before_it_fills_memory(monkeypatch):
+    monkeypatch.setattr(reading, "_OBJECT_CHARS", 1_000)
+    pieces = itertools.chain(['{"text": "'], itertools.repeat("x" * 100))
+    with pytest.raises(InvalidInputError, match="line 1: it is over 1000 characters"):
+        list(read_objects(lambda _: next(pieces)))
+
+
+async def test_empty_file_is_refused_and_an_empty_array_is_not():
+    with pytest.raises(InvalidInputError, match="empty"):
+        await InMemoryMemoryService().import_memories(io.BytesIO(b"\n"))
+    assert await InMemoryMemoryService().import_memories(io.BytesIO(b"[]")) == ImportReport()
+
+
+async def test_line_by_hand_may_have_numbers_for_ids_and_blanks_for_nothing():
+    service = InMemoryMemoryService()
+    await service.import_memories(io.StringIO(line(user_id=7, id=8, author="", timestamp=None, shared=True)))
+    [entry] = await User(service, SharedScope("7")).list_memories()
+    assert (entry.id, entry.author) == ("8", None)
