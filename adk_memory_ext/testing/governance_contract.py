@@ -154,6 +154,14 @@ class GovernanceContract:
         await ann.erase(session_id="s2")
         assert await ann.listed() == ["I keep bees"]
 
+    async def test_id_still_reaches_its_earlier_version_when_the_later_is_erased(self, ann: User) -> None:
+        await ann.add("Oslo", "a", key="city")
+        await ann.add("Bergen", "a", key="city", session_id="s2")
+        await ann.add("Lima", "b", key="city")
+        await ann.erase(session_id="s2")
+        await ann.delete_memory(memory_id="a")
+        assert await history(ann, "b") == [("Lima", "current")]
+
     async def test_erasing_a_session_restores_what_it_had_superseded(self, ann: User) -> None:
         await ann.add("Oslo", key="city", session_id="s1")
         await ann.add("Lima", key="city", session_id="s2")

@@ -117,7 +117,7 @@ class Histories(RuleBasedStateMachine):
 
     @initialize()
     def start_with_some_of_everything(self):
-        for memory_id, session in zip("abc", [None, "s1", "s2"], strict=True):
+        for memory_id, session in zip("abbc", [None, "s1", "s2", None], strict=True):
             self.add(0, 0, memory_id, "bees", session, None, True)
             self.say(0, 1, session or "s1", ["honey bees", "tea"], None, 9)
 
@@ -302,7 +302,7 @@ def test_no_history_of_calls_leaks_loses_or_restores_a_memory(kind, request, tmp
             "postgres": lambda: PostgresStore(dsn, schema=name),
         }[kind]
 
-    examples = times({"memory": 30, "sqlite": 10, "postgres": 4}[kind])
+    examples = times({"memory": 30, "sqlite": 12, "postgres": 5}[kind])
     run_state_machine_as_test(
         lambda: Histories(new_database),
         settings=settings(

@@ -195,18 +195,23 @@ def _retract(ledger: Ledger, is_lost: Callable[[str | None, str], bool]) -> int:
 
 
 def _reinstate(ledger: Ledger, fallen: Sequence[Row]) -> None:
-    """Where a head fell but earlier versions did not, the latest of them takes its place."""
-    for head in fallen:
-        if head.state != State.CURRENT or head.family is None or not (rows := ledger.versions(head)):
-            continue
-        row = max(rows, key=lambda each: decode(each.body).version)
-        lost, memory = decode(head.body), decode(row.body)
-        if (tenant := ledger.row(key_of(memory.id))) and holds_memory(tenant) and tenant.key != row.key:
-            continue  # Its id has since been given to another memory.
-        if memory.status == "superseded":
-            memory = replace(memory, status=lost.status, reason=lost.reason, retired_at=lost.retired_at)
-        ledger.put(marker_for(row, erased=True))
-        ledger.save(memory, row._replace(key=key_of(memory.id), state=State.CURRENT))
+    """Where versions fell but earlier ones did not, the latest of these take over their ids, and the head's place."""
+    lost_heads = {row.family: decode(row.body) for row in fallen if row.state == State.CURRENT}
+    for family in {row.family for row in fallen if row.family is not None}:
+        left = [(decode(row.body), row) for row in ledger.select(Selection(families=[family]))]
+        for memory, row in sorted(left, key=lambda pair: -pair[0].version):
+            place = row
+            if not ((tenant := ledger.row(key_of(memory.id))) and holds_memory(tenant)):
+                ledger.put(marker_for(row, erased=True))
+                place = place._replace(key=key_of(memory.id))
+            if place.key == key_of(memory.id) and (lost := lost_heads.pop(family, None)):
+                place = place._replace(state=State.CURRENT)
+                if memory.status == "superseded":
+                    memory = replace(
+                        memory, status=lost.status, reason=lost.reason, retired_at=lost.retired_at
+                    )
+            if place is not row:
+                ledger.save(memory, place)
 
 
 def _count(ledger: Ledger, rows: Sequence[Row]) -> int:
