@@ -109,3 +109,20 @@ def test_replaced_rows_do_not_make_the_index_grow():
         )
         sizes.append(index.nbytes)
     assert max(sizes[300:]) <= max(sizes[:100])
+
+
+def test_changes_inside_a_long_session_leave_every_turn_its_neighbours():
+    rng = np.random.default_rng(0)
+    warm, held = ScopeIndex(), {}
+    for order in range(500):
+        memory = Memory(id=f"m{rng.integers(400)}", text="tea", time=NOW - rng.integers(200), order=order)
+        held[memory.id] = change = change_of(memory)
+        if rng.random() < 0.2:
+            change = (0, held.pop(memory.id)[1], None, None)
+        warm.apply([change])
+        warm.settle(NOW)
+    cold = ScopeIndex()
+    cold.apply(list(held.values()))
+    cold.settle(NOW)
+    windows = [sorted(index.keys[index.window[index.live]].tolist()) for index in (warm, cold)]
+    assert windows[0] == windows[1]

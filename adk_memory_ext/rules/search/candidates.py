@@ -7,10 +7,11 @@ from .arrays import Floats, Mask, Rows
 from .dates import within
 from .distinct import leading
 from .features import ALL_ASKED, FROM_AGENT, FROM_USER, IS_FACT, flagged
-from .index import BEFORE, ScopeIndex
+from .index import ScopeIndex
 from .intent import Intent, read_intent
 from .query import Query
 from .similarity import similarities_of
+from .windows import BEFORE
 from .words import WordMatches
 
 _SEEDS = 100

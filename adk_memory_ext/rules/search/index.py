@@ -13,10 +13,9 @@ from .arrays import Floats, Mask, Rows, grown, ranges
 from .features import ASKED, HEADER, IS_FACT, IS_PREFERENCE, flagged, label_of, parse
 from .postings import Postings
 from .vectors import Vectors
+from .windows import AFTER, BEFORE, around, windows_of
 
-BEFORE, AFTER = 5, 2
-"""How many passages before and after one are its neighbours."""
-
+_LONG_SESSION = 100
 _FIXED_BYTES = 6_000
 _DICT_ENTRY_BYTES = 120
 
@@ -57,10 +56,7 @@ class ScopeIndex:
 
     @property
     def nbytes(self) -> int:
-        arrays = [getattr(self, name) for name in _COLUMNS] + [
-            self._entries,
-            self.preferences,
-        ]
+        arrays = [self._entries, self.preferences, *(getattr(self, name) for name in _COLUMNS)]
         entries = len(self._first_rows) + len(self._session_numbers) + len(self.authors) + len(self.types)
         held = sum(part.nbytes for part in (*arrays, self.postings, self.vectors))
         return int(_FIXED_BYTES + held + entries * _DICT_ENTRY_BYTES)
@@ -213,16 +209,15 @@ class ScopeIndex:
         touched[self._sessions[changed]] = True
         touched[0] = False
         rows = (touched.take(self._sessions[: self.size]) & self.live[: self.size]).nonzero()[0]
-        sessions = self._sessions[rows]
-        order = np.lexsort(
-            [self.keys[rows], self.headers["order"][rows], self.headers["time"][rows], sessions]
-        )
-        rows, sessions = rows[order], sessions[order]
-        # Laid out in a line, with a gap of no rows between sessions, each row's window is a slice.
-        places = np.arange(len(rows)) + BEFORE * (np.diff(sessions, prepend=0) > 0).cumsum()
-        line = np.zeros(places.max(initial=0) + AFTER + 1, np.int32)
-        line[places] = rows
-        self.window[rows] = line[places[:, None] + np.arange(-BEFORE, AFTER + 1)]
+        times, stale = self.headers["time"], None
+        if len(rows) > _LONG_SESSION and touched.sum() == 1:  # Only the stretch that changed is sorted.
+            rows = rows[around(times[rows], times[changed], 2 * BEFORE)]
+            stale = rows[around(times[rows], times[changed], BEFORE)]
+        rows = rows[
+            np.lexsort([self.keys[rows], self.headers["order"][rows], times[rows], self._sessions[rows]])
+        ]
+        whole = slice(None) if stale is None else np.isin(rows, stale)
+        self.window[rows[whole]] = windows_of(rows, self._sessions[rows])[whole]
 
     def _compact(self) -> None:
         """Drops removed rows. It runs when a quarter of the rows are, so that it costs little for each."""

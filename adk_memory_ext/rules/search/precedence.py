@@ -5,7 +5,7 @@ import numpy as np
 from .arrays import Floats
 from .candidates import Candidates
 from .features import ALL_ASKED, FROM_USER, IS_FACT, flagged
-from .index import BEFORE
+from .windows import BEFORE
 
 _STEP = 0.01
 _CLOSE = 1.5

@@ -11,7 +11,7 @@ from .arrays import Floats, Mask
 from .candidates import Candidates
 from .dates import within
 from .features import ALL_ASKED, FROM_USER, HAS_NAME, IS_FACT, SAYS_I, SAYS_WHEN, TAKES_STANCE, flagged
-from .index import BEFORE
+from .windows import BEFORE
 
 Values = Floats | Mask | None
 
