@@ -109,10 +109,12 @@ class ForkSafeLock:
 
 # Not the loop's default pool: calls that queue for a database must not starve the rest of the app.
 _workers = PerProcess(lambda: ThreadPoolExecutor(32, "adk-memory"))
+_writers = PerProcess(lambda: ThreadPoolExecutor(32, "adk-memory-writer"))
 
 
 def start_in_thread(function: Callable[..., T], *args: Any) -> Future[T]:
-    return _workers.get().submit(function, *args)
+    """For writes. They have threads of their own, so that no search waits while they wait for a lock."""
+    return _writers.get().submit(function, *args)
 
 
 async def in_thread(function: Callable[..., T], *args: Any) -> T:

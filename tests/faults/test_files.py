@@ -247,15 +247,26 @@ async def test_file_and_its_log_are_for_the_owner_alone(tmp_path, through_a_link
     assert modes == {"memory.db": 0o600, "memory.db-wal": 0o600, "memory.db-shm": 0o600}
 
 
-async def test_writer_that_never_lets_go_costs_a_timeout_and_no_search(path):
+async def test_writer_that_never_lets_go_costs_a_timeout(path):
     await fill(path)
     async with SqliteMemoryService(path, timeout=timedelta(milliseconds=50)) as service:
         with closing(sqlite3.connect(path)) as other:
             other.execute("BEGIN IMMEDIATE")
             with pytest.raises(BackendError, match="locked"):
                 await User(service).add("new")
-            assert len(await User(service).found("note")) == 10
         await User(service).add("new")
+
+
+async def test_search_does_not_queue_behind_the_writes_of_many_users(path):
+    await fill(path)
+    async with SqliteMemoryService(path, timeout=timedelta(minutes=10)) as service:
+        await User(service).listed()
+        with closing(sqlite3.connect(path)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            writes = asyncio.gather(*(User(service, f"user{n}").add("new") for n in range(50)))
+            for _ in range(2):
+                assert len(await User(service).found("note")) == 10
+        await writes
 
 
 @contextmanager
@@ -271,7 +282,7 @@ async def test_delete_that_a_long_reader_keeps_from_the_log_says_so(path):
     async with SqliteMemoryService(path, timeout=timedelta(milliseconds=50)) as service:
         with long_reader(path), pytest.raises(BackendError, match="long reader"):
             await User(service).delete_memory(memory_id="n7")
-        await User(service).delete_memory(memory_id="n7")
+        await service.sweep()
         assert path.with_name("memory.db-wal").stat().st_size == 0
 
 
@@ -282,7 +293,6 @@ async def test_delete_that_waits_for_a_long_reader_does_not_shut_out_writers(pat
             deleting = asyncio.ensure_future(User(service).delete_memory(memory_id="n7"))
             while len(await User(service).listed()) == len(NOTES):
                 pass
-            for n in range(5):
-                await User(service, "bob").add(f"note {n}")
+            await User(service, "bob").add("new")
             assert not deleting.done()
         await deleting

@@ -18,6 +18,7 @@ from .sqlite_dialect import SqliteConnection
 
 _IDLE_CONNECTIONS = 8
 _LOG_BYTES = 8 * 2**20  # What the log shrinks back to after a large write. It is twice its usual size.
+_EMPTY_THE_LOG = "PRAGMA wal_checkpoint(TRUNCATE)"
 _CURES = {
     sqlite3.SQLITE_BUSY: "another connection kept it locked; try again, or raise timeout=",
     sqlite3.SQLITE_FULL: "the disk is full; free some space and try again",
@@ -65,11 +66,12 @@ class SqliteStore(SqlStore):
 
     def scrub(self) -> None:
         """Empties the write-ahead log, which holds pages as they were before."""
-        with self._connect(write=False) as connection, self._polling(connection):
-            if not self._patiently(lambda: not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]):
+        # A checkpoint shuts out writers while it waits for readers, so it lets them by once a second.
+        with self._connect(write=False) as connection, self._waiting(connection, min(self._timeout, 1)):
+            if not self._patiently(lambda: not connection.execute(_EMPTY_THE_LOG)[0][0], pause=0.02):
                 raise BackendError(
                     f"The change is made, but a long reader keeps old text in the log of {self._path};"
-                    " end that reader and repeat the call"
+                    " end that reader and call sweep()"
                 )
 
     def close(self) -> None:
@@ -141,17 +143,14 @@ class SqliteStore(SqlStore):
             connection.execute("COMMIT")
 
     def _begin(self, connection: SqliteConnection) -> None:
-        with self._polling(connection):
+        # SQLite's own wait backs off to 100 ms, and then keeps losing to processes that have just arrived.
+        with self._waiting(connection, 0.005):
             self._retry_while_busy(connection, "BEGIN IMMEDIATE")
 
     @contextmanager
-    def _polling(self, connection: SqliteConnection) -> Iterator[None]:
-        """Cuts SQLite's own wait short, for a caller that tries again.
-
-        That wait backs off to 100 ms, and then keeps losing to processes that have just arrived.
-        A checkpoint also shuts out writers for as long as it waits.
-        """
-        connection.execute("PRAGMA busy_timeout = 5")
+    def _waiting(self, connection: SqliteConnection, seconds: float) -> Iterator[None]:
+        """Cuts SQLite's own wait short, for a caller that tries again."""
+        connection.execute(f"PRAGMA busy_timeout = {round(seconds * 1_000):d}")
         try:
             yield
         finally:
@@ -170,12 +169,12 @@ class SqliteStore(SqlStore):
         if not self._patiently(attempt):
             connection.execute(statement)
 
-    def _patiently(self, attempt: Callable[[], bool]) -> bool:
+    def _patiently(self, attempt: Callable[[], bool], pause: float = 0.001) -> bool:
         deadline = time.monotonic() + self._timeout
         while not attempt():
             if time.monotonic() > deadline:
                 return False
-            time.sleep(0.001)
+            time.sleep(pause)
         return True
 
     def _translate(self, error: sqlite3.Error | OSError) -> Exception:
