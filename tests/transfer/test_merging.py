@@ -93,6 +93,8 @@ def memory_lines(text):
 @settings(max_examples=40)
 @given(_STEPS, _STEPS)
 @example([("add_id", 1)], [("add_id_key", 3), ("add_key", 0)])
+@example([("add_id_key", 1)], [("add_id_key", 1), ("add_id_key", 4), ("add_id_key", 2)])
+@example([("erase", 0)], [("add", 0), ("delete", 0)])
 def test_copy_follows_its_source_through_any_history(earlier, later):
     async def check():
         clock, events = FakeClock(), {}
@@ -117,6 +119,7 @@ def test_copy_follows_its_source_through_any_history(earlier, later):
 
 @settings(max_examples=40)
 @given(_STEPS, _STEPS, _STEPS)
+@example([], [("add_id", 4), ("add_id_key", 2), ("add_id_key", 5)], [("add_id_key", 2), ("delete", 0)])
 def test_merging_two_databases_is_safe_to_repeat_and_leaves_one_value_a_key(common, one, other):
     async def check():
         clock, events = FakeClock(), {}

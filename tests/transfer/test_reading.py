@@ -129,6 +129,7 @@ BAD = {
     '"kind" is unknown; .* custom_metadata': line(kind="preference"),
     "a field is unknown": line(**{"hunter two": 1}),
     "user_id is missing": line(user_id=None),
+    "user_id has spaces around it": line(user_id="ann "),
     "text has no text": line(text=" "),
     "text is not a string": line(text=["hunter two"]),
     "text is over": line(text="hunter two" + "x" * limits.TEXT_CHARS),
@@ -188,6 +189,8 @@ async def test_empty_file_is_refused_and_an_empty_array_is_not():
 
 async def test_line_by_hand_may_have_numbers_for_ids_and_blanks_for_nothing():
     service = InMemoryMemoryService()
-    await service.import_memories(io.StringIO(line(user_id=7, id=8, author="", timestamp=None, shared=True)))
+    await service.import_memories(
+        io.StringIO(line(user_id=7.0, id=8, author="", timestamp=None, shared=True))
+    )
     [entry] = await User(service, SharedScope("7")).list_memories()
     assert (entry.id, entry.author) == ("8", None)

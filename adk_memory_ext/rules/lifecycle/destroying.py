@@ -37,12 +37,11 @@ def delete(ledger: Ledger, memory_id: str) -> None:
 
 
 def destroy_version(ledger: Ledger, row: Row) -> None:
-    """Destroys one version. A head takes the others of its id along, and gives way to an earlier value of its key."""
-    own = [row]
-    if row.state == State.CURRENT:
-        own = [each for each in ledger.versions(row) if key_of(decode(each.body).id) == row.key]
-    for each in own:
-        ledger.put(marker_for(each))
+    """Destroys one version. An id's latest takes its others along, and a head gives way to an earlier value."""
+    is_latest = row.key == key_of(decode(row.body).id)
+    for each in ledger.versions(row) if is_latest else [row]:
+        if row.key in (each.key, key_of(decode(each.body).id)):
+            ledger.put(marker_for(each))
     ledger.destroyed = True
     _reinstate(ledger, [row])
     if decode(row.body).identity == "event":

@@ -64,7 +64,13 @@ def _label(field: str, value: object) -> str:
     return clean(_string(field, value))
 
 
+def _whole(value: object) -> object:
+    """A tool that reads JSON into a table may write 3 back as 3.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
+
 def _name(field: str, value: object) -> str:
+    value = _whole(value)
     return check_name(field, str(value) if type(value) is int else value)
 
 
@@ -84,8 +90,9 @@ def _long(field: str, value: object) -> int:
 
 def _between(least: int, most: int) -> Check:
     def check(field: str, value: object) -> object:
+        value = _whole(value)
         if type(value) is not int or not least <= value <= most:
-            raise InvalidInputError(f"{field} is out of range; write a whole number from {least} to {most}")
+            raise InvalidInputError(f"{field} is not a whole number from {least} to {most}; write one")
         return value
 
     return check
@@ -315,6 +322,11 @@ def _read_exported(given: dict[str, Any]) -> Exported:
 
 
 def _read_draft(given: dict[str, Any], now: float) -> Draft:
+    for name in ("app_name", "user_id"):
+        if given[name] != given[name].strip():
+            raise InvalidInputError(
+                f"{name} has spaces around it, which would make it another name; remove them"
+            )
     metadata = given.get("custom_metadata", {})
     if metadata.get("expire_time") is not None:
         metadata["expire_time"] = read_time("expire_time", metadata["expire_time"])

@@ -1,5 +1,6 @@
 """What each line of an import changes. The later version wins, and what either side destroyed stays gone."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -125,8 +126,12 @@ def _make_way(ledger: Ledger, memory: Memory, place: Row) -> None:
         return
     is_same = _is_same_version(latest, memory, place.digest)
     if latest.state == State.CURRENT if is_same else _is_later(memory, place.digest, latest):
-        successor = decode(head.body) if is_same and place.key == latest.key else memory
-        retire(ledger, latest, successor, head.family, memory.reason or "superseded")
+        stays = is_same and place.key == latest.key
+        retire(
+            ledger, latest, decode(head.body) if stays else memory, head.family, memory.reason or "superseded"
+        )
+        if not stays:
+            ledger.put(marker_for(latest, erased=True))  # Its place is for a later line.
 
 
 def _merge_earlier(ledger: Ledger, memory: Memory, place: Row, head: Row | None) -> Outcome:
@@ -222,20 +227,14 @@ def _merge_note(ledger: Ledger, incoming: Row) -> None:
     row = ledger.row(incoming.key)
     if row and row.state != State.NOTE:
         return
-    note = ledger.note(incoming.key)
-    for name, value in load(incoming.body).items():
-        note[name] = (
-            max(value, note.get(name, value))
-            if name == "erased_at"
-            else sorted({*value, *note.get(name, ())})
-        )
-    if (
-        "user_id" in note
-        and "erased_at" in note
-        and not ledger.select(Selection(state=State.CURRENT, limit=1))
-    ):
-        # Nothing of the erased user is left here either, so the name goes too.
-        note, ledger.destroyed = {"erased_at": note["erased_at"]}, True
+    note, news = ledger.note(incoming.key), load(incoming.body)
+    for name in news.keys() - {"erased_at"}:
+        note[name] = sorted({*news[name], *note.get(name, ())})
+    if news.get("erased_at", -math.inf) > note.get("erased_at", -math.inf):
+        note["erased_at"] = news["erased_at"]
+        if "user_id" in note and not ledger.select(Selection(state=State.CURRENT, limit=1)):
+            # Nothing of the erased user is left here either, so the name goes too.
+            note, ledger.destroyed = {"erased_at": note["erased_at"]}, True
     ledger.set_note(incoming.key, note)
 
 
