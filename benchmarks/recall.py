@@ -70,21 +70,12 @@ def make(system: str, folder: Path, embedder: SavedEmbedder, clock: Clock) -> ad
 async def answers_of(service: adk.BaseMemoryService, conversation: Conversation) -> list[Answer]:
     for name, turns in conversation.sessions.items():
         await service.add_session_to_memory(session_of(conversation.user, name, turns))
-    # ADK's services return no ids, so there a text stands for every turn that has it.
-    by_text: dict[str, set[str]] = {}
-    for turn in conversation.turns:
-        by_text.setdefault(turn.text, set()).add(turn.id)
     answers = []
     for question in conversation.questions:
         response = await service.search_memory(app_name=APP, user_id=conversation.user, query=question.text)
         texts = [entry.content.parts[0].text for entry in response.memories]
-        ids = [
-            {entry.id} if entry.id else by_text[text]
-            for entry, text in zip(response.memories, texts, strict=True)
-        ]
-        at_5, at_10 = (
-            len(question.evidence & set().union(*ids[:k])) / len(question.evidence) for k in (5, 10)
-        )
+        ids = [entry.custom_metadata.get("event_id", entry.id) for entry in response.memories]
+        at_5, at_10 = (len(question.evidence.intersection(ids[:k])) / len(question.evidence) for k in (5, 10))
         answers.append(Answer(question.category, conversation.held_out, at_5, at_10, sum(map(len, texts))))
     return answers
 

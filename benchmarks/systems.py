@@ -33,7 +33,7 @@ def session_of(user: str, name: str, turns: Sequence[Turn]) -> Session:
 class Mem0(BaseMemoryService):
     """mem0 on local Qdrant, by vectors alone: no language model (`infer=False`), BM25 model or spaCy.
 
-    It is given the same vectors as ours. Each user has a collection, since local Qdrant filters slowly.
+    It is given the same embedding model as ours. Each user has a collection, since local Qdrant filters slowly.
     """
 
     def __init__(self, folder: Path, embedder: Embedder) -> None:
@@ -46,7 +46,9 @@ class Mem0(BaseMemoryService):
     async def add_session_to_memory(self, session: Session) -> None:
         memory = self._users.get(session.user_id) or self._users.setdefault(session.user_id, self._open())
         for event in session.events:
-            text = await self._embedded(event.content.parts[0].text)
+            # A named speaker is put before the text, which helps a search by vectors alone.
+            speaker = "" if event.author in ("user", "assistant") else f"{event.author}: "
+            text = await self._embedded(speaker + event.content.parts[0].text)
             message = {"role": "user" if event.content.role == "user" else "assistant", "content": text}
             memory.add([message], user_id=session.user_id, metadata={"turn": event.id}, infer=False)
 

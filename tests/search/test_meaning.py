@@ -66,6 +66,7 @@ async def test_an_authors_name_is_left_out_of_what_is_embedded():
     assert seen[-1].split() == ["What", "is", "dinner", "in", "Oslo?"]
 
 
+@pytest.mark.downloads
 async def test_the_local_model_recalls_by_meaning():
     pytest.importorskip("fastembed")
     ann = User(InMemoryMemoryService(embedder="local"))
@@ -82,6 +83,7 @@ async def test_the_local_model_recalls_by_meaning():
     assert (await ann.found("where do I live?"))[:2] == ["I live in Lima", "I live in Oslo"]
 
 
+@pytest.mark.downloads
 async def test_a_local_vector_depends_on_its_text_alone():
     pytest.importorskip("fastembed")
     embedder = LocalEmbedder()
@@ -96,6 +98,7 @@ async def test_an_unknown_local_model_is_refused_by_name():
         await LocalEmbedder("no-such-model").embed_query("bees")
 
 
+@pytest.mark.downloads
 async def test_the_cross_encoder_prefers_the_text_that_answers(tmp_path):
     pytest.importorskip("sentence_transformers")
     texts = ["Berlin has many people who like museums", "Berlin has a population of 3.7 million"]

@@ -90,7 +90,8 @@ def fold(text: str) -> str:
     """Removes differences of case, width and accent. Marks that spell a word, as in Hindi, stay."""
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFKC", text).casefold().translate(_FOLDING)
+    # One ligature can stand for a whole sentence, so a text made of them is cut.
+    return unicodedata.normalize("NFKC", text)[: 2 * len(text) + 16].casefold().translate(_FOLDING)
 
 
 class Analyzer(dict[str, tuple[int, ...]]):

@@ -56,9 +56,13 @@ class ScopeIndex:
 
     @property
     def nbytes(self) -> int:
-        arrays = [self._entries, self.preferences, *(getattr(self, name) for name in _COLUMNS)]
+        arrays: list[NDArray[np.generic]] = [
+            self._entries,
+            self.preferences,
+            *(getattr(self, name) for name in _COLUMNS),
+        ]
         entries = len(self._first_rows) + len(self._session_numbers) + len(self.authors) + len(self.types)
-        held = sum(part.nbytes for part in (*arrays, self.postings, self.vectors))
+        held = sum(array.nbytes for array in arrays) + self.postings.nbytes + self.vectors.nbytes
         return int(_FIXED_BYTES + held + entries * _DICT_ENTRY_BYTES)
 
     def apply(self, changes: Sequence[Change]) -> None:
@@ -211,8 +215,8 @@ class ScopeIndex:
         rows = (touched.take(self._sessions[: self.size]) & self.live[: self.size]).nonzero()[0]
         times, stale = self.headers["time"], None
         if len(rows) > _LONG_SESSION and touched.sum() == 1:  # Only the stretch that changed is sorted.
-            rows = rows[around(times[rows], times[changed], 2 * BEFORE)]
             stale = rows[around(times[rows], times[changed], BEFORE)]
+            rows = rows[around(times[rows], times[stale], BEFORE)]
         rows = rows[
             np.lexsort([self.keys[rows], self.headers["order"][rows], times[rows], self._sessions[rows]])
         ]

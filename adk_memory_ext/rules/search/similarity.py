@@ -79,9 +79,10 @@ def _measured(cosines: Floats, typical: float, spread: float, *, crowded: bool) 
     """Sets the floor. `cosines` has NaN where a row's is unknown."""
     unknown = np.isnan(cosines)
     known = cosines[~unknown]
-    floor = _FLOOR if len(known) > _SMALL_SCOPE else _SMALL_SCOPE_FLOOR  # Few texts give chance few tries.
+    small = len(known) <= _SMALL_SCOPE  # Few texts give chance few tries.
+    floor = _SMALL_SCOPE_FLOOR if small else _FLOOR
     if crowded:
-        floor = min(typical + _FLOOR * (1 - typical), 0.9)
+        floor = min(typical + (_LOWEST_FLOOR if small else _FLOOR) * (1 - typical), 0.9)
     elif known.max() >= _CLEARLY_RELATED:  # The scope knows the subject, so what stands out is worth a look.
         floor = min(floor, max(typical + 1.5 * spread, _LOWEST_FLOOR))
     cosines[unknown] = min(typical, floor - 0.01)
