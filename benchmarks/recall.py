@@ -21,6 +21,7 @@ from rich.progress import track
 from adk_memory_ext import SqliteMemoryService
 from adk_memory_ext.backends import CrossEncoderReranker
 
+from .chart import chart_of
 from .conversations import Conversation, load
 from .report import PROGRESS, print_table
 from .saved_embedder import SavedEmbedder
@@ -114,7 +115,9 @@ async def main() -> None:
         "--five-categories", action="store_true", help="all of LoCoMo's, and no photo captions"
     )
     parser.add_argument("--vectors", type=Path, help="a file in which to keep embeddings between runs")
+    parser.add_argument("--chart", type=Path, help="an SVG file in which to draw recall@10")
     arguments = parser.parse_args()
+    bars = {}
     needs = {"mem0": ("mem0", "fastembed"), "local": ("fastembed",)}
     systems = arguments.systems or [
         s for s in NAMES if s != "rerank" and all(map(find_spec, needs.get(s, ())))
@@ -135,6 +138,14 @@ async def main() -> None:
                     if hasattr(service, "close"):
                         await service.close()
             report(path.name, results)
+            title = (
+                path.name.split(".")[0].replace("locomo10", "LoCoMo").replace("preferences", "Preferences")
+            )
+            bars[title] = {
+                NAMES[system]: mean(a.at_10 for a in answers) for system, answers in results.items()
+            }
+    if arguments.chart:
+        arguments.chart.write_text(chart_of(bars), encoding="utf-8")
 
 
 if __name__ == "__main__":

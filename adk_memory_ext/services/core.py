@@ -16,10 +16,10 @@ from ..rules.knowledge.extractor import Extractor
 from ..rules.lifecycle import destroying, versions
 from ..rules.lifecycle.ledger import Ledger
 from ..rules.search.budget import check_count, checked_query
-from ..values.errors import ConfigurationError, InvalidInputError
-from ..values.filter import MemoryFilter
+from ..values.errors import ConfigurationError
+from ..values.filter import MemoryFilter, checked_filter
 from ..values.results import Explanation, ImportReport, ScopeStats, SearchHit
-from ..values.scope import Scope, check_name
+from ..values.scope import Scope, check_name, checked_id
 from .base import ExtendedMemoryService, SharedScope, scope_of
 from .database import Database
 from .distiller import Distiller
@@ -117,7 +117,7 @@ class MemoryService(ExtendedMemoryService):
 
         A blank query returns the most important, then the newest. With `why`, each hit has its score by signal.
         """
-        query, filter = checked_query(query), _checked(filter)
+        query, filter = checked_query(query), checked_filter(filter)
         limit = self._config.max_results if limit is None else check_count("limit", limit)
         with span("memory.search") as current:
             scope = await self._enter(app_name, user_id)
@@ -145,8 +145,8 @@ class MemoryService(ExtendedMemoryService):
             self._recall.newest,
             scope,
             limit=None if limit is None else check_count("limit", limit),
-            filter=_checked(filter),
-            after=None if after is None else _checked_id("after", after),
+            filter=checked_filter(filter),
+            after=None if after is None else checked_id("after", after),
         )
         return await in_thread(lambda: [to_entry(memory) for memory in newest()])
 
@@ -168,7 +168,7 @@ class MemoryService(ExtendedMemoryService):
         reason = None if reason is None else check_name("reason", reason)
         return to_entry(
             await self._writer.supersede(
-                scope, _checked_id("memory_id", memory_id), text, reason, custom_metadata
+                scope, checked_id("memory_id", memory_id), text, reason, custom_metadata
             )
         )
 
@@ -179,7 +179,7 @@ class MemoryService(ExtendedMemoryService):
 
         Raises `MemoryNotFoundError` if there is no such memory.
         """
-        memory_id, reason = _checked_id("memory_id", memory_id), check_name("reason", reason)
+        memory_id, reason = checked_id("memory_id", memory_id), check_name("reason", reason)
         await self._remove(
             scope_of(app_name, user_id), lambda ledger: versions.tombstone(ledger, memory_id, reason)
         )
@@ -188,7 +188,7 @@ class MemoryService(ExtendedMemoryService):
         """Gives a memory's sources, versions, reasons and expiry, or raises `MemoryNotFoundError`."""
         select = partial(self._database.store.select, (await self._enter(app_name, user_id)).key)
         return await in_thread(
-            versions.explain, select, _checked_id("memory_id", memory_id), self._config.now()
+            versions.explain, select, checked_id("memory_id", memory_id), self._config.now()
         )
 
     async def delete_memory(
@@ -198,7 +198,7 @@ class MemoryService(ExtendedMemoryService):
         scope = scope_of(app_name, user_id)
         if memory_id not in (None, ""):
             await self._remove(
-                scope, partial(destroying.delete, memory_id=_checked_id("memory_id", memory_id))
+                scope, partial(destroying.delete, memory_id=checked_id("memory_id", memory_id))
             )
 
     async def erase(self, *, app_name: str, user_id: str | SharedScope, session_id: str | None = None) -> int:
@@ -306,15 +306,3 @@ class MemoryService(ExtendedMemoryService):
         if self._vectors:
             await self._vectors.send_removals(scope.key)
         return result
-
-
-def _checked(filter: MemoryFilter | None) -> MemoryFilter | None:
-    if filter is not None and not isinstance(filter, MemoryFilter):
-        raise InvalidInputError("filter is not a MemoryFilter; pass MemoryFilter(**conditions)")
-    return filter
-
-
-def _checked_id(field: str, value: object) -> str:
-    if not isinstance(value, str):
-        raise InvalidInputError(f"{field} is not a string; pass the id of a MemoryEntry")
-    return value

@@ -20,7 +20,11 @@ def content(text: str, role: str = "user") -> types.Content:
 
 
 def turn(text: str, author: str = "user", **fields: Any) -> Event:
-    defaults: dict[str, Any] = {"id": uuid.uuid4().hex, "invocation_id": uuid.uuid4().hex, "timestamp": time.time()}
+    defaults: dict[str, Any] = {
+        "id": uuid.uuid4().hex,
+        "invocation_id": uuid.uuid4().hex,
+        "timestamp": time.time(),
+    }
     return Event(
         author=author, content=content(text, "user" if author == "user" else "model"), **defaults | fields
     )

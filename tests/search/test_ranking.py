@@ -15,6 +15,7 @@ LITERALS = r"logs are in D:\app\logs, order A-1042, ana@example.com, C++"
     [
         ("My favorite hobby is hiking", "what are my hobbies?"),
         ("I'm allergic to peanuts", "peanut allergy"),
+        ("The budget is $3,000", "3000"),
         ("I bought a kayak", "what did I buy?"),
         ("My brother Will works in IT", "Will"),
         ("My brother Will works in IT", "IT"),
@@ -95,6 +96,28 @@ def test_the_users_statement_outranks_the_agents_restatements(asked):
     ):
         scope.say(asked if "?" in asked else "what is my pet?", reply)
     assert scope.ask(asked)[0] == "my pet is Rex"
+
+
+@pytest.mark.parametrize(
+    "asked", ["what is my booking reference?", "which reference did you give for the booking?"]
+)
+def test_what_only_the_agent_said_beats_the_users_talk_around_it(asked):
+    scope = Scope(*SMALL_TALK)
+    scope.say("I want to make a booking", "Done. Your booking reference is ZX-19.", "Thanks, I love it")
+    assert scope.ask(asked)[0] == "Done. Your booking reference is ZX-19."
+
+
+def test_a_named_author_is_preferred():
+    scope = Scope()
+    for author, text in (("Maya", "I adopted a dog"), ("Tom", "I adopted a cat"), ("Tom", "Maya, hello!")):
+        scope.add(text, author=author, session_id=text)
+    assert scope.ask("What did Maya adopt?")[0] == "I adopted a dog"
+
+
+def test_context_lines_in_a_query_do_not_name_a_type():
+    scope = trading_scope()
+    scope.say("I keep bees")
+    assert scope.ask("how are the bees?\nhow are the bees?\nplace a trade")[0] == "I keep bees"
 
 
 @pytest.mark.parametrize("same_session", [False, True])
@@ -197,6 +220,14 @@ def test_a_blank_query_gives_the_most_important_then_the_newest():
     assert scope.ask(" ", limit=3) == ["b2", "d4", "a1"]
 
 
+def test_a_question_with_no_subject_gets_the_latest():
+    scope = Scope()
+    scope.say("I keep bees", "Bees are useful", "Thanks")
+    assert scope.ask("What did we talk about last time?") == ["Thanks", "Bees are useful", "I keep bees"]
+    assert scope.ask("What do you know about me?") == scope.ask("who am I") == ["I keep bees"]
+    assert scope.ask("What do you know about Peru?") == []
+
+
 def test_standing_preferences_follow_any_query():
     scope = Scope("I keep bees")
     for text, importance in (("No honey", 1), ("Be brief", 5), ("Use metric", 3), ("No emoji", 3)):
@@ -221,4 +252,5 @@ def test_why_names_the_signals_and_changes_nothing():
     scope = Scope("I keep bees", "bees sting")
     plain, explained = scope.rank("my bees"), scope.rank("my bees", why=True)
     assert [item[:3] for item in plain] == [item[:3] for item in explained]
+    assert sum(explained[0].signals.values()) == pytest.approx(explained[0].score)
     assert not plain[0].signals and explained[0].signals["words"] > 0

@@ -32,6 +32,7 @@ _RUN = re.compile(
     rf"|{_LETTER}+(?:[-_.@/\\:']{{1,3}}{_LETTER}+)*(?:\+\+|(?<=\b[a-z])#)?"
 )
 _JOINER = re.compile(r"[-_.@/\\:']+")
+_THOUSANDS = re.compile(r"(?<=[0-9]),(?=[0-9]{3}(?![0-9]))")
 _CLITIC = re.compile(r"'(?:s|m|d|re|ve|ll)$")
 _ARABIC_AFFIXES = re.compile("^(?:[وفبك]?ال|لل)(?=..)|(?<=...)(?:ات|ون|ين|ت)?(?:ها|هم|نا|كم|ي|ك|ه)?$")
 _STEMMER_BY_SCRIPT = {"CYRILLIC": "russian", "GREEK": "greek", "DEVANAGARI": "hindi", "TAMIL": "tamil"}
@@ -115,7 +116,7 @@ class Analyzer(dict[str, tuple[int, ...]]):
 
     def __missing__(self, written: str) -> tuple[int, ...]:
         found: list[int] = []
-        for run in _RUN.finditer(fold(written)):
+        for run in _RUN.finditer(_THOUSANDS.sub("", fold(written))):
             word = _CLITIC.sub("", run[0])
             if run.lastgroup:
                 found += map(term_of, _character_groups(word, run.lastgroup))

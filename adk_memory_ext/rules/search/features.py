@@ -75,6 +75,11 @@ def flagged(flags: NDArray[np.integer], any_of: int) -> NDArray[np.bool_]:
     return (flags & any_of).astype(bool)
 
 
+def is_personal(flags: NDArray[np.integer]) -> NDArray[np.bool_]:
+    """The user speaks of themselves, or it is a stored fact."""
+    return flagged(flags, FROM_USER) & flagged(flags, SAYS_I) | flagged(flags, IS_FACT)
+
+
 def describe(memory: Memory, language: str) -> bytes:
     analyzer = analyzer_for(language)
     text = memory.text

@@ -56,11 +56,7 @@ class ScopeIndex:
 
     @property
     def nbytes(self) -> int:
-        arrays: list[NDArray[np.generic]] = [
-            self._entries,
-            self.preferences,
-            *(getattr(self, name) for name in _COLUMNS),
-        ]
+        arrays = [getattr(self, name) for name in (*_COLUMNS, "_entries", "preferences")]
         entries = len(self._first_rows) + len(self._session_numbers) + len(self.authors) + len(self.types)
         held = sum(array.nbytes for array in arrays) + self.postings.nbytes + self.vectors.nbytes
         return int(_FIXED_BYTES + held + entries * _DICT_ENTRY_BYTES)

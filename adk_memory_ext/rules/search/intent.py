@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .analysis import analyzer_for
 from .dates import Period, periods_in
@@ -30,6 +30,11 @@ _CAPITALISED = re.compile(r"\b[^\W\d_a-z]\w+(?:['’]s)?")
 _MODAL = re.compile(r"(?:Will|May)(?= (?:I|you|we|he|she|it|they|the|my|there|this|that)\b)")
 _WHEN = re.compile(r"when\b|how long|wh(?:at|ich) (?:date|day|week|month|year|time)")
 _AGENTS_WORDS = re.compile(r"did you|you (?:said|told|gave|wrote|sent|made|found|\w+[^e]ed)\b")
+_OPEN_QUESTION = re.compile(
+    r"\W*(?:who am i|(?:tell me(?= about m)|what (?:do|did|have|were) (?:you|we|i)"
+    r" (?:know|remember|talk|discuss|chat|say|tell|told)\w*(?: you)?)"
+    r"(?: about)?(?P<user> me| myself)?(?: last time| earlier| before| recently| so far)?)\W*"
+)
 
 
 class Intent(NamedTuple):
@@ -82,6 +87,16 @@ def read_intent(index: ScopeIndex, query: Query) -> Intent:
         wants_time=bool(_WHEN.search(lower)),
         wants_name=not said.isdisjoint(_NAMING),
     )
+
+
+def open_subject(text: str) -> Literal["anything", "user"] | None:
+    """What a query with no subject of its own is about: "what did we discuss?", or "who am I?"."""
+    if not text.strip():
+        return "anything"
+    lower = _focus(text).lower()
+    if match := _OPEN_QUESTION.fullmatch(lower):
+        return "user" if match["user"] or "who" in lower else "anything"
+    return None
 
 
 def may_name_authors(text: str) -> bool:

@@ -7,8 +7,9 @@ from .budget import PREFERENCE_SHARE
 from .candidates import Candidates, Evidence
 from .dates import within
 from .distinct import first_distinct, leading
-from .features import number_label
+from .features import is_personal, number_label
 from .index import ScopeIndex
+from .intent import open_subject
 from .precedence import RULES
 from .query import Query, Ranked
 from .signals import weigh
@@ -30,9 +31,11 @@ def rank(index: ScopeIndex, query: Query) -> list[Ranked]:
     if not index.count or not query.limit:
         return []
     allowed = index.allowed(query.filter)
-    if not query.text.strip():
-        ranked = _foremost(index, allowed.nonzero()[0], query.limit, allowed, None)
-        return ranked + _standing(index, query, allowed, None)
+    if subject := open_subject(query.text):
+        rows = allowed.nonzero()[0]
+        if subject == "user":
+            rows = rows[is_personal(index.headers["flags"][rows])]
+        return _foremost(index, rows, query.limit, allowed, None) + _standing(index, query, allowed, None)
     evidence = Evidence(index, query)
     ranked = _records(evidence, query, allowed) if evidence.intent.types else []
     if len(ranked) < query.limit:

@@ -10,7 +10,16 @@ import numpy as np
 from .arrays import Floats, Mask
 from .candidates import Candidates
 from .dates import within
-from .features import ALL_ASKED, FROM_USER, HAS_NAME, IS_FACT, SAYS_I, SAYS_WHEN, TAKES_STANCE, flagged
+from .features import (
+    ALL_ASKED,
+    HAS_NAME,
+    IS_FACT,
+    SAYS_I,
+    SAYS_WHEN,
+    TAKES_STANCE,
+    flagged,
+    is_personal,
+)
 from .windows import BEFORE
 
 Values = Floats | Mask | None
@@ -43,21 +52,18 @@ def answer(c: Candidates) -> Values:
 
 def author(c: Candidates) -> Values:
     """It is by the one whom the query is about: a named author, "I" or "you"."""
-    return c.subject
+    return None if c.subject is None else c.subject * _sureness(c)
 
 
 def first_person(c: Candidates) -> Values:
     """That author speaks of themselves, or it is a stored fact."""
     says = flagged(c.flags, SAYS_I | IS_FACT)
-    return says if c.subject is None else says & c.subject
+    return says if c.subject is None else (says & c.subject) * _sureness(c)
 
 
 def stance(c: Candidates) -> Values:
     """The query asks for advice, and the user says what they like, avoid or cannot have."""
-    if not c.intent.wants_advice:
-        return None
-    own = flagged(c.flags, FROM_USER) & flagged(c.flags, SAYS_I) | flagged(c.flags, IS_FACT)
-    return own & flagged(c.flags, TAKES_STANCE)
+    return is_personal(c.flags) & flagged(c.flags, TAKES_STANCE) if c.intent.wants_advice else None
 
 
 def period(c: Candidates) -> Values:
@@ -103,6 +109,11 @@ def nearby_meaning(c: Candidates) -> Values:
 def topic_meaning(c: Candidates) -> Values:
     """So is the nearest in this stretch of the conversation."""
     return c.near.standing_of(c.window).max(axis=0) if c.near else None
+
+
+def _sureness(c: Candidates) -> float:
+    """It may well be the agent who said what "my booking code" is."""
+    return 0.5 if c.intent.about_user and not c.intent.authors and not c.intent.wants_advice else 1.0
 
 
 def _rarity(c: Candidates) -> float:
