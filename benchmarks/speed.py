@@ -118,7 +118,7 @@ def first_search(name: str, path: Path, query: str) -> float:
 
 def in_new_processes(function: Callable[..., float], calls: Sequence[tuple[object, ...]]) -> list[float]:
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["benchmarks.speed"])
+    context.set_forkserver_preload(["benchmarks.systems"])
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
         return [pool.submit(function, *arguments).result() for arguments in calls]
 

@@ -22,7 +22,7 @@ from adk_memory_ext.testing.actors import User, entry, turn
 from adk_memory_ext.testing.governance_contract import history
 from adk_memory_ext.testing.transfer_contract import exported
 
-FORMAT_1 = Path(__file__).with_name("format_1.jsonl")
+FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format_1.jsonl"
 """Written by the first release. Never regenerate it."""
 
 
