@@ -72,7 +72,9 @@ async def _sqlite(location: str) -> AsyncIterator[tuple[Query, list[str]]]:
     if not path.is_file():
         raise ConfigurationError(f"There is no file at {path}; pass one such as my_agent/.adk/session.db")
     try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", 30, uri=True)) as connection:
+        with closing(
+            sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", timeout=30, uri=True)
+        ) as connection:
 
             async def query(statement: str, values: Mapping[str, str]) -> Sequence[Any]:
                 return connection.execute(statement, values).fetchall()

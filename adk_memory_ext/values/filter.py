@@ -44,7 +44,7 @@ class MemoryFilter:
             if not set(_values(name, getattr(self, name) or ())) <= set(allowed):
                 raise InvalidInputError(f"filter {name} is unknown; pass one of {', '.join(allowed)}")
         if self.min_importance not in range(1, 6):
-            raise InvalidInputError("filter min_importance is out of range; pass a whole number from 1 to 5")
+            raise InvalidInputError("filter min_importance is not a whole number from 1 to 5; pass one")
         object.__setattr__(self, "exclude_ids", frozenset(_values("exclude_ids", self.exclude_ids)))
         _ = self._period, self._label_groups  # Bad values fail here, not in a later search.
 

@@ -136,7 +136,7 @@ BAD = {
     "id is over 1024": line(id="x" * 1_025),
     "custom_metadata is over": line(custom_metadata={"a": "x" * 70_000}),
     "custom_metadata is not a JSON object": line(custom_metadata="hunter two"),
-    "importance is out of range": line(custom_metadata={"importance": 9}),
+    "importance is not a whole number": line(custom_metadata={"importance": 9}),
     "line 1 has the same id": line(id="first", text="other"),
     "NaN is not JSON": line(custom_metadata={"a": float("nan")}),
     "nested too deep": '{"a":' + "[" * 200_000,

@@ -113,7 +113,7 @@ class SqliteStore(SqlStore):
         with pool.creating:
             uri = f"{path.as_uri()}?{self._query}"
             driver = sqlite3.connect(
-                uri, self._timeout, isolation_level=None, check_same_thread=False, uri=True
+                uri, timeout=self._timeout, isolation_level=None, check_same_thread=False, uri=True
             )
         connection = SqliteConnection(driver)
         try:

@@ -73,7 +73,7 @@ def fields_of(metadata: Mapping[str, Any]) -> dict[str, Any]:
         fields["kind"] = given["kind"]
     if "importance" in given:
         if isinstance(given["importance"], bool) or given["importance"] not in range(1, 6):
-            raise InvalidInputError("importance is out of range; pass a whole number from 1 to 5")
+            raise InvalidInputError("importance is not a whole number from 1 to 5; pass one")
         fields["importance"] = int(given["importance"])
     if "categories" in given:
         names = given["categories"] if isinstance(given["categories"], list) else [given["categories"]]
