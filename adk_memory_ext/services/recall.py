@@ -14,7 +14,7 @@ from ..rules.search.budget import Found, fit
 from ..rules.search.intent import may_name_authors, without_authors
 from ..rules.search.passages import passages_of
 from ..rules.search.ranking import Query, rank
-from ..rules.search.rerank import blend
+from ..rules.search.rerank import as_read, blend
 from ..values.digests import key_of
 from ..values.errors import BackendError, ConfigurationError, MemoryNotFoundError
 from ..values.filter import MemoryFilter, matches
@@ -180,7 +180,7 @@ class Recall:
         best = matched[: reranker.depth]
         try:
             async with asyncio.timeout(self._config.embed_timeout.total_seconds()):
-                second = await reranker.score(text, [item.text for item in best])
+                second = await reranker.score(text, [as_read(item) for item in best])
             pairs = list(zip(best, blend([item.score for item in best], second), strict=True))
         except ConfigurationError:
             raise

@@ -7,7 +7,7 @@ import pytest
 from adk_memory_ext import BackendError, ConfigurationError, InMemoryMemoryService
 from adk_memory_ext.backends import CachedEmbedder, Embedder, Reranker, Selection, State
 from adk_memory_ext.testing import HashEmbedder
-from adk_memory_ext.testing.actors import User, entry
+from adk_memory_ext.testing.actors import User, entry, turn
 
 TOPICS = [("vegetarian", "dinner"), ("bicycle", "commute"), ("violin", "music")]
 
@@ -186,6 +186,14 @@ class Prefers(Reranker):
 
     async def score(self, query, texts):
         return [10.0 * (self.word in text) for text in texts]
+
+
+async def test_reranker_is_told_who_spoke():
+    for author, best in (("Maya", "black tea"), ("Omar", "green tea")):
+        ann = User(InMemoryMemoryService(reranker=Prefers(f"{author}: "), max_results=1))
+        await ann.save(turn("black tea", "Maya"), session="s1")
+        await ann.save(turn("green tea", "Omar"), session="s2")
+        assert await ann.found("tea") == [best]
 
 
 async def test_reranker_reorders_and_its_failure_costs_only_itself(caplog):

@@ -15,4 +15,7 @@ class Reranker(ABC):
 
     @abstractmethod
     async def score(self, query: str, texts: Sequence[str]) -> Sequence[float]:
-        """Returns one score for each text, on any scale where higher is more relevant."""
+        """Returns one score for each text, on any scale where higher is more relevant.
+
+        A text is a hit's passage, as "author: passage" if it has an author.
+        """

@@ -7,6 +7,9 @@ from ...values.errors import BackendError, ConfigurationError
 from ..runtime import PerProcess, in_daemon_thread, new_lock, require
 from .base import Reranker
 
+# A batch is padded to its longest text, so small batches of like length waste the least.
+_BATCH = 6
+
 
 class CrossEncoderReranker(Reranker):
     """Reads the query with each hit through a cross-encoder. It needs the `rerank` extra, and so PyTorch.
@@ -26,8 +29,9 @@ class CrossEncoderReranker(Reranker):
         return await in_daemon_thread(self._score, query, texts) if texts else []
 
     def _score(self, query: str, texts: Sequence[str]) -> list[float]:
+        pairs = [(query, text) for text in texts]
         with self._lock.get():  # The model's tokenizer cannot be shared between threads.
-            scores = self._model.get().predict([(query, text) for text in texts], show_progress_bar=False)
+            scores = self._model.get().predict(pairs, batch_size=_BATCH, show_progress_bar=False)
         return [float(score) for score in scores]
 
     def _load(self) -> Any:

@@ -1,10 +1,17 @@
-"""How a reranker's opinion is combined with the first stage's."""
+"""What a reranker reads, and how its opinion is combined with the first stage's."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-RERANKER_SHARE = 0.4
+from .budget import Found
+
+RERANKER_SHARE = 0.3
+
+
+def as_read(item: Found) -> str:
+    """The passage after its author's name, without which a reranker cannot tell who "I" is."""
+    return f"{item.memory.author}: {item.text}" if item.memory.author else item.text
 
 
 def blend(scores: Sequence[float], reranker_scores: Sequence[float]) -> list[float]:
