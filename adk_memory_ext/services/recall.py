@@ -11,7 +11,7 @@ from ..backends.stores.base import Selection, State
 from ..rules.ingest.text import spoken_text
 from ..rules.lifecycle.codec import decode, load
 from ..rules.search.budget import Found, fit
-from ..rules.search.intent import may_name_authors, without_authors
+from ..rules.search.intent import may_name_authors, open_subject, without_authors
 from ..rules.search.passages import passages_of
 from ..rules.search.ranking import Query, rank
 from ..rules.search.rerank import as_read, blend
@@ -65,7 +65,7 @@ class Recall:
             filter=filter,
             why=why,
         )
-        if self._vectors and text.strip():
+        if self._vectors and not open_subject(text):
             try:
                 plain = (
                     await in_thread(self._without_authors, scope, query) if may_name_authors(text) else text

@@ -58,6 +58,15 @@ def test_suggestions_stand_in_for_vectors_and_stale_ones_are_ignored():
     assert scope.ask("dinner", suggestions=[*suggestions, Match(key_of("m2"), 0, 0.02)]) == ["I'm vegetarian"]
 
 
+async def test_a_question_with_no_subject_is_not_embedded():
+    seen = []
+    ann = User(InMemoryMemoryService(embedder=lambda text: seen.append(text) or by_topic(text)))
+    await ann.save("I'm vegetarian")
+    seen.clear()
+    assert await ann.found("What did we talk about?") == ["I'm vegetarian"]
+    assert seen == []
+
+
 async def test_an_authors_name_is_left_out_of_what_is_embedded():
     seen = []
     ann = User(InMemoryMemoryService(embedder=lambda text: seen.append(text) or by_topic(text)))
