@@ -8,15 +8,13 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
-from google.adk.agents import Agent
-from google.adk.runners import Runner
-from google.adk.sessions import InMemorySessionService
 from pydantic import BaseModel
 
 from adk_memory_ext import PostgresMemoryService, RecordType, SharedScope, SqliteMemoryService
-from adk_memory_ext.testing import FakeClock, HashEmbedder, ScriptedModel
-from adk_memory_ext.testing.actors import User, content, texts, turn
+from adk_memory_ext.testing import FakeClock, HashEmbedder
+from adk_memory_ext.testing.actors import User, texts, turn
 from adk_memory_ext.testing.governance_contract import history
+from tests.glue.chat import Chat, agent
 from tests.postgres.server import execute
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -88,14 +86,7 @@ async def test_record_reads_back_typed_and_keeps_its_id(ann):
         read.extend(await trades.recent(callback_context))
         await trades.record(callback_context, read[0], id="order-1")
 
-    runner = Runner(
-        app_name="app",
-        agent=Agent(name="trader", model=ScriptedModel(), before_agent_callback=record_again),
-        session_service=InMemorySessionService(),
-        memory_service=ann.service,
-        auto_create_session=True,
-    )
-    async for _ in runner.run_async(user_id="ann", session_id="s2", new_message=content("go")):
-        pass
+    chat = Chat(agent(name="trader", before_agent_callback=record_again), ann.service)
+    await chat.say("go", user="ann", session="s2")
     assert read == [Trade(symbol="NVDA", amount=1000)]
     assert await ann.listed(type="trade") == ["Bought NVDA"]
