@@ -39,7 +39,7 @@ async def test_write_and_search_join_the_runs_trace(spans):
         memory_service=service,
         auto_create_session=True,
     )
-    async for _ in runner.run_async(user_id="ann", session_id="s1", new_message=content("feed my cat")):
+    async for _ in runner.run_async(user_id="ann", session_id="s1", new_message=content("groom my cat")):
         pass
     by_name = {span.name: span for span in spans.get_finished_spans()}
     search, write = by_name["memory.search"], by_name["memory.write"]
@@ -53,7 +53,8 @@ async def test_write_and_search_join_the_runs_trace(spans):
         2,
     )
     assert 0 < event.attributes["memory.scores"][0] <= 1
-    assert not any(word in span.to_json() for span in (search, write) for word in ("Miso", "feed"))
+    for span in search, write:  # A word spelled in hex digits could turn up in a random id.
+        assert "Miso" not in span.to_json() and "groom" not in span.to_json()
 
 
 async def test_failure_is_recorded_without_its_message(spans):
