@@ -1,11 +1,14 @@
 """What holds for any embedder: commit first, fall back to keywords, catch up, never mix models."""
 
+import asyncio
+import gc
 from datetime import timedelta
 
 import pytest
 
 from adk_memory_ext import BackendError, ConfigurationError, InMemoryMemoryService
 from adk_memory_ext.backends import CachedEmbedder, Embedder, Reranker, Selection, State
+from adk_memory_ext.backends.embedders.function import FunctionEmbedder
 from adk_memory_ext.testing import HashEmbedder
 from adk_memory_ext.testing.actors import User, entry, turn
 
@@ -222,3 +225,18 @@ async def test_reranker_reorders_and_its_failure_costs_only_itself(caplog):
 def test_bad_option_is_refused_by_name(options):
     with pytest.raises(ConfigurationError, match=next(iter(options))):
         InMemoryMemoryService(**options)
+
+
+async def test_async_function_cut_short_leaves_no_coroutine_unawaited(recwarn):
+    async def embed(text):
+        await asyncio.Event().wait()
+
+    for steps in range(1, 6):
+        call = asyncio.create_task(FunctionEmbedder(embed).embed_documents(["a", "b"]))
+        for _ in range(steps):
+            await asyncio.sleep(0)
+        call.cancel()
+        await asyncio.wait([call])
+    del call
+    gc.collect()
+    assert [each.message for each in recwarn if "never awaited" in str(each.message)] == []

@@ -20,9 +20,12 @@ class FunctionEmbedder(Embedder):
         self.name = f"function:{getattr(function, '__name__', type(function).__name__)}"
 
     async def embed_documents(self, texts: Sequence[str]) -> Sequence[Vector]:
-        # An async function only makes its coroutine on the thread, and runs here.
-        results = await in_daemon_thread(lambda: [self._function(text) for text in texts])
-        settled = await asyncio.gather(*map(_settle, results), return_exceptions=True)
+        if inspect.iscoroutinefunction(self._function):
+            calls = [self._function(text) for text in texts]
+        else:  # It may block, or return something to await.
+            results = await in_daemon_thread(lambda: [self._function(text) for text in texts])
+            calls = [_settle(result) for result in results]
+        settled = await asyncio.gather(*calls, return_exceptions=True)
         vectors = []
         for result in settled:
             if isinstance(result, BaseException):
