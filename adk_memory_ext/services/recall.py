@@ -55,7 +55,7 @@ class Recall:
         shared: Sequence[SharedScope],
     ) -> list[SearchHit]:
         """Searches a scope and the `shared` ones, and ranks all into one list."""
-        reranker = self._config.reranker if text.strip() else None
+        reranker = self._config.reranker if self._config.reranker and not open_subject(text) else None
         query = Query(
             text=text,
             now=self._config.now(),

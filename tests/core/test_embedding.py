@@ -199,6 +199,12 @@ async def test_reranker_is_told_who_spoke():
         assert await ann.found("tea") == [best]
 
 
+async def test_question_with_no_subject_keeps_its_order_under_a_reranker():
+    ann = User(InMemoryMemoryService(reranker=Prefers("black")))
+    await ann.add_memory(memories=[entry("black tea"), entry("green tea")])
+    assert await ann.found("what did we talk about?") == ["green tea", "black tea"]
+
+
 async def test_reranker_reorders_and_its_failure_costs_only_itself(caplog):
     for word, best in (("black", "black tea"), (None, "green tea")):
         ann = User(InMemoryMemoryService(reranker=Prefers(word), max_results=1))
