@@ -185,9 +185,10 @@ async def test_cache_is_bounded_and_keeps_queries_apart_from_documents():
 
 class Prefers(Reranker):
     def __init__(self, word):
-        self.word = word
+        self.word, self.queries = word, []
 
     async def score(self, query, texts):
+        self.queries.append(query)
         return [10.0 * (self.word in text) for text in texts]
 
 
@@ -199,10 +200,13 @@ async def test_reranker_is_told_who_spoke():
         assert await ann.found("tea") == [best]
 
 
-async def test_question_with_no_subject_keeps_its_order_under_a_reranker():
-    ann = User(InMemoryMemoryService(reranker=Prefers("black")))
+async def test_question_with_no_subject_is_not_reranked():
+    reranker = Prefers("black")
+    ann = User(InMemoryMemoryService(reranker=reranker))
     await ann.add_memory(memories=[entry("black tea"), entry("green tea")])
-    assert await ann.found("what did we talk about?") == ["green tea", "black tea"]
+    for query in ("what did we talk about?", " ", "tea"):
+        assert len(await ann.found(query)) == 2
+    assert reranker.queries == ["tea"]
 
 
 async def test_reranker_reorders_and_its_failure_costs_only_itself(caplog):
