@@ -55,7 +55,8 @@ class Recall:
         shared: Sequence[SharedScope],
     ) -> list[SearchHit]:
         """Searches a scope and the `shared` ones, and ranks all into one list."""
-        reranker = self._config.reranker if self._config.reranker and not open_subject(text) else None
+        has_subject = not open_subject(text)
+        reranker = self._config.reranker if has_subject else None
         query = Query(
             text=text,
             now=self._config.now(),
@@ -65,7 +66,7 @@ class Recall:
             filter=filter,
             why=why,
         )
-        if self._vectors and not open_subject(text):
+        if self._vectors and has_subject:
             try:
                 plain = (
                     await in_thread(self._without_authors, scope, query) if may_name_authors(text) else text
