@@ -1,0 +1,53 @@
+"""The bytes and keys that stores hold. A failure here means that stored data would be misread."""
+
+import json
+import struct
+from pathlib import Path
+
+import pytest
+
+from adk_memory_ext import Memory
+from adk_memory_ext.rules.search.analysis import ANALYZER_VERSION
+from adk_memory_ext.rules.search.features import describe
+from tests.released.keys import KEYS, rows_written
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+HEADER_BYTES = 64
+
+
+def golden(name):
+    return json.loads((FIXTURES / name).read_text(encoding="utf-8"))
+
+
+def passages(features):
+    """Each passage's header, terms and labels. Entries come from sets, so their order is not pinned."""
+    [count] = struct.unpack_from("<H", features)
+    entries = [entry for [entry] in struct.iter_unpack("<I", features[count * HEADER_BYTES :])]
+    read = []
+    for start in range(0, count * HEADER_BYTES, HEADER_BYTES):
+        header = features[start : start + HEADER_BYTES]
+        terms, labels = struct.unpack_from("<2H", header, 4)
+        read.append((header.hex(), sorted(entries[:terms]), sorted(entries[terms : terms + labels])))
+        del entries[: terms + labels]
+    assert not entries
+    return read
+
+
+@pytest.mark.parametrize("name", golden("features_1.json"))
+def test_features_change_only_with_the_analyzer_version(name):
+    file = f"features_{ANALYZER_VERSION}.json"
+    assert (FIXTURES / file).exists(), f"A new ANALYZER_VERSION needs its own tests/fixtures/{file}"
+    case = golden(file)[name]
+    memory = Memory(**case["memory"] | {"categories": tuple(case["memory"].get("categories", ()))})
+    assert passages(describe(memory, case["language"])) == passages(bytes.fromhex(case["features"])), (
+        "Stored features have changed; raise ANALYZER_VERSION, so that old databases are described again"
+    )
+
+
+@pytest.mark.parametrize(("name", "value"), golden("keys_1.json")["keys"].items())
+def test_ids_and_keys_never_change(name, value):
+    assert KEYS[name]() == value
+
+
+async def test_rows_get_the_same_keys_families_digests_and_packed_vectors():
+    assert await rows_written() == golden("keys_1.json")["rows"]
