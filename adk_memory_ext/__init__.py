@@ -12,7 +12,7 @@ else:
     # Importing ADK takes seconds, which the command line's help must not wait for.
 
     def __getattr__(name):
-        if name not in ("cli", "backends", "glue", "rules", "services", "testing", "values", "_public"):
+        if name not in ("cli", "backends", "testing", "_public"):
             public = import_module("._public", __name__)
             if name == "__all__" or name in public.__all__:
                 return getattr(public, name)

@@ -1,28 +1,29 @@
 """The package's top-level names. Each is a promise for good."""
 
-from .glue.plugin import MemoryPlugin
-from .glue.preload import PreloadMemoryTool, preload_memory
-from .glue.records import RecordType
-from .glue.saving import SaveToMemory, save_to_memory
-from .glue.tools import ForgetTool, LoadMemoryTool, RememberTool, forget, load_memory, remember
-from .glue.uri import from_uri
-from .rules.ingest.policy import redact_secrets
-from .rules.knowledge.extractor import Extraction, Extractor, Fact
-from .rules.knowledge.llm_extractor import LlmExtractor
-from .services.base import ExtendedMemoryService, SharedScope
-from .services.constructors import InMemoryMemoryService, PostgresMemoryService, SqliteMemoryService
-from .services.core import MemoryService
-from .services.vertex_rag import VertexAiRagMemoryService
-from .values.errors import (
+from .adk.plugin import MemoryPlugin
+from .adk.preload import PreloadMemoryTool, preload_memory
+from .adk.records import RecordType
+from .adk.saving import SaveToMemory, save_to_memory
+from .adk.tools import ForgetTool, LoadMemoryTool, RememberTool, forget, load_memory, remember
+from .distill.extractor import Extraction, Extractor, Fact
+from .distill.llm_extractor import LlmExtractor
+from .ingest.policy import redact_secrets
+from .model.errors import (
     BackendError,
     ConfigurationError,
     InvalidInputError,
     MemoryNotFoundError,
     MemoryServiceError,
 )
-from .values.filter import MemoryFilter
-from .values.memory import Memory
-from .values.results import Explanation, ImportReport, ScopeStats, SearchHit, Verdict, Version
+from .model.filter import MemoryFilter
+from .model.memory import Memory
+from .model.results import Explanation, ImportReport, ScopeStats, SearchHit, Verdict, Version
+from .model.scope import SharedScope
+from .service.base import ExtendedMemoryService
+from .service.core import MemoryService
+from .service.presets import InMemoryMemoryService, PostgresMemoryService, SqliteMemoryService
+from .uri import from_uri
+from .vertex_rag.service import VertexAiRagMemoryService
 
 __all__ = [
     "BackendError",

@@ -17,15 +17,15 @@ import numpy as np
 from rich.progress import track
 
 from adk_memory_ext.backends.stores.base import VECTOR_TAG_BYTES
-from adk_memory_ext.rules.search.candidates import Candidates, Evidence
-from adk_memory_ext.rules.search.features import describe
-from adk_memory_ext.rules.search.index import ScopeIndex
-from adk_memory_ext.rules.search.intent import without_authors
-from adk_memory_ext.rules.search.passages import embedding_texts
-from adk_memory_ext.rules.search.ranking import Query, rank
-from adk_memory_ext.rules.search.signals import WEIGHTS, length, stance
-from adk_memory_ext.values.digests import key_of
-from adk_memory_ext.values.memory import Memory
+from adk_memory_ext.index.features import describe
+from adk_memory_ext.index.passages import embedding_texts
+from adk_memory_ext.index.scope_index import ScopeIndex
+from adk_memory_ext.model.digests import key_of
+from adk_memory_ext.model.memory import Memory
+from adk_memory_ext.search.candidates import Candidates, Evidence
+from adk_memory_ext.search.intent import without_authors
+from adk_memory_ext.search.ranking import Query, rank
+from adk_memory_ext.search.signals import WEIGHTS, length, stance
 
 from .conversations import Conversation, load
 from .report import PROGRESS, print_table

@@ -18,8 +18,8 @@ from google.genai import types
 
 from adk_memory_ext import MemoryServiceError, PostgresMemoryService
 from adk_memory_ext.backends import PgVectorStore
-from tests.postgres.relay import Relay
-from tests.postgres.server import ThrowawayServer, execute, find_binaries
+from tests.backends.postgres.relay import Relay
+from tests.backends.postgres.server import ThrowawayServer, execute, find_binaries
 
 APP = "scale"
 SESSIONS, TURNS = 2, 50

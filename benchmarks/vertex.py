@@ -13,10 +13,10 @@ from datetime import timedelta
 from unittest.mock import patch
 
 from adk_memory_ext import VertexAiRagMemoryService
-from adk_memory_ext.backends.rag.pace import Pace
 from adk_memory_ext.testing import FakeClock
 from adk_memory_ext.testing.actors import User, turn
-from tests.vertex.fake_rag import CORPUS, FakeRag, adk_service, crowd
+from adk_memory_ext.vertex_rag.rate_limiter import Pace
+from tests.vertex_rag.fake_rag import CORPUS, FakeRag, adk_service, crowd
 
 TURNS = 30
 USERS = 20

@@ -19,7 +19,7 @@ from hypothesis import settings
 from adk_memory_ext import MemoryService
 from adk_memory_ext.backends import InMemoryStore, PostgresStore, SqliteStore
 from adk_memory_ext.testing import FakeClock
-from tests.postgres.server import postgres_dsn, postgres_server  # noqa: F401
+from tests.backends.postgres.server import postgres_dsn, postgres_server  # noqa: F401
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

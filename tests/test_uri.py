@@ -13,8 +13,8 @@ from adk_memory_ext import ConfigurationError, SharedScope, from_uri, redact_sec
 from adk_memory_ext.backends import CrossEncoderReranker
 from adk_memory_ext.backends.stores.postgres_url import connection_parameters
 from adk_memory_ext.backends.stores.sqlite import split_location
-from adk_memory_ext.glue.uri import parse_uri
 from adk_memory_ext.testing.actors import User
+from adk_memory_ext.uri import parse_uri
 
 
 @pytest.fixture(autouse=True)

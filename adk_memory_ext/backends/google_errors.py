@@ -3,7 +3,7 @@
 from google.auth.exceptions import GoogleAuthError, TransportError
 from google.genai.errors import APIError
 
-from ..values.errors import BackendError, ConfigurationError, MemoryServiceError
+from ..model.errors import BackendError, ConfigurationError, MemoryServiceError
 
 
 def status_of(error: BaseException | None) -> int | None:

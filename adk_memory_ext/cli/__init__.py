@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import click
 
-from ..values.errors import MemoryServiceError
+from ..model.errors import MemoryServiceError
 from .commands import group
 from .text import printable
 

@@ -13,15 +13,16 @@ import click
 from google.adk.memory.memory_entry import MemoryEntry
 from google.genai import types
 
-from ..glue.uri import parse_uri
-from ..rules.ingest.text import clean, spoken_text
-from ..rules.transfer.dates import read_time
-from ..rules.transfer.reading import read_objects
-from ..services.base import ExtendedMemoryService, SharedScope
-from ..services.core import MemoryService
-from ..values.errors import ConfigurationError, InvalidInputError
-from ..values.filter import MemoryFilter
-from ..values.times import to_iso
+from ..ingest.text import clean, spoken_text
+from ..model.errors import ConfigurationError, InvalidInputError
+from ..model.filter import MemoryFilter
+from ..model.scope import SharedScope
+from ..model.times import to_iso
+from ..service.base import ExtendedMemoryService
+from ..service.core import MemoryService
+from ..transfer.dates import read_time
+from ..transfer.reading import read_objects
+from ..uri import parse_uri
 from . import output
 from .opening import check_exists, embedder_options
 from .output import counted, note, print_json, progress_bar, say

@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 import click
 
-from ..values.memory import Kind, Source
+from ..model.memory import Kind, Source
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})

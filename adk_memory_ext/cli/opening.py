@@ -12,10 +12,10 @@ from ..backends.embedders.resolve import EmbedderLike
 from ..backends.stores.postgres import PostgresStore
 from ..backends.stores.postgres_pool import DEFAULT_SCHEMA, PostgresPool
 from ..backends.stores.sqlite import SqliteStore, split_location
-from ..backends.timeouts import DEFAULT_TIMEOUT
-from ..glue.uri import Location
-from ..services.embedding import MODEL_SETTING
-from ..values.errors import ConfigurationError
+from ..model.errors import ConfigurationError
+from ..runtime.timeouts import DEFAULT_TIMEOUT
+from ..uri import Location
+from ..vectors.embedding import MODEL_SETTING
 from .output import note
 
 

@@ -14,10 +14,9 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from ..rules.ingest.text import spoken_text
-from ..rules.transfer.lines import to_json
-from ..services.upkeep import Progress
-from ..values.results import Explanation, ScopeStats, SearchHit
+from ..ingest.text import spoken_text
+from ..model.results import Explanation, Progress, ScopeStats, SearchHit
+from ..transfer.lines import to_json
 from .text import printable
 
 _SHOWN_CHARS = 400

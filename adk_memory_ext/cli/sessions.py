@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from google.adk.events.event import Event
 
 from ..backends.stores.sqlite import split_location
-from ..values.errors import BackendError, ConfigurationError, InvalidInputError
+from ..model.errors import BackendError, ConfigurationError, InvalidInputError
 
 Query = Callable[[str, Mapping[str, str]], Awaitable[Sequence[Any]]]
 

@@ -2,7 +2,7 @@
 
 from pkgutil import iter_modules
 
-from ..backends.runtime import require
+from ..runtime.process import require
 
 require("pytest_asyncio", extra="testing")
 # So that a failed assertion in a suite shows its values.

@@ -11,8 +11,8 @@ from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.sessions.session import Session
 from google.genai import types
 
-from ..rules.ingest.text import spoken_text
-from ..values.filter import MemoryFilter
+from ..ingest.text import spoken_text
+from ..model.filter import MemoryFilter
 
 
 def content(text: str, role: str = "user") -> types.Content:

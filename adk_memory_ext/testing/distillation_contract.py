@@ -9,11 +9,11 @@ from typing import Any
 import pytest
 from google.adk.models.llm_request import LlmRequest
 
-from ..rules.ingest.policy import redact_secrets
-from ..rules.ingest.text import spoken_text
-from ..rules.knowledge.extractor import Extraction, Extractor, Fact
-from ..rules.knowledge.llm_extractor import LlmExtractor
-from ..values.errors import BackendError
+from ..distill.extractor import Extraction, Extractor, Fact
+from ..distill.llm_extractor import LlmExtractor
+from ..ingest.policy import redact_secrets
+from ..ingest.text import spoken_text
+from ..model.errors import BackendError
 from .actors import User, rewind, texts, turn
 from .extended_contract import MakeService
 from .fakes import FakeClock, ScriptedModel

@@ -10,10 +10,10 @@ import pytest
 from google.adk.events.event import Event
 from google.genai import types
 
-from ..values import limits
-from ..values.errors import InvalidInputError
-from ..values.memory import Memory
-from ..values.results import Verdict
+from ..model import limits
+from ..model.errors import InvalidInputError
+from ..model.memory import Memory
+from ..model.results import Verdict
 from .actors import User, entry, rewind, texts, turn
 from .basic_contract import BasicServiceContract
 from .fakes import FakeClock

@@ -5,11 +5,11 @@ from datetime import timedelta
 
 import pytest
 
-from ..rules.ingest.policy import redact_secrets
-from ..services.base import SharedScope
-from ..services.constructors import InMemoryMemoryService
-from ..values.errors import InvalidInputError, MemoryNotFoundError
-from ..values.results import Verdict
+from ..ingest.policy import redact_secrets
+from ..model.errors import InvalidInputError, MemoryNotFoundError
+from ..model.results import Verdict
+from ..model.scope import SharedScope
+from ..service.presets import InMemoryMemoryService
 from .actors import User, entry, rewind, texts, turn
 from .extended_contract import MakeService
 from .fakes import FakeClock

@@ -7,11 +7,11 @@ from typing import Any
 
 import pytest
 
-from ..rules.ingest.policy import redact_secrets
-from ..services.base import SharedScope
-from ..services.constructors import InMemoryMemoryService
-from ..values.errors import InvalidInputError
-from ..values.results import ImportReport, Verdict
+from ..ingest.policy import redact_secrets
+from ..model.errors import InvalidInputError
+from ..model.results import ImportReport, Verdict
+from ..model.scope import SharedScope
+from ..service.presets import InMemoryMemoryService
 from .actors import User, rewind, turn
 from .extended_contract import MakeService
 from .fakes import FakeClock, HashEmbedder

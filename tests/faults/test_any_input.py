@@ -13,14 +13,14 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from adk_memory_ext import InvalidInputError
-from adk_memory_ext.rules.ingest.drafts import draft_turns, turn_fields
-from adk_memory_ext.rules.ingest.entries import to_entry
-from adk_memory_ext.rules.ingest.events import read_events
-from adk_memory_ext.rules.ingest.metadata import read_metadata
-from adk_memory_ext.rules.lifecycle.codec import decode, encode
-from adk_memory_ext.rules.search.features import describe
-from adk_memory_ext.values.memory import Memory
-from adk_memory_ext.values.times import EARLIEST, LATEST, parse_duration, parse_moment, to_iso
+from adk_memory_ext.index.features import describe
+from adk_memory_ext.ingest.drafts import draft_turns, turn_fields
+from adk_memory_ext.ingest.entries import to_entry
+from adk_memory_ext.ingest.events import read_events
+from adk_memory_ext.ingest.metadata import read_metadata
+from adk_memory_ext.ledger.codec import decode, encode
+from adk_memory_ext.model.memory import Memory
+from adk_memory_ext.model.times import EARLIEST, LATEST, parse_duration, parse_moment, to_iso
 from tests.faults.strain import times
 
 thorough = settings(max_examples=times(100))

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from adk_memory_ext import InMemoryMemoryService, InvalidInputError
+from adk_memory_ext.model import limits
 from adk_memory_ext.testing.actors import User, entry, turn
-from adk_memory_ext.values import limits
 from tests.faults.strain import exit_code, fork
 
 CAP_BYTES, CAP_SECONDS = 100 * 2**20, 5

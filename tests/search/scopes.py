@@ -4,12 +4,12 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from adk_memory_ext.rules.search.features import describe
-from adk_memory_ext.rules.search.index import ScopeIndex
-from adk_memory_ext.rules.search.passages import embedding_texts, passages_of
-from adk_memory_ext.rules.search.ranking import Query, rank
-from adk_memory_ext.values.digests import key_of
-from adk_memory_ext.values.memory import Memory
+from adk_memory_ext.index.features import describe
+from adk_memory_ext.index.passages import embedding_texts, passages_of
+from adk_memory_ext.index.scope_index import ScopeIndex
+from adk_memory_ext.model.digests import key_of
+from adk_memory_ext.model.memory import Memory
+from adk_memory_ext.search.ranking import Query, rank
 
 DAY = 86_400
 NOW = datetime(2025, 6, 11, 12, tzinfo=UTC).timestamp()

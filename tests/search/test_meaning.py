@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from adk_memory_ext import BackendError, ConfigurationError, InMemoryMemoryService
 from adk_memory_ext.backends import CrossEncoderReranker, LocalEmbedder
 from adk_memory_ext.backends.vector_stores.base import Match
-from adk_memory_ext.rules.search.rerank import blend
+from adk_memory_ext.model.digests import key_of
+from adk_memory_ext.search.rerank import blend
 from adk_memory_ext.testing.actors import User, turn
-from adk_memory_ext.values.digests import key_of
 from tests.search.scopes import Scope, unit
 
 TOPICS = (("vegetarian", "dinner", "pizza"), ("Peru",), ("roof",), ("train",), ("piano",), ("tax",))

@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from adk_memory_ext.values.filter import MemoryFilter
+from adk_memory_ext.model.filter import MemoryFilter
 from tests.search.scopes import DAY, NOW, Scope
 
 SMALL_TALK = ("Hello there!", "The train was late again.", "Thanks, that helps.")

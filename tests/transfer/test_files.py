@@ -16,7 +16,7 @@ from adk_memory_ext import (
     InvalidInputError,
     SqliteMemoryService,
 )
-from adk_memory_ext.services import transfer
+from adk_memory_ext.service import transfer
 from adk_memory_ext.testing import FakeClock
 from adk_memory_ext.testing.actors import User, entry, turn
 from adk_memory_ext.testing.governance_contract import history

@@ -21,7 +21,7 @@ from adk_memory_ext import (
     MemoryService,
     SqliteMemoryService,
 )
-from adk_memory_ext.services import transfer
+from adk_memory_ext.service import transfer
 from adk_memory_ext.testing import FakeClock
 from adk_memory_ext.testing.actors import User, rewind, texts, turn
 from adk_memory_ext.testing.governance_contract import history

@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adk_memory_ext import ImportReport, InMemoryMemoryService, InvalidInputError, SharedScope
-from adk_memory_ext.rules.transfer import reading
-from adk_memory_ext.rules.transfer.dates import read_exact_time, read_time, write_time
-from adk_memory_ext.rules.transfer.reading import read_objects
+from adk_memory_ext.model import limits
+from adk_memory_ext.model.times import EARLIEST, LATEST
 from adk_memory_ext.testing.actors import User
-from adk_memory_ext.values import limits
-from adk_memory_ext.values.times import EARLIEST, LATEST
+from adk_memory_ext.transfer import reading
+from adk_memory_ext.transfer.dates import read_exact_time, read_time, write_time
+from adk_memory_ext.transfer.reading import read_objects
 
 ANN = {"app_name": "app", "user_id": "ann"}
 LINES = [ANN | {"text": "blåbær 🫐"}, ANN | {"text": "a\u2028b, [c]"}]

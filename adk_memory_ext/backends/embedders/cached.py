@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...values.digests import digest_bytes
-from ...values.errors import ConfigurationError
-from ..runtime import ForkSafeLock, PerProcess
+from ...model.digests import digest_bytes
+from ...model.errors import ConfigurationError
+from ...runtime.process import ForkSafeLock, PerProcess
 from .base import Embedder, Vector
 from .resolve import EmbedderLike, resolve_embedder
 

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
 
-from ..runtime import in_daemon_thread
+from ...runtime.process import in_daemon_thread
 from .base import Embedder, Vector
 
 EmbedFunction = Callable[[str], Vector | Awaitable[Vector]]

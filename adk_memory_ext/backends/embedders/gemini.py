@@ -9,9 +9,9 @@ from google import genai
 from google.auth.credentials import Credentials
 from google.genai import types
 
-from ...values.errors import ConfigurationError
+from ...model.errors import ConfigurationError
+from ...runtime.process import PerProcess, in_daemon_thread
 from ..google_errors import translate
-from ..runtime import PerProcess, in_daemon_thread
 from .base import Embedder, Vector
 from .replies import check_size, unit_vectors
 

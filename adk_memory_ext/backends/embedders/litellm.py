@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...values.digests import digest_bytes
-from ...values.errors import BackendError, ConfigurationError, MemoryServiceError
-from ..runtime import in_daemon_thread, require
+from ...model.digests import digest_bytes
+from ...model.errors import BackendError, ConfigurationError, MemoryServiceError
+from ...runtime.process import in_daemon_thread, require
 from .base import Embedder, Vector
 from .replies import check_size, unit_vectors
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...values.errors import BackendError, ConfigurationError
-from ..runtime import PerProcess, in_daemon_thread, new_lock, require
+from ...model.errors import BackendError, ConfigurationError
+from ...runtime.process import PerProcess, in_daemon_thread, new_lock, require
 from .base import Embedder, Vector
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"

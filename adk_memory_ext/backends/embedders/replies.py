@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...values.errors import BackendError, ConfigurationError
+from ...model.errors import BackendError, ConfigurationError
 from .base import Vector
 
 

@@ -1,6 +1,6 @@
 """What `embedder=` accepts."""
 
-from ...values.errors import ConfigurationError
+from ...model.errors import ConfigurationError
 from .base import Embedder
 from .function import EmbedFunction, FunctionEmbedder
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...values.errors import BackendError, ConfigurationError
-from ..runtime import PerProcess, in_daemon_thread, new_lock, require
+from ...model.errors import BackendError, ConfigurationError
+from ...runtime.process import PerProcess, in_daemon_thread, new_lock, require
 from .base import Reranker
 
 # A batch is padded to its longest text, so small batches of like length waste the least.

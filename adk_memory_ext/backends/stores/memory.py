@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from itertools import islice, takewhile
 from typing import Any
 
-from ..runtime import ForkSafeLock
+from ...runtime.process import ForkSafeLock
 from .base import Change, Row, Selection, State, Store, Transaction
 
 

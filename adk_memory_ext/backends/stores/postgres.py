@@ -7,8 +7,8 @@ from datetime import timedelta
 from itertools import chain
 from typing import Any, ClassVar
 
-from ...values.errors import ConfigurationError
-from ..timeouts import DEFAULT_TIMEOUT
+from ...model.errors import ConfigurationError
+from ...runtime.timeouts import DEFAULT_TIMEOUT
 from .migrations import MIGRATIONS
 from .postgres_pool import DEFAULT_MAX_CONNECTIONS, DEFAULT_SCHEMA, Execute, PostgresPool
 from .sql import Connection, SqlStore, migrate, schema_version

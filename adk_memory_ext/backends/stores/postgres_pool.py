@@ -15,10 +15,10 @@ from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from ...values.digests import digest
-from ...values.errors import BackendError, ConfigurationError
-from ..runtime import PerProcess, require
-from ..timeouts import timeout_seconds
+from ...model.digests import digest
+from ...model.errors import BackendError, ConfigurationError
+from ...runtime.process import PerProcess, require
+from ...runtime.timeouts import timeout_seconds
 from .postgres_url import connection_parameters
 
 if TYPE_CHECKING:

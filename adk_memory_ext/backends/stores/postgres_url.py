@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 from urllib.parse import quote, unquote
 
-from ...values.errors import ConfigurationError
-from ..runtime import require
+from ...model.errors import ConfigurationError
+from ...runtime.process import require
 
 _SCHEME = re.compile(r"postgres(?:ql)?(?:\+\w+)?://", re.IGNORECASE)
 _ASYNCPG_TUNING = ("prepared_statement_cache_size", "statement_cache_size")

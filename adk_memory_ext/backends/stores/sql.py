@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, ClassVar
 
-from ...values.errors import ConfigurationError
+from ...model.errors import ConfigurationError
 from .base import Change, Row, Selection, State, Store, Transaction
 from .migrations import MIGRATIONS
 

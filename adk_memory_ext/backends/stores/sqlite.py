@@ -10,8 +10,8 @@ from datetime import timedelta
 from pathlib import Path
 from urllib.parse import unquote
 
-from ...values.errors import BackendError, ConfigurationError
-from ..runtime import PerProcess, fork_gate
+from ...model.errors import BackendError, ConfigurationError
+from ...runtime.process import PerProcess, fork_gate
 from .migrations import MIGRATIONS
 from .sql import SqlStore, migrate, schema_version
 from .sqlite_dialect import SqliteConnection

@@ -8,10 +8,10 @@ from datetime import timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from ...values.digests import digest
-from ...values.errors import ConfigurationError
+from ...model.digests import digest
+from ...model.errors import ConfigurationError
+from ...runtime.timeouts import DEFAULT_TIMEOUT
 from ..stores.postgres_pool import DEFAULT_MAX_CONNECTIONS, DEFAULT_SCHEMA, Execute, PostgresPool
-from ..timeouts import DEFAULT_TIMEOUT
 from .base import Match, VectorStore
 from .passages import Matrices, dimensions_of, passage_batches
 

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...values.digests import digest_bytes
-from ..runtime import PerProcess, require
-from ..timeouts import DEFAULT_TIMEOUT, timeout_seconds
+from ...model.digests import digest_bytes
+from ...runtime.process import PerProcess, require
+from ...runtime.timeouts import DEFAULT_TIMEOUT, timeout_seconds
 from .base import DEFAULT_PREFIX, Match, VectorStore
 from .passages import Matrices, batched, dimensions_of, keys_by_length, passage_batches
 from .vendor import api_key_of, check_location, check_prefix, is_url, translated

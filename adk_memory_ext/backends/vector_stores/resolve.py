@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ...values.errors import ConfigurationError
+from ...model.errors import ConfigurationError
 from .base import VectorStore
 from .chroma import ChromaVectorStore
 from .pgvector import PgVectorStore

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import NDArray
 
-from ...values.errors import BackendError
+from ...model.errors import BackendError
 from .base import Match, VectorStore
 from .passages import Matrices
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ...values.errors import BackendError, ConfigurationError, MemoryServiceError
+from ...model.errors import BackendError, ConfigurationError, MemoryServiceError
 
 _REASON_CHARS = 300
 

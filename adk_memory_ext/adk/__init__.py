@@ -1,0 +1,1 @@
+"""What ADK calls: the tools, the callback, the plugin and records."""

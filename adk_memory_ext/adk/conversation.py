@@ -1,0 +1,118 @@
+"""The memory of one conversation, on whichever service its runner has."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from google.adk.agents.context import Context
+from google.adk.agents.invocation_context import InvocationContext
+from google.adk.events.event import Event
+from google.adk.memory.base_memory_service import BaseMemoryService
+from google.adk.memory.memory_entry import MemoryEntry
+from google.adk.sessions.session import Session
+
+from ..ingest.drafts import draft_entries
+from ..ingest.text import spoken_text
+from ..model.errors import ConfigurationError, InvalidInputError
+from ..model.filter import MemoryFilter, matches
+from ..model.memory import Memory
+from ..model.results import SearchHit
+from ..model.times import system_clock
+from ..search.budget import DEFAULT_RESULTS, checked_query
+from ..service.base import ExtendedMemoryService
+from .compat import caller_of
+
+logger = logging.getLogger(__name__)
+
+
+def outermost(context: Context) -> Context:
+    """The context in the user's own session. Inside an `AgentTool`, the session at hand is a throwaway."""
+    while caller := caller_of(context.get_invocation_context()):
+        context = caller
+    return context
+
+
+def origin_of(context: Context) -> dict[str, str]:
+    """The metadata that ties a written memory to its session, so that erasing the session reaches it."""
+    origin = {"source": "tool", "session_id": outermost(context).session.id}
+    agent = context.get_invocation_context().agent
+    return {**origin, "agent": agent.name} if agent else origin
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """Uses ADK's five methods, fewer where a service lacks some, and more where it is one of ours."""
+
+    invocation: InvocationContext
+
+    @classmethod
+    def of(cls, context: Context) -> "Conversation":
+        return cls(outermost(context).get_invocation_context())
+
+    @property
+    def session(self) -> Session:
+        return self.invocation.session
+
+    @property
+    def service(self) -> BaseMemoryService:
+        if self.invocation.memory_service is None:
+            raise ConfigurationError("the Runner has no memory service; pass it one as memory_service=")
+        return self.invocation.memory_service
+
+    async def search(self, query: str, *, limit: int | None, filter: MemoryFilter) -> list[SearchHit]:
+        """Other services have no scores, which are then 0, and are filtered after their own limit."""
+        service, app_name, user_id = self.service, self.session.app_name, self.session.user_id
+        if isinstance(service, ExtendedMemoryService):
+            return await service.search(
+                app_name=app_name, user_id=user_id, query=query, limit=limit, filter=filter
+            )
+        if not query.strip():
+            return []
+        found = await service.search_memory(app_name=app_name, user_id=user_id, query=checked_query(query))
+        kept = [entry for entry in found.memories if spoken_text(entry.content).strip()]
+        kept = [entry for entry in kept if matches(filter, as_memory(entry))]
+        return [SearchHit(memory=entry, score=0) for entry in kept[: limit or DEFAULT_RESULTS]]
+
+    async def add_events(
+        self, events: Sequence[Event], session_id: str, metadata: Mapping[str, object] | None = None
+    ) -> bool:
+        """Returns whether the service takes events. One that does not takes only whole sessions."""
+        try:
+            await self.service.add_events_to_memory(
+                app_name=self.session.app_name,
+                user_id=self.session.user_id,
+                events=events,
+                session_id=session_id,
+                custom_metadata=metadata or None,
+            )
+        except NotImplementedError:
+            return False
+        return True
+
+    async def add_entry(self, entry: MemoryEntry) -> None:
+        """A service that refuses `add_memory` is given the text as the one turn of a session of its own."""
+        app_name, user_id = self.session.app_name, self.session.user_id
+        try:
+            await self.service.add_memory(app_name=app_name, user_id=user_id, memories=[entry])
+        except NotImplementedError:
+            if "ttl" in entry.custom_metadata:
+                logger.warning("%s keeps no TTL, so a record will not expire", type(self.service).__name__)
+            author = entry.custom_metadata.get("agent", "model")
+            event = Event(id=entry.id or "", author=author, content=entry.content)
+            if not await self.add_events([event], event.id):
+                session = Session(id=event.id, app_name=app_name, user_id=user_id, events=[event])
+                await self.service.add_session_to_memory(session)
+        except Exception as error:
+            # Memory Bank answers a repeat with ALREADY_EXISTS: an earlier attempt got through.
+            if getattr(error, "status", None) != "ALREADY_EXISTS":
+                raise
+
+
+def as_memory(entry: MemoryEntry) -> Memory:
+    """Reads another service's entry as ours would be read. Metadata that does not fit counts as absent."""
+    now = system_clock().timestamp()
+    for candidate in (entry, entry.model_copy(update={"custom_metadata": {}})):
+        with suppress(InvalidInputError):
+            return draft_entries([candidate], None, now=now)[0].memory
+    return Memory(id=entry.id or "", text=spoken_text(entry.content), time=now)

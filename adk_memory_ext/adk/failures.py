@@ -1,0 +1,33 @@
+"""Memory trouble does not end a conversation, and is never silent."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..model.errors import MemoryServiceError
+
+logger = logging.getLogger(__name__)
+
+
+def describe(error: BaseException) -> str:
+    """Only this package's messages are known to hold no memory text, so those of others are left out."""
+    if isinstance(error, MemoryServiceError):
+        return f"{type(error).__name__}: {error}"
+    code = getattr(error, "code", None)
+    status = f" {code}" if isinstance(code, int) else ""
+    return f"{type(error).__name__}{status} (pass raise_errors=True to see it whole)"
+
+
+def report(action: str, error: BaseException) -> None:
+    logger.error("Could not %s: %s", action, describe(error))
+
+
+@contextmanager
+def reported(action: str, *, raise_errors: bool) -> Iterator[None]:
+    """Logs an error of the block and goes on, unless errors are to be raised."""
+    try:
+        yield
+    except Exception as error:
+        if raise_errors:
+            raise
+        report(action, error)

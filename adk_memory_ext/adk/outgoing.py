@@ -1,0 +1,69 @@
+"""What a save sends in place of each event. The session's own events are never changed."""
+
+import inspect
+import json
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from google.adk.events.event import Event
+from google.adk.events.event_actions import EventActions
+from google.genai import types
+
+from ..ingest.events import read_event
+from ..ingest.text import tool_result_text, tool_results
+from ..model.errors import ConfigurationError
+
+T = TypeVar("T")
+
+EventFilter = Callable[[Event], bool | Awaitable[bool]]
+Redact = Callable[[str], str | Awaitable[str]]
+
+
+def stand_in(event: Event, content: types.Content | None = None) -> Event:
+    """Keeps only an event's place and its rewind: a service needs both to tell what a rewind takes back."""
+    return Event(
+        id=event.id,
+        invocation_id=event.invocation_id,
+        author=event.author,
+        timestamp=event.timestamp,
+        content=content,
+        actions=EventActions(rewind_before_invocation_id=event.actions.rewind_before_invocation_id),
+    )
+
+
+async def as_conversation(event: Event, redact: Redact | None, *, with_tool_results: bool) -> Event:
+    """The event with its redacted text as its only content, which any service reads rightly."""
+    if turn := read_event(event):
+        text = await _redacted(turn.text, redact)
+        sent = stand_in(event, types.Content(role=turn.role, parts=[types.Part(text=text)]) if text else None)
+        sent.author = turn.author
+        return sent
+    results = tool_results(event.content) if with_tool_results else []
+    parts = [types.Part(function_response=await _redacted_result(result, redact)) for result in results]
+    return stand_in(event, types.Content(role="user", parts=parts) if parts else None)
+
+
+async def is_wanted(event: Event, event_filter: EventFilter | None) -> bool:
+    return event_filter is None or await _settled(event_filter(event))
+
+
+async def _settled(result: T | Awaitable[T]) -> T:
+    return await result if inspect.isawaitable(result) else result
+
+
+async def _redacted(text: str, redact: Redact | None) -> str:
+    result = await _settled(redact(text)) if redact else text
+    if not isinstance(result, str):
+        raise ConfigurationError('redact did not return a string; return the text to keep, or ""')
+    return result
+
+
+async def _redacted_result(result: types.FunctionResponse, redact: Redact | None) -> types.FunctionResponse:
+    if redact is None:
+        return result
+    # The result is redacted as the text that would be stored, where a key still stands beside its value.
+    text = await _redacted(tool_result_text(result).removeprefix(f"{result.name}: "), redact)
+    try:
+        return types.FunctionResponse(name=result.name, response=json.loads(text))
+    except ValueError:
+        return types.FunctionResponse(name=result.name, response={"result": text} if text else None)

@@ -1,0 +1,77 @@
+"""The App plugin, which saves in the runs where no after-agent callback fires."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+
+from google.adk.agents.base_agent import BaseAgent
+from google.adk.agents.context import Context
+from google.adk.agents.invocation_context import InvocationContext
+from google.adk.events.event import Event
+from google.adk.models.llm_request import LlmRequest
+from google.adk.plugins.base_plugin import BasePlugin
+
+from ..distill.extractor import Extractor
+from ..model.errors import ConfigurationError
+from .outgoing import EventFilter, Redact
+from .preload import PreloadMemoryTool
+from .saving import SaveToMemory, is_cancelled
+
+
+class MemoryPlugin(BasePlugin):
+    """Saves every run of an app: after a transfer, an early stop, an error or a cancellation too.
+
+    A live run is saved turn by turn. The saving options are those of `SaveToMemory`.
+
+    Args:
+        preload: Also preloads memory for every agent that has no preload tool of its own. Pass a
+            `PreloadMemoryTool` to set its options. ADK lets no plugin change a live run's prompt.
+    """
+
+    def __init__(
+        self,
+        name: str = "memory",
+        *,
+        preload: bool | PreloadMemoryTool = False,
+        ttl: timedelta | str | None = None,
+        event_filter: EventFilter | None = None,
+        redact: Redact | None = None,
+        custom_metadata: Mapping[str, object] | None = None,
+        extractor: Extractor | None = None,
+        raise_errors: bool = False,
+    ) -> None:
+        super().__init__(name=name)
+        if not isinstance(preload, bool | PreloadMemoryTool):
+            raise ConfigurationError("preload is unknown; pass True or this package's PreloadMemoryTool")
+        self._preload = PreloadMemoryTool(raise_errors=raise_errors) if preload is True else preload
+        self._saver = SaveToMemory(
+            ttl=ttl,
+            event_filter=event_filter,
+            redact=redact,
+            custom_metadata=custom_metadata,
+            extractor=extractor,
+            raise_errors=raise_errors,
+        )
+
+    async def before_model_callback(self, *, callback_context: Context, llm_request: LlmRequest) -> None:
+        invocation = callback_context.get_invocation_context()
+        tools = getattr(invocation.agent, "tools", ())
+        has_own = any(getattr(tool, "name", None) == "preload_memory" for tool in tools)
+        if self._preload and not has_own and not invocation.live_request_queue:
+            await self._preload.process_llm_request(tool_context=callback_context, llm_request=llm_request)
+
+    async def on_event_callback(self, *, invocation_context: InvocationContext, event: Event) -> None:
+        if invocation_context.live_request_queue and (event.turn_complete or event.interrupted):
+            # The event is not in the session yet, and a later plugin may still rewrite it.
+            is_final = invocation_context.plugin_manager.plugins[-1] is self
+            await self._saver._save(invocation_context, distill=False, coming=[event] if is_final else [])
+
+    async def after_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
+        # This is the only hook that a cancelled run reaches.
+        if is_cancelled():
+            await self._saver._save(callback_context.get_invocation_context(), distill=False)
+
+    async def after_run_callback(self, *, invocation_context: InvocationContext) -> None:
+        await self._saver._save(invocation_context, distill=True)
+
+    async def on_run_error_callback(self, *, invocation_context: InvocationContext, error: Exception) -> None:
+        await self._saver._save(invocation_context, distill=False)

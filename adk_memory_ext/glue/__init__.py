@@ -1,1 +1,0 @@
-"""What ADK calls: tools, the callback, the plugin, records and URIs."""

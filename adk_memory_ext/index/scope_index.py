@@ -1,0 +1,236 @@
+"""One scope's searchable memories, as NumPy columns with a row for each passage."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..backends.stores.base import Change
+from ..model.digests import key_of
+from ..model.filter import MemoryFilter, label_groups_of, period_of
+from .arrays import Floats, Mask, Rows, grown, ranges
+from .features import ASKED, HEADER, IS_FACT, IS_PREFERENCE, flagged, label_of, parse
+from .matrix import Vectors
+from .postings import Postings
+from .windows import AFTER, BEFORE, around, windows_of
+
+_LONG_SESSION = 100
+_FIXED_BYTES = 6_000
+_DICT_ENTRY_BYTES = 120
+
+
+class ScopeIndex:
+    """Takes changes without a rebuild, and answers exactly as an index built afresh would. Not thread-safe.
+
+    Row 0 is never live, and stands for "no such row". What depends on which rows are live is brought up to
+    date by `settle`.
+
+    Attributes:
+        window: For each row, the `BEFORE` live passages before it, the row itself, and the `AFTER` after.
+    """
+
+    def __init__(self) -> None:
+        self.size = 1
+        self.headers = np.zeros(1, HEADER)
+        self.keys = np.zeros(1, np.int64)
+        self.live = np.zeros(1, bool)
+        self.window = np.zeros((1, BEFORE + 1 + AFTER), np.int32)
+        self._sessions = np.zeros(1, np.int32)  # A small number for each session, and 0 for facts.
+        self._expiry = np.full(1, -math.inf)
+        self._starts = np.zeros(1, np.int64)
+
+        self.postings = Postings()
+        self.vectors = Vectors()
+        self._entries = np.zeros(0, np.uint32)
+        self._entry_count = 0
+        self._first_rows: dict[int, int] = {}
+        self._session_numbers: dict[int, int] = {}
+        self._removed = 0
+
+        self.count = 0
+        self.authors: dict[int, int] = {}
+        self.types: dict[int, int] = {}
+        self.preferences: Rows = np.zeros(0, np.intp)
+        self._settled = (math.inf, math.inf)
+
+    @property
+    def nbytes(self) -> int:
+        arrays = [getattr(self, name) for name in (*_COLUMNS, "_entries", "preferences")]
+        entries = len(self._first_rows) + len(self._session_numbers) + len(self.authors) + len(self.types)
+        held = sum(array.nbytes for array in arrays) + self.postings.nbytes + self.vectors.nbytes
+        return int(_FIXED_BYTES + held + entries * _DICT_ENTRY_BYTES)
+
+    def apply(self, changes: Sequence[Change]) -> None:
+        """Adds, replaces or, where there are no features, removes each key. The last change to a key wins."""
+        if not changes:
+            return
+        self._settled = (math.inf, math.inf)
+        latest = {change[1]: change for change in changes}
+        for key in self._first_rows.keys() & latest.keys():
+            first = self._first_rows.pop(key)
+            passages = int(self.headers["passages"][first])
+            self._expiry[first : first + passages] = -math.inf
+            self._removed += passages
+        if added := [change for change in latest.values() if change[2] is not None]:
+            self._add(added)
+        if self._removed > 16 + self.size // 4:
+            self._compact()
+
+    def settle(self, now: float) -> None:
+        """Makes `live` and the statistics true at `now`. Only the sessions that changed are linked again."""
+        if self._settled[0] <= now < self._settled[1]:
+            return
+        expiry = self._expiry[: self.size]
+        live = expiry > now
+        changed = (live != self.live[: self.size]).nonzero()[0]
+        self.live[: self.size] = live
+        self._settled = (now, float(expiry[live].min(initial=math.inf)))
+        if len(changed):
+            self._count_in(changed[live[changed]], 1)
+            self._count_in(changed[~live[changed]], -1)
+            self._link(changed)
+
+    def allowed(self, filter: MemoryFilter | None) -> Mask:
+        """Which rows are live and pass the filter. The caller must not change the result."""
+        allowed = self.live[: self.size]
+        if filter is None:
+            return allowed
+        allowed, headers = allowed.copy(), self.headers[: self.size]
+        for group in label_groups_of(filter):
+            labelled = np.zeros(self.size, bool)
+            labelled[self.postings.find([label_of(label) for label in group]).rows] = True
+            allowed &= labelled[np.arange(self.size) - headers["span"]]
+        if filter.since is not None or filter.until is not None:
+            since, until = period_of(filter)
+            allowed &= (since <= headers["time"]) & (headers["time"] < until)
+        if filter.min_importance > 1:
+            allowed &= headers["importance"] >= filter.min_importance
+        if filter.exclude_ids:
+            allowed[self.rows_of([self.first_row(key_of(id)) for id in filter.exclude_ids])] = False
+        return allowed
+
+    def newest(
+        self, filter: MemoryFilter | None, now: float, *, before: tuple[float, int] | None, limit: int | None
+    ) -> list[int]:
+        """The keys of live memories by (time, order), descending and strictly below `before`."""
+        self.settle(now)
+        headers = self.headers[: self.size]
+        wanted = self.allowed(filter) & (headers["span"] == 0)
+        if before is not None:
+            time, order = before
+            wanted &= (headers["time"] < time) | ((headers["time"] == time) & (headers["order"] < order))
+        rows = wanted.nonzero()[0]
+        return list(self.keys[self.best(rows, headers["time"][rows], limit, by_importance=False)].tolist())
+
+    def best(self, rows: Rows, scores: Floats, limit: int | None, *, by_importance: bool = True) -> Rows:
+        """The `limit` rows with the highest scores, in order."""
+        return rows[self.places(rows, scores, limit, by_importance=by_importance)]
+
+    def places(self, rows: Rows, scores: Floats, limit: int | None, *, by_importance: bool = True) -> Rows:
+        """Where in `rows` the best are. Ties go to importance, time, order and the first passage."""
+        places = np.arange(len(rows))
+        if limit and len(rows) > 2 * limit:
+            places = (scores >= np.partition(scores, -limit)[-limit]).nonzero()[0]
+            rows, scores = rows[places], scores[places]
+        headers = self.headers.take(rows)
+        ties = [~headers["span"], self.keys[rows], headers["order"], headers["time"]]
+        if by_importance:
+            ties.append(headers["importance"])
+        return places[np.lexsort([*ties, scores])[::-1][:limit]]
+
+    def first_row(self, key: int) -> int:
+        return self._first_rows.get(key, 0)
+
+    def rows_of(self, firsts: Sequence[int] | Rows) -> Rows:
+        """Every passage of the memories that begin at these rows."""
+        starts = np.asarray(firsts, np.intp)
+        return ranges(starts, self.headers["passages"][starts].astype(np.intp))
+
+    def terms_of(self, row: int) -> set[int]:
+        start = self._starts[row]
+        return {term & ~ASKED for term in self._entries[start : start + self.headers["terms"][row]].tolist()}
+
+    def _add(self, changes: Sequence[Change]) -> None:
+        # No object is made for each row, or Python's garbage collector would stall the whole process.
+        headers, entries = parse([change[2] or b"" for change in changes])
+        firsts = self._append([change[1] for change in changes], headers, entries)
+        if any(blobs := [change[3] or b"" for change in changes]):
+            self.vectors.put(firsts, self.headers["passages"][firsts].astype(np.intp), blobs, len(self.keys))
+
+    def _append(self, keys: Sequence[int], headers: NDArray[np.void], entries: NDArray[np.uint32]) -> Rows:
+        """Returns the first row of each memory."""
+        start, end = self.size, self.size + len(headers)
+        if end > len(self.keys):
+            for name in _COLUMNS:
+                setattr(self, name, grown(getattr(self, name), end + 4 + end // 8))
+            self.vectors.grow(len(self.keys))
+        self.size = end
+        is_first = headers["span"] == 0
+        firsts, counts = start + is_first.nonzero()[0], headers["passages"][is_first]
+        self._first_rows.update(zip(keys, firsts.tolist(), strict=True))
+        self.headers[start:end] = headers
+        self.keys[start:end] = np.array(keys, np.int64).repeat(counts)
+        self.window[start:end, BEFORE] = np.arange(start, end)
+        self._expiry[start:end] = headers["expires"]
+        self._number_sessions(start, headers)
+        self._store_entries(start, headers, entries)
+        return np.asarray(firsts)
+
+    def _number_sessions(self, start: int, headers: NDArray[np.void]) -> None:
+        keys, which = np.unique(headers["session"], return_inverse=True)
+        known = self._session_numbers
+        numbers = np.array([known.setdefault(key, len(known) + 1) for key in keys.tolist()])
+        self._sessions[start : start + len(headers)] = numbers[which] * (headers["flags"] & IS_FACT == 0)
+
+    def _store_entries(self, start: int, headers: NDArray[np.void], entries: NDArray[np.uint32]) -> None:
+        sizes = headers["terms"].astype(np.intp) + headers["labels"]
+        first, end = self._entry_count, self._entry_count + len(entries)
+        if end > len(self._entries):
+            self._entries = grown(self._entries, end + end // 8)
+        self._entries[first:end], self._entry_count = entries, end
+        self._starts[start : start + len(headers)] = first + sizes.cumsum() - sizes
+        self.postings.add(entries, np.arange(start, start + len(headers), dtype=np.uint32).repeat(sizes))
+
+    def _count_in(self, rows: Rows, sign: int) -> None:
+        if not len(rows):
+            return
+        self.count += sign * len(rows)
+        self.vectors.count_in(rows, sign)
+        for tally, field in ((self.authors, "author"), (self.types, "type")):
+            for term, count in zip(*np.unique(self.headers[field][rows], return_counts=True), strict=True):
+                tally[int(term)] = tally.get(int(term), 0) + sign * int(count)
+        preferences = rows[flagged(self.headers["flags"][rows], IS_PREFERENCE)]
+        if len(preferences):
+            self.preferences = np.setxor1d(self.preferences, preferences, assume_unique=True)
+
+    def _link(self, changed: Rows) -> None:
+        touched = np.zeros(len(self._session_numbers) + 1, bool)
+        touched[self._sessions[changed]] = True
+        touched[0] = False
+        rows = (touched.take(self._sessions[: self.size]) & self.live[: self.size]).nonzero()[0]
+        times, stale = self.headers["time"], None
+        if len(rows) > _LONG_SESSION and touched.sum() == 1:  # Only the stretch that changed is sorted.
+            stale = rows[around(times[rows], times[changed], BEFORE)]
+            rows = rows[around(times[rows], times[stale], BEFORE)]
+        rows = rows[
+            np.lexsort([self.keys[rows], self.headers["order"][rows], times[rows], self._sessions[rows]])
+        ]
+        whole = slice(None) if stale is None else np.isin(rows, stale)
+        self.window[rows[whole]] = windows_of(rows, self._sessions[rows])[whole]
+
+    def _compact(self) -> None:
+        """Drops removed rows. It runs when a quarter of the rows are, so that it costs little for each."""
+        rows = (self._expiry[: self.size] > -math.inf).nonzero()[0]
+        firsts = rows[self.headers["span"][rows] == 0]
+        headers, keys, vectors = self.headers[rows], self.keys[firsts], self.vectors
+        entries = self._entries[
+            ranges(self._starts[rows], headers["terms"].astype(np.intp) + headers["labels"])
+        ]
+        vectors.keep(np.append(0, rows))
+        vars(self).update(vars(ScopeIndex()), vectors=vectors)
+        if len(rows):
+            self._append(keys.tolist(), headers, entries)
+
+
+_COLUMNS = ("headers", "keys", "live", "window", "_sessions", "_expiry", "_starts")

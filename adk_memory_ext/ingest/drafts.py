@@ -1,0 +1,139 @@
+"""Checks turns and entries, and makes memories of them."""
+
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from google.adk.memory.memory_entry import MemoryEntry
+
+from ..model import limits
+from ..model.errors import InvalidInputError
+from ..model.memory import Memory
+from ..model.scope import check_name
+from ..model.times import EARLIEST, LATEST, parse_moment
+from .events import Turn, content_id
+from .metadata import read_metadata
+from .text import clean, spoken_text
+
+logger = logging.getLogger(__name__)
+
+
+class Draft(NamedTuple):
+    """A memory that is yet to be written. It is `dated` if its time came from the caller."""
+
+    memory: Memory
+    dated: bool = True
+
+
+def turn_fields(
+    session_id: str | None, custom_metadata: Mapping[str, object] | None, *, now: float
+) -> dict[str, Any]:
+    """The fields of a `Memory` that all the turns of one call share."""
+    fields = read_metadata(custom_metadata, now=now).fields
+    fields.pop("key", None)  # Turns do not supersede one another.
+    if session_id not in (None, ""):
+        fields["session_id"] = check_name("session_id", session_id)
+    return fields
+
+
+def draft_turns(turns: Sequence[Turn], fields: Mapping[str, Any], *, now: float) -> list[Draft]:
+    """Makes memories of turns. An odd turn is mended, so that it never costs the rest of its batch."""
+    shared = _size_of(fields["metadata"])
+    _check_batch("events", sum(min(len(turn.text), limits.TEXT_CHARS) + shared for turn in turns))
+    drafts = []
+    for order, turn in enumerate(turns, first_order(len(turns))):
+        if len(turn.text) > limits.TEXT_CHARS:
+            logger.warning("An event is over %d characters; only that many are stored", limits.TEXT_CHARS)
+        author = clean(turn.author[: limits.ID_CHARS])
+        own: dict[str, Any] = {
+            "id": turn.id,
+            "text": turn.text[: limits.TEXT_CHARS],
+            "time": turn.time if EARLIEST <= turn.time <= LATEST else now,
+            "author": author,
+            "role": turn.role,
+            "source": "tool" if turn.from_tool else "conversation",
+            "agent": None if turn.role == "user" else author,
+            "invocation_id": turn.invocation_id or None,
+        }
+        own.update(fields)
+        drafts.append(Draft(Memory(order=order, written_at=now, **own)))
+    return drafts
+
+
+def draft_entries(
+    memories: Sequence[MemoryEntry], custom_metadata: Mapping[str, object] | None, *, now: float
+) -> list[Draft]:
+    """Makes memories of `add_memory`'s arguments, or raises `InvalidInputError` for all of them."""
+    if not isinstance(memories, Sequence) or isinstance(memories, str):
+        raise InvalidInputError("memories is not a list; pass a list of MemoryEntry")
+    if len(memories) > limits.BATCH_ENTRIES:
+        raise InvalidInputError(f"memories has over {limits.BATCH_ENTRIES} items; send it in several calls")
+    fields, memory_id = read_metadata(custom_metadata, now=now)
+    if memory_id and len(memories) > 1:
+        raise InvalidInputError("memory_id would give several memories one id; set each entry's own id")
+    _check_batch("memories", _size_of(fields["metadata"]) * len(memories))
+    drafts, size, first = [], 0, first_order(len(memories))
+    for position, entry in enumerate(memories):
+        try:
+            drafts.append(_draft_entry(entry, custom_metadata, first + position, now))
+        except InvalidInputError as error:
+            raise InvalidInputError(f"memories[{position}]: {error}") from None
+        size += len(drafts[-1].memory.text) + _size_of(drafts[-1].memory.metadata)
+        _check_batch("memories", size)
+    return drafts
+
+
+def checked_text(field: str, text: object) -> str:
+    if not isinstance(text, str) or not text or text.isspace():
+        raise InvalidInputError(f"{field} has no text; pass some")
+    if len(text) > limits.TEXT_CHARS:
+        raise InvalidInputError(
+            f"{field} is over {limits.TEXT_CHARS} characters; split it into several memories"
+        )
+    return clean(text)
+
+
+_last_order = 0
+
+
+def first_order(count: int) -> int:
+    """The first of `count` consecutive values for `Memory.order`, which follow the system's microseconds."""
+    global _last_order
+    first = max(_last_order + 1, time.time_ns() // 1_000)
+    _last_order = first + count
+    return first
+
+
+def _draft_entry(entry: MemoryEntry, shared: Mapping[str, object] | None, order: int, now: float) -> Draft:
+    if not isinstance(entry, MemoryEntry):
+        raise InvalidInputError("it is not a MemoryEntry; wrap the text in one")
+    text = checked_text("content", spoken_text(entry.content))
+    fields, memory_id = read_metadata(shared, entry.custom_metadata, now=now)
+    name = check_name("id", entry.id) if entry.id else memory_id
+    author = clean(check_name("author", entry.author)) if entry.author else None
+    said = parse_moment("timestamp", entry.timestamp) if entry.timestamp else None
+    memory = Memory(
+        id=name or content_id(text, author, said, fields.get("namespace"), fields.get("key")),
+        identity="id" if name else "content",
+        text=text,
+        time=now if said is None else said,
+        order=order,
+        author=author,
+        role=entry.content.role,
+        written_at=now,
+        **{"kind": "semantic", "source": "manual", **fields},
+    )
+    return Draft(memory, dated=said is not None)
+
+
+def _size_of(metadata: Mapping[str, object]) -> int:
+    """Each memory is stored with its own copy of the call's metadata, so each copy counts."""
+    return len(str(metadata)) if metadata else 0
+
+
+def _check_batch(field: str, size: int) -> None:
+    if size > limits.BATCH_CHARS:
+        raise InvalidInputError(
+            f"{field} is over {limits.BATCH_CHARS} characters in all; send it in several calls"
+        )

@@ -1,0 +1,30 @@
+"""A memory in the form that ADK's callers expect."""
+
+from typing import Any
+
+from google.adk.memory.memory_entry import MemoryEntry
+
+from ..model.memory import Memory
+from ..model.times import to_iso
+
+
+def to_entry(memory: Memory, *, text: str | None = None, shared: str | None = None) -> MemoryEntry:
+    """`text` is a passage to show in place of the whole. `shared` names the shared scope that it is from."""
+    metadata: dict[str, Any] = {"kind": memory.kind, "source": memory.source}
+    if memory.session_id is not None:
+        metadata["session_id"] = memory.session_id
+    if memory.expires_at is not None:
+        metadata["expire_time"] = to_iso(memory.expires_at)
+    metadata.update(memory.metadata)
+    if shared is not None:
+        metadata["shared_scope"] = shared
+    # One validation of plain data costs less than building the three models one by one.
+    return MemoryEntry.model_validate(
+        {
+            "id": memory.id,
+            "content": {"role": memory.role, "parts": [{"text": memory.text if text is None else text}]},
+            "author": memory.author,
+            "timestamp": to_iso(memory.time),
+            "custom_metadata": metadata,
+        }
+    )

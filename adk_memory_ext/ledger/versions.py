@@ -1,0 +1,172 @@
+"""How one version of a memory follows another, and how its history is read."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ..backends.stores.base import Row, Selection, State
+from ..ingest.entries import to_entry
+from ..ingest.metadata import checked_json, fields_of
+from ..model.digests import digest, key_of
+from ..model.errors import MemoryNotFoundError
+from ..model.memory import Memory
+from ..model.results import Explanation, Version
+from ..model.times import to_datetime
+from .codec import decode
+from .ledger import Ledger, holds_memory, is_expired, marker_for
+
+Select = Callable[[Selection], list[Row]]
+
+_PROVENANCE = ("session_id", "agent", "source")
+
+
+def key_family(memory: Memory) -> int | None:
+    """The family that all the values of one `key` in one namespace share."""
+    return None if memory.key is None else digest("key", memory.namespace or "", memory.key)
+
+
+def own_family(first: Memory, second: Memory) -> int:
+    """The family that a history without a key gets once it has a second version."""
+    return digest("history", first.id, str(second.order))
+
+
+def new_place(memory: Memory, *, family: int | None, sent: int) -> Row:
+    return Row(key_of(memory.id), State.CURRENT, "", family=family, digest=sent)
+
+
+def add_version(
+    ledger: Ledger, memory: Memory, *, family: int | None, sent: int, reason: str | None = None
+) -> Memory:
+    """Makes `memory` current. It supersedes whatever had its id, and the head of `family`.
+
+    `sent` is the digest by which a resend will be known. Returns the memory as stored.
+    """
+    key = key_of(memory.id)
+    earlier = [row for row in (ledger.row(key), None if family is None else ledger.head(family)) if row]
+    version = 0
+    for row in {row.key: row for row in earlier if holds_memory(row)}.values():
+        if is_expired(row, ledger.now):
+            ledger.put(marker_for(row, expired=True))
+            continue
+        old = decode(row.body)
+        if family is None:
+            inherited = row.family if old.key is None and row.state == State.CURRENT else None
+            family = own_family(old, memory) if inherited is None else inherited
+        version = max(version, old.version)
+        retire(
+            ledger,
+            row,
+            memory,
+            family,
+            reason or ("new content" if row.key == key else "a new value for its key"),
+        )
+    if version:
+        memory = replace(memory, version=max(memory.version, version + 1))
+    ledger.save(memory, new_place(memory, family=family, sent=sent))
+    return memory
+
+
+def up_to(ledger: Ledger, row: Row) -> list[Row]:
+    """A version and all those before it."""
+    if row.state == State.CURRENT:
+        return ledger.versions(row)
+    version = decode(row.body).version
+    return [each for each in ledger.versions(row) if decode(each.body).version <= version]
+
+
+def retire(ledger: Ledger, row: Row, successor: Memory, family: int, reason: str) -> None:
+    """Moves a version, with its own history, behind its successor. None of it may outlive the successor."""
+    end = successor.expires_at
+    outlives = end is not None and (row.expires_at is None or row.expires_at > end)
+    for each in up_to(ledger, row) if outlives or row.family != family else [row]:
+        old = decode(each.body)
+        if old.status == "current":
+            old = replace(old, status="superseded", reason=reason, retired_at=ledger.now)
+        if end is not None and not old.is_expired(end):
+            old = replace(old, expires_at=end)
+        moved = each.key == key_of(successor.id)
+        key = digest("version", old.id, str(old.version), str(old.order)) if moved else each.key
+        ledger.save(old, each._replace(key=key, state=State.RETIRED, family=family))
+
+
+def inherit(memory: Memory, old: Memory) -> Memory:
+    """Gives a new value the old one's metadata wherever it has none of its own, apart from its origin."""
+    kept = {name: value for name, value in old.metadata.items() if name not in _PROVENANCE}
+    if kept.keys() <= memory.metadata.keys():
+        return memory
+    own = {name: value for name, value in fields_of(kept).items() if name not in memory.metadata}
+    return replace(memory, metadata=checked_json({**kept, **memory.metadata}), **own)
+
+
+def amended(old: Memory, text: str, fields: Mapping[str, Any], *, now: float, order: int) -> Memory:
+    """`old` with new text, and with `fields` laid over its own. A turn keeps its place in its session."""
+    changes = {**fields, "metadata": checked_json({**old.metadata, **fields["metadata"]})}
+    if old.identity == "event":
+        changes.pop("key", None)
+    else:
+        changes |= {"time": now, "order": order}
+    changes |= {"status": "current", "reason": None, "retired_at": None}
+    # The new text is the caller's, so it no longer stands or falls with the turns that the old came from.
+    return replace(old, text=text, written_at=now, evidence=(), **changes)
+
+
+def supersede(ledger: Ledger, row: Row, memory: Memory, reason: str | None) -> Memory:
+    """Replaces the text of `row`. Its digest stays, so a resend of the old text changes nothing."""
+    family = row.family if memory.key is None else key_family(memory)
+    return add_version(ledger, memory, family=family, sent=row.digest, reason=reason or "superseded")
+
+
+def tombstone(ledger: Ledger, memory_id: str, reason: str) -> None:
+    row = find_head(ledger.select, memory_id, ledger.now)
+    memory = decode(row.body)
+    if memory.status == "current":
+        ledger.save(replace(memory, status="tombstoned", reason=reason, retired_at=ledger.now), row)
+
+
+def find_head(select: Select, memory_id: str, now: float) -> Row:
+    """The latest version of the history that this id is part of."""
+    row = _find(select, memory_id, now)
+    if row.state == State.CURRENT or row.family is None:
+        return row
+    heads = select(Selection(families=[row.family], state=State.CURRENT))
+    return heads[0] if heads else row
+
+
+def explain(select: Select, memory_id: str, now: float) -> Explanation:
+    row = _find(select, memory_id, now)
+    memory = decode(row.body)
+    rows = [row] if row.family is None else select(Selection(families=[row.family], bodies_only=True))
+    history = sorted(_unexpired(rows, now), key=lambda each: (each.version, each.order))
+    source_ids = [name for _, name in memory.evidence] or ([memory.id] if memory.identity == "event" else [])
+    sources = _unexpired(select(Selection(keys=[key_of(name) for name in source_ids], bodies_only=True)), now)
+    return Explanation(
+        memory=to_entry(memory),
+        status=memory.status,
+        expires_at=None if memory.expires_at is None else to_datetime(memory.expires_at),
+        versions=tuple(
+            Version(
+                number=each.version,
+                memory=to_entry(each),
+                status=each.status,
+                written_at=to_datetime(each.written_at),
+                retired_at=None if each.retired_at is None else to_datetime(each.retired_at),
+                reason=each.reason,
+            )
+            for each in history
+        ),
+        source_ids=tuple(source_ids),
+        sources=tuple(map(to_entry, sorted(sources, key=lambda each: (each.time, each.order)))),
+    )
+
+
+def _find(select: Select, memory_id: str, now: float) -> Row:
+    for row in select(Selection(keys=[key_of(memory_id)])):
+        if holds_memory(row) and not is_expired(row, now):
+            return row
+    raise MemoryNotFoundError(
+        "This user has no memory with that memory_id; take one from a search or a listing"
+    )
+
+
+def _unexpired(rows: list[Row], now: float) -> list[Memory]:
+    return [decode(row.body) for row in rows if holds_memory(row) and not is_expired(row, now)]

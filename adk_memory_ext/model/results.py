@@ -1,0 +1,114 @@
+"""What the services return beyond ADK's own types."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from google.adk.memory.memory_entry import MemoryEntry
+
+from .memory import Status
+
+Progress = Callable[[int, int | None], None]
+"""Is told how much is done and, if that is known, how much there is in all."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchHit:
+    """A memory that a search found.
+
+    Attributes:
+        memory: The entry. For a long memory it holds the passage that matched.
+        score: Relevance, from 0 to 1.
+        signals: What each ranking signal added, by name, when the search was asked `why`.
+    """
+
+    memory: MemoryEntry
+    score: float
+    signals: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A write policy's decision. Make one with `accept`, `rewrite` or `reject`."""
+
+    action: Literal["accept", "rewrite", "reject"]
+    reason: str | None = None
+    text: str | None = None
+    metadata: Mapping[str, object] | None = None
+
+    @classmethod
+    def accept(cls) -> "Verdict":
+        return cls("accept")
+
+    @classmethod
+    def rewrite(cls, text: str, *, reason: str, metadata: Mapping[str, object] | None = None) -> "Verdict":
+        """Stores `text` in place of the memory's own, and likewise `metadata` if it is given."""
+        return cls("rewrite", reason, text, metadata)
+
+    @classmethod
+    def reject(cls, reason: str) -> "Verdict":
+        return cls("reject", reason)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Version:
+    """One step in a memory's history. `reason` and `retired_at` say why and when it stopped being current."""
+
+    number: int
+    memory: MemoryEntry
+    status: Status
+    written_at: datetime
+    retired_at: datetime | None
+    reason: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """Where a memory came from and what became of it.
+
+    Attributes:
+        versions: Its history, oldest first.
+        source_ids: The ids of the events that it came from.
+        sources: Those of the events that are still stored.
+    """
+
+    memory: MemoryEntry
+    status: Status
+    expires_at: datetime | None
+    versions: tuple[Version, ...]
+    source_ids: tuple[str, ...]
+    sources: tuple[MemoryEntry, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportReport:
+    """What an import did. Each memory line, of an earlier version too, counts in one of the first five.
+
+    Attributes:
+        present: Skipped because the service has it, or a later version.
+        destroyed: Skipped because it was deleted, rewound or erased in the service.
+        expired: Skipped because its time is up.
+        rejected: Skipped by the write policy.
+        removed: The service's own memories that were destroyed, because the file says that they had been.
+    """
+
+    stored: int = 0
+    present: int = 0
+    destroyed: int = 0
+    expired: int = 0
+    rejected: int = 0
+    removed: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScopeStats:
+    """How much one scope holds. `retired` counts superseded and tombstoned versions."""
+
+    app_name: str
+    user_id: str
+    shared: bool
+    memories: int
+    retired: int
+    expired: int
+    embedded: int

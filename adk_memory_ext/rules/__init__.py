@@ -1,1 +1,0 @@
-"""What is stored, kept, found and learnt, written once for every backend."""

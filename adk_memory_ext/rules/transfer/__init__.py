@@ -1,1 +1,0 @@
-"""The export format, and what an import changes."""

@@ -1,0 +1,1 @@
+"""What the package needs of the process: threads, deadlines and tracing."""

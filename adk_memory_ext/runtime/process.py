@@ -1,0 +1,148 @@
+"""What every backend needs from the process: lazy handles, worker threads and optional SDKs."""
+
+import asyncio
+import contextvars
+import importlib
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from types import ModuleType
+from typing import Any, Generic, TypeVar
+
+from ..model.errors import ConfigurationError
+
+T = TypeVar("T")
+
+
+class PerProcess(Generic[T]):
+    """A lock, connection or cache that is made on first use and belongs to one process.
+
+    A copy, an unpickled object and a forked child each make their own. A child keeps its parent's
+    value alive but never uses it, because closing it would hang up the parent's sockets.
+    """
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._make = make
+        self._values: dict[int, T] = {}
+        self._locks: dict[int, threading.Lock] = {}
+
+    def get(self) -> T:
+        pid = os.getpid()
+        try:
+            return self._values[pid]
+        except KeyError:
+            with self._locks.setdefault(pid, threading.Lock()):
+                if pid not in self._values:
+                    self._values[pid] = self._make()
+                return self._values[pid]
+
+    def take(self) -> T | None:
+        """Hands over the value, if one was made, to be closed. The next `get` makes another."""
+        return self._values.pop(os.getpid(), None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_make": self._make, "_values": {}, "_locks": {}}
+
+
+def new_lock() -> threading.Lock:
+    """`threading.Lock` under a name that can be pickled."""
+    return threading.Lock()
+
+
+class _ForkGate:
+    """Holds back a fork until no thread is inside, so that a child never inherits work half done."""
+
+    def __init__(self) -> None:
+        self._reset()
+        self._hooks: weakref.WeakKeyDictionary[object, Callable[[Any], None]] = weakref.WeakKeyDictionary()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(before=self._shut, after_in_parent=self._open, after_in_child=self._reset)
+
+    def __enter__(self) -> None:
+        with self._entrance:
+            self._inside.append(None)
+
+    def __exit__(self, *_: object) -> None:
+        self._inside.pop()
+
+    def before_fork(self, owner: T, hook: Callable[[T], None]) -> None:
+        """Has `hook(owner)` called before each fork, for as long as `owner` lives."""
+        with self._entrance:
+            self._hooks[owner] = hook
+
+    def _shut(self) -> None:
+        self._entrance.acquire()
+        while self._inside:
+            time.sleep(0.001)
+        for owner, hook in list(self._hooks.items()):
+            hook(owner)
+
+    def _open(self) -> None:
+        self._entrance.release()
+
+    def _reset(self) -> None:
+        self._entrance = threading.Lock()
+        self._inside: list[None] = []
+
+
+fork_gate = _ForkGate()
+"""Not re-entrant: a thread that is inside must not enter again."""
+
+
+class ForkSafeLock:
+    """A lock that is never held across a fork, and whose copies start out free."""
+
+    def __init__(self) -> None:
+        self._lock = PerProcess(new_lock)
+
+    def __enter__(self) -> None:
+        fork_gate.__enter__()
+        self._lock.get().acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.get().release()
+        fork_gate.__exit__()
+
+
+# Not the loop's default pool: calls that queue for a database must not starve the rest of the app.
+_workers = PerProcess(lambda: ThreadPoolExecutor(32, "adk-memory"))
+_writers = PerProcess(lambda: ThreadPoolExecutor(32, "adk-memory-writer"))
+
+
+def start_in_thread(function: Callable[..., T], *args: Any) -> Future[T]:
+    """For writes. They have threads of their own, so that no search waits while they wait for a lock."""
+    return _writers.get().submit(function, *args)
+
+
+async def in_thread(function: Callable[..., T], *args: Any) -> T:
+    """Runs blocking work off the event loop. If the caller is cancelled, work that has begun runs to its end."""
+    run = contextvars.copy_context().run
+    return await asyncio.get_running_loop().run_in_executor(_workers.get(), run, function, *args)
+
+
+async def in_daemon_thread(function: Callable[..., T], *args: Any) -> T:
+    """Runs work that may never return, on a thread that holds up neither a pool nor the process's exit."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(function(*args))
+            except BaseException as error:
+                future.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    return await asyncio.wrap_future(future)
+
+
+def require(module: str, *, extra: str) -> ModuleType:
+    """Imports an optional SDK, or says which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ConfigurationError(
+            f'{module} is not installed; install the extra: pip install "adk-memory-ext[{extra}]"'
+        ) from error

@@ -1,0 +1,58 @@
+"""One place in a result for each memory, and one for identical texts. Entries given an id stay apart."""
+
+from collections import Counter
+
+import numpy as np
+
+from ..index.arrays import Floats, Mask, Rows
+from ..index.features import HAS_ID, number_label
+from ..index.scope_index import ScopeIndex
+
+_COPIES_KEPT = 2
+
+
+def leading(index: ScopeIndex, rows: Rows, scores: Floats, count: int) -> Rows:
+    """About `count` of the best rows, in no order. Copies of a text and passages of a memory crowd out no others."""
+    if len(rows) <= count:
+        return rows
+    best: Rows = rows[scores >= np.partition(scores, -count)[-count]]
+    if len(best) <= 2 * count and len(set(_names(index, best))) * _COPIES_KEPT >= len(best):
+        return best
+    depth = 2 * count
+    while True:
+        best = index.best(rows, scores, depth)
+        names = _names(index, best)
+        seen: Counter[int] = Counter()
+        kept = []
+        for row, name in zip(best.tolist(), names, strict=True):
+            seen[name] += 1
+            if seen[name] <= _COPIES_KEPT:
+                kept.append(row)
+        if len(kept) >= count or depth >= len(rows):
+            return np.array(kept[:count])
+        depth *= 16
+
+
+def first_distinct(index: ScopeIndex, ordered: Rows, limit: int, allowed: Mask) -> list[tuple[int, int, int]]:
+    """The place in `ordered`, the key and the span of the first `limit` memories that differ.
+
+    A text that was stored more than once takes its best place, under the key of its newest allowed copy.
+    """
+    places: dict[int, int] = {}
+    for place, name in enumerate(_names(index, ordered)):
+        if places.setdefault(name, place) == place and len(places) == limit:
+            break
+    rows = ordered[list(places.values())]
+    keys = dict(zip(places, index.keys[rows].tolist(), strict=True))
+    copies = index.postings.find([number_label(name) for name in places]).rows
+    if len(set(copies.tolist()) - set(rows.tolist())):
+        copies = copies[allowed[copies]]
+        copies = index.best(copies, index.headers["time"][copies], None, by_importance=False)[::-1]
+        newest = dict(zip(_names(index, copies), index.keys[copies].tolist(), strict=True))
+        keys = {name: newest.get(name, key) for name, key in keys.items()}
+    return list(zip(places.values(), keys.values(), index.headers["span"][rows].tolist(), strict=True))
+
+
+def _names(index: ScopeIndex, rows: Rows) -> list[int]:
+    headers = index.headers.take(rows)
+    return list(np.where(headers["flags"] & HAS_ID, index.keys[rows], headers["digest"]).tolist())

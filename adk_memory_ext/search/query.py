@@ -1,0 +1,48 @@
+"""What goes into ranking, and what comes out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..backends.vector_stores.base import Match
+from ..model.filter import MemoryFilter
+
+
+@dataclass(frozen=True)
+class Query:
+    """One search of one index.
+
+    Attributes:
+        vector: The text's embedding, of unit length.
+        suggestions: An external vector store's nearest passages, which stand in for the index's own vectors.
+        why: Whether to report what each signal added.
+    """
+
+    text: str
+    now: float
+    zone: tzinfo
+    language: str
+    limit: int
+    filter: MemoryFilter | None = None
+    vector: NDArray[np.float32] | None = None
+    suggestions: Sequence[Match] | None = None
+    why: bool = False
+
+
+class Ranked(NamedTuple):
+    """One memory in a ranking.
+
+    Attributes:
+        span: Which of its passages matched best.
+        standing: It is a preference that is offered whatever the query.
+    """
+
+    key: int
+    span: int
+    score: float
+    signals: Mapping[str, float]
+    standing: bool = False

@@ -1,0 +1,74 @@
+"""Where a query's terms occur in a scope, and how much of the query any set of them makes up."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..index.arrays import Floats, Rows
+from ..index.features import ASKED
+from ..index.scope_index import ScopeIndex
+from .intent import Intent
+
+TermSets = NDArray[np.int64]
+"""Sets of the query's terms, with a bit for each."""
+
+_MOST_TERMS = 50  # Sets are gathered as float64 sums, which hold 53 bits.
+_BITS = 2.0 ** np.arange(_MOST_TERMS)
+_TABLE_TERMS = 10
+_MEMBERS = (np.arange(1 << _TABLE_TERMS)[:, None] >> np.arange(_TABLE_TERMS) & 1).astype(float)
+_AUTHOR_WEIGHT = 0.05
+_ABSENT_WEIGHT = 0.5
+
+
+class WordMatches:
+    """A term's weight is BM25's rarity among the scope's live passages, times its repeats in the query.
+
+    Attributes:
+        shares: For every row, the share of the query's weight that it has.
+        rarity: The query's whole weight. Matching half of a rare query says more than half of a common one.
+    """
+
+    def __init__(self, index: ScopeIndex, intent: Intent) -> None:
+        rows, terms, entries = index.postings.find(list(intent.terms), width=2)
+        if index.count < index.size - 1:
+            live = index.live[rows]
+            rows, terms, entries = rows[live], terms[live], entries[live]
+        counts = np.bincount(terms, minlength=len(intent.terms)).tolist()
+        rarities = [
+            math.log((index.count + 10.5) / (count + 0.5))
+            * (_AUTHOR_WEIGHT if term in intent.authors else 1)
+            * (1 if count else _ABSENT_WEIGHT)
+            for term, count in zip(intent.terms, counts, strict=True)
+        ]
+        weights = [rarity * repeats for rarity, repeats in zip(rarities, intent.terms.values(), strict=True)]
+        self.rarity, total = sum(rarities), sum(weights)
+        # Whole numbers of 2**-20 add up exactly, in any order.
+        parts = np.array([math.ceil(weight / total * 2**20) / 2**20 for weight in weights])
+        if len(parts) > _MOST_TERMS:
+            kept = np.argsort(-parts * np.sign(counts), kind="stable")[:_MOST_TERMS]
+            numbers = np.full(len(parts), -1)
+            numbers[kept] = np.arange(_MOST_TERMS)
+            terms, parts = numbers[terms], parts[kept]
+            rows, entries, terms = rows[terms >= 0], entries[terms >= 0], terms[terms >= 0]
+        bits = _BITS[terms]
+        self.shares: Floats = np.bincount(rows, parts[terms], index.size).astype(float, copy=False)
+        self._held = np.bincount(rows, bits, index.size)
+        self._asked = np.bincount(rows, bits * (entries & ASKED), index.size)
+        groups = [parts[at : at + _TABLE_TERMS] for at in range(0, len(parts) or 1, _TABLE_TERMS)]
+        self._tables: list[Floats] = [_MEMBERS[: 1 << len(group), : len(group)] @ group for group in groups]
+
+    def held_by(self, rows: Rows) -> TermSets:
+        return self._held[rows].astype(np.int64)
+
+    def asked_by(self, rows: Rows) -> TermSets:
+        """The terms that each row has in questions alone."""
+        return self._asked[rows].astype(np.int64)
+
+    def share_of(self, sets: TermSets) -> Floats:
+        if len(self._tables) == 1:
+            return self._tables[0][sets]
+        shares = np.zeros(sets.shape)
+        for number, table in enumerate(self._tables):
+            shares += table[sets >> number * _TABLE_TERMS & len(table) - 1]
+        return shares

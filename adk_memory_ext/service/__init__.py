@@ -1,0 +1,1 @@
+"""`MemoryService`, its presets and options, the write path and upkeep."""

@@ -1,0 +1,122 @@
+"""What every service of this package offers beyond ADK's five methods. The glue builds on this."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from google.adk.events.event import Event
+from google.adk.memory.base_memory_service import BaseMemoryService, SearchMemoryResponse
+from google.adk.memory.memory_entry import MemoryEntry
+from google.adk.sessions.session import Session
+
+from ..ingest.drafts import draft_entries
+from ..ingest.policy import WritePolicy, judge
+from ..model.filter import MemoryFilter
+from ..model.results import SearchHit, Verdict
+from ..model.scope import SharedScope, scope_of
+from ..model.times import Clock, system_clock
+
+
+class ExtendedMemoryService(BaseMemoryService):
+    """A memory service with scores, filters, listing, expiry and erasure."""
+
+    shared: Sequence[SharedScope] = ()
+    """The shared scopes that are searched together with each user's own memory."""
+
+    _write_policy: WritePolicy | None = None
+    _clock: Clock = staticmethod(system_clock)
+
+    async def add_session_to_memory(self, session: Session) -> None:
+        """Stores a session's turns. Those sent before are left as they are, and absent ones are kept."""
+        await self.add_events_to_memory(
+            app_name=session.app_name, user_id=session.user_id, events=session.events, session_id=session.id
+        )
+
+    async def search_memory(
+        self, *, app_name: str, user_id: str | SharedScope, query: str
+    ) -> SearchMemoryResponse:
+        """`search` on default settings, in ADK's form."""
+        hits = await self.search(app_name=app_name, user_id=user_id, query=query)
+        return SearchMemoryResponse(memories=[hit.memory for hit in hits])
+
+    async def propose(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        memory: MemoryEntry,
+        custom_metadata: Mapping[str, object] | None = None,
+    ) -> Verdict:
+        """Says what the write policy would do with an entry. Nothing is stored."""
+        scope_of(app_name, user_id)
+        [draft] = draft_entries([memory], custom_metadata, now=self._clock().timestamp())
+        return (await judge(self._write_policy, draft.memory))[0]
+
+    @abstractmethod
+    async def add_events_to_memory(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        events: Sequence[Event],
+        session_id: str | None = None,
+        custom_metadata: Mapping[str, object] | None = None,
+    ) -> None: ...
+
+    @abstractmethod
+    async def add_memory(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        memories: Sequence[MemoryEntry],
+        custom_metadata: Mapping[str, object] | None = None,
+    ) -> None: ...
+
+    @abstractmethod
+    async def delete_memory(
+        self, *, app_name: str, user_id: str | SharedScope, memory_id: str | None = None
+    ) -> None: ...
+
+    @abstractmethod
+    async def search(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        query: str,
+        limit: int | None = None,
+        filter: MemoryFilter | None = None,
+        why: bool = False,
+    ) -> list[SearchHit]:
+        """Returns the best memories for a query, best first, within the count and size budgets."""
+
+    @abstractmethod
+    async def list_memories(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        limit: int | None = None,
+        filter: MemoryFilter | None = None,
+        after: str | None = None,
+    ) -> list[MemoryEntry]:
+        """Returns live memories whole, newest first. For the next page, pass the last id as `after`."""
+
+    @abstractmethod
+    async def erase(self, *, app_name: str, user_id: str | SharedScope, session_id: str | None = None) -> int:
+        """Destroys a user's memories, or those of one session, and returns how many there were."""
+
+    @abstractmethod
+    async def sweep(self) -> int:
+        """Clears expired memories, which no read returns anyway, and returns how many there were."""
+
+    @abstractmethod
+    async def close(self) -> None:
+        """Releases connections and caches. A later call opens new ones."""
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

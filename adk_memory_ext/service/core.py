@@ -1,0 +1,308 @@
+"""The one service that holds the rules, over any store. It checks arguments and delegates."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TypeVar, Unpack
+
+from google.adk.events.event import Event
+from google.adk.memory.memory_entry import MemoryEntry
+
+from ..backends.embedders.resolve import resolve_embedder
+from ..backends.stores.base import Store
+from ..backends.vector_stores.resolve import resolve_vector_store
+from ..distill.distiller import Distiller
+from ..distill.extractor import Extractor
+from ..ingest.entries import to_entry
+from ..ledger import destroying, versions
+from ..ledger.database import Database
+from ..ledger.ledger import Ledger
+from ..model.errors import ConfigurationError
+from ..model.filter import MemoryFilter, checked_filter
+from ..model.results import Explanation, ImportReport, Progress, ScopeStats, SearchHit
+from ..model.scope import Scope, SharedScope, check_name, checked_id, scope_of
+from ..runtime.process import in_thread
+from ..runtime.tracing import record_retrieved, span
+from ..search.budget import check_count, checked_query
+from ..search.recall import Recall
+from ..transfer.files import File
+from ..transfer.transfer import Transfer
+from ..vectors.embedding import Embedding
+from ..vectors.sync import Vectors
+from .base import ExtendedMemoryService
+from .options import Config, Options
+from .upkeep import Upkeep
+from .writer import Writer
+
+T = TypeVar("T")
+
+
+class MemoryService(ExtendedMemoryService):
+    """Long-term memory over any `Store`. The constructor opens nothing.
+
+    Writes are atomic, durable when they return, and safe to repeat. Bad arguments raise
+    `InvalidInputError`, a bad setup `ConfigurationError`, and a failed backend `BackendError`.
+
+    Args:
+        max_results: The most hits that a search returns.
+        max_chars: The most text that a search returns.
+        embedder: Adds search by meaning: "local", "gemini", "PROVIDER:MODEL", an `Embedder` or a function.
+        embed_timeout: How long one call to the embedder or the reranker may take.
+        vector_store: Searches vectors outside the process.
+        reranker: Takes a second look at the best hits.
+        write_policy: Accepts, rewrites or rejects each memory before it is stored.
+        shared: Shared scopes to search together with each user's own memory.
+        language: The stemming language. The default is the database's own, or English for a new one.
+        timezone: Where the dates in queries are meant.
+        store_tool_results: Whether events that hold a tool's result are stored.
+        cache_bytes: The most memory that cached indexes take.
+        clock: Tells the time, for expiry and for dates in queries.
+    """
+
+    def __init__(self, store: Store, **options: Unpack[Options]) -> None:
+        if not isinstance(store, Store):
+            raise ConfigurationError("store is not a Store; for a file, use SqliteMemoryService(path)")
+        if unknown := options.keys() - Options.__optional_keys__:
+            raise TypeError(f"{type(self).__name__} has no option {min(unknown)!r}")
+        config = self._config = Config(**options)
+        self.shared = tuple(config.shared)
+        self._write_policy, self._clock = config.write_policy, config.clock
+        self._database = Database(store, config)
+        self._vectors = None
+        if config.embedder is not None:
+            embedding = Embedding(resolve_embedder(config.embedder), self._database, config.embed_timeout)
+            vector_store = None if config.vector_store is None else resolve_vector_store(config.vector_store)
+            self._vectors = Vectors(self._database, embedding, vector_store)
+        self._writer = Writer(self._database, self._vectors, config)
+        self._recall = Recall(self._database, self._vectors, config)
+        self._distiller = Distiller(self._database, self._recall, self._writer, config)
+        self._upkeep = Upkeep(self._database, self._vectors)
+        self._transfer = Transfer(self._database, self._vectors, config)
+        self._is_open = False
+
+    async def add_events_to_memory(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        events: Sequence[Event],
+        session_id: str | None = None,
+        custom_metadata: Mapping[str, object] | None = None,
+    ) -> None:
+        """Stores the turns among `events` that are new, and applies their rewinds."""
+        scope = await self._enter(app_name, user_id)
+        await self._writer.add_events(scope, events, session_id, custom_metadata)
+
+    async def add_memory(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        memories: Sequence[MemoryEntry],
+        custom_metadata: Mapping[str, object] | None = None,
+    ) -> None:
+        """Stores all the entries or none. An entry's own metadata wins over the call's."""
+        await self._writer.add_entries(await self._enter(app_name, user_id), memories, custom_metadata)
+
+    async def search(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        query: str,
+        limit: int | None = None,
+        filter: MemoryFilter | None = None,
+        why: bool = False,
+    ) -> list[SearchHit]:
+        """Returns the best memories for a query, then standing preferences, within the count and size budgets.
+
+        A blank query returns the most important, then the newest. With `why`, each hit has its score by signal.
+        """
+        query, filter = checked_query(query), checked_filter(filter)
+        limit = self._config.max_results if limit is None else check_count("limit", limit)
+        with span("memory.search") as current:
+            scope = await self._enter(app_name, user_id)
+            shared = () if scope.shared else self.shared
+            hits = (
+                await self._recall.search(scope, query, limit=limit, filter=filter, why=why, shared=shared)
+                if limit
+                else []
+            )
+            record_retrieved(current, hits)
+        return hits
+
+    async def list_memories(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        limit: int | None = None,
+        filter: MemoryFilter | None = None,
+        after: str | None = None,
+    ) -> list[MemoryEntry]:
+        """Returns live memories whole, newest first. For the next page, pass the last id as `after`."""
+        scope = await self._enter(app_name, user_id)
+        newest = partial(
+            self._recall.newest,
+            scope,
+            limit=None if limit is None else check_count("limit", limit),
+            filter=checked_filter(filter),
+            after=None if after is None else checked_id("after", after),
+        )
+        return await in_thread(lambda: [to_entry(memory) for memory in newest()])
+
+    async def supersede(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        memory_id: str,
+        text: str,
+        reason: str | None = None,
+        custom_metadata: Mapping[str, object] | None = None,
+    ) -> MemoryEntry:
+        """Replaces a memory's text. Its id, history, metadata and expiry stay, but for what `custom_metadata` sets.
+
+        Raises `MemoryNotFoundError` if there is no such memory.
+        """
+        scope = await self._enter(app_name, user_id)
+        reason = None if reason is None else check_name("reason", reason)
+        return to_entry(
+            await self._writer.supersede(
+                scope, checked_id("memory_id", memory_id), text, reason, custom_metadata
+            )
+        )
+
+    async def tombstone(
+        self, *, app_name: str, user_id: str | SharedScope, memory_id: str, reason: str
+    ) -> None:
+        """Hides a memory from searches and listings, and keeps it for `explain` and export.
+
+        Raises `MemoryNotFoundError` if there is no such memory.
+        """
+        memory_id, reason = checked_id("memory_id", memory_id), check_name("reason", reason)
+        await self._remove(
+            scope_of(app_name, user_id), lambda ledger: versions.tombstone(ledger, memory_id, reason)
+        )
+
+    async def explain(self, *, app_name: str, user_id: str | SharedScope, memory_id: str) -> Explanation:
+        """Gives a memory's sources, versions, reasons and expiry, or raises `MemoryNotFoundError`."""
+        select = partial(self._database.store.select, (await self._enter(app_name, user_id)).key)
+        return await in_thread(
+            versions.explain, select, checked_id("memory_id", memory_id), self._config.now()
+        )
+
+    async def delete_memory(
+        self, *, app_name: str, user_id: str | SharedScope, memory_id: str | None = None
+    ) -> None:
+        """Destroys a memory, its earlier versions and what was derived from it alone. An unknown id does nothing."""
+        scope = scope_of(app_name, user_id)
+        if memory_id not in (None, ""):
+            await self._remove(
+                scope, partial(destroying.delete, memory_id=checked_id("memory_id", memory_id))
+            )
+
+    async def erase(self, *, app_name: str, user_id: str | SharedScope, session_id: str | None = None) -> int:
+        """Destroys a user's memories, or one session's, with their history, and returns how many there were.
+
+        What was said before the erasure is not stored if it is sent again. Later turns are.
+        """
+        scope = scope_of(app_name, user_id)
+        if session_id is None:
+            count = await self._remove(scope, destroying.erase_user)
+        else:
+            count = await self._remove(
+                scope, partial(destroying.erase_session, session_id=check_name("session_id", session_id))
+            )
+        self._recall.cache.get().drop(scope.key)
+        return count
+
+    async def distill(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        extractor: Extractor,
+        session_id: str | None = None,
+    ) -> list[MemoryEntry]:
+        """Has `extractor` read the turns that none has read yet, and returns the new facts and summaries.
+
+        If it fails or its reply is malformed, `BackendError` is raised and those turns stay unread.
+        """
+        scope = await self._enter(app_name, user_id)
+        session_id = None if session_id is None else check_name("session_id", session_id)
+        return [to_entry(memory) for memory in await self._distiller.distill(scope, extractor, session_id)]
+
+    async def export_memories(
+        self,
+        file: File,
+        *,
+        app_name: str | None = None,
+        user_id: str | SharedScope | None = None,
+        progress: Progress | None = None,
+    ) -> int:
+        """Writes everything, one app or one user as JSON Lines, and returns the number of memories and versions.
+
+        `file` is an open file, or a path, which is replaced whole and can be read by its owner alone.
+        """
+        await self._open(check_model=False)
+        return await self._transfer.export(file, app_name, user_id, progress)
+
+    async def import_memories(self, file: File, *, progress: Progress | None = None) -> ImportReport:
+        """Merges an export, or lines written by hand, from a path or an open file. It is safe to repeat.
+
+        A bad line raises `InvalidInputError`, which names it, before anything is stored.
+        """
+        open_store = partial(self._open, check_model=True)
+        return await self._transfer.import_(file, progress, open_store=open_store, remove=self._remove)
+
+    async def sweep(self, *, progress: Progress | None = None) -> int:
+        """Clears expired memories, finishes pending vector work, and returns how many it cleared."""
+        await self._open(check_model=False)
+        return await self._upkeep.sweep(progress)
+
+    async def reindex(self, *, progress: Progress | None = None) -> int:
+        """Rebuilds search data from the stored text, and returns the number of memories.
+
+        The database changes over to this service's `language` and `embedder`, and the vector store is filled anew.
+        """
+        count = await self._upkeep.reindex(progress)
+        self._recall.cache.take()
+        return count
+
+    async def stats(self) -> list[ScopeStats]:
+        """Counts what each scope holds."""
+        await self._open(check_model=False)
+        return await in_thread(self._upkeep.stats)
+
+    async def close(self) -> None:
+        """Releases connections and caches. A later call opens new ones."""
+        self._recall.cache.take()
+        await in_thread(self._database.store.close)
+        if self._vectors and self._vectors.vector_store:
+            await in_thread(self._vectors.vector_store.close)
+
+    async def _enter(self, app_name: str, user_id: str | SharedScope) -> Scope:
+        scope = scope_of(app_name, user_id)
+        if not self._is_open:
+            await self._open(check_model=True)
+            self._is_open = True
+        return scope
+
+    async def _open(self, *, check_model: bool) -> None:
+        """Checks that the store fits the options. Destroying and exporting do not need the right embedder."""
+        await in_thread(lambda: self._database.language)
+        if self._vectors and check_model:
+            await in_thread(self._vectors.embedding.check_model)
+
+    async def _remove(self, scope: Scope, rule: Callable[[Ledger], T]) -> T:
+        def commit() -> T:
+            with self._database.edit(scope.key) as ledger:
+                # Even if nothing is left to destroy, an earlier attempt may have stopped before its scrub.
+                ledger.destroyed = True
+                return rule(ledger)
+
+        await self._open(check_model=False)
+        result = await self._database.in_turn(scope.key, commit)
+        if self._vectors:
+            await self._vectors.send_removals(scope.key)
+        return result

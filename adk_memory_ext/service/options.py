@@ -1,0 +1,93 @@
+"""The options that every `MemoryService` takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, timedelta, tzinfo
+from typing import TypedDict
+from zoneinfo import ZoneInfo
+
+from ..backends.embedders.resolve import EmbedderLike
+from ..backends.rerankers.base import Reranker
+from ..backends.vector_stores.base import VectorStore
+from ..index.analysis import check_language
+from ..ingest.policy import WritePolicy
+from ..model.errors import ConfigurationError
+from ..model.scope import SharedScope
+from ..model.times import Clock, system_clock
+from ..search.budget import DEFAULT_CHARS, DEFAULT_RESULTS
+
+
+class Options(TypedDict, total=False):
+    """`Config`'s fields as keyword arguments."""
+
+    max_results: int
+    max_chars: int
+    embedder: EmbedderLike | None
+    embed_timeout: timedelta
+    vector_store: VectorStore | str | None
+    reranker: Reranker | None
+    write_policy: WritePolicy | None
+    shared: Sequence[SharedScope]
+    language: str | None
+    timezone: tzinfo | str
+    store_tool_results: bool
+    cache_bytes: int
+    clock: Clock
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """The options with their defaults, checked."""
+
+    max_results: int = DEFAULT_RESULTS
+    max_chars: int = DEFAULT_CHARS
+    embedder: EmbedderLike | None = None
+    embed_timeout: timedelta = timedelta(seconds=30)
+    vector_store: VectorStore | str | None = None
+    reranker: Reranker | None = None
+    write_policy: WritePolicy | None = None
+    shared: Sequence[SharedScope] = ()
+    language: str | None = None
+    timezone: tzinfo | str = UTC
+    store_tool_results: bool = False
+    cache_bytes: int = 512 * 2**20
+    clock: Clock = system_clock
+
+    def __post_init__(self) -> None:
+        for name in ("max_results", "max_chars", "cache_bytes"):
+            value = getattr(self, name)
+            _require(type(value) is int and value > 0, name, "a positive whole number")
+        timeout = self.embed_timeout
+        _require(
+            isinstance(timeout, timedelta) and timeout > timedelta(0), "embed_timeout", "a positive timedelta"
+        )
+        _require(self.reranker is None or isinstance(self.reranker, Reranker), "reranker", "a Reranker")
+        _require(self.write_policy is None or callable(self.write_policy), "write_policy", "a function")
+        _require(callable(self.clock), "clock", "a function that returns a datetime")
+        _require(
+            isinstance(self.shared, Sequence) and all(isinstance(each, SharedScope) for each in self.shared),
+            "shared",
+            "a list of SharedScope",
+        )
+        if self.vector_store is not None and self.embedder is None:
+            raise ConfigurationError(
+                'vector_store needs vectors; pass an embedder too, such as embedder="local"'
+            )
+        if self.language is not None:
+            object.__setattr__(self, "language", check_language(self.language))
+        _ = self.zone
+
+    @property
+    def zone(self) -> tzinfo:
+        try:
+            return self.timezone if isinstance(self.timezone, tzinfo) else ZoneInfo(self.timezone)
+        except (KeyError, ValueError, TypeError, OSError):
+            raise ConfigurationError('timezone is unknown; pass an IANA name such as "Europe/Oslo"') from None
+
+    def now(self) -> float:
+        return round(self.clock().timestamp(), 6)
+
+
+def _require(holds: bool, name: str, expected: str) -> None:
+    if not holds:
+        raise ConfigurationError(f"{name} is not valid; pass {expected}")

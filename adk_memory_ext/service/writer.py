@@ -1,0 +1,144 @@
+"""A write, from ADK's arguments to the commit and the vectors that follow it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+from google.adk.events.event import Event
+from google.adk.memory.memory_entry import MemoryEntry
+
+from ..backends.stores.base import Row
+from ..ingest.drafts import Draft, checked_text, draft_entries, draft_turns, first_order, turn_fields
+from ..ingest.events import Transcript, read_events
+from ..ingest.metadata import read_metadata
+from ..ingest.policy import judge, screen
+from ..ledger import destroying, versions, writing
+from ..ledger.codec import decode
+from ..ledger.database import Database
+from ..model.digests import key_of
+from ..model.errors import InvalidInputError, MemoryNotFoundError
+from ..model.memory import Memory
+from ..model.scope import Scope
+from ..runtime.process import in_thread
+from ..runtime.tracing import record_written, span
+from ..vectors.sync import Vectors
+from .options import Config
+
+_SWEPT_WITH_A_WRITE = 64
+_NO_TRANSCRIPT = Transcript([], [], [])
+# A write embeds its own rows at once. A longer backlog is shared out among later calls.
+_CATCH_UP_SECONDS = 2.0
+_SECONDS_A_MEMORY = 1.0
+
+
+class Writer:
+    def __init__(self, database: Database, vectors: Vectors | None, config: Config) -> None:
+        self._database = database
+        self._vectors = vectors
+        self._config = config
+
+    async def add_events(
+        self,
+        scope: Scope,
+        events: Sequence[Event],
+        session_id: str | None,
+        metadata: Mapping[str, object] | None,
+    ) -> list[str]:
+        now = self._config.now()
+        fields = turn_fields(session_id, metadata, now=now)
+        session_id = fields.get("session_id")
+        if isinstance(events, list):
+            events = events.copy()  # The session may grow while another thread reads it.
+
+        def prepare() -> tuple[list[Draft], Transcript, list[Memory]]:
+            whole = read_events(events, with_tool_results=self._config.store_tool_results)
+            digests = self._database.store.digests(scope.key, key_of(session_id)) if session_id else {}
+            turns, rewound, _ = writing.unseen(whole, digests)
+            return (
+                draft_turns(turns, fields, now=now),
+                whole,
+                [each.memory for each in draft_turns(rewound, fields, now=now)],
+            )
+
+        return await self._write(scope, session_id, prepare)
+
+    async def add_entries(
+        self, scope: Scope, memories: Sequence[MemoryEntry], metadata: Mapping[str, object] | None
+    ) -> list[str]:
+        now = self._config.now()
+        return await self._write(
+            scope, None, lambda: (draft_entries(memories, metadata, now=now), _NO_TRANSCRIPT, [])
+        )
+
+    async def supersede(
+        self,
+        scope: Scope,
+        memory_id: str,
+        text: str,
+        reason: str | None,
+        metadata: Mapping[str, object] | None,
+    ) -> Memory:
+        text = checked_text("text", text)
+        fields = read_metadata(metadata, now=self._config.now()).fields
+        select = partial(self._database.store.select, scope.key)
+
+        def commit(row: Row, memory: Memory) -> Memory | None:
+            with self._database.edit(scope.key) as ledger:
+                latest = ledger.row(row.key)
+                if latest is None or latest.body != row.body:
+                    return None
+                return versions.supersede(ledger, latest, memory, reason)
+
+        with span("memory.write") as current:
+            # The policy may be slow, so it runs outside the transaction, and again if another writer got in first.
+            stored = None
+            while stored is None:
+                now = self._config.now()
+                row = await in_thread(versions.find_head, select, memory_id, now)
+                old = decode(row.body)
+                if old.status != "current":
+                    raise MemoryNotFoundError(f"That memory is {old.status}; add a new one instead")
+                new = versions.amended(old, text, fields, now=now, order=first_order(1))
+                verdict, allowed = await judge(self._config.write_policy, new)
+                if allowed is None:
+                    raise InvalidInputError(f"The write policy rejected text: {verdict.reason}")
+                stored = await self._database.in_turn(scope.key, commit, row, allowed)
+            record_written(current, [stored.id])
+            await self.follow_up(scope.key, 1)
+        return stored
+
+    async def follow_up(self, scope: str, count: int) -> None:
+        """Embeds after a commit of `count` memories."""
+        if self._vectors:
+            await self._vectors.try_catch_up(scope, seconds=_CATCH_UP_SECONDS + count * _SECONDS_A_MEMORY)
+
+    async def _write(
+        self,
+        scope: Scope,
+        session_id: str | None,
+        prepare: Callable[[], tuple[list[Draft], Transcript, list[Memory]]],
+    ) -> list[str]:
+        def commit(
+            drafts: list[Draft], transcript: Transcript, rewound: list[Memory]
+        ) -> tuple[list[str], bool]:
+            if not drafts and not transcript.rewinds:
+                return [], False
+            with self._database.edit(scope.key) as ledger:
+                destroying.sweep(ledger, _SWEPT_WITH_A_WRITE)
+                written = writing.write(ledger, scope, drafts)
+                if transcript.rewinds:
+                    destroying.rewind(ledger, session_id, transcript, rewound)
+            return written, ledger.changed
+
+        with span("memory.write") as current:
+            if self._config.write_policy is None:
+                written, changed = await self._database.in_turn(scope.key, lambda: commit(*prepare()))
+            else:
+                drafts, transcript, rewound = await in_thread(prepare)
+                drafts = await screen(self._config.write_policy, drafts)
+                written, changed = await self._database.in_turn(
+                    scope.key, commit, drafts, transcript, rewound
+                )
+            record_written(current, written)
+            if changed:
+                await self.follow_up(scope.key, len(written))
+        return written

@@ -1,1 +1,0 @@
-"""The memory services, which run the rules over the backends."""

@@ -1,1 +1,0 @@
-"""The parts of `VertexAiRagMemoryService` that hold state and make requests. They all block."""

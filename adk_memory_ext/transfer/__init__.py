@@ -1,0 +1,1 @@
+"""Export and import: the file format, and what an import changes."""

@@ -1,0 +1,213 @@
+"""Export and import, each by way of a spool, so that neither holds much in memory or keeps writers waiting."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+from typing import TYPE_CHECKING, TypeVar
+
+from ..backends.stores.base import Row, Selection, State
+from ..ingest.drafts import Draft
+from ..ingest.policy import judge
+from ..ledger.codec import load
+from ..ledger.database import Database
+from ..ledger.ledger import SCOPE_NOTE, Ledger, is_expired, marker_for, owner_in, pages
+from ..ledger.writing import entry_digest
+from ..model.errors import InvalidInputError
+from ..model.results import ImportReport, Progress
+from ..model.scope import Scope, SharedScope, check_name, scope_of
+from ..runtime.process import in_thread
+from ..vectors.sync import Vectors
+from . import merging
+from .files import File, reading, writing
+from .lines import END, HEADER, Line, read_lines, to_json, write_line
+from .reading import read_objects
+from .spool import Spool
+
+if TYPE_CHECKING:
+    from ..service.options import Config
+
+T = TypeVar("T")
+
+_PAGE = 500
+_PAGE_CHARS = 4_000_000
+_MOST_CHASES = 20
+
+
+class Transfer:
+    def __init__(self, database: Database, vectors: Vectors | None, config: "Config") -> None:
+        self._database = database
+        self._vectors = vectors
+        self._config = config
+
+    async def export(
+        self, file: File, app_name: str | None, user_id: str | SharedScope | None, progress: Progress | None
+    ) -> int:
+        if user_id is None:
+            app_name = None if app_name is None else check_name("app_name", app_name)
+            scopes = await in_thread(self._scopes_of, app_name)
+        elif app_name is None:
+            raise InvalidInputError("user_id is given without app_name; pass both")
+        else:
+            scopes = [scope_of(app_name, user_id).key]
+        count = 0
+        with writing(file) as write:
+            await in_thread(write, to_json(HEADER) + "\n")
+            for scope in scopes:
+                with Spool[Row]() as spool:
+                    await in_thread(self._snapshot, scope, spool)
+                    batches = self._lines(scope, spool, app_name if user_id is None else None)
+                    while batch := await in_thread(_next, batches):
+                        await in_thread(write, "".join(text for text, _ in batch))
+                        count += sum(is_memory for _, is_memory in batch)
+                        if progress:
+                            progress(count, None)
+            await in_thread(write, to_json(END) + "\n")
+        return count
+
+    async def import_(
+        self,
+        file: File,
+        progress: Progress | None,
+        *,
+        open_store: Callable[[], Awaitable[None]],
+        remove: Callable[[Scope, Callable[[Ledger], None]], Awaitable[None]],
+    ) -> ImportReport:
+        """`remove` is the service's way to destroy, which also reaches the copies outside the store."""
+        with Spool[Line]() as spool:
+            outcomes = Counter(rejected=await self._check(file, spool, progress))
+            await open_store()
+            done, total = 0, await in_thread(len, spool)
+            batches = (
+                batch
+                for _, lines in groupby(spool, lambda line: line.scope)
+                for batch in _batches(lines, _size)
+            )
+            while batch := await in_thread(_next, batches):
+                scope = batch[0].scope
+                owner, counts = await self._database.in_turn(scope, self._merge, scope, batch)
+                outcomes += counts
+                if counts["removed"] and owner:
+                    await remove(owner, lambda _: None)
+                if counts["stored"] and self._vectors:
+                    await self._vectors.try_catch_up(scope)
+                done += len(batch)
+                if progress:
+                    progress(done, total)
+        return ImportReport(**outcomes)
+
+    def _scopes_of(self, app_name: str | None) -> list[str]:
+        """An erased scope no longer says which app it was of, so it goes with every app."""
+        return [
+            scope
+            for scope in self._database.store.scopes()
+            if app_name is None
+            or (owner := self._database.named_scope(scope)) is None
+            or owner.app_name == app_name
+        ]
+
+    def _snapshot(self, scope: str, spool: Spool[Row]) -> None:
+        """Copies a scope's memories as they stood at one moment.
+
+        A row that changes is listed again among the store's changes, so once none are left the copy is
+        whole. Only writers who never leave such a gap are made to wait.
+        """
+
+        def keep(rows: Iterable[Row]) -> None:
+            rows = (marker_for(row, expired=True) if is_expired(row, now) else row for row in rows)
+            spool.put((row.key, _rank(row), row) for row in rows)
+
+        store, now = self._database.store, self._config.now()
+        for page in pages(lambda selection: store.select(scope, replace(selection, state=State.NOTE))):
+            keep(page)
+        since = chases = 0
+        while changes := store.changes(scope, since, vectors=False, limit=_PAGE):
+            chases += len(changes) < _PAGE
+            if chases > _MOST_CHASES:
+                with store.transaction(scope) as transaction:
+                    for page in pages(transaction.select):
+                        keep(page)
+                return
+            keys = [SCOPE_NOTE, *(change[1] for change in changes)]
+            keep(store.select(scope, Selection(keys=keys, bodies_only=True)))
+            since = changes[-1][0]
+
+    def _lines(self, scope: str, spool: Spool[Row], app_name: str | None) -> Iterator[list[tuple[str, bool]]]:
+        """Batches of lines, each with whether it is a memory."""
+        note = spool.get(SCOPE_NOTE)
+        owner = owner_in(load(note.body)) if note else None
+        if owner and app_name not in (None, owner.app_name):
+            return  # Another app's erased user has come back since the scopes were listed.
+        lines = filter(None, map(partial(write_line, scope, owner), spool))
+        yield from _batches(
+            ((to_json(line) + "\n", "text" in line) for line in lines), lambda each: len(each[0])
+        )
+
+    async def _check(self, file: File, spool: Spool[Line], progress: Progress | None) -> int:
+        """Reads the whole file into the spool, past the write policy, and returns how many it rejected."""
+        count = rejected = 0
+        with reading(file) as read:
+            batches = _batches(read_lines(read_objects(read), now=self._config.now()), _size)
+            while batch := await in_thread(_next, batches):
+                allowed = [each for line in batch if (each := await self._screen(line))]
+                await in_thread(_keep_lines, spool, allowed)
+                count += len(batch)
+                rejected += len(batch) - len(allowed)
+                if progress:
+                    progress(count, None)
+        return rejected
+
+    async def _screen(self, line: Line) -> Line | None:
+        if self._config.write_policy is None or isinstance(line.item, Row):
+            return line
+        _, memory = await judge(self._config.write_policy, line.item.memory)
+        return None if memory is None else replace(line, item=merging.rewritten(line.item, memory))
+
+    def _merge(self, scope: str, lines: list[Line]) -> tuple[Scope | None, Counter[str]]:
+        with self._database.edit(scope) as ledger:
+            return owner_in(ledger.note(SCOPE_NOTE)), merging.merge(ledger, lines)
+
+
+def _keep_lines(spool: Spool[Line], lines: list[Line]) -> None:
+    for line in lines:
+        name = None
+        if isinstance(line.item, Draft):
+            name = ascii((line.scope, line.item.memory.id))
+            twin = spool.get(name)
+            if twin and isinstance(twin.item, Draft) and _differ(twin.item, line.item):
+                raise InvalidInputError(
+                    f"{line.place}: {twin.place} has the same id and other content; keep one"
+                )
+        spool.put([(name, (line.scope, *merging.turn_of(line)), line)])
+
+
+def _differ(one: Draft, other: Draft) -> bool:
+    return one.memory.identity == "id" and entry_digest(one.memory) != entry_digest(other.memory)
+
+
+def _rank(row: Row) -> tuple[str, int, float, int]:
+    """Memories, oldest first, then their earlier versions, then markers, then notes."""
+    body = load(row.body)
+    return "", int(row.state), body.get("time", 0), body.get("order", row.key)
+
+
+def _size(line: Line) -> int:
+    item = line.item
+    return len(item.body) if isinstance(item, Row) else len(item.memory.text) + len(str(item.memory.metadata))
+
+
+def _batches(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
+    batch, chars = [], 0
+    for item in items:
+        batch.append(item)
+        chars += size(item)
+        if len(batch) == _PAGE or chars >= _PAGE_CHARS:
+            yield batch
+            batch, chars = [], 0
+    if batch:
+        yield batch
+
+
+def _next(batches: Iterator[list[T]]) -> list[T]:
+    return next(batches, [])

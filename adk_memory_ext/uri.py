@@ -1,0 +1,247 @@
+"""A service from a URI, which is how ADK's servers and the command line are told of one."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from difflib import get_close_matches
+from typing import Any
+from urllib.parse import quote, unquote
+from urllib.request import url2pathname
+
+from .backends.rerankers.cross_encoder import CrossEncoderReranker
+from .backends.stores.postgres_url import connection_parameters
+from .ingest.policy import redact_secrets
+from .model.errors import ConfigurationError, InvalidInputError
+from .model.scope import SharedScope
+from .model.times import parse_duration
+from .service.base import ExtendedMemoryService
+from .service.presets import InMemoryMemoryService, PostgresMemoryService, SqliteMemoryService
+from .vertex_rag.service import VertexAiRagMemoryService
+
+Convert = Callable[[str, str], object]
+
+
+def from_uri(uri: str | os.PathLike[str], **ignored: object) -> ExtendedMemoryService:
+    """Makes the service that a path or a URI names, with the options in its query. It opens nothing.
+
+    `sqlite:///memory.db`, `postgresql://host/database`, `rag://CORPUS` and `memory://` name their backend.
+    Any other scheme means SQLite, unless the query has `backend=`. A relative path starts at the working
+    directory. A bad URI raises `ConfigurationError`, which repeats no value from it.
+
+    Args:
+        ignored: What ADK passes to every factory, such as `agents_dir`.
+    """
+    return parse_uri(uri).service()
+
+
+@dataclass(frozen=True)
+class Location:
+    """What a URI says. `target` is the first argument of the backend's service, and may hold a password."""
+
+    backend: str
+    target: str = field(repr=False)
+    options: Mapping[str, Any] = field(repr=False)
+
+    def service(self, **overrides: object) -> ExtendedMemoryService:
+        options: dict[str, Any] = {**self.options, **overrides}
+        if self.backend == "memory":
+            return InMemoryMemoryService(**options)
+        return _SERVICES[self.backend](self.target, **options)
+
+
+def _text(name: str, value: str) -> str:
+    return value
+
+
+def _whole(name: str, value: str) -> int:
+    if not re.fullmatch(r"[0-9][0-9_]{0,20}", value):
+        raise ConfigurationError(f"{name} in the URI is not a whole number; write one, such as 10")
+    return int(value.replace("_", ""))
+
+
+def _number(name: str, value: str) -> float:
+    if not re.fullmatch(r"[0-9]*\.?[0-9]+", value):
+        raise ConfigurationError(f"{name} in the URI is not a number; write one, such as 0.5")
+    return float(value)
+
+
+def _duration(name: str, value: str) -> timedelta:
+    if name == "refresh_interval" and value in ("0", "0s"):
+        return timedelta(0)
+    try:
+        return timedelta(seconds=parse_duration(name, value))
+    except InvalidInputError:
+        raise ConfigurationError(
+            f"{name} in the URI is not a duration; write one such as 30s or 2m"
+        ) from None
+
+
+def _one_of(choices: Mapping[str, object]) -> Convert:
+    def convert(name: str, value: str) -> object:
+        if value.lower() not in choices:
+            raise ConfigurationError(f"{name} in the URI is unknown; write {' or '.join(choices)}")
+        return choices[value.lower()]
+
+    return convert
+
+
+def _shared(name: str, value: str) -> list[SharedScope]:
+    try:
+        return [SharedScope(each.strip()) for each in value.split(",")]
+    except InvalidInputError:
+        raise ConfigurationError(
+            f"{name} in the URI is not a list of names; write one such as faq,rules"
+        ) from None
+
+
+def _reranker(name: str, value: str) -> CrossEncoderReranker:
+    kind, _, model = value.partition(":")
+    if kind != "cross-encoder":
+        raise ConfigurationError(f"{name} in the URI is unknown; write cross-encoder or cross-encoder:MODEL")
+    return CrossEncoderReranker(model) if model else CrossEncoderReranker()
+
+
+_flag = _one_of({"true": True, "false": False, "1": True, "0": False})
+_EVERY: dict[str, Convert] = {
+    "max_chars": _whole,
+    "write_policy": _one_of({"redact_secrets": redact_secrets}),
+    "store_tool_results": _flag,
+    "language": _text,
+    "timezone": _text,
+}
+_CORE: dict[str, Convert] = _EVERY | {
+    "max_results": _whole,
+    "embedder": _text,
+    "embed_timeout": _duration,
+    "vector_store": _text,
+    "reranker": _reranker,
+    "shared": _shared,
+    "cache_bytes": _whole,
+}
+_OPTIONS: dict[str, dict[str, Convert]] = {
+    "memory": _CORE,
+    "sqlite": _CORE | {"timeout": _duration, "mode": _one_of({mode: mode for mode in ("ro", "rw", "rwc")})},
+    "postgresql": _CORE | {"timeout": _duration, "schema": _text, "max_connections": _whole},
+    "rag": _EVERY
+    | {
+        "similarity_top_k": _whole,
+        "vector_distance_threshold": _number,
+        "project": _text,
+        "location": _text,
+        "requests_per_minute": _whole,
+        "refresh_interval": _duration,
+        "legacy_names": _flag,
+    },
+}
+_SERVICES: dict[str, Callable[..., ExtendedMemoryService]] = {
+    "sqlite": SqliteMemoryService,
+    "postgresql": PostgresMemoryService,
+    "rag": VertexAiRagMemoryService,
+}
+_BACKENDS = {name: name for name in _OPTIONS} | {"postgres": "postgresql"}
+
+_URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://([^?]*)\??(.*)", re.DOTALL)
+_PATH = re.compile(r"(.*?)(?:\?(\w+=.*))?", re.DOTALL)
+# Taken for a path, each of these would make a file with an odd name, which may even hold a password.
+_NEARLY_A_URI = re.compile(r"://|^[A-Za-z][\w+.-]+:|:[^/\\]*@|(?:^|\s)(?:host|dbname|password)=")
+
+
+def parse_uri(uri: str | os.PathLike[str]) -> Location:
+    scheme, address, query = _split(uri)
+    pairs: dict[str, str] = {}
+    for pair in filter(None, query.split("&")):
+        name, _, value = pair.partition("=")
+        if name in pairs:
+            raise ConfigurationError(f"{_label(name, query)} is in the URI twice; keep one")
+        pairs[name] = value
+    backend = _backend(scheme, pairs.pop("backend", None))
+    known = _OPTIONS[backend]
+    if backend == "postgresql":
+        connection_parameters(f"postgresql://{address}")  # A password with a bare ? fails here, unnamed.
+    options, for_libpq = {}, []
+    for name, value in pairs.items():
+        if name in known:
+            if not value:
+                raise ConfigurationError(f"{name} in the URI has no value; give it one, or leave it out")
+            options[name] = known[name](name, unquote(value))
+        elif backend == "postgresql" and _suits_libpq(pair := f"{name}={value}".replace("@", "%40")):
+            for_libpq.append(pair)  # libpq would take a bare @ for the end of a password.
+        else:
+            close = get_close_matches(name, [*known, "backend"], n=1, cutoff=0.75)
+            cure = f"did you mean {close[0]}?" if close else f"use {', '.join(sorted(known))}"
+            raise ConfigurationError(
+                f"{_label(name, query)} in the URI is not an option of {backend}; {cure}"
+            )
+    if backend == "postgresql":
+        return Location(backend, f"postgresql://{address}?{'&'.join(for_libpq)}".removesuffix("?"), options)
+    if backend == "sqlite":
+        return _sqlite(address, options)
+    if backend == "memory" and address.strip("/"):
+        raise ConfigurationError("memory:// takes no host or path; for a file, write sqlite:///memory.db")
+    if backend == "rag" and not address.strip("/"):
+        raise ConfigurationError("The URI names no corpus; write rag://CORPUS")
+    return Location(backend, unquote(address).strip("/"), options)
+
+
+def _split(uri: str | os.PathLike[str]) -> tuple[str, str, str]:
+    """The scheme, the address and the query, still percent-encoded."""
+    text = os.fspath(uri).strip() if isinstance(uri, str | os.PathLike) else ""
+    if not text or "\0" in text:
+        raise ConfigurationError('uri is empty or not text; pass one such as "sqlite:///memory.db"')
+    if isinstance(uri, str) and (match := _URI.fullmatch(text)):
+        scheme, address = match[1].lower(), match[2]
+        if scheme == "file" and address.startswith("/"):
+            address = "/" + _quoted(url2pathname(address))
+        return scheme, address, match[3]
+    path, query = (
+        match.groups("") if isinstance(uri, str) and (match := _PATH.fullmatch(text)) else (text, "")
+    )
+    if isinstance(uri, str) and _NEARLY_A_URI.search(path):
+        raise ConfigurationError(
+            "uri is neither a path nor a URI; write memory.db, sqlite:///memory.db or postgresql://host/database"
+        )
+    return "sqlite", "/" + _quoted(path), query
+
+
+def _backend(scheme: str, asked: str | None) -> str:
+    named = next((_BACKENDS[part] for part in scheme.split("+") if part in _BACKENDS), None)
+    if asked is None:
+        return named or "sqlite"
+    if asked not in _BACKENDS or named not in (None, _BACKENDS[asked]):
+        raise ConfigurationError(
+            f"backend in the URI is unknown, or not the scheme's; write one of {', '.join(_OPTIONS)}"
+        )
+    return _BACKENDS[asked]
+
+
+def _sqlite(address: str, options: dict[str, object]) -> Location:
+    if not address.startswith("/") or address == "/":
+        raise ConfigurationError(
+            "The URI names no SQLite file; write SCHEME:///relative.db or SCHEME:////absolute.db,"
+            " or add backend=postgresql, backend=rag or backend=memory"
+        )
+    if unquote(address) == "/:memory:":
+        return Location("memory", "", {name: value for name, value in options.items() if name in _CORE})
+    mode = options.pop("mode", None)
+    return Location("sqlite", f"sqlite://{address}" + (f"?mode={mode}" if mode else ""), options)
+
+
+def _quoted(path: str) -> str:
+    return quote(path, errors="surrogateescape")
+
+
+def _suits_libpq(pair: str) -> bool:
+    try:
+        connection_parameters(f"postgresql://?{pair}")
+    except ConfigurationError:
+        return False
+    return True
+
+
+def _label(name: str, query: str) -> str:
+    """Names a parameter, unless it may be part of a password whose ? or & was not percent-encoded."""
+    is_familiar = any(get_close_matches(name, known, cutoff=0.75) for known in _OPTIONS.values())
+    is_safe = is_familiar or not re.search("@|password", query)
+    return name if is_safe and re.fullmatch(r"[\w-]{1,40}", name, re.ASCII) else "A parameter"

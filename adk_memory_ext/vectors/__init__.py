@@ -1,0 +1,1 @@
+"""Embedding, and keeping vectors in step with the memories."""

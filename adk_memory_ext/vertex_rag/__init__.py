@@ -1,0 +1,1 @@
+"""`VertexAiRagMemoryService`: memory as a log of immutable files in a Vertex AI RAG corpus."""

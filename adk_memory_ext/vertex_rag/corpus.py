@@ -1,0 +1,271 @@
+"""The four calls that memory needs of a corpus, with retries, pacing and plain errors.
+
+They block, and are meant for worker threads: the SDK takes seconds to import, and its async client is tied
+to one event loop.
+"""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import tenacity
+from google.auth.credentials import Credentials
+from google.genai import types
+from pydantic import ValidationError
+
+from ..backends.google_errors import status_of, translate
+from ..model.errors import BackendError, ConfigurationError, MemoryServiceError
+from ..runtime.process import PerProcess, require
+from .rate_limiter import Pace
+
+T = TypeVar("T")
+
+PAGE = 100
+"""The most files in a page, ids in a query and chunks in a reply that the service is trusted to allow."""
+CHUNK_TOKENS = 1_024
+OVERLAP_TOKENS = 256
+
+_TIMEOUT_MS = 60_000
+_MANAGEMENT_DEADLINE = 90.0  # Outlasts a minute whose quota is spent.
+_RETRIEVAL_DEADLINE = 10.0  # Someone is waiting for an answer.
+_TRANSIENT = (408, 429, 500, 502, 503, 504)
+_CORPUS = re.compile(r"(?:projects/([\w.:-]+)/locations/([\w-]+)/ragCorpora/)?([\w-]+)", re.ASCII)
+
+
+class RagFile(NamedTuple):
+    """`id` is `None` if the server's reply did not show it. A `failed` file could not be indexed."""
+
+    id: str | None
+    name: str
+    description: str = ""
+    size: int = 0
+    failed: bool = False
+
+
+class Chunk(NamedTuple):
+    """`score` is a distance or a similarity, depending on the corpus's vector database."""
+
+    file: RagFile
+    text: str
+    score: float
+
+
+class IdsRefusedError(BackendError):
+    """A query named a file that the corpus does not have, or does not have yet."""
+
+
+class _Connection(NamedTuple):
+    client: Any  # Held because collecting it would close the connection.
+    rag: Any
+    types: Any
+    corpus: str
+    pace: Pace
+
+
+class Corpus:
+    def __init__(
+        self,
+        name: str | None,
+        *,
+        project: str | None,
+        location: str | None,
+        credentials: Credentials | None,
+        http_options: types.HttpOptions | types.HttpOptionsDict | None,
+        requests_per_minute: int,
+    ) -> None:
+        if not isinstance(name, str) or not (match := _CORPUS.fullmatch(name)):
+            raise ConfigurationError(
+                "rag_corpus does not name a corpus; pass its id, or"
+                ' "projects/{project}/locations/{location}/ragCorpora/{id}"'
+            )
+        self.requests_per_minute = requests_per_minute
+        self._project, self._location, self._id = match[1] or project, match[2] or location, match[3]
+        self._credentials = credentials
+        self._http = types.HttpOptions.model_validate(http_options or {})
+        self._description_room = 4_096
+        self._connection = PerProcess(self._connect)
+
+    def files(self) -> Iterator[list[RagFile]]:
+        """Every file of the corpus, page by page."""
+        rag, corpus = self._connection.get().rag, self._connection.get().corpus
+        config = {"page_size": PAGE, "page_token": None}
+        while True:
+            page = self._call(lambda: rag.list_files(name=corpus, config=config), requests=1)
+            yield [_rag_file(file) for file in page.rag_files or ()]
+            if not page.next_page_token:
+                return
+            config["page_token"] = page.next_page_token
+
+    def upload(self, name: str, body: str) -> RagFile:
+        """Stores a file, with the start of its body as its description, which a listing returns.
+
+        If a reply is lost the file is sent again, so the corpus may hold it twice.
+        """
+        description = body[: self._description_room]
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                path = Path(folder, "memory.txt")
+                path.write_bytes(body.encode())
+                try:
+                    return self._upload(name, path, description)
+                except BackendError as error:
+                    if status_of(error.__cause__) != 400 or not description:
+                        raise
+                # The limit on a description is not published, so it is learned.
+                file = self._upload(name, path, "")
+        except OSError as error:
+            raise BackendError("An upload needs a temporary file; set TMPDIR to a writable folder") from error
+        self._description_room = len(description) // 2
+        return file
+
+    def delete(self, file_id: str) -> None:
+        connection = self._connection.get()
+        name = f"{connection.corpus}/ragFiles/{file_id}"
+        try:
+            # The SDK always asks after the operation, which is a second request.
+            self._call(lambda: connection.rag.delete_file(name=name), requests=2)
+        except ConfigurationError as error:
+            if status_of(error.__cause__) != 404:
+                raise
+
+    def retrieve(
+        self, query: str, file_ids: Sequence[str] | None, *, top_k: int = PAGE, threshold: float = 10
+    ) -> list[Chunk]:
+        """The nearest chunks, best first, of up to `PAGE` files or, with `None`, of everyone's."""
+        if file_ids is not None and not file_ids:
+            return []  # On the wire an empty list is no list, which means the whole corpus.
+        connection = self._connection.get()
+        store = {"rag_resources": [{"rag_corpus": connection.corpus, "rag_file_ids": file_ids}]}
+        config = {"top_k": top_k, "filter": {"vector_distance_threshold": threshold}}
+        try:
+            reply = self._call(
+                lambda: connection.rag.retrieve_contexts(
+                    vertex_rag_store=store, query={"text": query, "rag_retrieval_config": config}
+                ),
+                requests=0,
+            )
+        except MemoryServiceError as error:
+            if file_ids and status_of(error.__cause__) in (400, 404):
+                raise IdsRefusedError(str(error)) from error.__cause__
+            raise
+        return [
+            Chunk(
+                RagFile(_bare(context.chunk and context.chunk.file_id), name),
+                context.text or "",
+                context.score or 0,
+            )
+            for context in (reply.contexts and reply.contexts.contexts) or ()
+            if (name := context.source_display_name)
+        ]
+
+    def close(self) -> None:
+        # The SDK's client has no `close`; it hangs up when the last call that holds it has ended.
+        self._connection.take()
+
+    def _upload(self, name: str, path: Path, description: str) -> RagFile:
+        connection = self._connection.get()
+        chunking = {"fixed_length_chunking": {"chunk_size": CHUNK_TOKENS, "chunk_overlap": OVERLAP_TOKENS}}
+        extra_body = {"ragFile": {"description": description}} if description else None
+
+        def send() -> RagFile:
+            # The SDK changes these options, so each attempt has its own.
+            http = types.HttpOptions(extra_body=extra_body, base_url=self._http.base_url)
+            try:
+                file = connection.rag.upload_file(
+                    corpus_name=connection.corpus,
+                    path=str(path),
+                    display_name=name,
+                    upload_rag_file_config={
+                        "rag_file_transformation_config": {"rag_file_chunking_config": chunking}
+                    },
+                    request_config=connection.types.UploadRagFileRequestConfig(http_options=http),
+                )
+            except ValidationError as error:
+                if error.title != "RagFile":
+                    raise
+                return RagFile(None, name)  # Stored, but the reply has a field that is newer than the SDK.
+            # An error inside a 200 reply reaches us as a file with no name.
+            if not file.name or _rag_file(file).failed:
+                raise BackendError(
+                    "Vertex AI RAG could not index an upload; check the quota of the corpus's embedding"
+                    " model, and try again"
+                )
+            return RagFile(_bare(file.name), name)
+
+        return self._call(send, requests=1)
+
+    def _call(self, send: Callable[[], T], *, requests: int) -> T:
+        """`requests` is what one attempt takes of the data-management quota."""
+        options = self._http.retry_options or types.HttpRetryOptions()
+        statuses = options.http_status_codes or _TRANSIENT
+        stop: tenacity.stop.stop_base = tenacity.stop_before_delay(
+            _MANAGEMENT_DEADLINE if requests else _RETRIEVAL_DEADLINE
+        )
+        if options.attempts is not None:
+            stop |= tenacity.stop_after_attempt(options.attempts)
+        retrying = tenacity.Retrying(
+            stop=stop,
+            wait=tenacity.wait_random_exponential(
+                multiplier=1 if options.initial_delay is None else options.initial_delay,
+                max=20 if options.max_delay is None else options.max_delay,
+            ),
+            retry=tenacity.retry_if_exception(lambda error: status_of(error) in statuses or _is_cut(error)),
+            reraise=True,
+        )
+
+        def attempt() -> T:
+            for _ in range(requests):
+                self._connection.get().pace.wait()
+            return send()
+
+        try:
+            return retrying(attempt)
+        except MemoryServiceError:
+            raise
+        except Exception as error:
+            raise translate(
+                error,
+                service=f"The RAG corpus {self._connection.get().corpus}",
+                denied="enable aiplatform.googleapis.com, and grant the caller roles/aiplatform.user",
+                missing="create it, or check its id, project and location",
+            ) from error
+
+    def _connect(self) -> _Connection:
+        sdk = require("agentplatform", extra="vertex")
+        require("google.cloud.storage", extra="vertex")
+        # Read now, not at construction: ADK's servers build a service before they load the agent's .env.
+        project = self._project or os.environ.get("GOOGLE_CLOUD_PROJECT")
+        location = self._location or os.environ.get("GOOGLE_CLOUD_LOCATION")
+        if not project or not location:
+            raise ConfigurationError(
+                "The corpus's project or location is unknown; pass its full name, pass project= and"
+                " location=, or set GOOGLE_CLOUD_PROJECT and GOOGLE_CLOUD_LOCATION"
+            )
+        # The SDK's own retries would not be paced, and leave out an upload's bytes.
+        http = self._http.model_copy(
+            update={"timeout": self._http.timeout or _TIMEOUT_MS, "retry_options": None}
+        )
+        client = sdk.Client(
+            project=project, location=location, credentials=self._credentials, http_options=http
+        )
+        corpus = f"projects/{project}/locations/{location}/ragCorpora/{self._id}"
+        return _Connection(client, client.rag, sdk.types, corpus, Pace(self.requests_per_minute))
+
+
+def _is_cut(error: BaseException) -> bool:
+    """By name, as httpx, httpx2 and google-auth each have their own, and the SDK may use any."""
+    return any(base.__name__ == "TransportError" for base in type(error).__mro__)
+
+
+def _bare(name: str | None) -> str | None:
+    return name.rpartition("/")[2] if name else None
+
+
+def _rag_file(file: Any) -> RagFile:
+    failed = bool(file.file_status and file.file_status.state == "ERROR")
+    return RagFile(
+        _bare(file.name), file.display_name or "", file.description or "", file.size_bytes or 0, failed
+    )

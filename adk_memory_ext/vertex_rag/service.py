@@ -1,0 +1,286 @@
+"""Memory that lives wholly in a Vertex AI RAG corpus."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, timedelta, tzinfo
+from functools import partial
+from typing import TypeVar
+
+from google.adk.events.event import Event
+from google.adk.memory.memory_entry import MemoryEntry
+from google.auth.credentials import Credentials
+from google.genai import types
+
+from ..ingest.drafts import Draft, draft_entries, draft_turns, turn_fields
+from ..ingest.entries import to_entry
+from ..ingest.events import read_events
+from ..ingest.policy import WritePolicy, screen
+from ..model.errors import ConfigurationError
+from ..model.filter import MemoryFilter, checked_filter, matches
+from ..model.results import SearchHit
+from ..model.scope import SharedScope, check_name, checked_id, scope_of
+from ..model.times import Clock, system_clock
+from ..runtime.process import PerProcess, in_daemon_thread
+from ..runtime.tracing import record_retrieved, record_written, span
+from ..search.budget import DEFAULT_CHARS, DEFAULT_RESULTS, check_count, checked_query, fit
+from ..search.query import Query
+from ..service.base import ExtendedMemoryService
+from ..service.options import Config
+from .corpus import PAGE, Corpus
+from .listing import Directory
+from .reader import Reader
+from .replay import Replay
+from .writer import Writer, may_need_sweep
+
+T = TypeVar("T")
+
+_FIRST_LISTING_PATIENCE = 30.0
+
+
+class VertexAiRagMemoryService(ExtendedMemoryService):
+    """Long-term memory in a Vertex AI RAG corpus, with no other database. The constructor opens nothing.
+
+    Whatever the server returns is checked against the exact app and user. A process sees its own writes at
+    once, and those of others by its next listing. It also reads and erases the files of ADK's own class.
+
+    Args:
+        rag_corpus: The corpus's id, or its full name, whose project and location then count.
+        similarity_top_k: How many chunks a search retrieves, and its default `limit`. By default, 10.
+        vector_distance_threshold: Chunks that are further from the query are not taken as related.
+        project, location: By default, GOOGLE_CLOUD_PROJECT and GOOGLE_CLOUD_LOCATION at the first call.
+        credentials: By default, the application's default credentials.
+        http_options: The SDK's own. Its `retry_options` set the backoff.
+        requests_per_minute: This process's share of the quota for uploads, listings and deletions.
+        refresh_interval: How old a listing of the corpus may get. A large corpus is listed less often,
+            so that listing takes at most a quarter of `requests_per_minute`.
+        legacy_names: Also read and erase files named `app.user.session`, as early releases of ADK wrote.
+            Any file with two dots in its name then counts as someone's memory.
+        max_chars, write_policy, store_tool_results, language, timezone, clock: As for `MemoryService`.
+    """
+
+    def __init__(
+        self,
+        rag_corpus: str | None = None,
+        similarity_top_k: int | None = None,
+        vector_distance_threshold: float = 10,
+        project: str | None = None,
+        location: str | None = None,
+        *,
+        credentials: Credentials | None = None,
+        http_options: types.HttpOptions | types.HttpOptionsDict | None = None,
+        requests_per_minute: int = 60,
+        refresh_interval: timedelta = timedelta(minutes=1),
+        legacy_names: bool = False,
+        max_chars: int = DEFAULT_CHARS,
+        write_policy: WritePolicy | None = None,
+        store_tool_results: bool = False,
+        language: str | None = None,
+        timezone: tzinfo | str = UTC,
+        clock: Clock = system_clock,
+    ) -> None:
+        top_k = DEFAULT_RESULTS if similarity_top_k is None else similarity_top_k
+        for name, count in (("similarity_top_k", top_k), ("requests_per_minute", requests_per_minute)):
+            if type(count) is not int or count < 1:
+                raise ConfigurationError(f"{name} is not valid; pass a positive whole number")
+        if not isinstance(vector_distance_threshold, int | float) or not vector_distance_threshold > 0:
+            raise ConfigurationError("vector_distance_threshold is not valid; pass a positive number")
+        if not isinstance(refresh_interval, timedelta) or refresh_interval < timedelta(0):
+            raise ConfigurationError("refresh_interval is not valid; pass a timedelta, zero or more")
+        self._threshold = vector_distance_threshold
+        self._write_policy, self._clock = write_policy, clock
+        self._config = Config(
+            max_results=top_k,
+            max_chars=max_chars,
+            write_policy=write_policy,
+            store_tool_results=store_tool_results,
+            language=language,
+            timezone=timezone,
+            clock=clock,
+        )
+        self._corpus = Corpus(
+            rag_corpus,
+            project=project,
+            location=location,
+            credentials=credentials,
+            http_options=http_options,
+            requests_per_minute=requests_per_minute,
+        )
+        interval = refresh_interval.total_seconds()
+        self._directory = PerProcess(
+            partial(Directory, self._corpus, clock=clock, interval=interval, legacy_names=legacy_names)
+        )
+
+    async def add_events_to_memory(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        events: Sequence[Event],
+        session_id: str | None = None,
+        custom_metadata: Mapping[str, object] | None = None,
+    ) -> None:
+        """Uploads the turns among `events` that are new, as one file, and applies their rewinds."""
+        tenant, now = scope_of(app_name, user_id).key, self._config.now()
+        fields = turn_fields(session_id, custom_metadata, now=now)
+        transcript = read_events(events, with_tool_results=self._config.store_tool_results)
+        drafts = draft_turns(transcript.turns, fields, now=now)
+        if transcript.rewinds:
+            rewound = [draft.memory for draft in draft_turns(transcript.rewound, fields, now=now)]
+            add = partial(
+                Writer.add_rewound,
+                session_id=fields.get("session_id"),
+                transcript=transcript,
+                rewound=rewound,
+            )
+            await self._add(tenant, drafts, add)
+        elif drafts:
+            await self._add(tenant, drafts, Writer.add)
+
+    async def add_memory(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        memories: Sequence[MemoryEntry],
+        custom_metadata: Mapping[str, object] | None = None,
+    ) -> None:
+        """Uploads the entries that are new. Those that share a session and an expiry are stored as one."""
+        tenant = scope_of(app_name, user_id).key
+        if drafts := draft_entries(memories, custom_metadata, now=self._config.now()):
+            await self._add(tenant, drafts, Writer.add)
+
+    async def search(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        query: str,
+        limit: int | None = None,
+        filter: MemoryFilter | None = None,
+        why: bool = False,
+    ) -> list[SearchHit]:
+        """Ranks as `MemoryService` does, with the corpus's nearest chunks as the signal of meaning."""
+        tenant, config = scope_of(app_name, user_id).key, self._config
+        asked = Query(
+            text=checked_query(query),
+            now=config.now(),
+            zone=config.zone,
+            language=config.language or "english",
+            limit=config.max_results if limit is None else check_count("limit", limit),
+            filter=checked_filter(filter),
+            why=why,
+        )
+        with span("memory.search") as current:
+            hits = await in_daemon_thread(self._search, tenant, asked) if asked.limit else []
+            record_retrieved(current, hits)
+        return hits
+
+    async def list_memories(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        limit: int | None = None,
+        filter: MemoryFilter | None = None,
+        after: str | None = None,
+    ) -> list[MemoryEntry]:
+        """Returns live memories whole, newest first. For the next page, pass the last id as `after`."""
+        limit = None if limit is None else check_count("limit", limit)
+        after = None if after is None else checked_id("after", after)
+        return await in_daemon_thread(
+            self._list, scope_of(app_name, user_id).key, limit, checked_filter(filter), after
+        )
+
+    async def delete_memory(
+        self, *, app_name: str, user_id: str | SharedScope, memory_id: str | None = None
+    ) -> None:
+        """Destroys a memory, by uploading its file again without it.
+
+        A turn that ADK's own class stored is only hidden, until its session is erased.
+        """
+        tenant = scope_of(app_name, user_id).key
+        if memory_id not in (None, ""):
+            delete = partial(Writer.delete, memory_id=checked_id("memory_id", memory_id))
+            await in_daemon_thread(self._destroy, tenant, delete)
+
+    async def erase(self, *, app_name: str, user_id: str | SharedScope, session_id: str | None = None) -> int:
+        """Deletes a user's files, or one session's, and returns how many memories they held.
+
+        What was said before the erasure is not stored if it is sent again. Later turns are.
+        """
+        session_id = None if session_id is None else check_name("session_id", session_id)
+        erase = partial(Writer.erase, session_id=session_id)
+        return await in_daemon_thread(self._destroy, scope_of(app_name, user_id).key, erase)
+
+    async def sweep(self) -> int:
+        """Deletes expired files and what failed calls left, and returns how many memories had expired."""
+        directory, count = self._directory.get(), 0
+        await in_daemon_thread(directory.refresh)
+        for tenant in await in_daemon_thread(self._untidy):
+            count += await in_daemon_thread(self._change, tenant, Writer.sweep, Reader.read_files)
+        return count
+
+    async def close(self) -> None:
+        """Releases connections and caches. A later call opens new ones, and lists the corpus again."""
+        self._directory.take()
+        self._corpus.close()
+
+    async def _add(
+        self, tenant: str, drafts: list[Draft], add: Callable[[Writer, list[Draft]], list[str]]
+    ) -> None:
+        with span("memory.write") as current:
+            await in_daemon_thread(self._directory.get().keep_up)
+            if self._config.write_policy:
+                # A session is sent again at every turn, and the policy need only see what is new in it.
+                drafts = await in_daemon_thread(
+                    self._change, tenant, lambda writer: writer.unseen(drafts), Reader.read_files
+                )
+                drafts = await screen(self._config.write_policy, drafts)
+            record_written(
+                current,
+                await in_daemon_thread(
+                    self._change, tenant, lambda writer: add(writer, drafts), Reader.catch_up
+                ),
+            )
+
+    def _destroy(self, tenant: str, destroy: Callable[[Writer], T]) -> T:
+        self._directory.get().refresh()
+        return self._change(tenant, destroy, Reader.catch_up)
+
+    def _change(self, tenant: str, change: Callable[[Writer], T], read: Callable[[Reader], None]) -> T:
+        reader = Reader(self._corpus, self._directory.get(), tenant)
+        read(reader)
+        with reader.shelf.writing:
+            return change(Writer(self._corpus, reader.shelf, tenant, self._config.now()))
+
+    def _untidy(self) -> list[str]:
+        shelves, now = self._directory.get().shelves(), self._config.now()
+        return [tenant for tenant, shelf in shelves.items() if may_need_sweep(shelf.files(), now)]
+
+    def _reader(self, tenant: str) -> Reader:
+        directory = self._directory.get()
+        directory.keep_up(patience=_FIRST_LISTING_PATIENCE)
+        return Reader(self._corpus, directory, tenant)
+
+    def _search(self, tenant: str, query: Query) -> list[SearchHit]:
+        reader, chunks = self._reader(tenant), []
+        if query.text.strip():
+            top_k = min(PAGE, max(query.limit, self._config.max_results))
+            chunks = reader.search(query, top_k=top_k, threshold=self._threshold)
+        else:
+            reader.catch_up()
+        found = reader.shelf.rank(Replay(reader.shelf.batches(), query.now).live(), query, chunks)
+        # The index holds digests of what a filter asks for, so the filter itself has the last word.
+        found = [each for each in found if query.filter is None or matches(query.filter, each.memory)]
+        return fit(found, limit=query.limit, max_chars=self._config.max_chars)
+
+    def _list(
+        self, tenant: str, limit: int | None, filter: MemoryFilter | None, after: str | None
+    ) -> list[MemoryEntry]:
+        reader = self._reader(tenant)
+        reader.catch_up()
+        replay = Replay(reader.shelf.batches(), self._config.now())
+        memories = sorted(replay.live(), key=lambda each: (each.time, each.order), reverse=True)
+        if after is not None:
+            position = replay.position(after)
+            memories = [each for each in memories if (each.time, each.order) < position]
+        return [to_entry(each) for each in memories if filter is None or matches(filter, each)][:limit]

@@ -1,0 +1,57 @@
+"""A corpus that ADK's own class has written to."""
+
+import json
+
+import pytest
+
+from adk_memory_ext.testing.actors import User, rewind, turn
+from tests.vertex_rag.fake_rag import adk_service
+
+STORY = "Über " + " ".join(f"word{n}" for n in range(600)) + " and then the car"
+
+
+@pytest.fixture
+async def events(rag):
+    """Ann's session, which ADK's class saved after each turn, and one of Bob's."""
+    texts = ["my locker is 41", STORY, "I keep bees"]
+    events = [turn(text, timestamp=1_746_280_800.0 + n) for n, text in enumerate(texts)]
+    with adk_service(rag) as service:
+        for count in (1, 2, 3):
+            await User(service).save(*events[:count])
+        await User(service, "bob").save("my locker is 99")
+    return events
+
+
+async def test_each_turn_is_read_once_and_whole(events, ann):
+    assert await ann.listed(session_id="s1") == ["I keep bees", STORY, "my locker is 41"]
+    assert (await ann.found("locker"))[0] == "my locker is 41"
+    assert any(text.endswith("the car") for text in await ann.found("automobile"))
+
+
+async def test_a_session_goes_on_without_being_uploaded_again(rag, events, ann):
+    await ann.save(*events, "My roof leaks")
+    assert "bees" not in list(rag.files.values())[-1].body
+    assert len(await ann.listed()) == 4
+
+
+async def test_deleted_and_rewound_turns_are_hidden(events, ann, elsewhere, caplog):
+    await ann.delete_memory(memory_id=await ann.id_of("my locker is 41"))
+    assert "erase its session" in caplog.text
+    await ann.save(*events, rewind(events[2]))
+    assert await ann.listed() == await elsewhere().listed() == [STORY]
+
+
+@pytest.mark.parametrize("session_id", [None, "s1"])
+async def test_erasing_deletes_every_copy(rag, events, ann, session_id):
+    assert await ann.erase(session_id=session_id) == 3
+    await ann.save(*events)
+    assert "locker is 41" not in rag.text
+    assert await User(ann.service, "bob").listed() == ["my locker is 99"]
+
+
+async def test_names_with_plain_dots_count_only_when_asked(rag, elsewhere):
+    file = rag.put("app.ann.s1", json.dumps({"author": "user", "timestamp": 1.5, "text": "I keep bees"}))
+    assert await elsewhere(legacy_names=True).listed() == ["I keep bees"]
+    assert (await elsewhere().erase(), file.id in rag.files) == (0, True)
+    await elsewhere(legacy_names=True).erase()
+    assert file.id not in rag.files
