@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ..model.digests import key_of
 from ..model.filter import labels_of
 from ..model.memory import Memory
-from .analysis import FIRST_PERSON_CUE, STANCE_CUE, TIME_CUE, Analyzer, analyzer_for
+from .analysis import ANALYZER_VERSION, FIRST_PERSON_CUE, STANCE_CUE, TIME_CUE, Analyzer, analyzer_for
 from .passages import passages_of
 
 ASKED = 1
@@ -48,6 +48,7 @@ HEADER = np.dtype(
     ]
 )
 _HEADER = struct.Struct("<4Hdqdqq3I2H")
+_VERSION_BYTE = 59
 _CUE_FLAGS = {FIRST_PERSON_CUE: SAYS_I, TIME_CUE: SAYS_WHEN, STANCE_CUE: TAKES_STANCE}
 # A capital inside a sentence, or a quoted title. After a comma it is mostly someone being addressed.
 _NAME = re.compile(r' [A-Z](?<![.!?,] [A-Z])[a-z]| "')
@@ -89,6 +90,7 @@ def describe(memory: Memory, language: str) -> bytes:
     if type_terms:
         labels.append(number_label(type_terms[-1]))
     flags = _ROLES.get(memory.role or "", 0) | _IDENTITIES[memory.identity]
+    flags |= ANALYZER_VERSION - 1 << 24
     if memory.kind == "preference":
         flags |= IS_PREFERENCE
     spans = passages_of(text)
@@ -119,6 +121,11 @@ def describe(memory: Memory, language: str) -> bytes:
             )
         )
     return b"".join(headers) + struct.pack(f"<{len(entries)}I", *entries)
+
+
+def is_outdated(features: bytes) -> bool:
+    """Whether an older analyser made these. The top byte of the flags is its version, less one."""
+    return features[_VERSION_BYTE] + 1 < ANALYZER_VERSION
 
 
 def parse(blobs: Sequence[bytes]) -> tuple[NDArray[np.void], NDArray[np.uint32]]:

@@ -36,6 +36,15 @@ def delete(ledger: Ledger, memory_id: str) -> None:
         _destroy_with_history(ledger, [row])
 
 
+def delete_all(ledger: Ledger, memory_ids: Sequence[str]) -> int:
+    """Returns how many of the ids were live."""
+    keys = [key_of(memory_id) for memory_id in memory_ids]
+    ledger.prefetch(keys)
+    rows = [row for key in keys if (row := ledger.row(key))]
+    _destroy_with_history(ledger, rows)
+    return _count(ledger, rows)
+
+
 def destroy_version(ledger: Ledger, row: Row) -> None:
     """Destroys one version. An id's latest takes its others along, and a head gives way to an earlier value."""
     is_latest = row.key == key_of(decode(row.body).id)

@@ -21,11 +21,15 @@ class SearchHit:
         memory: The entry. For a long memory it holds the passage that matched.
         score: Relevance, from 0 to 1.
         signals: What each ranking signal added, by name, when the search was asked `why`.
+        outdated: A later memory gives a newer value for the same thing.
+        question: For a short answer such as "Kyoto", what the turn before it asked.
     """
 
     memory: MemoryEntry
     score: float
     signals: Mapping[str, float] = field(default_factory=dict)
+    outdated: bool = False
+    question: str | None = None
 
 
 @dataclass(frozen=True)

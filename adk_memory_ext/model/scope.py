@@ -1,5 +1,6 @@
 """Whose memory a call is about."""
 
+from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -26,6 +27,14 @@ def checked_id(field: str, value: object) -> str:
     if not isinstance(value, str):
         raise InvalidInputError(f"{field} is not a string; pass the id of a MemoryEntry")
     return value
+
+
+def checked_ids(memory_ids: object) -> list[str]:
+    if isinstance(memory_ids, str) or not isinstance(memory_ids, Collection):
+        raise InvalidInputError("memory_ids is not a list; pass a list of ids")
+    if len(memory_ids) > limits.BATCH_ENTRIES:
+        raise InvalidInputError(f"memory_ids has over {limits.BATCH_ENTRIES} items; send it in several calls")
+    return list(dict.fromkeys(checked_id("An item of memory_ids", each) for each in memory_ids))
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,11 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from google.adk.memory.memory_entry import MemoryEntry
+
 from ..backends.stores.base import Selection, State
 from ..index.passages import passages_of
+from ..ingest.entries import to_entry
 from ..ingest.text import spoken_text
 from ..ledger.codec import decode, load
 from ..ledger.database import Database
@@ -24,6 +27,7 @@ from ..vectors.sync import Vectors
 from .budget import Found, fit
 from .cache import IndexCache
 from .intent import may_name_authors, open_subject, without_authors
+from .profile import profile_among
 from .ranking import Query, rank
 from .rerank import as_read, blend
 
@@ -111,6 +115,11 @@ class Recall:
             live = self._read(scope, page, filter, now)
             memories += [live[key] for key in page if key in live]
         return memories[:limit]
+
+    def profile(self, scope: Scope, max_chars: int, filter: MemoryFilter | None) -> list[MemoryEntry]:
+        """Blocks."""
+        memories = self.newest(scope, limit=None, filter=filter, after=None)
+        return profile_among([to_entry(memory) for memory in memories], max_chars)
 
     async def _find(self, scope: Scope, query: Query) -> list[Found]:
         if self._vectors is None or query.vector is None:

@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Self
+from datetime import UTC, tzinfo
+from typing import ClassVar, Self
 
 from google.adk.events.event import Event
 from google.adk.memory.base_memory_service import BaseMemoryService, SearchMemoryResponse
@@ -11,10 +12,13 @@ from google.adk.sessions.session import Session
 
 from ..ingest.drafts import draft_entries
 from ..ingest.policy import WritePolicy, judge
+from ..model.errors import ConfigurationError
 from ..model.filter import MemoryFilter
 from ..model.results import SearchHit, Verdict
 from ..model.scope import SharedScope, scope_of
 from ..model.times import Clock, system_clock
+from ..search.budget import check_count
+from ..search.profile import PROFILE_CHARS, profile_among
 
 
 class ExtendedMemoryService(BaseMemoryService):
@@ -23,6 +27,10 @@ class ExtendedMemoryService(BaseMemoryService):
     shared: Sequence[SharedScope] = ()
     """The shared scopes that are searched together with each user's own memory."""
 
+    capabilities: ClassVar[frozenset[str]] = frozenset({"listing"})
+    """What the tools and the command line may ask of it, beyond ADK's five methods."""
+
+    _zone: tzinfo = UTC
     _write_policy: WritePolicy | None = None
     _clock: Clock = staticmethod(system_clock)
 
@@ -51,6 +59,30 @@ class ExtendedMemoryService(BaseMemoryService):
         scope_of(app_name, user_id)
         [draft] = draft_entries([memory], custom_metadata, now=self._clock().timestamp())
         return (await judge(self._write_policy, draft.memory))[0]
+
+    async def profile(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        max_chars: int = PROFILE_CHARS,
+        filter: MemoryFilter | None = None,
+    ) -> list[MemoryEntry]:
+        """Returns what is lastingly true of the user now, in at most `max_chars` characters of text.
+
+        That is their standing preferences, stored facts, and their own clear statements of who they are. It is
+        derived on reading, with no model call. Health and safety come first, then importance, then recency.
+        """
+        entries = await self.list_memories(app_name=app_name, user_id=user_id, filter=filter)
+        return profile_among(entries, check_count("max_chars", max_chars))
+
+    async def delete_memories(
+        self, *, app_name: str, user_id: str | SharedScope, memory_ids: Sequence[str]
+    ) -> int:
+        """Destroys several memories as `delete_memory` does, all or none, and returns how many were there."""
+        raise ConfigurationError(
+            f"{type(self).__name__} cannot delete several memories at once; call delete_memory for each"
+        )
 
     @abstractmethod
     async def add_events_to_memory(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TypeVar, Unpack
+from typing import TypeVar, Unpack, get_args
 
 from google.adk.events.event import Event
 from google.adk.memory.memory_entry import MemoryEntry
@@ -19,16 +19,18 @@ from ..ledger.ledger import Ledger
 from ..model.errors import ConfigurationError
 from ..model.filter import MemoryFilter, checked_filter
 from ..model.results import Explanation, ImportReport, Progress, ScopeStats, SearchHit
-from ..model.scope import Scope, SharedScope, check_name, checked_id, scope_of
+from ..model.scope import Scope, SharedScope, check_name, checked_id, checked_ids, scope_of
 from ..runtime.process import in_thread
 from ..runtime.tracing import record_retrieved, span
 from ..search.budget import check_count, checked_query
+from ..search.profile import PROFILE_CHARS
 from ..search.recall import Recall
 from ..transfer.files import File
 from ..transfer.transfer import Transfer
 from ..vectors.embedding import Embedding
 from ..vectors.sync import Vectors
 from .base import ExtendedMemoryService
+from .capabilities import StoreCapability
 from .options import Config, Options
 from .upkeep import Upkeep
 from .writer import Writer
@@ -58,6 +60,8 @@ class MemoryService(ExtendedMemoryService):
         clock: Tells the time, for expiry and for dates in queries.
     """
 
+    capabilities = ExtendedMemoryService.capabilities | set(get_args(StoreCapability))
+
     def __init__(self, store: Store, **options: Unpack[Options]) -> None:
         if not isinstance(store, Store):
             raise ConfigurationError("store is not a Store; for a file, use SqliteMemoryService(path)")
@@ -65,7 +69,7 @@ class MemoryService(ExtendedMemoryService):
             raise TypeError(f"{type(self).__name__} has no option {min(unknown)!r}")
         config = self._config = Config(**options)
         self.shared = tuple(config.shared)
-        self._write_policy, self._clock = config.write_policy, config.clock
+        self._write_policy, self._clock, self._zone = config.write_policy, config.clock, config.zone
         self._database = Database(store, config)
         self._vectors = None
         if config.embedder is not None:
@@ -150,6 +154,18 @@ class MemoryService(ExtendedMemoryService):
         )
         return await in_thread(lambda: [to_entry(memory) for memory in newest()])
 
+    async def profile(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        max_chars: int = PROFILE_CHARS,
+        filter: MemoryFilter | None = None,
+    ) -> list[MemoryEntry]:
+        """Returns what is lastingly true of the user now, in at most `max_chars` characters of text."""
+        max_chars, filter = check_count("max_chars", max_chars), checked_filter(filter)
+        return await in_thread(self._recall.profile, await self._enter(app_name, user_id), max_chars, filter)
+
     async def supersede(
         self,
         *,
@@ -200,6 +216,13 @@ class MemoryService(ExtendedMemoryService):
             await self._remove(
                 scope, partial(destroying.delete, memory_id=checked_id("memory_id", memory_id))
             )
+
+    async def delete_memories(
+        self, *, app_name: str, user_id: str | SharedScope, memory_ids: Sequence[str]
+    ) -> int:
+        """Destroys several memories as `delete_memory` does, all or none, and returns how many were there."""
+        scope = scope_of(app_name, user_id)
+        return await self._remove(scope, partial(destroying.delete_all, memory_ids=checked_ids(memory_ids)))
 
     async def erase(self, *, app_name: str, user_id: str | SharedScope, session_id: str | None = None) -> int:
         """Destroys a user's memories, or one session's, with their history, and returns how many there were.
