@@ -1,13 +1,13 @@
+from .adk.forget import ForgetTool as ForgetTool
+from .adk.forget import forget as forget
 from .adk.plugin import MemoryPlugin as MemoryPlugin
 from .adk.preload import PreloadMemoryTool as PreloadMemoryTool
 from .adk.preload import preload_memory as preload_memory
 from .adk.records import RecordType as RecordType
 from .adk.saving import SaveToMemory as SaveToMemory
 from .adk.saving import save_to_memory as save_to_memory
-from .adk.tools import ForgetTool as ForgetTool
 from .adk.tools import LoadMemoryTool as LoadMemoryTool
 from .adk.tools import RememberTool as RememberTool
-from .adk.tools import forget as forget
 from .adk.tools import load_memory as load_memory
 from .adk.tools import remember as remember
 from .distill.extractor import Extraction as Extraction

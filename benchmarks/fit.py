@@ -17,7 +17,7 @@ import numpy as np
 from rich.progress import track
 
 from adk_memory_ext.backends.stores.base import VECTOR_TAG_BYTES
-from adk_memory_ext.index.features import describe
+from adk_memory_ext.index.features import features_of
 from adk_memory_ext.index.passages import embedding_texts
 from adk_memory_ext.index.scope_index import ScopeIndex
 from adk_memory_ext.model.digests import key_of
@@ -53,7 +53,7 @@ async def cases_of(name: str, conversation: Conversation, embedder: SavedEmbedde
             memory = Memory(**vars(turn), session_id=session, order=len(changes))
             vectors = np.array(await embedder.embed_documents(embedding_texts(memory)), "<f2")
             blob = bytes(VECTOR_TAG_BYTES) + vectors.tobytes()
-            changes.append((0, key_of(turn.id), describe(memory, "english"), blob))
+            changes.append((0, key_of(turn.id), features_of(memory, "english"), blob))
     index = ScopeIndex()
     index.apply(changes)
     group = f"{name}, held out" if conversation.held_out else name

@@ -19,12 +19,12 @@ from pydantic import BaseModel, ValidationError
 
 from ..ingest.drafts import checked_text
 from ..model import limits
+from ..model.checks import check_count
 from ..model.digests import digest_bytes
 from ..model.errors import ConfigurationError, InvalidInputError
 from ..model.filter import MemoryFilter
 from ..model.scope import check_name
 from ..model.times import parse_duration
-from ..search.budget import check_count
 from ..service.base import ExtendedMemoryService
 from . import outbox
 from .conversation import Conversation, as_memory, origin_of

@@ -1,7 +1,5 @@
-"""The tools that a model calls: `load_memory`, `remember` and `forget`."""
+"""The tools that a model calls: `load_memory` and `remember`."""
 
-from abc import abstractmethod
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
@@ -10,68 +8,24 @@ from typing import Any
 from google.adk.agents.context import Context
 from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.models.llm_request import LlmRequest
-from google.adk.tools.base_tool import BaseTool
 from google.genai import types
 
 from ..ingest.drafts import checked_text
 from ..ingest.events import read_events
-from ..model.errors import ConfigurationError, InvalidInputError, MemoryNotFoundError
+from ..model.errors import InvalidInputError
 from ..model.filter import MemoryFilter, period_of
 from ..model.scope import SharedScope, check_name
 from ..model.times import LATEST, parse_moment, to_datetime
 from ..service.base import ExtendedMemoryService
-from ..service.core import MemoryService
 from .conversation import Conversation, origin_of
-from .failures import report
 from .preload import drop_recalled
 from .quoting import DEFAULT_CHARS, check_options, quote_all
+from .tool_base import MemoryTool, checked_writable, holder_of
 
 _DAY = 86_400
 
 
-class _MemoryTool(BaseTool):
-    """A tool whose parameters are all text, the first being required. Its errors go to the model."""
-
-    def __init__(
-        self, name: str, description: str, parameters: Mapping[str, str], raise_errors: bool
-    ) -> None:
-        super().__init__(name=name, description=description)
-        self._parameters = dict(parameters)
-        self._required = next(iter(parameters))
-        self._raise_errors = raise_errors
-
-    def _get_declaration(self) -> types.FunctionDeclaration:
-        properties = {
-            name: types.Schema(type=types.Type.STRING, description=description)
-            for name, description in self._parameters.items()
-        }
-        return types.FunctionDeclaration(
-            name=self.name,
-            description=self.description,
-            parameters=types.Schema(type=types.Type.OBJECT, properties=properties, required=[self._required]),
-        )
-
-    async def run_async(self, *, args: dict[str, Any], tool_context: Context) -> dict[str, Any]:
-        # Models fill an optional parameter with "" or null as readily as they leave it out.
-        given = {name: args[name] for name in self._parameters if args.get(name) not in (None, "")}
-        try:
-            for name, value in given.items():
-                if not isinstance(value, str):
-                    raise InvalidInputError(f"{name} is not a string; pass one")
-            return await self._run(tool_context, **{self._required: "", **given})
-        except (InvalidInputError, MemoryNotFoundError) as error:
-            return {"error": str(error)}
-        except Exception as error:
-            if self._raise_errors:
-                raise
-            report(f"run {self.name}", error)
-            return {"error": "memory is unavailable, so this call failed; tell the user if it matters"}
-
-    @abstractmethod
-    async def _run(self, context: Context, *args: Any, **kwargs: Any) -> dict[str, Any]: ...
-
-
-class LoadMemoryTool(_MemoryTool):
+class LoadMemoryTool(MemoryTool):
     """Lets the model search the current user's memory, by words, record type and time.
 
     Args:
@@ -143,7 +97,7 @@ class LoadMemoryTool(_MemoryTool):
         return {"memories": list(quotes.values())}
 
 
-class RememberTool(_MemoryTool):
+class RememberTool(MemoryTool):
     """Lets the model store a fact or a standing preference for the current user.
 
     The model is told if the write failed, or if a write policy rejected or changed it.
@@ -154,7 +108,7 @@ class RememberTool(_MemoryTool):
     """
 
     def __init__(self, *, shared: SharedScope | None = None, raise_errors: bool = False) -> None:
-        self._shared = _writable(shared)
+        self._shared = checked_writable(shared)
         place = f'"{shared.name}", which every user can read' if shared else "this user's long-term memory"
         super().__init__(
             "remember_shared" if shared else "remember",
@@ -183,7 +137,7 @@ class RememberTool(_MemoryTool):
             content=types.Content(role="model", parts=[types.Part(text=checked_text("text", text))]),
             custom_metadata=metadata | ({"key": check_name("key", key)} if key else {}),
         )
-        holder = _holder(self._shared, conversation) if self._shared else None
+        holder = holder_of(self._shared, conversation) if self._shared else None
         service, result = holder or conversation.service, {"status": "remembered"}
         # `add_memory` does not say what the write policy made of an entry.
         if isinstance(service, ExtendedMemoryService):
@@ -201,70 +155,11 @@ class RememberTool(_MemoryTool):
         return result
 
 
-class ForgetTool(_MemoryTool):
-    """Lets the model delete one of the current user's memories, by the id that `load_memory` gave.
-
-    Args:
-        shared: Delete from this scope, which must be `writable`. The tool is then named `forget_shared`.
-        raise_errors: End the run on a failed deletion, instead of telling the model.
-    """
-
-    def __init__(self, *, shared: SharedScope | None = None, raise_errors: bool = False) -> None:
-        self._shared = _writable(shared)
-        place = f'"{shared.name}", for every user' if shared else "this user's long-term memory"
-        super().__init__(
-            "forget_shared" if shared else "forget",
-            f"Deletes one memory from {place}, for good. Use it only when the user asks. The same thing may"
-            " have been said more than once, so search again afterwards.",
-            {"id": "The memory's id, as load_memory returned it."},
-            raise_errors,
-        )
-
-    async def _run(self, context: Context, id: str) -> dict[str, Any]:
-        conversation = Conversation.of(context)
-        service = _holder(self._shared, conversation) if self._shared else conversation.service
-        scope: dict[str, Any] = {
-            "app_name": conversation.session.app_name,
-            "user_id": self._shared or conversation.session.user_id,
-        }
-        check_name("id", id)
-        # Deleting what is not there passes in silence, and the model would report success.
-        if isinstance(service, MemoryService):
-            await service.explain(**scope, memory_id=id)
-        elif isinstance(service, ExtendedMemoryService) and all(
-            entry.id != id for entry in await service.list_memories(**scope)
-        ):
-            raise MemoryNotFoundError("there is no memory with that id; pass one that load_memory gave")
-        try:
-            await service.delete_memory(**scope, memory_id=id)
-        except NotImplementedError:
-            raise ConfigurationError(
-                f"{type(service).__name__} cannot delete; take the forget tool away, or use another service"
-            ) from None
-        drop_recalled(context)
-        is_checked = isinstance(service, ExtendedMemoryService)
-        return {"status": "forgotten" if is_checked else "forgotten, if there was a memory with that id"}
-
-
 def _is_date(text: str) -> bool:
     with suppress(ValueError):
         return bool(date.fromisoformat(text.strip()))
     return False
 
 
-def _writable(shared: SharedScope | None) -> SharedScope | None:
-    if shared is not None and not (isinstance(shared, SharedScope) and shared.writable):
-        raise ConfigurationError("shared is not a writable scope; pass SharedScope(name, writable=True)")
-    return shared
-
-
-def _holder(shared: SharedScope, conversation: Conversation) -> ExtendedMemoryService:
-    service = shared.service or conversation.service
-    if not isinstance(service, ExtendedMemoryService):
-        raise ConfigurationError(f"{type(service).__name__} has no shared scopes; give the scope a service=")
-    return service
-
-
 load_memory = LoadMemoryTool()
 remember = RememberTool()
-forget = ForgetTool()

@@ -18,7 +18,7 @@ from ..model.scope import Scope
 from ..runtime.process import PerProcess, in_thread
 from ..runtime.tracing import record_written, span
 from ..search.budget import checked_query
-from ..search.recall import Recall
+from ..search.searcher import Searcher
 from . import learning
 from .extractor import Extractor
 
@@ -31,9 +31,9 @@ _KNOWN_CHARS = 500
 
 
 class Distiller:
-    def __init__(self, database: Database, recall: Recall, writer: "Writer", config: "Config") -> None:
+    def __init__(self, database: Database, searcher: Searcher, writer: "Writer", config: "Config") -> None:
         self._database = database
-        self._recall = recall
+        self._searcher = searcher
         self._writer = writer
         self._config = config
         self._readers: PerProcess[dict[tuple[str, int], object]] = PerProcess(dict)
@@ -97,7 +97,7 @@ class Distiller:
                 return learning.learn(ledger, allowed, turns=turns, known=known, summary=summary)
 
         with span("memory.write") as current:
-            learnt = await self._database.in_turn(scope.key, commit)
+            learnt = await self._database.run_serialized(scope.key, commit)
             record_written(current, [memory.id for memory in learnt or ()])
             await self._writer.follow_up(scope.key, len(learnt or ()))
         return learnt
@@ -109,12 +109,12 @@ class Distiller:
         said = checked_query(
             " ".join(turn.text for turn in sorted(turns, key=lambda turn: turn.role != "user"))
         )
-        hits = await self._recall.search(
+        hits = await self._searcher.search(
             scope, said, limit=_KNOWN_FACTS // 2, filter=facts, why=False, shared=()
         )
         related = await in_thread(self._current, scope, [hit.memory.id or "" for hit in hits])
         newest = await in_thread(
-            partial(self._recall.newest, scope, limit=20 * _KNOWN_FACTS, filter=facts, after=None)
+            partial(self._searcher.newest, scope, limit=20 * _KNOWN_FACTS, filter=facts, after=None)
         )
         known = {
             fact.id: fact for fact in (*related, *newest) if learning.is_open_to_revision(fact, namespace)

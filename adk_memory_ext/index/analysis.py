@@ -14,7 +14,7 @@ from ..model.errors import ConfigurationError
 from . import lexicon
 
 ANALYZER_VERSION = 1
-"""Raised whenever `describe` would give other bytes for the same memory."""
+"""Raised whenever `features_of` would give other bytes for the same memory."""
 
 
 # Cues say what sort of word was met. They come among the terms, from which they differ in being odd.

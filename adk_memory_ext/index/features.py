@@ -81,7 +81,7 @@ def is_personal(flags: NDArray[np.integer]) -> NDArray[np.bool_]:
     return flagged(flags, FROM_USER) & flagged(flags, SAYS_I) | flagged(flags, IS_FACT)
 
 
-def describe(memory: Memory, language: str) -> bytes:
+def features_of(memory: Memory, language: str) -> bytes:
     analyzer = analyzer_for(language)
     text = memory.text
     digest = key_of(text)

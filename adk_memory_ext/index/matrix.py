@@ -14,7 +14,7 @@ SCALE = 4_000
 _ROWS_AT_ONCE = 1_024
 
 
-class Vectors:
+class VectorMatrix:
     """A matrix with a row for each of the index's. A passage with no vector has zeros."""
 
     def __init__(self) -> None:

@@ -23,11 +23,11 @@ class Postings:
     """Finds the rows that hold a 32-bit entry. Each posting is the entry and the row in one integer."""
 
     def __init__(self) -> None:
-        self._settled = self._recent = np.empty(0, np.uint64)
+        self._main = self._recent = np.empty(0, np.uint64)
 
     @property
     def nbytes(self) -> int:
-        return self._settled.nbytes + self._recent.nbytes
+        return self._main.nbytes + self._recent.nbytes
 
     def add(self, entries: NDArray[np.uint32], rows: NDArray[np.uint32]) -> None:
         postings = entries.astype("<u8")
@@ -35,14 +35,14 @@ class Postings:
         postings |= rows
         postings.sort()
         self._recent = _merged(self._recent, postings)
-        if len(self._recent) > min(_RECENT_ENTRIES, len(self._settled) // 4):
-            self._settled, self._recent = _merged(self._settled, self._recent), np.empty(0, np.uint64)
+        if len(self._recent) > min(_RECENT_ENTRIES, len(self._main) // 4):
+            self._main, self._recent = _merged(self._main, self._recent), np.empty(0, np.uint64)
 
     def find(self, entries: Sequence[int], *, width: int = 1) -> Hits:
         """The postings of `width` consecutive values from each of `entries` on."""
         bounds = np.array([edge for e in entries for edge in (e << 32, (e + width << 32) - 1)], np.uint64)
         pieces = []
-        for postings in (self._settled, self._recent) if len(self._recent) else (self._settled,):
+        for postings in (self._main, self._recent) if len(self._recent) else (self._main,):
             edges = postings.searchsorted(bounds).tolist()
             pieces += [postings[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
         found = np.concatenate(pieces or [self._recent[:0]]).view("<u4")

@@ -11,7 +11,7 @@ from ..model.digests import key_of
 from ..model.filter import MemoryFilter, label_groups_of, period_of
 from .arrays import Floats, Mask, Rows, grown, ranges
 from .features import ASKED, HEADER, IS_FACT, IS_PREFERENCE, flagged, label_of, parse
-from .matrix import Vectors
+from .matrix import VectorMatrix
 from .postings import Postings
 from .windows import AFTER, BEFORE, around, windows_of
 
@@ -24,7 +24,7 @@ class ScopeIndex:
     """Takes changes without a rebuild, and answers exactly as an index built afresh would. Not thread-safe.
 
     Row 0 is never live, and stands for "no such row". What depends on which rows are live is brought up to
-    date by `settle`.
+    date by `refresh`.
 
     Attributes:
         window: For each row, the `BEFORE` live passages before it, the row itself, and the `AFTER` after.
@@ -41,7 +41,7 @@ class ScopeIndex:
         self._starts = np.zeros(1, np.int64)
 
         self.postings = Postings()
-        self.vectors = Vectors()
+        self.vectors = VectorMatrix()
         self._entries = np.zeros(0, np.uint32)
         self._entry_count = 0
         self._first_rows: dict[int, int] = {}
@@ -52,7 +52,7 @@ class ScopeIndex:
         self.authors: dict[int, int] = {}
         self.types: dict[int, int] = {}
         self.preferences: Rows = np.zeros(0, np.intp)
-        self._settled = (math.inf, math.inf)
+        self._fresh_between = (math.inf, math.inf)
 
     @property
     def nbytes(self) -> int:
@@ -65,7 +65,7 @@ class ScopeIndex:
         """Adds, replaces or, where there are no features, removes each key. The last change to a key wins."""
         if not changes:
             return
-        self._settled = (math.inf, math.inf)
+        self._fresh_between = (math.inf, math.inf)
         latest = {change[1]: change for change in changes}
         for key in self._first_rows.keys() & latest.keys():
             first = self._first_rows.pop(key)
@@ -77,15 +77,15 @@ class ScopeIndex:
         if self._removed > 16 + self.size // 4:
             self._compact()
 
-    def settle(self, now: float) -> None:
+    def refresh(self, now: float) -> None:
         """Makes `live` and the statistics true at `now`. Only the sessions that changed are linked again."""
-        if self._settled[0] <= now < self._settled[1]:
+        if self._fresh_between[0] <= now < self._fresh_between[1]:
             return
         expiry = self._expiry[: self.size]
         live = expiry > now
         changed = (live != self.live[: self.size]).nonzero()[0]
         self.live[: self.size] = live
-        self._settled = (now, float(expiry[live].min(initial=math.inf)))
+        self._fresh_between = (now, float(expiry[live].min(initial=math.inf)))
         if len(changed):
             self._count_in(changed[live[changed]], 1)
             self._count_in(changed[~live[changed]], -1)
@@ -114,7 +114,7 @@ class ScopeIndex:
         self, filter: MemoryFilter | None, now: float, *, before: tuple[float, int] | None, limit: int | None
     ) -> list[int]:
         """The keys of live memories by (time, order), descending and strictly below `before`."""
-        self.settle(now)
+        self.refresh(now)
         headers = self.headers[: self.size]
         wanted = self.allowed(filter) & (headers["span"] == 0)
         if before is not None:

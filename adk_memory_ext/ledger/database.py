@@ -10,7 +10,7 @@ from ..index.analysis import ANALYZER_VERSION
 from ..model.errors import ConfigurationError
 from ..model.scope import Scope
 from ..runtime.process import PerProcess
-from ..runtime.write_queue import Lanes
+from ..runtime.write_queue import ScopeWriteQueue
 from .codec import decode, load
 from .ledger import SCOPE_NOTE, Ledger, owner_in, pages
 
@@ -21,18 +21,18 @@ T = TypeVar("T")
 
 
 class Database:
-    """Every method but `in_turn` blocks. Scopes are given by key."""
+    """Every method but `run_serialized` blocks. Scopes are given by key."""
 
     def __init__(self, store: Store, config: "Config") -> None:
         self.store = store
         self.now = config.now
         self._wanted_language = config.language
         self._language: str | None = None
-        self._lanes = PerProcess(Lanes)
+        self._write_queue = PerProcess(ScopeWriteQueue)
 
-    async def in_turn(self, scope: str, function: Callable[..., T], *args: object) -> T:
+    async def run_serialized(self, scope: str, function: Callable[..., T], *args: object) -> T:
         """Runs a function that calls `edit` on a worker thread, after the scope's earlier ones."""
-        return await self._lanes.get().run(scope, partial(function, *args))
+        return await self._write_queue.get().run(scope, partial(function, *args))
 
     @property
     def language(self) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from ..backends.stores.base import Row, Selection, State, Transaction
-from ..index.features import describe
+from ..index.features import features_of
 from ..model.digests import digest, key_of
 from ..model.memory import Memory
 from ..model.scope import Scope
@@ -138,7 +138,7 @@ class Ledger:
                 bool(memory.evidence),
                 memory.expires_at,
                 place.digest,
-                describe(memory, self._language) if findable else None,
+                features_of(memory, self._language) if findable else None,
                 place.vector if findable else None,
             )
         )

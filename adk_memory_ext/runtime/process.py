@@ -3,11 +3,12 @@
 import asyncio
 import contextvars
 import importlib
+import inspect
 import os
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from types import ModuleType
 from typing import Any, Generic, TypeVar
@@ -136,6 +137,11 @@ async def in_daemon_thread(function: Callable[..., T], *args: Any) -> T:
 
     threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
     return await asyncio.wrap_future(future)
+
+
+async def awaited(result: T | Awaitable[T]) -> T:
+    """The result of a user's function, which may or may not be `async`."""
+    return await result if inspect.isawaitable(result) else result
 
 
 def require(module: str, *, extra: str) -> ModuleType:

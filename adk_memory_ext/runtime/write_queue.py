@@ -16,7 +16,7 @@ T = TypeVar("T")
 _PATIENCE_SECONDS = 10.0
 
 
-class Lanes:
+class ScopeWriteQueue:
     """Runs blocking work one piece at a time for each scope, in order, for callers on any event loop."""
 
     def __init__(self) -> None:

@@ -32,12 +32,6 @@ class Found(NamedTuple):
     shared: str | None = None
 
 
-def check_count(field: str, value: int) -> int:
-    if not isinstance(value, int) or isinstance(value, bool) or value < 0:
-        raise InvalidInputError(f"{field} is not a count; pass a whole number, 0 or more")
-    return value
-
-
 def checked_query(query: str) -> str:
     """Cuts an over-long query in the middle, since people put the question before or after what they paste."""
     if not isinstance(query, str):

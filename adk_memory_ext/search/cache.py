@@ -16,7 +16,7 @@ class _Entry:
     def __init__(self) -> None:
         self.index = ScopeIndex()
         self.revision = 0
-        self.settled = 0
+        self.embedded_to = 0
         self.counted_bytes = 0
         self.lock = threading.Lock()
 
@@ -48,14 +48,14 @@ class IndexCache:
             finally:
                 self._account(scope, entry)
 
-    def settle(self, scope: str, revision: int) -> None:
+    def mark_embedded(self, scope: str, revision: int) -> None:
         """Notes that a scope's vectors are complete up to a revision, which saves asking the store."""
         if entry := self._entries.get(scope):
-            entry.settled = revision
+            entry.embedded_to = revision
 
-    def is_settled(self, scope: str, revision: int) -> bool:
+    def is_embedded(self, scope: str, revision: int) -> bool:
         entry = self._entries.get(scope)
-        return entry is not None and entry.settled >= revision
+        return entry is not None and entry.embedded_to >= revision
 
     def drop(self, scope: str) -> None:
         with self._lock:
@@ -77,8 +77,8 @@ class IndexCache:
                     "A stored row's search data is damaged; rebuild it with reindex()"
                 ) from error
             # Rows that arrive with their vectors leave nothing to catch up on.
-            if tag and entry.settled >= entry.revision and all(each[3] for each in changes if each[2]):
-                entry.settled = changes[-1][0]
+            if tag and entry.embedded_to >= entry.revision and all(each[3] for each in changes if each[2]):
+                entry.embedded_to = changes[-1][0]
             entry.revision = changes[-1][0]
             if len(changes) != limit:
                 break

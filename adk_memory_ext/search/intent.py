@@ -105,7 +105,7 @@ def may_name_authors(text: str) -> bool:
 
 def without_authors(index: ScopeIndex, query: Query) -> str:
     """The text to embed. People seldom say their own name, so it would draw the search to others' turns."""
-    index.settle(query.now)
+    index.refresh(query.now)
     analyzer = analyzer_for(query.language)
 
     def unless_author(name: re.Match[str]) -> str:

@@ -27,7 +27,7 @@ def rank(index: ScopeIndex, query: Query) -> list[Ranked]:
     There is one match for each memory, and one for identical texts. Scores run from 0 to 1, never rise down
     the list, and can be compared between scopes.
     """
-    index.settle(query.now)
+    index.refresh(query.now)
     if not index.count or not query.limit:
         return []
     allowed = index.allowed(query.filter)

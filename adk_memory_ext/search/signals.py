@@ -98,17 +98,17 @@ def length(c: Candidates) -> Values:
 
 def meaning(c: Candidates) -> Values:
     """The passage is near the query in meaning."""
-    return c.near.standing_of(c.rows) if c.near else None
+    return c.near.z_scores(c.rows) if c.near else None
 
 
 def nearby_meaning(c: Candidates) -> Values:
     """So is the nearest of the passages from two before it to one after."""
-    return c.near.standing_of(c.window[BEFORE - 2 : BEFORE + 2]).max(axis=0) if c.near else None
+    return c.near.z_scores(c.window[BEFORE - 2 : BEFORE + 2]).max(axis=0) if c.near else None
 
 
 def topic_meaning(c: Candidates) -> Values:
     """So is the nearest in this stretch of the conversation."""
-    return c.near.standing_of(c.window).max(axis=0) if c.near else None
+    return c.near.z_scores(c.window).max(axis=0) if c.near else None
 
 
 def _sureness(c: Candidates) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..backends.vector_stores.base import Match
 from ..index.arrays import Floats, Rows
-from ..index.matrix import SCALE, Vectors, scaled
+from ..index.matrix import SCALE, VectorMatrix, scaled
 from ..index.scope_index import ScopeIndex
 from .query import Query
 
@@ -34,7 +34,7 @@ class Similarities(NamedTuple):
     spread: float
     floor: float
 
-    def standing_of(self, rows: Rows) -> Floats:
+    def z_scores(self, rows: Rows) -> Floats:
         """By how many standard deviations these rows are nearer than is typical."""
         return np.asarray((self.cosines[rows].astype(float) - self.typical) / self.spread)
 
@@ -97,7 +97,7 @@ def _centre(products: Floats) -> tuple[float, float]:
     return typical / SCALE**2, (deviations + _USUAL_WEIGHT * _USUAL_SPREAD) / (count + _USUAL_WEIGHT)
 
 
-def _is_crowded(vectors: Vectors, typical: float) -> bool:
+def _is_crowded(vectors: VectorMatrix, typical: float) -> bool:
     """Some models put all texts close together: passages are near one another, and any query is as near.
 
     Where that cannot be told from a scope about one subject the answer is no, as a miss costs more than noise.

@@ -12,12 +12,12 @@ from google.adk.sessions.session import Session
 
 from ..ingest.drafts import draft_entries
 from ..ingest.policy import WritePolicy, judge
+from ..model.checks import check_count
 from ..model.errors import ConfigurationError
 from ..model.filter import MemoryFilter
 from ..model.results import SearchHit, Verdict
 from ..model.scope import SharedScope, scope_of
 from ..model.times import Clock, system_clock
-from ..search.budget import check_count
 from ..search.profile import PROFILE_CHARS, profile_among
 
 

@@ -16,19 +16,20 @@ from ..ingest.entries import to_entry
 from ..ledger import destroying, versions
 from ..ledger.database import Database
 from ..ledger.ledger import Ledger
+from ..model.checks import check_count
 from ..model.errors import ConfigurationError
 from ..model.filter import MemoryFilter, checked_filter
 from ..model.results import Explanation, ImportReport, Progress, ScopeStats, SearchHit
 from ..model.scope import Scope, SharedScope, check_name, checked_id, checked_ids, scope_of
 from ..runtime.process import in_thread
 from ..runtime.tracing import record_retrieved, span
-from ..search.budget import check_count, checked_query
+from ..search.budget import checked_query
 from ..search.profile import PROFILE_CHARS
-from ..search.recall import Recall
+from ..search.searcher import Searcher
 from ..transfer.files import File
 from ..transfer.transfer import Transfer
 from ..vectors.embedding import Embedding
-from ..vectors.sync import Vectors
+from ..vectors.sync import VectorSync
 from .base import ExtendedMemoryService
 from .capabilities import StoreCapability
 from .options import Config, Options
@@ -75,10 +76,10 @@ class MemoryService(ExtendedMemoryService):
         if config.embedder is not None:
             embedding = Embedding(resolve_embedder(config.embedder), self._database, config.embed_timeout)
             vector_store = None if config.vector_store is None else resolve_vector_store(config.vector_store)
-            self._vectors = Vectors(self._database, embedding, vector_store)
+            self._vectors = VectorSync(self._database, embedding, vector_store)
         self._writer = Writer(self._database, self._vectors, config)
-        self._recall = Recall(self._database, self._vectors, config)
-        self._distiller = Distiller(self._database, self._recall, self._writer, config)
+        self._searcher = Searcher(self._database, self._vectors, config)
+        self._distiller = Distiller(self._database, self._searcher, self._writer, config)
         self._upkeep = Upkeep(self._database, self._vectors)
         self._transfer = Transfer(self._database, self._vectors, config)
         self._is_open = False
@@ -127,7 +128,7 @@ class MemoryService(ExtendedMemoryService):
             scope = await self._enter(app_name, user_id)
             shared = () if scope.shared else self.shared
             hits = (
-                await self._recall.search(scope, query, limit=limit, filter=filter, why=why, shared=shared)
+                await self._searcher.search(scope, query, limit=limit, filter=filter, why=why, shared=shared)
                 if limit
                 else []
             )
@@ -146,7 +147,7 @@ class MemoryService(ExtendedMemoryService):
         """Returns live memories whole, newest first. For the next page, pass the last id as `after`."""
         scope = await self._enter(app_name, user_id)
         newest = partial(
-            self._recall.newest,
+            self._searcher.newest,
             scope,
             limit=None if limit is None else check_count("limit", limit),
             filter=checked_filter(filter),
@@ -164,7 +165,9 @@ class MemoryService(ExtendedMemoryService):
     ) -> list[MemoryEntry]:
         """Returns what is lastingly true of the user now, in at most `max_chars` characters of text."""
         max_chars, filter = check_count("max_chars", max_chars), checked_filter(filter)
-        return await in_thread(self._recall.profile, await self._enter(app_name, user_id), max_chars, filter)
+        return await in_thread(
+            self._searcher.profile, await self._enter(app_name, user_id), max_chars, filter
+        )
 
     async def supersede(
         self,
@@ -236,7 +239,7 @@ class MemoryService(ExtendedMemoryService):
             count = await self._remove(
                 scope, partial(destroying.erase_session, session_id=check_name("session_id", session_id))
             )
-        self._recall.cache.get().drop(scope.key)
+        self._searcher.cache.get().drop(scope.key)
         return count
 
     async def distill(
@@ -289,7 +292,7 @@ class MemoryService(ExtendedMemoryService):
         The database changes over to this service's `language` and `embedder`, and the vector store is filled anew.
         """
         count = await self._upkeep.reindex(progress)
-        self._recall.cache.take()
+        self._searcher.cache.take()
         return count
 
     async def stats(self) -> list[ScopeStats]:
@@ -299,7 +302,7 @@ class MemoryService(ExtendedMemoryService):
 
     async def close(self) -> None:
         """Releases connections and caches. A later call opens new ones."""
-        self._recall.cache.take()
+        self._searcher.cache.take()
         await in_thread(self._database.store.close)
         if self._vectors and self._vectors.vector_store:
             await in_thread(self._vectors.vector_store.close)
@@ -325,7 +328,7 @@ class MemoryService(ExtendedMemoryService):
                 return rule(ledger)
 
         await self._open(check_model=False)
-        result = await self._database.in_turn(scope.key, commit)
+        result = await self._database.run_serialized(scope.key, commit)
         if self._vectors:
             await self._vectors.send_removals(scope.key)
         return result

@@ -9,13 +9,13 @@ from ..ledger.database import Database
 from ..ledger.ledger import holds_memory, is_expired, pages
 from ..model.results import Progress, ScopeStats
 from ..runtime.process import in_thread
-from ..vectors.sync import Vectors
+from ..vectors.sync import VectorSync
 
 _SWEPT_AT_ONCE = 1_000
 
 
 class Upkeep:
-    def __init__(self, database: Database, vectors: Vectors | None) -> None:
+    def __init__(self, database: Database, vectors: VectorSync | None) -> None:
         self._database = database
         self._vectors = vectors
 

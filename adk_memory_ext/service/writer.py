@@ -20,7 +20,7 @@ from ..model.memory import Memory
 from ..model.scope import Scope
 from ..runtime.process import in_thread
 from ..runtime.tracing import record_written, span
-from ..vectors.sync import Vectors
+from ..vectors.sync import VectorSync
 from .options import Config
 
 _SWEPT_WITH_A_WRITE = 64
@@ -31,7 +31,7 @@ _SECONDS_A_MEMORY = 1.0
 
 
 class Writer:
-    def __init__(self, database: Database, vectors: Vectors | None, config: Config) -> None:
+    def __init__(self, database: Database, vectors: VectorSync | None, config: Config) -> None:
         self._database = database
         self._vectors = vectors
         self._config = config
@@ -101,7 +101,7 @@ class Writer:
                 verdict, allowed = await judge(self._config.write_policy, new)
                 if allowed is None:
                     raise InvalidInputError(f"The write policy rejected text: {verdict.reason}")
-                stored = await self._database.in_turn(scope.key, commit, row, allowed)
+                stored = await self._database.run_serialized(scope.key, commit, row, allowed)
             record_written(current, [stored.id])
             await self.follow_up(scope.key, 1)
         return stored
@@ -131,11 +131,11 @@ class Writer:
 
         with span("memory.write") as current:
             if self._config.write_policy is None:
-                written, changed = await self._database.in_turn(scope.key, lambda: commit(*prepare()))
+                written, changed = await self._database.run_serialized(scope.key, lambda: commit(*prepare()))
             else:
                 drafts, transcript, rewound = await in_thread(prepare)
                 drafts = await screen(self._config.write_policy, drafts)
-                written, changed = await self._database.in_turn(
+                written, changed = await self._database.run_serialized(
                     scope.key, commit, drafts, transcript, rewound
                 )
             record_written(current, written)

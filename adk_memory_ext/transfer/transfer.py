@@ -18,7 +18,7 @@ from ..model.errors import InvalidInputError
 from ..model.results import ImportReport, Progress
 from ..model.scope import Scope, SharedScope, check_name, scope_of
 from ..runtime.process import in_thread
-from ..vectors.sync import Vectors
+from ..vectors.sync import VectorSync
 from . import merging
 from .files import File, reading, writing
 from .lines import END, HEADER, Line, read_lines, to_json, write_line
@@ -36,7 +36,7 @@ _MOST_CHASES = 20
 
 
 class Transfer:
-    def __init__(self, database: Database, vectors: Vectors | None, config: "Config") -> None:
+    def __init__(self, database: Database, vectors: VectorSync | None, config: "Config") -> None:
         self._database = database
         self._vectors = vectors
         self._config = config
@@ -86,7 +86,7 @@ class Transfer:
             )
             while batch := await in_thread(_next, batches):
                 scope = batch[0].scope
-                owner, counts = await self._database.in_turn(scope, self._merge, scope, batch)
+                owner, counts = await self._database.run_serialized(scope, self._merge, scope, batch)
                 outcomes += counts
                 if counts["removed"] and owner:
                     await remove(owner, lambda _: None)

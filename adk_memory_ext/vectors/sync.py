@@ -30,7 +30,7 @@ logger = logging.getLogger(__name__)
 _PAGE = 256
 
 
-class Vectors:
+class VectorSync:
     def __init__(self, database: Database, embedding: Embedding, vector_store: VectorStore | None) -> None:
         self.embedding = embedding
         self.vector_store = RestingVectorStore(vector_store) if vector_store else None
@@ -63,7 +63,7 @@ class Vectors:
             embedded = await self._embed(scope, missing) if missing else []
             refused |= {row.key for row, vector in embedded if vector is None}
             done = changes[-1][0]
-            await self._database.in_turn(scope, self._advance, scope, embedded, done)
+            await self._database.run_serialized(scope, self._advance, scope, embedded, done)
             if time.monotonic() > deadline:
                 return None
         return done

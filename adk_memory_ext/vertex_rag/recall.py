@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..backends.stores.base import Change
 from ..backends.vector_stores.base import Match
-from ..index.features import describe
+from ..index.features import features_of
 from ..index.passages import passages_of
 from ..index.scope_index import ScopeIndex
 from ..model.digests import key_of
@@ -54,7 +54,7 @@ class Recall:
         memories = {key_of(memory.id): memory for memory in live}
         changes: list[Change] = [(0, key, None, None) for key in self._memories.keys() - memories.keys()]
         changes += [
-            (0, key, describe(memory, language), None)
+            (0, key, features_of(memory, language), None)
             for key, memory in memories.items()
             if self._memories.get(key) is not memory
         ]

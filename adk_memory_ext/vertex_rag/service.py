@@ -14,6 +14,7 @@ from ..ingest.drafts import Draft, draft_entries, draft_turns, turn_fields
 from ..ingest.entries import to_entry
 from ..ingest.events import read_events
 from ..ingest.policy import WritePolicy, screen
+from ..model.checks import check_count
 from ..model.errors import ConfigurationError
 from ..model.filter import MemoryFilter, checked_filter, matches
 from ..model.results import SearchHit
@@ -21,7 +22,7 @@ from ..model.scope import SharedScope, check_name, checked_id, scope_of
 from ..model.times import Clock, system_clock
 from ..runtime.process import PerProcess, in_daemon_thread
 from ..runtime.tracing import record_retrieved, record_written, span
-from ..search.budget import DEFAULT_CHARS, DEFAULT_RESULTS, check_count, checked_query, fit
+from ..search.budget import DEFAULT_CHARS, DEFAULT_RESULTS, checked_query, fit
 from ..search.query import Query
 from ..service.base import ExtendedMemoryService
 from ..service.options import Config

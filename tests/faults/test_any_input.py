@@ -13,7 +13,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from adk_memory_ext import InvalidInputError
-from adk_memory_ext.index.features import describe
+from adk_memory_ext.index.features import features_of
 from adk_memory_ext.ingest.drafts import draft_turns, turn_fields
 from adk_memory_ext.ingest.entries import to_entry
 from adk_memory_ext.ingest.events import read_events
@@ -124,7 +124,7 @@ def test_metadata_is_refused_or_can_be_stored_indexed_and_returned(metadata):
         return
     memory = Memory(id="m", text="text", time=NOW, **fields)
     assert decode(encode(memory)) == memory
-    assert describe(memory, "english")
+    assert features_of(memory, "english")
     assert to_entry(memory).model_dump_json()
 
 
@@ -183,7 +183,7 @@ def test_any_event_is_passed_over_or_can_be_stored_indexed_and_returned(events):
     turns = read_events(events, with_tool_results=True).turns
     for memory, _ in draft_turns(turns, turn_fields("s1", None, now=NOW), now=NOW):
         assert decode(encode(memory)).text == memory.text
-        assert describe(memory, "english")
+        assert features_of(memory, "english")
         assert to_entry(memory).content.model_dump_json()
 
 

@@ -120,9 +120,9 @@ def test_changes_inside_a_long_session_leave_every_turn_its_neighbours():
         if rng.random() < 0.2:
             change = (0, held.pop(memory.id)[1], None, None)
         warm.apply([change])
-        warm.settle(NOW)
+        warm.refresh(NOW)
     cold = ScopeIndex()
     cold.apply(list(held.values()))
-    cold.settle(NOW)
+    cold.refresh(NOW)
     windows = [sorted(index.keys[index.window[index.live]].tolist()) for index in (warm, cold)]
     assert windows[0] == windows[1]

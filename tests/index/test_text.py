@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adk_memory_ext.index.analysis import analyzer_for, check_language
-from adk_memory_ext.index.features import describe, parse
+from adk_memory_ext.index.features import features_of, parse
 from adk_memory_ext.index.passages import PASSAGE_CHARS, embedding_texts, passages_of
 from adk_memory_ext.model.errors import ConfigurationError
 from adk_memory_ext.model.memory import Memory
@@ -59,7 +59,7 @@ def test_passages_are_bounded_and_cover_the_text(piece, repeats):
     assert all(end - start <= PASSAGE_CHARS for start, end in spans)
     assert all(a < c <= b for (a, b), (c, _) in pairwise(spans))
     memory = Memory(id="a", text=text[:5_000], time=NOW)
-    assert len(parse([describe(memory, "english")])[0]) == len(embedding_texts(memory))
+    assert len(parse([features_of(memory, "english")])[0]) == len(embedding_texts(memory))
 
 
 @pytest.mark.parametrize("unit", ["a", "a-", "?", ". ", "\n", "́", "我", "ﷺ", "what is "])
@@ -72,7 +72,7 @@ def test_features_hold_no_readable_text():
     memory = Memory(
         id="a", text="secret plans", time=NOW, author="secret", type="secret", metadata={"secret": 1}
     )
-    assert b"secret" not in describe(memory, "english")
+    assert b"secret" not in features_of(memory, "english")
 
 
 def test_an_unknown_language_is_refused_with_the_choices():

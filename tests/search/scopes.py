@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from adk_memory_ext.index.features import describe
+from adk_memory_ext.index.features import features_of
 from adk_memory_ext.index.passages import embedding_texts, passages_of
 from adk_memory_ext.index.scope_index import ScopeIndex
 from adk_memory_ext.model.digests import key_of
@@ -24,7 +24,7 @@ def change_of(memory, embed=None, language="english"):
     vector = (
         embed and b"tag!" + unit([embed(text) for text in embedding_texts(memory)]).astype("<f2").tobytes()
     )
-    return 0, key_of(memory.id), describe(memory, language), vector
+    return 0, key_of(memory.id), features_of(memory, language), vector
 
 
 class Scope:

@@ -23,7 +23,7 @@ from ..model.results import SearchHit
 from ..model.scope import Scope, SharedScope, scope_of
 from ..model.times import parse_moment
 from ..runtime.process import PerProcess, in_thread
-from ..vectors.sync import Vectors
+from ..vectors.sync import VectorSync
 from .budget import Found, fit
 from .cache import IndexCache
 from .intent import may_name_authors, open_subject, without_authors
@@ -41,8 +41,8 @@ _CATCH_UP_SECONDS = 2.0
 _LISTING_PAGE = 5_000
 
 
-class Recall:
-    def __init__(self, database: Database, vectors: Vectors | None, config: "Config") -> None:
+class Searcher:
+    def __init__(self, database: Database, vectors: VectorSync | None, config: "Config") -> None:
         self._database = database
         self._vectors = vectors
         self._config = config
@@ -126,13 +126,13 @@ class Recall:
             return (await in_thread(self._rank, scope, query))[0]
         found, revision = await in_thread(self._rank, scope, query)
         cache = self.cache.get()
-        if not cache.is_settled(scope.key, revision):
+        if not cache.is_embedded(scope.key, revision):
             reached: int | None = await in_thread(self._vectors.read_cursor, scope.key)
             if reached != revision:
                 reached = await self._vectors.try_catch_up(scope.key, seconds=_CATCH_UP_SECONDS)
                 found, _ = await in_thread(self._rank, scope, query)
             if reached is not None:
-                cache.settle(scope.key, reached)
+                cache.mark_embedded(scope.key, reached)
         return found
 
     def _without_authors(self, scope: Scope, query: Query) -> str:

@@ -1,0 +1,70 @@
+"""What the tools that a model calls have in common."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+from google.adk.agents.context import Context
+from google.adk.tools.base_tool import BaseTool
+from google.genai import types
+
+from ..model.errors import ConfigurationError, InvalidInputError, MemoryNotFoundError
+from ..model.scope import SharedScope
+from ..service.base import ExtendedMemoryService
+from .conversation import Conversation
+from .failures import report
+
+
+class MemoryTool(BaseTool):
+    """A tool whose parameters are all text, the first being required. Its errors go to the model."""
+
+    def __init__(
+        self, name: str, description: str, parameters: Mapping[str, str], raise_errors: bool
+    ) -> None:
+        super().__init__(name=name, description=description)
+        self._parameters = dict(parameters)
+        self._required = next(iter(parameters))
+        self._raise_errors = raise_errors
+
+    def _get_declaration(self) -> types.FunctionDeclaration:
+        properties = {
+            name: types.Schema(type=types.Type.STRING, description=description)
+            for name, description in self._parameters.items()
+        }
+        return types.FunctionDeclaration(
+            name=self.name,
+            description=self.description,
+            parameters=types.Schema(type=types.Type.OBJECT, properties=properties, required=[self._required]),
+        )
+
+    async def run_async(self, *, args: dict[str, Any], tool_context: Context) -> dict[str, Any]:
+        # Models fill an optional parameter with "" or null as readily as they leave it out.
+        given = {name: args[name] for name in self._parameters if args.get(name) not in (None, "")}
+        try:
+            for name, value in given.items():
+                if not isinstance(value, str):
+                    raise InvalidInputError(f"{name} is not a string; pass one")
+            return await self._run(tool_context, **{self._required: "", **given})
+        except (InvalidInputError, MemoryNotFoundError) as error:
+            return {"error": str(error)}
+        except Exception as error:
+            if self._raise_errors:
+                raise
+            report(f"run {self.name}", error)
+            return {"error": "memory is unavailable, so this call failed; tell the user if it matters"}
+
+    @abstractmethod
+    async def _run(self, context: Context, *args: Any, **kwargs: Any) -> dict[str, Any]: ...
+
+
+def checked_writable(shared: SharedScope | None) -> SharedScope | None:
+    if shared is not None and not (isinstance(shared, SharedScope) and shared.writable):
+        raise ConfigurationError("shared is not a writable scope; pass SharedScope(name, writable=True)")
+    return shared
+
+
+def holder_of(shared: SharedScope, conversation: Conversation) -> ExtendedMemoryService:
+    service = shared.service or conversation.service
+    if not isinstance(service, ExtendedMemoryService):
+        raise ConfigurationError(f"{type(service).__name__} has no shared scopes; give the scope a service=")
+    return service
