@@ -5,15 +5,15 @@ from datetime import UTC, datetime
 
 from adk_memory_ext import Memory, MemoryService
 from adk_memory_ext.backends import Embedder, InMemoryStore, Selection
-from adk_memory_ext.rules.ingest.events import content_id
-from adk_memory_ext.rules.knowledge.learning import summary_family
-from adk_memory_ext.rules.lifecycle.ledger import SCOPE_NOTE, session_note
-from adk_memory_ext.rules.lifecycle.versions import key_family, own_family
-from adk_memory_ext.rules.lifecycle.writing import entry_digest, turn_digest
+from adk_memory_ext.distill.learning import summary_family
+from adk_memory_ext.ingest.events import content_id
+from adk_memory_ext.ledger.ledger import SCOPE_NOTE, session_note
+from adk_memory_ext.ledger.versions import key_family, own_family
+from adk_memory_ext.ledger.writing import entry_digest, turn_digest
+from adk_memory_ext.model.digests import digest, key_of
+from adk_memory_ext.model.scope import Scope
 from adk_memory_ext.testing import FakeClock
 from adk_memory_ext.testing.actors import User, turn
-from adk_memory_ext.values.digests import digest, key_of
-from adk_memory_ext.values.scope import Scope
 
 TURN = Memory(id="e1", text="I keep bees", time=1746280801.5, order=7, author="user", session_id="s1")
 ENTRY = replace(TURN, id="home", identity="id", key="city", metadata={"b": [1, "ü"], "a": None})

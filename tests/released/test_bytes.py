@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from adk_memory_ext import Memory
-from adk_memory_ext.rules.search.analysis import ANALYZER_VERSION
-from adk_memory_ext.rules.search.features import describe
+from adk_memory_ext.index.analysis import ANALYZER_VERSION
+from adk_memory_ext.index.features import features_of
 from tests.released.keys import KEYS, rows_written
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -39,7 +39,7 @@ def test_features_change_only_with_the_analyzer_version(name):
     assert (FIXTURES / file).exists(), f"A new ANALYZER_VERSION needs its own tests/fixtures/{file}"
     case = golden(file)[name]
     memory = Memory(**case["memory"] | {"categories": tuple(case["memory"].get("categories", ()))})
-    assert passages(describe(memory, case["language"])) == passages(bytes.fromhex(case["features"])), (
+    assert passages(features_of(memory, case["language"])) == passages(bytes.fromhex(case["features"])), (
         "Stored features have changed; raise ANALYZER_VERSION, so that old databases are described again"
     )
 

@@ -9,7 +9,7 @@ import pytest
 from adk_memory_ext import Extraction, Extractor, MemoryFilter, SqliteMemoryService
 from adk_memory_ext.testing import HashEmbedder
 from adk_memory_ext.testing.actors import User, texts
-from tests.glue.chat import Chat, agent
+from tests.adk.chat import Chat, agent
 from tests.released.said import (
     BEES,
     BOOKS,

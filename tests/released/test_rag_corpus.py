@@ -9,7 +9,7 @@ import pytest
 from adk_memory_ext import MemoryFilter, VertexAiRagMemoryService
 from adk_memory_ext.testing.actors import User
 from tests.released.said import BEES, BOUGHT, ERASED, KEPT, LONG, MOVE, REWOUND, TALK, TRADES
-from tests.vertex.fake_rag import CORPUS, FakeRag
+from tests.vertex_rag.fake_rag import CORPUS, FakeRag
 
 FILES = Path(__file__).parents[1] / "fixtures" / "vertex_rag_1.json"
 RECORDS = ["Bought NVDA", "Bought ASML"]
