@@ -1,6 +1,7 @@
 """`adk-memory`. Only click loads at the start, so that help is instant; each command imports what it needs."""
 
 import io
+import logging
 import os
 import re
 import signal
@@ -12,7 +13,7 @@ import click
 
 from ..model.errors import MemoryServiceError
 from .commands import group
-from .text import printable
+from .output import note
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
 
@@ -22,6 +23,8 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     handlers = {number: signal.signal(number, _stop) for number in _STOPS}
+    logger, warnings = logging.getLogger(), _Warnings(logging.WARNING)
+    logger.addHandler(warnings)
     try:
         sys.exit(_run(args))
     except _Stopped as stopped:
@@ -29,8 +32,17 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
         signal.raise_signal(stopped.number)
         raise
     finally:
+        logger.removeHandler(warnings)
         for number, handler in handlers.items():
             signal.signal(number, handler)
+
+
+class _Warnings(logging.Handler):
+    """Shows this package's warnings. Those of other libraries may hold stored text, and are dropped."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.name.startswith("adk_memory_ext"):
+            note(f"Warning: {record.getMessage()}")
 
 
 class _Stopped(SystemExit):
@@ -66,5 +78,5 @@ def _run(args: Sequence[str] | None) -> int:
 def _fail(message: str, status: int = 1) -> int:
     # Click repeats an argument that it cannot place, which may be a URL.
     message = re.sub(r"(://[^:/\s]*:)(?!password@)\S*@|(password=)[^&\s]*", r"\1\2***", message)
-    click.echo(f"Error: {printable(message)}", err=True)
+    note(f"Error: {message}")
     return status

@@ -14,27 +14,54 @@ from ..backends.stores.postgres_pool import DEFAULT_SCHEMA, PostgresPool
 from ..backends.stores.sqlite import SqliteStore, split_location
 from ..model.errors import ConfigurationError
 from ..runtime.timeouts import DEFAULT_TIMEOUT
-from ..uri import Location
+from ..service.base import ExtendedMemoryService
+from ..service.capabilities import StoreCapability, supports
+from ..uri import Location, parse_uri
 from ..vectors.embedding import MODEL_SETTING
 from .output import note
 
 
-def check_exists(location: Location, cure: str) -> None:
+def open_service(
+    database: str,
+    *,
+    needs: StoreCapability | None = None,
+    create: bool | None = None,
+    searches: bool = False,
+    embedder: str | None = None,
+    language: str | None = None,
+) -> ExtendedMemoryService:
+    """The service for a database that exists, or raises `ConfigurationError`. The caller closes it.
+
+    Args:
+        needs: What the command asks of the service.
+        create: The command's `--create`, or None if it has no such flag.
+        searches: Whether to use the database's local model unasked. It sends the query nowhere.
+    """
+    location = parse_uri(database)
+    if not create:
+        _check_exists(location, "check it" if create is None else "check it, or pass --create")
+    options = _embedder_options(location, embedder, guess=searches)
+    service = location.service(**options, **({} if language is None else {"language": language}))
+    if needs and not supports(service, needs):
+        raise ConfigurationError("This command needs SQLite or PostgreSQL; a RAG corpus does not offer it")
+    return service
+
+
+def _check_exists(location: Location, advice: str) -> None:
     if location.backend == "sqlite":
         path = Path(split_location(location.target)[0]).expanduser()
         if not path.exists() or (path.is_file() and not path.stat().st_size):
-            raise ConfigurationError(f"There is no database at {path}; {cure}")
+            raise ConfigurationError(f"There is no database at {path}; {advice}")
     elif location.backend == "postgresql":
         schema, timeout = _server(location)
         with closing(
             PostgresPool(location.target, schema=schema, max_connections=1, timeout=timeout)
         ) as pool:
             if not pool.has("amx_settings"):
-                raise ConfigurationError(f"There is no memory database in {pool.name}; {cure}")
+                raise ConfigurationError(f"There is no memory database in {pool.name}; {advice}")
 
 
-def embedder_options(location: Location, asked: str | None, *, guess: bool) -> dict[str, object]:
-    """What `--embedder` changes. With `guess`, a local model is used unasked, as it sends the query nowhere."""
+def _embedder_options(location: Location, asked: str | None, *, guess: bool) -> dict[str, object]:
     if asked == "none":
         return {} if location.backend == "rag" else {"embedder": None, "vector_store": None}
     if asked and location.backend == "rag":

@@ -1,25 +1,37 @@
 """Tables for people and JSON for scripts. Results go to standard output, and all else to standard error."""
 
+from __future__ import annotations
+
 import sys
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
-from google.adk.memory.memory_entry import MemoryEntry
-from rich import progress
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
 
-from ..ingest.text import spoken_text
-from ..model.results import Explanation, Progress, ScopeStats, SearchHit
-from ..transfer.lines import to_json
-from .text import printable
+if TYPE_CHECKING:
+    from google.adk.memory.memory_entry import MemoryEntry
+    from rich.text import Text
 
-_SHOWN_CHARS = 400
+    from ..model.results import Explanation, Progress, ScopeStats, SearchHit
+
+_SHOWN_CHARS = 400  # About five lines of a terminal. `explain` and `--json` give the whole text.
+_JOINERS = "\u200c\u200d"  # Emoji and several scripts cannot be written without these two.
+
+
+def printable(text: str) -> str:
+    """Spells out escape codes, line breaks, bidi controls and other invisible characters, as Python would."""
+    if text.isprintable():
+        return text
+    return "".join(
+        each.encode("unicode_escape").decode()
+        if unicodedata.category(each) in ("Cc", "Cf", "Cs", "Zl", "Zp") and each not in _JOINERS
+        else each
+        for each in text
+    )
 
 
 def note(message: str) -> None:
@@ -34,19 +46,31 @@ def counted(number: int, one: str = "memory", many: str = "memories") -> str:
     return f"{number:,} {one if number == 1 else many}"
 
 
+def report(as_json: bool, sentence: str, **values: object) -> None:
+    if as_json:
+        print_json(values)
+    else:
+        say(sentence)
+
+
 def print_json(value: object, *, before: str = "", after: str = "\n") -> None:
+    from ..transfer.lines import to_json
+
     click.echo(f"{before}{to_json(_plain(value))}{after}".encode(), nl=False)
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Progress]:
+def progress_bar(label: str, *, hidden: bool = False) -> Iterator[Progress]:
+    from rich import progress
+    from rich.console import Console
+
     columns = (*progress.Progress.get_default_columns(), progress.MofNCompleteColumn())
     with progress.Progress(
         *columns,
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
-        disable=not sys.stderr.isatty(),
+        disable=hidden or not sys.stderr.isatty(),
     ) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
@@ -67,10 +91,12 @@ def print_entries(entries: Sequence[MemoryEntry], *, header: bool = True) -> Non
 
 
 def print_explanation(explanation: Explanation) -> None:
+    from ..transfer.lines import to_json
+
     entry = explanation.memory
     facts = {
         "Id": entry.id,
-        "Text": spoken_text(entry.content),
+        "Text": _text(entry),
         "Author": entry.author,
         "Said (UTC)": _when(entry.timestamp),
         "Status": explanation.status,
@@ -98,8 +124,6 @@ def print_explanation(explanation: Explanation) -> None:
 
 def print_stats(stats: Sequence[ScopeStats]) -> None:
     counts = ("memories", "retired", "expired", "embedded")
-    columns = [Column(name, overflow="fold") for name in ("App", "User", "Shared scope")]
-    columns += [Column(name.title(), justify="right", no_wrap=True) for name in counts]
     rows = [
         (
             each.app_name,
@@ -108,16 +132,23 @@ def print_stats(stats: Sequence[ScopeStats]) -> None:
         )
         for each in stats
     ]
-    _print_columns(columns, rows, header=True)
+    _print_table(["App", "User", "Shared scope", *map(str.title, counts)], rows, numbers=len(counts))
 
 
-def _print_table(names: Sequence[str], rows: Iterable[Sequence[str | Text]], *, header: bool = True) -> None:
-    """Only the last column wraps."""
-    columns = [*(Column(name, no_wrap=True) for name in names[:-1]), Column(names[-1], overflow="fold")]
-    _print_columns(columns, rows, header=header)
+def _print_table(
+    names: Sequence[str], rows: Iterable[Sequence[str | Text]], *, header: bool = True, numbers: int = 0
+) -> None:
+    """The last `numbers` columns are set to the right, and the others wrap. With none, only the last wraps."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
 
-
-def _print_columns(columns: Sequence[Column], rows: Iterable[Sequence[str | Text]], *, header: bool) -> None:
+    split = -(numbers or 1)
+    columns = [Column(name, overflow="fold", no_wrap=not numbers) for name in names[:split]]
+    for name in names[split:]:
+        columns.append(
+            Column(name, justify="right", no_wrap=True) if numbers else Column(name, overflow="fold")
+        )
     table = Table(*columns, box=None, pad_edge=False, show_header=header)
     for row in rows:
         # Rich would read markup in a plain string.
@@ -133,7 +164,9 @@ def _print_columns(columns: Sequence[Column], rows: Iterable[Sequence[str | Text
 
 
 def _memory(entry: MemoryEntry, remark: str = "") -> Text:
-    text, metadata = spoken_text(entry.content), entry.custom_metadata
+    from rich.text import Text
+
+    text, metadata = _text(entry), entry.custom_metadata
     shared = metadata.get("shared_scope")
     labels = (entry.id, entry.author, metadata.get("kind"), shared and f"shared: {shared}")
     cell = Text(printable(text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]}..."))
@@ -142,13 +175,21 @@ def _memory(entry: MemoryEntry, remark: str = "") -> Text:
     return cell
 
 
+def _text(entry: MemoryEntry) -> str:
+    from ..ingest.text import spoken_text
+
+    return spoken_text(entry.content)
+
+
 def _when(time: datetime | str | None) -> str:
     return str(time or "")[:16].replace("T", " ")
 
 
 def _plain(value: Any) -> Any:
+    from google.adk.memory.memory_entry import MemoryEntry
+
     if isinstance(value, MemoryEntry):
-        plain = {"id": value.id, "text": spoken_text(value.content), "timestamp": value.timestamp}
+        plain = {"id": value.id, "text": _text(value), "timestamp": value.timestamp}
         return plain | {"author": value.author, "custom_metadata": value.custom_metadata}
     if is_dataclass(value):
         return {each.name: _plain(getattr(value, each.name)) for each in fields(value)}

@@ -9,7 +9,7 @@ import pytest
 
 from adk_memory_ext import SqliteMemoryService
 from adk_memory_ext.backends import GeminiEmbedder, LocalEmbedder
-from adk_memory_ext.cli import actions
+from adk_memory_ext.cli import reading
 from adk_memory_ext.testing import HashEmbedder
 from adk_memory_ext.testing.actors import User, entry
 
@@ -28,6 +28,7 @@ COMMANDS = {
     "import": ("in.jsonl",),
     "reindex": (),
     "backfill": ("session.db",),
+    "profile": ANN,
 }
 
 
@@ -61,13 +62,20 @@ def test_search_prints_a_table_or_json_and_says_why(run, filled):
 
 
 def test_list_filters_and_pages(run, filled, monkeypatch):
-    monkeypatch.setattr(actions, "_PAGE", 1)
+    monkeypatch.setattr(reading, "_PAGE", 1)
     assert ids(run("list", DB, *ANN, "--json").json) == ["home", "bees"]
     assert ids(run("list", DB, *ANN, "--json", "--until", "20 May 2025").json) == ["bees"]
     assert ids(run("list", DB, *ANN, "--json", "--category", "home").json) == ["home"]
     assert run("list", DB, *ANN, "--json", "--kind", "preference").json == []
     assert "--after home" in run("list", DB, *ANN, "--limit", 1).err
     assert "Oslo" not in run("list", DB, *ANN, "--after", "home").out
+
+
+def test_profile_has_what_lasts(run):
+    fill(entry("Allergic to nuts", "nuts", kind="preference"), entry("It rained", kind="episodic"))
+    assert ids(run("profile", DB, *ANN, "--json").json) == ["nuts"]
+    assert "Allergic to nuts" in run("profile", DB, *ANN).out
+    assert "profile is empty" in run("profile", DB, "--app", "app", "--user", "bob").err
 
 
 def test_add_prints_the_id_that_explain_and_delete_take(run):

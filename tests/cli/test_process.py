@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from adk_memory_ext.cli import group
+
 COMMAND = [sys.executable, "-m", "adk_memory_ext.cli"]
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 LINES = "".join(
@@ -29,7 +31,8 @@ heavy = ("google.adk", "google.genai", "numpy", "pydantic", "rich", "adk_memory_
 sys.exit(", ".join(name for name in heavy if name in sys.modules) or 0)
 """
     result = subprocess.run([sys.executable, "-c", program], text=True, **PIPES)
-    assert (result.returncode, result.stderr, result.stdout.count("Usage: adk-memory")) == (0, "", 14)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert result.stdout.count("Usage: adk-memory") == 2 + len(group.commands)
 
 
 def test_closed_pipe_is_quiet(run):

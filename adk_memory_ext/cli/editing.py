@@ -1,0 +1,121 @@
+"""The commands that add to one user's memories, or destroy them."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+
+from ..model.errors import InvalidInputError
+from ..model.memory import Kind
+from ..model.scope import SharedScope
+from ..service.capabilities import supports
+from . import output
+from .options import Owner, create_option, json_option, owner_options, pass_service, yes_option
+from .reading import pages
+
+if TYPE_CHECKING:
+    from .. import ExtendedMemoryService
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(values := json.loads(text), dict):
+            return values
+    raise click.BadParameter('it is not one JSON object, such as {"importance": 5}.')
+
+
+@click.command()
+@pass_service()
+@click.argument("text")
+@owner_options
+@click.option("--id", "memory_id", metavar="ID", help="Its id. An id in use gets a new version.")
+@click.option("--author", metavar="NAME", help="Who said it.")
+@click.option("--timestamp", metavar="TIME", help="When it was said.")
+@click.option("--kind", type=click.Choice(get_args(Kind)), help="Its kind.")
+@click.option("--key", metavar="NAME", help="It supersedes the memory with this key.")
+@click.option("--ttl", metavar="DURATION", help="How long it lasts, such as 30d.")
+@click.option("--metadata", type=_json_object, metavar="JSON", help="Its custom_metadata, as an object.")
+@create_option
+@json_option
+async def add(
+    service: ExtendedMemoryService,
+    text: str,
+    owner: Owner,
+    memory_id: str | None,
+    author: str | None,
+    timestamp: str | None,
+    metadata: dict[str, Any] | None,
+    as_json: bool,
+    **controls: str | None,
+) -> None:
+    """Store a memory, and print its id."""
+    from google.adk.memory.memory_entry import MemoryEntry
+    from google.genai import types
+
+    from ..ingest.text import clean, spoken_text
+    from ..model.times import to_iso
+    from ..transfer.dates import read_time
+
+    entry = MemoryEntry(
+        content=types.Content(parts=[types.Part(text=clean(text))]),
+        id=memory_id,
+        author=author,
+        timestamp=None if timestamp is None else to_iso(read_time("--timestamp", timestamp)),
+        custom_metadata=(metadata or {})
+        | {name: value for name, value in controls.items() if value is not None},
+    )
+    verdict = await service.propose(**owner, memory=entry)
+    if verdict.action == "reject":
+        raise InvalidInputError(f"The write policy rejected it: {verdict.reason}")
+    await service.add_memory(**owner, memories=[entry])
+    # ADK's add_memory returns nothing, so the id has to be looked up.
+    wanted = verdict.text or clean(text)
+    async for page in pages(service, owner):
+        for each in page:
+            if spoken_text(each.content) == wanted and memory_id in (None, each.id):
+                return output.print_json(each) if as_json else output.say(str(each.id))
+    raise InvalidInputError(
+        "It was not stored: it has expired, or the same entry was destroyed or superseded before"
+    )
+
+
+@click.command()
+@pass_service()
+@click.argument("memory_id")
+@owner_options
+@json_option
+async def delete(service: ExtendedMemoryService, memory_id: str, owner: Owner, as_json: bool) -> None:
+    """Destroy one memory, its history and what came from it alone."""
+    try:
+        if supports(service, "history"):
+            await service.explain(**owner, memory_id=memory_id)  # A mistyped id must not pass for a deletion.
+    finally:
+        # An expired memory is not found, but its text may still be there.
+        await service.delete_memory(**owner, memory_id=memory_id)
+    output.report(as_json, f"Deleted {memory_id}.", deleted=memory_id)
+
+
+@click.command()
+@pass_service()
+@owner_options
+@click.option("--session", "session_id", metavar="ID", help="Only this session.")
+@yes_option
+@json_option
+async def erase(
+    service: ExtendedMemoryService, owner: Owner, session_id: str | None, yes: bool, as_json: bool
+) -> None:
+    """Destroy all of a user's memories, or one session's."""
+    if not yes:
+        _confirm("every memory" if session_id is None else f'every memory of session "{session_id}"', owner)
+    count = await service.erase(**owner, session_id=session_id)
+    output.report(as_json, f"Erased {output.counted(count)}.", erased=count)
+
+
+def _confirm(what: str, owner: Owner) -> None:
+    user = owner["user_id"]
+    whose = f'shared scope "{user.name}"' if isinstance(user, SharedScope) else f'user "{user}"'
+    question = f'Destroy {what} of {whose} in app "{owner["app_name"]}"? This cannot be undone.'
+    click.confirm(output.printable(question), abort=True, err=True)

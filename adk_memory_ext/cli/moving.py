@@ -1,0 +1,101 @@
+"""The commands that move memories into a database or out of it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import click
+
+from ..model.errors import InvalidInputError
+from . import output
+from .options import create_option, json_option, pass_service, user_options
+from .output import counted
+
+if TYPE_CHECKING:
+    from .. import ExtendedMemoryService, MemoryService, SharedScope
+
+
+@click.command()
+@pass_service(needs="transfer")
+@click.argument("file", default="-")
+@click.option("--app", metavar="NAME", help="Only this app.")
+@user_options
+@json_option
+async def export(
+    service: MemoryService, file: str, app: str | None, user_id: str | SharedScope | None, as_json: bool
+) -> None:
+    """Write memories as JSON Lines, to FILE or standard output."""
+    if user_id is not None and app is None:
+        raise click.UsageError("Pass --app too.")
+    # A bar would be drawn among the lines.
+    with output.progress_bar("Exporting", hidden=file == "-" and sys.stdout.isatty()) as progress:
+        target = sys.stdout.buffer if file == "-" else file
+        count = await service.export_memories(target, app_name=app, user_id=user_id, progress=progress)
+    if file != "-":
+        output.report(as_json, f"Exported {counted(count)} to {file}.", exported=count)
+
+
+@click.command("import")
+@pass_service(needs="transfer")
+@click.argument("file")
+@create_option
+@json_option
+async def import_(service: MemoryService, file: str, as_json: bool) -> None:
+    """Merge an export, or lines written by hand.
+
+    FILE may be - for standard input.
+    """
+    with output.progress_bar("Importing") as progress:
+        report = await service.import_memories(sys.stdin.buffer if file == "-" else file, progress=progress)
+    rest = (
+        (report.present, "Skipped {} already here."),
+        (report.destroyed, "Skipped {} destroyed here."),
+        (report.expired, "Skipped {} expired."),
+        (report.rejected, "Skipped {} rejected by the write policy."),
+        (report.removed, "Removed {} that the file marks as destroyed."),
+    )
+    sentences = [f"Stored {counted(report.stored)}.", *(form.format(f"{n:,}") for n, form in rest if n)]
+    output.report(as_json, " ".join(sentences), **asdict(report))
+
+
+@click.command()
+@pass_service()
+@click.argument("sessions", nargs=-1, required=True)
+@click.option("--app", metavar="NAME", help="Only this app.")
+@click.option("--user", metavar="ID", help="Only this user.")
+@create_option
+@json_option
+async def backfill(
+    service: ExtendedMemoryService, sessions: Sequence[str], app: str | None, user: str | None, as_json: bool
+) -> None:
+    """Store the conversations in ADK session databases.
+
+    Each of SESSIONS is a SQLite file, such as my_agent/.adk/session.db, or a DatabaseSessionService URL.
+    They are only read.
+    """
+    from .sessions import open_sessions
+
+    events = skipped = 0
+    async with AsyncExitStack() as stack:
+        # All are opened first, so that a mistyped one stops the command before anything is stored.
+        sources = [await stack.enter_async_context(open_sessions(location)) for location in sessions]
+        work = [(source, key) for source in sources for key in await source.keys(app, user)]
+        progress = stack.enter_context(output.progress_bar("Backfilling"))
+        for done, (source, key) in enumerate(work, 1):
+            try:
+                batch = await source.events(key)
+                await service.add_events_to_memory(**key._asdict(), events=batch)
+                events += len(batch)
+            except InvalidInputError as error:
+                skipped += 1
+                output.note(f"Warning: skipped session {key.session_id}: {error}")
+            progress(done, len(work))
+    read = len(work) - skipped
+    sentence = f"Read {counted(events, 'event', 'events')} from {counted(read, 'session', 'sessions')}."
+    output.report(as_json, sentence, sessions=read, events=events, skipped=skipped)
+    if skipped:
+        raise InvalidInputError(f"Skipped {counted(skipped, 'session', 'sessions')}; the rest are stored")
