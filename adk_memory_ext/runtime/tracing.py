@@ -8,7 +8,9 @@ from opentelemetry import trace
 from ..model.results import SearchHit
 
 _tracer = trace.get_tracer("adk_memory_ext")
-_MOST_IDS = 100
+_MOST_IDS = 100  # Keeps the span of a bulk write small.
+_OPERATIONS = {"memory.search": "search_memory", "memory.write": "upsert_memory"}
+"""What OpenTelemetry's GenAI conventions call the work of a span, where they have a name for it."""
 
 
 @contextmanager
@@ -18,6 +20,8 @@ def span(name: str) -> Iterator[trace.Span]:
     if not current.is_recording():
         yield current
         return
+    if name in _OPERATIONS:
+        current.set_attribute("gen_ai.operation.name", _OPERATIONS[name])
     with trace.use_span(current, end_on_exit=True, record_exception=False, set_status_on_exception=False):
         try:
             yield current

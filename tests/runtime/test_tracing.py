@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from adk_memory_ext import InMemoryMemoryService, preload_memory, save_to_memory
-from adk_memory_ext.service import tracing
+from adk_memory_ext.runtime import tracing
 from adk_memory_ext.testing import ScriptedModel
 from adk_memory_ext.testing.actors import User, content
 
@@ -46,6 +46,10 @@ async def test_write_and_search_join_the_runs_trace(spans):
     assert (
         search.context.trace_id == write.context.trace_id == by_name["invoke_agent helper"].context.trace_id
     )
+    assert [span.attributes["gen_ai.operation.name"] for span in (search, write)] == [
+        "search_memory",
+        "upsert_memory",
+    ]
     [event] = search.events
     assert (event.name, event.attributes["memory.ids"], write.attributes["memory.count"]) == (
         "memory_retrieved",
