@@ -1,13 +1,11 @@
 """Times as people and their tools spell them. One that can be read in two ways is refused."""
 
-import math
 import re
 from contextlib import suppress
 from datetime import datetime
-from decimal import Decimal
 
 from ..model.errors import InvalidInputError
-from ..model.times import parse_moment, to_iso
+from ..model.times import parse_moment
 
 _CLOCK = re.compile(
     r"(?:T|\b(?:AT )?)(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?P<second>:\d\d(?:[.,]\d+)?)?|(?= ?[AP]\.?M\b))"
@@ -17,20 +15,6 @@ _CLOCK = re.compile(
 _NOISE = re.compile(r"\b(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*|(?<=\d)(?:ST|ND|RD|TH)\b|\bOF\b|(?<=\bSEP)T\b")
 _DAYS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d")
 _CURE = 'write ISO 8601, such as "2025-05-03T14:00:00Z"'
-
-
-def write_time(seconds: float) -> str:
-    """ISO 8601 with every digit, as ADK stamps events more finely than a `datetime` can hold."""
-    whole = math.floor(seconds)
-    fraction = f"{Decimal(repr(seconds)) - whole:f}".strip("0").removesuffix(".")
-    return to_iso(whole).replace("+00:00", f"{fraction}Z")
-
-
-def read_exact_time(field: str, value: object) -> float:
-    """Undoes `write_time`. Any other spelling is read as `read_time` does."""
-    if isinstance(value, str) and (match := re.fullmatch(r"([-0-9]{10}T[:0-9]{8})(\.[0-9]{1,400})?Z", value)):
-        return float(int(parse_moment(field, match[1])) + Decimal(match[2] or 0))
-    return read_time(field, value)
 
 
 def read_time(field: str, value: object) -> float:

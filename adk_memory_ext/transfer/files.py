@@ -8,27 +8,18 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..model.errors import BackendError, InvalidInputError
-from .reading import Read
 
 File = str | os.PathLike[str] | IO[str] | IO[bytes]
 
 
 @contextmanager
-def reading(file: File) -> Iterator[Read]:
-    with ExitStack() as stack:
-        stream: IO[Any]
-        with _translated(file, "read", InvalidInputError):
-            if isinstance(file, str | os.PathLike):
-                stream = stack.enter_context(_checked(file).open("rb", buffering=0))
-            else:
-                stream = _open_file(file, "read")
-
-        def read(size: int) -> bytes | str:
-            with _translated(file, "read", InvalidInputError):
-                data: bytes | str = stream.read(size)
-            return data
-
-        yield read
+def reading(file: File) -> Iterator[IO[Any]]:
+    with _translated(file, "read", InvalidInputError), ExitStack() as stack:
+        if isinstance(file, str | os.PathLike):
+            # Closing a buffered file would wait for a thread that is blocked on a pipe.
+            yield stack.enter_context(_checked(file).open("rb", buffering=0))
+        else:
+            yield _open_file(file, "read")
 
 
 @contextmanager
@@ -92,6 +83,10 @@ def _translated(file: File, done: str, kind: type[Exception]) -> Iterator[None]:
         yield
     except BrokenPipeError:
         raise
+    except UnicodeDecodeError as error:
+        raise InvalidInputError(
+            f"The file is not {error.encoding.upper()} text; save it as UTF-8, or unpack it if it is an archive"
+        ) from None
     except UnicodeEncodeError:
         raise InvalidInputError(
             "The file's encoding cannot hold the text; open it as UTF-8 or binary"

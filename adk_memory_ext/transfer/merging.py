@@ -22,12 +22,13 @@ from ..ledger.ledger import (
 from ..ledger.versions import add_version, key_family, retire
 from ..model.digests import key_of
 from ..model.memory import Memory
+from ..model.scope import Scope
 from .lines import Exported, Line
 
 Outcome = Literal["stored", "present", "destroyed", "expired", "removed"]
 
 
-def turn_of(line: Line) -> tuple[int, float, int]:
+def merge_order(line: Line) -> tuple[int, float, int]:
     """Sorts a scope's lines into the order in which they are merged, whatever their order in the file.
 
     Heads come before the history that hangs on them. Markers follow the memories, so that a fact has all
@@ -52,7 +53,7 @@ def rewritten(item: Exported | Draft, memory: Memory) -> Exported | Draft:
 
 
 def merge(ledger: Ledger, lines: Sequence[Line]) -> Counter[str]:
-    """Applies lines of one scope, in the order of `turn_of`, and counts the outcomes."""
+    """Applies lines of one scope, in the order of `merge_order`, and counts the outcomes."""
     _prefetch(ledger, [line.item for line in lines])
     outcomes: Counter[str] = Counter()
     for line in lines:
@@ -60,7 +61,12 @@ def merge(ledger: Ledger, lines: Sequence[Line]) -> Counter[str]:
         if isinstance(item, Exported):
             outcome = _merge_exported(ledger, item)
         elif isinstance(item, Draft):
-            outcome = _merge_draft(ledger, item)
+            is_turn = item.memory.identity == "event"
+            outcome = (
+                _merge_turn(ledger, line.owner, item)
+                if is_turn and line.owner
+                else _merge_draft(ledger, item)
+            )
         elif item.state == State.GONE:
             outcome = _merge_marker(ledger, item)
         else:
@@ -171,6 +177,14 @@ def _update(ledger: Ledger, row: Row, memory: Memory) -> Outcome:
     if new != old:
         ledger.save(new, row)
     return "stored" if is_hidden else "present"
+
+
+def _merge_turn(ledger: Ledger, owner: Scope, draft: Draft) -> Outcome:
+    """A turn from another tool is written as one from a session is."""
+    if writing.write(ledger, owner, [draft]):
+        return "stored"
+    _, row = writing.locate_turn(ledger, draft.memory)
+    return "destroyed" if row is None else "present" if holds_memory(row) else _gone(row)
 
 
 def _merge_draft(ledger: Ledger, draft: Draft) -> Outcome:

@@ -1,11 +1,13 @@
 """Export and import, each by way of a spool, so that neither holds much in memory or keeps writers waiting."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, TypeVar
+
+from more_itertools import constrained_batches
 
 from ..backends.stores.base import Row, Selection, State
 from ..ingest.drafts import Draft
@@ -21,8 +23,9 @@ from ..runtime.process import in_thread
 from ..vectors.sync import VectorSync
 from . import merging
 from .files import File, reading, writing
-from .lines import END, HEADER, Line, read_lines, to_json, write_line
+from .lines import Line, read_lines, to_json, write_line
 from .reading import read_objects
+from .schema import END, HEADER
 from .spool import Spool
 
 if TYPE_CHECKING:
@@ -30,9 +33,11 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+# A batch is one transaction, so these bound both the memory held and how long other writers wait.
 _PAGE = 500
 _PAGE_CHARS = 4_000_000
-_MOST_CHASES = 20
+# How often an export catches up with a writer before it takes the write lock.
+_MOST_CATCH_UPS = 20
 
 
 class Transfer:
@@ -71,12 +76,15 @@ class Transfer:
         file: File,
         progress: Progress | None,
         *,
+        app_name: str | None = None,
+        user_id: str | SharedScope | None = None,
         open_store: Callable[[], Awaitable[None]],
         remove: Callable[[Scope, Callable[[Ledger], None]], Awaitable[None]],
     ) -> ImportReport:
         """`remove` is the service's way to destroy, which also reaches the copies outside the store."""
+        defaults = _default_owner(app_name, user_id)
         with Spool[Line]() as spool:
-            outcomes = Counter(rejected=await self._check(file, spool, progress))
+            outcomes = Counter(rejected=await self._check(file, defaults, spool, progress))
             await open_store()
             done, total = 0, await in_thread(len, spool)
             batches = (
@@ -121,19 +129,21 @@ class Transfer:
         store, now = self._database.store, self._config.now()
         for page in pages(lambda selection: store.select(scope, replace(selection, state=State.NOTE))):
             keep(page)
-        since = chases = 0
+        since = catch_ups = 0
         while changes := store.changes(scope, since, vectors=False, limit=_PAGE):
-            chases += len(changes) < _PAGE
-            if chases > _MOST_CHASES:
+            catch_ups += len(changes) < _PAGE
+            if catch_ups > _MOST_CATCH_UPS:
                 with store.transaction(scope) as transaction:
                     for page in pages(transaction.select):
                         keep(page)
                 return
-            keys = [SCOPE_NOTE, *(change[1] for change in changes)]
+            keys = [SCOPE_NOTE, *(key for _, key, *_ in changes)]
             keep(store.select(scope, Selection(keys=keys, bodies_only=True)))
-            since = changes[-1][0]
+            since, *_ = changes[-1]
 
-    def _lines(self, scope: str, spool: Spool[Row], app_name: str | None) -> Iterator[list[tuple[str, bool]]]:
+    def _lines(
+        self, scope: str, spool: Spool[Row], app_name: str | None
+    ) -> Iterator[Sequence[tuple[str, bool]]]:
         """Batches of lines, each with whether it is a memory."""
         note = spool.get(SCOPE_NOTE)
         owner = owner_in(load(note.body)) if note else None
@@ -144,11 +154,13 @@ class Transfer:
             ((to_json(line) + "\n", "text" in line) for line in lines), lambda each: len(each[0])
         )
 
-    async def _check(self, file: File, spool: Spool[Line], progress: Progress | None) -> int:
-        """Reads the whole file into the spool, past the write policy, and returns how many it rejected."""
+    async def _check(
+        self, file: File, defaults: dict[str, object], spool: Spool[Line], progress: Progress | None
+    ) -> int:
+        """Reads the whole file into the spool, through the write policy, and returns how many it rejected."""
         count = rejected = 0
-        with reading(file) as read:
-            batches = _batches(read_lines(read_objects(read), now=self._config.now()), _size)
+        with reading(file) as stream:
+            batches = _batches(read_lines(read_objects(stream), defaults, now=self._config.now()), _size)
             while batch := await in_thread(_next, batches):
                 allowed = [each for line in batch if (each := await self._screen(line))]
                 await in_thread(_keep_lines, spool, allowed)
@@ -164,22 +176,32 @@ class Transfer:
         _, memory = await judge(self._config.write_policy, line.item.memory)
         return None if memory is None else replace(line, item=merging.rewritten(line.item, memory))
 
-    def _merge(self, scope: str, lines: list[Line]) -> tuple[Scope | None, Counter[str]]:
+    def _merge(self, scope: str, lines: Sequence[Line]) -> tuple[Scope | None, Counter[str]]:
         with self._database.edit(scope) as ledger:
             return owner_in(ledger.note(SCOPE_NOTE)), merging.merge(ledger, lines)
+
+
+def _default_owner(app_name: str | None, user_id: str | SharedScope | None) -> dict[str, object]:
+    shared = isinstance(user_id, SharedScope)
+    if isinstance(user_id, SharedScope):
+        app_name, user_id = user_id.app_name or app_name, user_id.name
+    names = {"app_name": app_name, "user_id": user_id}
+    return {"shared": shared} | {
+        field: check_name(field, name) for field, name in names.items() if name is not None
+    }
 
 
 def _keep_lines(spool: Spool[Line], lines: list[Line]) -> None:
     for line in lines:
         name = None
-        if isinstance(line.item, Draft):
+        if isinstance(line.item, Draft) and line.item.memory.identity != "event":
             name = ascii((line.scope, line.item.memory.id))
             twin = spool.get(name)
             if twin and isinstance(twin.item, Draft) and _differ(twin.item, line.item):
                 raise InvalidInputError(
                     f"{line.place}: {twin.place} has the same id and other content; keep one"
                 )
-        spool.put([(name, (line.scope, *merging.turn_of(line)), line)])
+        spool.put([(name, (line.scope, *merging.merge_order(line)), line)])
 
 
 def _differ(one: Draft, other: Draft) -> bool:
@@ -197,17 +219,9 @@ def _size(line: Line) -> int:
     return len(item.body) if isinstance(item, Row) else len(item.memory.text) + len(str(item.memory.metadata))
 
 
-def _batches(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
-    batch, chars = [], 0
-    for item in items:
-        batch.append(item)
-        chars += size(item)
-        if len(batch) == _PAGE or chars >= _PAGE_CHARS:
-            yield batch
-            batch, chars = [], 0
-    if batch:
-        yield batch
+def _batches(items: Iterable[T], size: Callable[[T], int]) -> Iterator[Sequence[T]]:
+    return constrained_batches(items, _PAGE_CHARS, _PAGE, get_len=size, strict=False)
 
 
-def _next(batches: Iterator[list[T]]) -> list[T]:
-    return next(batches, [])
+def _next(batches: Iterator[Sequence[T]]) -> Sequence[T]:
+    return next(batches, ())

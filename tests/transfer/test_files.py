@@ -16,11 +16,11 @@ from adk_memory_ext import (
     InvalidInputError,
     SqliteMemoryService,
 )
-from adk_memory_ext.service import transfer
 from adk_memory_ext.testing import FakeClock
 from adk_memory_ext.testing.actors import User, entry, turn
 from adk_memory_ext.testing.governance_contract import history
 from adk_memory_ext.testing.transfer_contract import exported
+from adk_memory_ext.transfer import transfer
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format_1.jsonl"
 """Written by the first release. Never regenerate it."""

@@ -21,11 +21,11 @@ from adk_memory_ext import (
     MemoryService,
     SqliteMemoryService,
 )
-from adk_memory_ext.service import transfer
 from adk_memory_ext.testing import FakeClock
 from adk_memory_ext.testing.actors import User, rewind, texts, turn
 from adk_memory_ext.testing.governance_contract import history
 from adk_memory_ext.testing.transfer_contract import by_hand, exported, move
+from adk_memory_ext.transfer import transfer
 
 
 class Echo(Extractor):

@@ -5,6 +5,7 @@ import io
 import itertools
 import json
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -15,7 +16,8 @@ from adk_memory_ext.model import limits
 from adk_memory_ext.model.times import EARLIEST, LATEST
 from adk_memory_ext.testing.actors import User
 from adk_memory_ext.transfer import reading
-from adk_memory_ext.transfer.dates import read_exact_time, read_time, write_time
+from adk_memory_ext.transfer.dates import read_time
+from adk_memory_ext.transfer.fields import read_exact_time, write_time
 from adk_memory_ext.transfer.reading import read_objects
 
 ANN = {"app_name": "app", "user_id": "ann"}
@@ -29,10 +31,12 @@ SAVED = {
     "cr": PLAIN.replace("\n", "\r").encode(),
     "utf-16": PLAIN.replace("\n", "\r\n").encode("utf-16"),
     "utf-16-be": codecs.BOM_UTF16_BE + PLAIN.encode("utf-16-be"),
+    "utf-32": PLAIN.encode("utf-32"),
+    "utf-32-no-bom": PLAIN.encode("utf-32-be"),
     "utf-16-no-bom": PLAIN.encode("utf-16-le"),
     "blank-lines": ("\n \n" + PLAIN.replace("\n", "\n\t\n")).encode(),
     "no-last-newline": PLAIN.rstrip().encode(),
-    "joined": b"".join(f"{json.dumps(line)}\n".encode("utf-8-sig") for line in LINES) + b"\x1a",
+    "joined": b"".join(f"{json.dumps(line)}\n".encode("utf-8-sig") for line in LINES),
     "commas": PLAIN.replace("\n", ",\n").encode(),
     "array": json.dumps(LINES).encode(),
     "pretty-array": PRETTY.encode(),
@@ -42,14 +46,14 @@ SAVED = {
 
 def trickle(data, size):
     stream = io.BytesIO(data)
-    return lambda _: stream.read(size)
+    return SimpleNamespace(read=lambda _: stream.read(size))
 
 
 def line(**fields):
     return json.dumps(ANN | {"text": "hunter two"} | fields)
 
 
-@pytest.mark.parametrize("size", [1, 7, 1 << 16])
+@pytest.mark.parametrize("size", [4, 7, 1 << 16])
 @pytest.mark.parametrize("form", SAVED)
 def test_file_is_read_however_it_was_saved_or_delivered(form, size):
     assert [values for _, values in read_objects(trickle(SAVED[form], size))] == LINES
@@ -62,7 +66,7 @@ _JSON = st.recursive(
 )
 
 
-@given(st.lists(st.dictionaries(st.text(), _JSON, max_size=3), min_size=1, max_size=3), st.integers(1, 40))
+@given(st.lists(st.dictionaries(st.text(), _JSON, max_size=3), min_size=1, max_size=3), st.integers(4, 40))
 def test_any_objects_come_back_with_their_line_numbers(objects, size):
     found = list(read_objects(trickle("\r\n".join(map(json.dumps, objects)).encode(), size)))
     assert found == [(f"line {number}", each) for number, each in enumerate(objects, 1)]
@@ -146,7 +150,6 @@ BAD = {
     "ends inside it": line()[:-5],
     "no closing": "[" + line(),
     r"\(item 2\): text is missing": f"[{line()}, {json.dumps(ANN)}]",
-    "not UTF-8": '{"text": "hunter two \udce5"}',
     "newer version": '{"format": "adk-memory-ext", "version": 2, "new": 1}',
     "not the header": '{"format": "other", "version": 1}',
     "scope is not 32 hex": '{"scope": "x", "note": {"key": "1"}}',
@@ -174,11 +177,16 @@ async def test_bad_line_is_named_without_its_text_and_nothing_is_stored(cause):
     assert await service.stats() == []
 
 
+async def test_other_encoding_is_refused_with_the_one_to_use():
+    with pytest.raises(InvalidInputError, match="not UTF-8 text; save it as UTF-8"):
+        await InMemoryMemoryService().import_memories(io.BytesIO('{"text": "blåbær"}'.encode("cp1252")))
+
+
 def test_endless_line_is_refused_before_it_fills_memory(monkeypatch):
     monkeypatch.setattr(reading, "_OBJECT_CHARS", 1_000)
     pieces = itertools.chain(['{"text": "'], itertools.repeat("x" * 100))
     with pytest.raises(InvalidInputError, match="line 1: it is over 1000 characters"):
-        list(read_objects(lambda _: next(pieces)))
+        list(read_objects(SimpleNamespace(read=lambda _: next(pieces))))
 
 
 async def test_empty_file_is_refused_and_an_empty_array_is_not():

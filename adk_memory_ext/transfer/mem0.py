@@ -1,0 +1,71 @@
+"""mem0's memories, as `get_all` returns them from the library or from the platform."""
+
+import re
+from contextlib import suppress
+from datetime import timedelta
+from typing import Annotated, Any
+
+from ..ingest.metadata import read_metadata
+from ..model.errors import InvalidInputError
+from ..model.times import to_iso
+from .dates import read_time
+from .fields import Fields, Name, Text, Time, checked_by
+from .schema import ByHand
+
+_ROLES = {"user": "user", "assistant": "model"}
+
+
+def _end_of(field: str, value: object) -> float:
+    """mem0 keeps a memory through the whole of its last day, in UTC."""
+    is_day = re.fullmatch(r"\d{4}-\d\d-\d\d", str(value)) is not None
+    return read_time(field, value) + timedelta(days=is_day).total_seconds()
+
+
+class _Memory(Fields):
+    id: Name | None = None
+    memory: Text
+    created_at: Time | None = None
+    updated_at: Time | None = None
+    expiration_date: Annotated[float, checked_by(_end_of)] | None = None
+    agent_id: Name | None = None
+    app_id: Name | None = None
+    run_id: Name | None = None
+    actor_id: Name | None = None
+    role: Name | None = None
+    categories: list[Name] | None = None
+    metadata: dict[str, Any] | None = None
+
+
+def as_line(values: dict[str, Any]) -> tuple[ByHand, str | None]:
+    """The memory as a line written by hand, and its ADK role if it is a message that mem0 stored as it was."""
+    memory = _Memory.read(values)
+    said = memory.updated_at or memory.created_at
+    own = {
+        "kind": "episodic" if memory.role else None,
+        "categories": memory.categories or None,
+        "session_id": memory.run_id,
+        "agent": memory.agent_id,
+        "app_id": memory.app_id,
+        "created_at": to_iso(memory.created_at) if memory.created_at and memory.created_at != said else None,
+        "expire_time": memory.expiration_date and to_iso(memory.expiration_date),
+    }
+    own = {name: value for name, value in own.items() if value is not None}
+    data = {
+        name if name not in own and _is_plain_data(name, value) else f"mem0_{name}": value
+        for name, value in (memory.metadata or {}).items()
+    }
+    line = {
+        "id": memory.id,
+        "text": memory.memory,
+        "timestamp": said and to_iso(said),
+        "author": memory.actor_id or memory.role,
+        "custom_metadata": data | own,
+    }
+    return ByHand.read(line), _ROLES.get(memory.role or "")
+
+
+def _is_plain_data(name: str, value: object) -> bool:
+    """Some keys, such as `key` and `ttl`, mean nothing to mem0, and here would supersede or expire a memory."""
+    with suppress(InvalidInputError):
+        return read_metadata({name: value}, now=0).fields == {"metadata": {name: value}}
+    return False
