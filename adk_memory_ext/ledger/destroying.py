@@ -1,18 +1,18 @@
 """Deleting, erasing, rewinding and sweeping. Each leaves markers, so that a resend brings nothing back."""
 
-import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from operator import attrgetter
-from typing import NamedTuple
 
 from ..backends.stores.base import Row, Selection, State
 from ..ingest.events import Rewind, Transcript, Turn
 from ..model.digests import key_of
 from ..model.memory import Memory
-from .codec import decode, dump, load
+from ..model.times import EARLIEST
+from .codec import decode, dump
+from .decisions import Trace, erasure_time, may_share_session, optional_key, rewind_span
 from .ledger import (
     SCOPE_NOTE,
     Ledger,
@@ -20,20 +20,21 @@ from .ledger import (
     is_expired,
     marker_fields,
     marker_for,
+    may_be_turn,
     pages,
     session_key,
     session_note,
+    trace_in,
 )
 from .versions import up_to
 from .writing import locate_turn
 
 SUMMARY = "summary"
-"""The `type` of a session's summary. It may repeat any of its turns, so it falls with any one of them."""
+"""The `type` of a session's summary. It may repeat any of its turns, so it is destroyed with any one of them."""
 
 
 def delete(ledger: Ledger, memory_id: str) -> None:
-    if row := ledger.row(key_of(memory_id)):
-        _destroy_with_history(ledger, [row])
+    delete_all(ledger, [memory_id])
 
 
 def delete_all(ledger: Ledger, memory_ids: Sequence[str]) -> int:
@@ -58,15 +59,18 @@ def destroy_version(ledger: Ledger, row: Row) -> None:
 
 
 def erase_user(ledger: Ledger) -> int:
-    count = 0
+    """Destroys all that a scope holds, its owner's name included, and returns how many memories were live."""
+    count, erased_at = 0, ledger.note(SCOPE_NOTE).get("erased_at", EARLIEST)
     for page in pages(ledger.select):
         count += _erase(ledger, page)
+        erased_at = erasure_time(ledger.now, erased_at, _turns(ledger, page))
         ledger.release()
-    ledger.set_note(SCOPE_NOTE, {"erased_at": ledger.now})
+    ledger.set_note(SCOPE_NOTE, {"erased_at": max(erased_at, ledger.now)})
     return count
 
 
 def erase_session(ledger: Ledger, session_id: str) -> int:
+    """Destroys a session's memories and what was derived from them alone, and returns how many were live."""
     own = Selection(session=key_of(session_id), bodies_only=True)
     keys = {row.key for row in ledger.select(own)}
     # A fact that another session also supports moves to that session first, and so stays.
@@ -74,8 +78,9 @@ def erase_session(ledger: Ledger, session_id: str) -> int:
     rows = ledger.select(own)
     count += _erase(ledger, rows)
     _reinstate(ledger, rows)
-    note = session_note(session_id)
-    ledger.set_note(note, ledger.note(note) | {"erased_at": ledger.now})
+    note = ledger.note(session_note(session_id))
+    note["erased_at"] = erasure_time(ledger.now, note.get("erased_at", EARLIEST), _turns(ledger, rows))
+    ledger.set_note(session_note(session_id), note)
     return count
 
 
@@ -95,13 +100,14 @@ def rewind(ledger: Ledger, session_id: str | None, transcript: Transcript, rewou
     for memory, row in [locate_turn(ledger, memory) for memory in rewound]:
         if row is None:
             ledger.put(Row(key_of(memory.id), State.GONE, dump(marker_fields(memory)), session))
-        elif holds_memory(row) and (None in (session, row.session) or row.session == session):
+        elif holds_memory(row) and may_share_session(row.session or 0, session or 0):
             victims.append(row)
     note = ledger.note(session_note(session_id))
     applied = set(note.get("rewinds", ()))
     if rewinds := [each for each in transcript.rewinds if key_of(each.id) not in applied]:
         rows = ledger.select(Selection(session=session, bodies_only=True))
-        victims += _taken_back(rows, rewinds, transcript.turns, session)
+        keys = set(_taken_back(_turns(ledger, rows), rewinds, transcript.turns, optional_key(session_id)))
+        victims += [row for row in rows if row.key in keys]
         targets = {key_of(each.invocation_id) for each in rewinds}
         applied |= {key_of(each.id) for each in rewinds}
         note |= {"rewinds": sorted(applied), "rewound": sorted({*note.get("rewound", ()), *targets})}
@@ -109,56 +115,40 @@ def rewind(ledger: Ledger, session_id: str | None, transcript: Transcript, rewou
     _destroy_with_history(ledger, list({row.key: row for row in victims}.values()))
 
 
-class _StoredTurn(NamedTuple):
-    """A turn or a marker."""
-
-    place: tuple[float, float]
-    invocation: int
-    row: Row
-
-
-_PLACE = attrgetter("place")
-
-
-def _stored_turns(rows: Sequence[Row]) -> Iterator[_StoredTurn]:
-    for row in rows:
-        if row.state in (State.CURRENT, State.GONE) and "identity" not in (fields := load(row.body)):
-            invocation = fields.get("invocation") or key_of(fields.get("invocation_id", ""))
-            yield _StoredTurn((fields["time"], fields.get("order", 0)), invocation, row)
+def _turns(ledger: Ledger, rows: Sequence[Row]) -> list[Trace]:
+    """The turns among `rows`, and the markers that may be turns'."""
+    traces = (trace_in(row, ledger.now) for row in rows if row.state in (State.CURRENT, State.GONE))
+    return [each for each in traces if each.is_turn]
 
 
 def _taken_back(
-    rows: Sequence[Row], rewinds: Sequence[Rewind], batch: Sequence[Turn], session: int | None
-) -> Iterator[Row]:
-    """The stored turns from the start of each rewind's invocation until that rewind, but for those it spares."""
-    sessions: dict[int | None, list[_StoredTurn]] = defaultdict(list)
-    invocations: dict[int, list[_StoredTurn]] = defaultdict(list)
-    for turn in sorted(_stored_turns(rows), key=_PLACE):
-        sessions[turn.row.session].append(turn)
+    stored: Sequence[Trace], rewinds: Sequence[Rewind], batch: Sequence[Turn], session: int
+) -> Iterator[int]:
+    """The keys of the stored turns in each rewind's span, but for those of the batch that it spares."""
+    position = attrgetter("position")
+    sessions: dict[int, list[Trace]] = defaultdict(list)
+    invocations: dict[int, list[Trace]] = defaultdict(list)
+    for turn in sorted(stored, key=position):
+        sessions[turn.session].append(turn)
         invocations[turn.invocation].append(turn)
-    positions = {key_of(turn.id): position for position, turn in enumerate(batch)}
+    numbers = {key_of(turn.id): number for number, turn in enumerate(batch)}
     for each in rewinds:
-        own = invocations[key_of(each.invocation_id)]
-        starts = [(turn.place, turn.row.session) for turn in own[:1]]
-        if each.since is not None and (session is not None or not starts):
-            starts.append(((each.since, math.inf), session))
-        if not starts:
-            continue
-        start, where = min(starts, key=lambda pair: pair[0])
-        line = sessions[where]
-        span = slice(
-            bisect_left(line, start, key=_PLACE), bisect_right(line, (each.until, math.inf), key=_PLACE)
+        own = invocations[invocation := key_of(each.invocation_id)]
+        span = rewind_span(own, invocation, session, each.since, each.until)
+        turns = sessions[span.session]
+        inside = slice(
+            bisect_left(turns, span.start, key=position), bisect_right(turns, span.end, key=position)
         )
-        for turn in (*line[span], *own):
-            if turn.row.session == where and positions.get(turn.row.key, -1) < each.spared:
-                yield turn.row
+        for turn in filter(span.covers, (*turns[inside], *own)):
+            if numbers.get(turn.key, -1) < each.spared:
+                yield turn.key
         # So that many rewinds over the same stretch cost no more than one.
-        line[span] = [turn for turn in line[span] if positions.get(turn.row.key, -1) >= each.spared]
+        turns[inside] = [turn for turn in turns[inside] if numbers.get(turn.key, -1) >= each.spared]
 
 
 def _destroy_with_history(ledger: Ledger, rows: Sequence[Row]) -> None:
     """A marker among `rows` may be a turn that expired, whose facts have outlived it until now."""
-    turns = {row.key for row in rows if "identity" not in load(row.body)}
+    turns = {row.key for row in rows if may_be_turn(row)}
     for row in filter(holds_memory, rows):
         for each in up_to(ledger, row):
             ledger.put(marker_for(each))
@@ -177,7 +167,7 @@ def _erase(ledger: Ledger, rows: Sequence[Row]) -> int:
 
 
 def without_sources(memory: Memory, is_lost: Callable[[str | None, str], bool]) -> Memory | None:
-    """A memory without the lost turns among its evidence, or None if it falls with them."""
+    """A memory without the lost turns among its evidence, or None if it must be destroyed with them."""
     left = tuple(source for source in memory.evidence if not is_lost(*source))
     if left == memory.evidence:
         return memory
@@ -186,7 +176,7 @@ def without_sources(memory: Memory, is_lost: Callable[[str | None, str], bool]) 
 
 def _retract(ledger: Ledger, is_lost: Callable[[str | None, str], bool]) -> int:
     """Destroys what was derived from lost turns alone, and returns how many memories that was."""
-    fallen = []
+    destroyed = []
     for row in ledger.select(Selection(derived=True)):
         memory = decode(row.body)
         left = without_sources(memory, is_lost)
@@ -197,19 +187,19 @@ def _retract(ledger: Ledger, is_lost: Callable[[str | None, str], bool]) -> int:
         else:
             ledger.put(marker_for(row, erased=True))
             ledger.destroyed = True
-            fallen.append(row)
-    _reinstate(ledger, fallen)
-    return _count(ledger, fallen)
+            destroyed.append(row)
+    _reinstate(ledger, destroyed)
+    return _count(ledger, destroyed)
 
 
-def _reinstate(ledger: Ledger, fallen: Sequence[Row]) -> None:
-    """Where versions fell but earlier ones did not, the latest of these take over their ids, and the head's place."""
-    lost_heads = {row.family: decode(row.body) for row in fallen if row.state == State.CURRENT}
-    for family in {row.family for row in fallen if row.family is not None}:
-        left = [(decode(row.body), row) for row in ledger.select(Selection(families=[family]))]
-        for memory, row in sorted(left, key=lambda pair: -pair[0].version):
-            place = row
-            if not ((tenant := ledger.row(key_of(memory.id))) and holds_memory(tenant)):
+def _reinstate(ledger: Ledger, destroyed: Sequence[Row]) -> None:
+    """Where versions were destroyed and earlier ones remain, the latest of those take over their ids and the head."""
+    lost_heads = {row.family: decode(row.body) for row in destroyed if row.state == State.CURRENT}
+    for family in {row.family for row in destroyed if row.family is not None}:
+        left = ledger.select(Selection(families=[family]))
+        for row in sorted(left, key=lambda each: -decode(each.body).version):
+            memory, place = decode(row.body), row
+            if not ((holder := ledger.row(key_of(memory.id))) and holds_memory(holder)):
                 ledger.put(marker_for(row, erased=True))
                 place = place._replace(key=key_of(memory.id))
             if place.key == key_of(memory.id) and (lost := lost_heads.pop(family, None)):

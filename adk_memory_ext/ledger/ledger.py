@@ -8,7 +8,9 @@ from ..index.features import features_of
 from ..model.digests import digest, key_of
 from ..model.memory import Memory
 from ..model.scope import Scope
+from ..model.times import EARLIEST
 from .codec import decode, dump, encode, load
+from .decisions import Fence, Trace, optional_key
 
 SCOPE_NOTE = digest("note", "scope")
 """Holds the scope's `app_name`, `user_id` and `shared` until it is erased, and from then `erased_at`."""
@@ -49,7 +51,7 @@ def pages(
 
 
 def marker_fields(memory: Memory) -> dict[str, Any]:
-    """What outlives a memory: where it stood among the others, and nothing of what it said."""
+    """What outlives a memory: its position among the others, and nothing of what it said."""
     fields: dict[str, Any] = {"time": memory.time, "order": memory.order}
     if memory.invocation_id:
         fields["invocation"] = key_of(memory.invocation_id)
@@ -62,6 +64,27 @@ def marker_for(row: Row, *, erased: bool = False, expired: bool = False) -> Row:
     kept_digest = row.digest if memory.identity == "id" and not erased else 0
     fields = marker_fields(memory) | ({"expired": True} if expired else {})
     return Row(row.key, State.GONE, dump(fields), row.session, digest=kept_digest)
+
+
+def may_be_turn(row: Row) -> bool:
+    """A turn's body leaves out `identity`, which has its default. So does a marker's, whatever it stands for."""
+    return "identity" not in load(row.body)
+
+
+def trace_in(row: Row, now: float) -> Trace:
+    """A memory or a marker as the rules see it. An expired memory counts as the marker that a sweep would leave."""
+    fields, is_held = load(row.body), holds_memory(row) and not is_expired(row, now)
+    identity = fields.get("identity", "event")
+    return Trace(
+        row.key,
+        identity == "event",
+        row.session or 0,
+        fields["time"],
+        fields.get("order", 0),
+        fields.get("invocation") or optional_key(fields.get("invocation_id")),
+        row.digest if is_held or identity == "id" or row.state == State.GONE else 0,
+        fields.get("status", "current") if is_held else None,
+    )
 
 
 class Ledger:
@@ -109,6 +132,11 @@ class Ledger:
         row = None if key is None else self.row(key)
         return row if row and row.family == family and row.state == State.CURRENT else None
 
+    def live(self, row: Row | None) -> Memory | None:
+        """The memory in a row, if it is the latest version and has not expired."""
+        is_live = row and row.state == State.CURRENT and not is_expired(row, self.now)
+        return decode(row.body) if row and is_live else None
+
     def select(self, selection: Selection) -> list[Row]:
         self.flush()
         return self._transaction.select(selection)
@@ -124,6 +152,11 @@ class Ledger:
     def set_note(self, key: int, values: dict[str, Any]) -> None:
         if values != self.note(key):
             self.put(Row(key, State.NOTE, dump(values)))
+
+    def fence(self, session_id: str | None) -> Fence:
+        scope, session = self.note(SCOPE_NOTE), self.note(session_note(session_id))
+        erased_at = max(scope.get("erased_at", EARLIEST), session.get("erased_at", EARLIEST))
+        return Fence(erased_at, set(session.get("rewound", ())))
 
     def save(self, memory: Memory, place: Row) -> None:
         """Puts a memory with the key, state, family, digest and vector of `place`."""

@@ -1,28 +1,22 @@
 """How one version of a memory follows another, and how its history is read."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from ..backends.stores.base import Row, Selection, State
 from ..ingest.entries import to_entry
-from ..ingest.metadata import checked_json, fields_of
 from ..model.digests import digest, key_of
 from ..model.errors import MemoryNotFoundError
 from ..model.memory import Memory
 from ..model.results import Explanation, Version
 from ..model.times import to_datetime
 from .codec import decode
+from .decisions import amended as amended
+from .decisions import inherit as inherit
+from .decisions import key_family as key_family
 from .ledger import Ledger, holds_memory, is_expired, marker_for
 
 Select = Callable[[Selection], list[Row]]
-
-_PROVENANCE = ("session_id", "agent", "source")
-
-
-def key_family(memory: Memory) -> int | None:
-    """The family that all the values of one `key` in one namespace share."""
-    return None if memory.key is None else digest("key", memory.namespace or "", memory.key)
 
 
 def own_family(first: Memory, second: Memory) -> int:
@@ -87,27 +81,6 @@ def retire(ledger: Ledger, row: Row, successor: Memory, family: int, reason: str
         moved = each.key == key_of(successor.id)
         key = digest("version", old.id, str(old.version), str(old.order)) if moved else each.key
         ledger.save(old, each._replace(key=key, state=State.RETIRED, family=family))
-
-
-def inherit(memory: Memory, old: Memory) -> Memory:
-    """Gives a new value the old one's metadata wherever it has none of its own, apart from its origin."""
-    kept = {name: value for name, value in old.metadata.items() if name not in _PROVENANCE}
-    if kept.keys() <= memory.metadata.keys():
-        return memory
-    own = {name: value for name, value in fields_of(kept).items() if name not in memory.metadata}
-    return replace(memory, metadata=checked_json({**kept, **memory.metadata}), **own)
-
-
-def amended(old: Memory, text: str, fields: Mapping[str, Any], *, now: float, order: int) -> Memory:
-    """`old` with new text, and with `fields` laid over its own. A turn keeps its place in its session."""
-    changes = {**fields, "metadata": checked_json({**old.metadata, **fields["metadata"]})}
-    if old.identity == "event":
-        changes.pop("key", None)
-    else:
-        changes |= {"time": now, "order": order}
-    changes |= {"status": "current", "reason": None, "retired_at": None}
-    # The new text is the caller's, so it no longer stands or falls with the turns that the old came from.
-    return replace(old, text=text, written_at=now, evidence=(), **changes)
 
 
 def supersede(ledger: Ledger, row: Row, memory: Memory, reason: str | None) -> Memory:

@@ -1,0 +1,319 @@
+"""The rules of a memory's life, as pure functions. The core, import and Vertex AI RAG all decide by them.
+
+Each of those keeps its own books. It describes what it holds under an id as a `Trace`, and asks here what
+a write, a rewind or an erasure does to that.
+"""
+
+import json
+import logging
+import math
+import time
+import uuid
+import zlib
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
+
+from ..ingest.drafts import Draft
+from ..ingest.events import content_id
+from ..ingest.metadata import checked_json, fields_of
+from ..model import limits
+from ..model.digests import digest, key_of
+from ..model.errors import InvalidInputError
+from ..model.memory import Memory, Status
+
+logger = logging.getLogger(__name__)
+
+_PROVENANCE = ("session_id", "agent", "source")
+_CLOCK_JITTER = 5.0  # Seconds by which two healthy hosts may differ.
+_CLOCK_SKEW = (
+    300.0  # A turn that is dated further ahead than this is misdated, and says nothing of our clock.
+)
+
+
+class Trace(NamedTuple):
+    """What the rules need to know of a memory, or of the marker that it left. It has no text.
+
+    Ids are given by `optional_key`.
+
+    Attributes:
+        sent: The digest by which a resend is known, or 0 if none is kept.
+        status: None once it is destroyed or expired.
+    """
+
+    key: int
+    is_turn: bool
+    session: int = 0
+    time: float = -math.inf
+    order: int = 0
+    invocation: int = 0
+    sent: int = 0
+    status: Status | None = None
+
+    @property
+    def position(self) -> tuple[float, float]:
+        return self.time, self.order
+
+
+def optional_key(name: str | None) -> int:
+    """`key_of` an id, or 0 for none."""
+    return key_of(name) if name else 0
+
+
+def trace_of(memory: Memory, sent: int | None) -> Trace:
+    """The trace of a memory that is held with the digest `sent` or, with None, that has ended.
+
+    Only an entry with an id leaves its digest behind, as only its id can be used again for new content.
+    """
+    left = entry_digest(memory) if sent is None and memory.identity == "id" else 0
+    return Trace(
+        key_of(memory.id),
+        memory.identity == "event",
+        optional_key(memory.session_id),
+        memory.time,
+        memory.order,
+        optional_key(memory.invocation_id),
+        left if sent is None else sent,
+        None if sent is None else memory.status,
+    )
+
+
+# Digests. They are stored, so they never change.
+
+
+def turn_digest(text: str) -> int:
+    """Tells whether an event's text has changed. It is never 0, the digest of a marker."""
+    return zlib.crc32(text[: limits.TEXT_CHARS].encode()) + 1
+
+
+def entry_digest(memory: Memory) -> int:
+    """Covers an entry's content, but not its time or expiry, which differ on a retry."""
+    metadata = json.dumps(memory.metadata, sort_keys=True) if memory.identity == "id" else ""
+    return digest(memory.text, memory.author or "", metadata)
+
+
+def digest_of(memory: Memory) -> int:
+    return turn_digest(memory.text) if memory.identity == "event" else entry_digest(memory)
+
+
+def key_family(memory: Memory) -> int | None:
+    """The family that all the values of one `key` in one namespace share."""
+    return None if memory.key is None else digest("key", memory.namespace or "", memory.key)
+
+
+def family_of(draft: Draft) -> int | None:
+    """A key's family. With no key, an anonymous entry has that of its content, by which a resend finds it."""
+    if draft.memory.key is None and is_anonymous(draft):
+        return digest("content", draft.memory.id)
+    return key_family(draft.memory)
+
+
+# Erasure
+
+
+class Fence(NamedTuple):
+    """Keeps out of a session what was said before an erasure or inside a rewind, even if it was never stored.
+
+    Attributes:
+        erased_at: When the session, or its whole scope, was last erased.
+        rewound: The invocations that rewinds went back to.
+    """
+
+    erased_at: float
+    rewound: Collection[int]
+
+    def stops(self, draft: Draft) -> bool:
+        memory = draft.memory
+        if draft.dated and memory.time < self.erased_at:
+            # An entry outside any session may be a new statement about the past.
+            return memory.identity == "event" or memory.session_id is not None
+        return bool(self.rewound) and optional_key(memory.invocation_id) in self.rewound
+
+
+def erasure_time(now: float, earlier: float, erased: Iterable[Trace]) -> float:
+    """The time to record for an erasure. A slow clock puts it before neither an `earlier` one nor its own turns."""
+    said = (each.time + 1e-6 for each in erased if each.is_turn and each.time < now + _CLOCK_SKEW)
+    return max(now, earlier, max(said, default=now))
+
+
+def warn_of_clock(fences: Iterable[Fence], now: float) -> None:
+    """Given the fences that stopped a write, says so if an erasure is dated in the future."""
+    # ADK dates its events by the system's clock, whichever one the service was given.
+    ahead = max((fence.erased_at for fence in fences), default=-math.inf) - min(now, time.time())
+    if ahead > _CLOCK_JITTER:
+        logger.warning(
+            "Turns were not stored, as they are dated before an erasure that is %d s in the future. The clock"
+            " of the host that erased was fast, or this host's is slow; set both right",
+            ahead,
+        )
+
+
+# Turns
+
+
+def turn_id(turn: Memory, holders: Collection[Trace]) -> str:
+    """The id to store a turn under, given whatever has or had its event's id.
+
+    Event ids need only be unique within a session. If something else has this one, the session's id goes first.
+    """
+    session, sent = optional_key(turn.session_id), turn_digest(turn.text)
+    for each in holders:
+        same_event = each.time == turn.time and each.sent in (0, sent)
+        if each.is_turn and (same_event or may_share_session(each.session, session)):
+            return turn.id
+    return f"{turn.session_id or ''}:{turn.id}" if holders else turn.id
+
+
+def may_share_session(one: int, other: int) -> bool:
+    """An event may be sent with its session's id or without."""
+    return one == other or not one or not other
+
+
+def turn_action(turn: Memory, prior: Trace) -> Literal["edit", "attach", "skip"]:
+    """What a turn does to its `prior` self. To "attach" is to note its session, so that erasure reaches it."""
+    if prior.status == "current" and prior.sent != turn_digest(turn.text):
+        return "edit"
+    return "attach" if prior.status and not prior.session and turn.session_id else "skip"
+
+
+def edited(old: Memory, turn: Memory) -> Memory:
+    """An event that comes again with new text keeps its place."""
+    return replace(turn, order=old.order, session_id=turn.session_id or old.session_id)
+
+
+# Entries
+
+
+def is_anonymous(draft: Draft) -> bool:
+    """Whether an entry has neither an id nor a time. It is being said now, so no marker keeps it out."""
+    return draft.memory.identity == "content" and not draft.dated
+
+
+def without_repeats(drafts: Collection[Draft]) -> list[Draft]:
+    """Of an id that comes twice in a batch only the last form counts, or each resend would add two versions."""
+    last = {draft.memory.id: draft for draft in drafts}
+    return [draft for draft in drafts if draft.memory.identity == "content" or last[draft.memory.id] is draft]
+
+
+def named_by_content(draft: Draft, is_known: Callable[[Draft], object]) -> Draft:
+    """Names an entry that has no id after what the write policy left of it.
+
+    It arrives named after the text that was sent, against which a guess at a redacted secret could be tested.
+    Version 1 of the package stored that name, so a draft that `is_known` by it keeps it.
+    """
+    memory = draft.memory
+    if memory.identity != "content":
+        return draft
+    name = id_from_content(memory, dated=draft.dated)
+    return draft if name == memory.id or is_known(draft) else draft._replace(memory=replace(memory, id=name))
+
+
+def id_from_content(memory: Memory, *, dated: bool) -> str:
+    return content_id(
+        memory.text, memory.author, memory.time if dated else None, memory.namespace, memory.key
+    )
+
+
+def said_anew(entry: Memory, head: Memory | None, head_sent: int) -> Memory | None:
+    """An anonymous entry as it is stored, or None if the live `head` of its family already says it.
+
+    Its id is random, so that its marker leaves no way to test a guess at the text.
+    """
+    if head and head_sent == entry_digest(entry) and (entry.key is None or head.text == entry.text):
+        return None
+    return replace(entry, id=uuid.uuid4().hex)
+
+
+def entry_action(draft: Draft, prior: Trace) -> Literal["add", "correct", "skip"]:
+    """What an entry does to what has its id. Under the id of a turn that is still held, it corrects the turn."""
+    if prior.sent == entry_digest(draft.memory):
+        return "skip"
+    # With no digest left, an entry is known by its time, which superseding it may have moved on.
+    if not prior.sent and draft.dated and draft.memory.time <= prior.time:
+        return "skip"
+    return "correct" if prior.is_turn and prior.status else "add"
+
+
+def corrected(turn: Memory, entry: Memory) -> Memory | None:
+    """A turn with an entry's text, or None if it has that. It stays a turn: its session, rewind and TTL reach it."""
+    if turn.text == entry.text:
+        return None
+    ends = turn.expires_at if entry.expires_at is None else entry.expires_at
+    fields = {"metadata": entry.metadata, "expires_at": ends, **fields_of(entry.metadata)}
+    return amended(turn, entry.text, fields, now=entry.written_at, order=entry.order)
+
+
+def completed(draft: Draft, old: Memory | None, head: Memory | None) -> Memory:
+    """An entry with what it keeps of the live memories that it replaces: `old` of its id, `head` of its key."""
+    memory = draft.memory
+    if old and not draft.dated and _is_record(old) and old.type == memory.type:
+        memory = replace(memory, time=old.time)
+    return inherit(memory, head) if head and memory.key is not None else memory
+
+
+def inherit(memory: Memory, old: Memory) -> Memory:
+    """Gives a new value the old one's metadata wherever it has none of its own, apart from its origin."""
+    kept = {name: value for name, value in old.metadata.items() if name not in _PROVENANCE}
+    if kept.keys() <= memory.metadata.keys():
+        return memory
+    own = {name: value for name, value in fields_of(kept).items() if name not in memory.metadata}
+    return replace(memory, metadata=checked_json({**kept, **memory.metadata}), **own)
+
+
+def amended(old: Memory, text: str, fields: Mapping[str, Any], *, now: float, order: int) -> Memory:
+    """`old` with new text, and with `fields` laid over its own. A turn and a record keep their time."""
+    changes = {**fields, "metadata": checked_json({**old.metadata, **fields["metadata"]})}
+    if old.identity == "event":
+        changes.pop("key", None)
+    elif not _is_record(old):
+        changes |= {"time": now, "order": order}
+    elif text == old.text or "value" in fields["metadata"]:
+        changes["order"] = order
+    else:
+        raise InvalidInputError(
+            "That memory is a record, whose value would contradict the new text; record it again under"
+            ' its id, or pass the new value too, as custom_metadata={"value": its JSON}'
+        )
+    changes |= {"status": "current", "reason": None, "retired_at": None}
+    # The new text is the caller's, so it no longer stands or falls with the turns that the old came from.
+    return replace(old, text=text, written_at=now, evidence=(), **changes)
+
+
+def _is_record(memory: Memory) -> bool:
+    """Whether it has a model's JSON beside its text, as `RecordType` writes it."""
+    value = memory.metadata.get("value")
+    return memory.type is not None and isinstance(value, str) and value.startswith(("{", "["))
+
+
+# Rewinds
+
+
+class Span(NamedTuple):
+    """What a rewind takes back in a session: an invocation, and all from the position `start` until `end`."""
+
+    session: int
+    invocation: int
+    start: tuple[float, float]
+    end: tuple[float, float]
+
+    def covers(self, turn: Trace) -> bool:
+        inside = turn.invocation == self.invocation or self.start <= turn.position <= self.end
+        return inside and turn.is_turn and turn.session == self.session
+
+
+def rewind_span(
+    turns: Iterable[Trace], invocation: int, session: int, since: float | None, until: float
+) -> Span:
+    """Finds where an invocation began: in its earliest turn, even a destroyed one, or at the time `since`.
+
+    A rewind that came with no session takes that of the turn. If nothing shows a start, the span is empty.
+    """
+    starts = [
+        (turn.position, turn.session)
+        for turn in turns
+        if turn.invocation == invocation and session in (0, turn.session)
+    ]
+    if since is not None and (session or not starts):
+        starts.append(((since, math.inf), session))
+    start, session = min(starts, default=((math.inf, 0), session))
+    return Span(session, invocation, start, (until, math.inf))
