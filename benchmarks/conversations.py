@@ -27,6 +27,9 @@ class Question:
     text: str
     evidence: frozenset[str]
     category: str
+    stale: frozenset[str] = frozenset()
+    """The turns that hold a changed fact's old value."""
+    asked_at: float | None = None
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Conversation:
 
     @property
     def asked_at(self) -> float:
-        """Questions are asked a day after the last turn."""
+        """A question with no time of its own is asked a day after the last turn."""
         return max(turn.time for turn in self.turns) + 86_400
 
 
@@ -74,7 +77,14 @@ def _own(item: dict[str, Any]) -> Conversation:
         for session in item["sessions"]
     }
     questions = [
-        Question(q["text"], frozenset(q["evidence"]), q.get("category", "all")) for q in item["questions"]
+        Question(
+            q["text"],
+            frozenset(q["evidence"]),
+            q.get("category", "all"),
+            frozenset(q.get("stale", ())),
+            _seconds(datetime.fromisoformat(q["asked_at"])) if "asked_at" in q else None,
+        )
+        for q in item["questions"]
     ]
     return Conversation(
         str(item["user"]), sessions, [question for question in questions if question.evidence]
