@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..backends.embedders.base import Embedder, Vector
+from ..backends.stores.base import VECTOR_TAG_BYTES
 from ..ledger.database import Database
 from ..model.digests import digest_bytes
 from ..model.errors import BackendError, ConfigurationError
@@ -22,11 +23,15 @@ class Embedding:
     """Methods raise `ConfigurationError` for a setup that cannot work, and `BackendError` for any other failure.
 
     Attributes:
-        tag: Four bytes that start each stored vector, so that one from another model is never used.
+        tag: Starts each row's stored vectors, so that those of another model are never used.
+        tags: `tag`, then the model's tag in release 1. That release stored one vector for each passage, which
+            is still valid, and would misread any other number under its own tag.
     """
 
     def __init__(self, embedder: Embedder, database: Database, timeout: timedelta) -> None:
-        self.tag = digest_bytes(embedder.name, size=4)
+        self.tag = digest_bytes(embedder.name, "2", size=VECTOR_TAG_BYTES)
+        self.tags: tuple[bytes, ...] = (self.tag, digest_bytes(embedder.name, size=VECTOR_TAG_BYTES))
+        self.english_only = embedder._english_only
         self.batch_size = embedder.batch_size
         self._embedder = embedder
         self._database = database
@@ -67,6 +72,8 @@ class Embedding:
         return vector
 
     async def documents(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        if not texts:
+            return np.zeros((0, 0), np.float32)
         batches = [texts[start : start + self.batch_size] for start in range(0, len(texts), self.batch_size)]
         calls = [(partial(self._embedder.embed_documents, batch), len(batch)) for batch in batches]
         return np.concatenate([await self._checked(await self._call(*call)) for call in calls])

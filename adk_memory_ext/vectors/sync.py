@@ -35,8 +35,9 @@ class VectorSync:
         self.embedding = embedding
         self.vector_store = RestingVectorStore(vector_store) if vector_store else None
         self._database = database
-        self._cursor = digest(
-            "note", "vectors", embedding.tag.hex(), vector_store.name if vector_store else ""
+        self._cursor, self._release_1_cursor = (
+            digest("note", "vectors", tag.hex(), vector_store.name if vector_store else "")
+            for tag in embedding.tags
         )
 
     async def try_catch_up(self, scope: str, *, seconds: float = math.inf) -> int | None:
@@ -84,31 +85,37 @@ class VectorSync:
                 )
 
     def start_over(self, scope: str, *, re_embed: bool) -> None:
-        """Has the next `catch_up` send everything again and, with `re_embed`, embed it again too. Blocks."""
+        """Has the next `catch_up` send everything again, and embed again what release 1 did. Blocks.
+
+        With `re_embed`, every row is embedded again.
+        """
         with self._database.edit(scope) as ledger:
             ledger.set_note(self._cursor, {"revision": 0})
-            for page in pages(ledger.select, bodies_only=False) if re_embed else ():
+            for page in pages(ledger.select, bodies_only=False):
                 for row in page:
-                    if row.vector is not None:
+                    if row.vector is not None and (re_embed or not row.vector.startswith(self.embedding.tag)):
                         ledger.put(row._replace(vector=None))
                 ledger.release()
         if self.vector_store:
             self.vector_store.clear(scope)
 
     def _is_ours(self, vector: bytes | None) -> bool:
-        return vector is not None and vector.startswith(self.embedding.tag)
+        return vector is not None and vector.startswith(self.embedding.tags)
 
     def read_cursor(self, scope: str) -> int:
         """The revision up to which a scope's vectors are complete. Blocks."""
-        rows = self._database.store.select(scope, Selection(keys=[self._cursor]))
-        return int(load(rows[0].body)["revision"]) if rows else 0
+        rows = self._database.store.select(scope, Selection(keys=[self._cursor, self._release_1_cursor]))
+        revisions = {row.key: int(load(row.body)["revision"]) for row in rows}
+        return revisions.get(self._cursor, revisions.get(self._release_1_cursor, 0))
 
     def _send(self, scope: str, changes: Sequence[Change]) -> None:
         if self.vector_store is None:
             return
-        if gone := [key for _, key, features, _ in changes if features is None]:
+        ours = {key: vector for _, key, _, vector in changes if vector and self._is_ours(vector)}
+        ready = {key: vector for key, vector in ours.items() if vector not in self.embedding.tags}
+        if gone := [key for _, key, features, _ in changes if features is None] + [*ours.keys() - ready]:
             self.vector_store.delete(scope, gone)
-        if ready := {key: vector for _, key, _, vector in changes if vector and self._is_ours(vector)}:
+        if ready:
             dimension = self.embedding.stored_dimension()
             self.vector_store.upsert(
                 scope, {key: self.embedding.unpack(each, dimension) for key, each in ready.items()}

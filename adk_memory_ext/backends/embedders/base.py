@@ -23,6 +23,7 @@ class Embedder(ABC):
 
     name: str
     batch_size: int = 64
+    _english_only: bool = False
 
     @abstractmethod
     async def embed_documents(self, texts: Sequence[str]) -> Sequence[Vector]:

@@ -24,6 +24,7 @@ class CachedEmbedder(Embedder):
         self._lock = ForkSafeLock()
         self.name = self._embedder.name
         self.batch_size = self._embedder.batch_size
+        self._english_only = self._embedder._english_only
 
     async def embed_documents(self, texts: Sequence[str]) -> Sequence[Vector]:
         found = {text: self._get("document", text) for text in texts}

@@ -26,6 +26,7 @@ class LocalEmbedder(Embedder):
         if not isinstance(model, str) or not model.strip():
             raise ConfigurationError("model is empty or not a string; pass the name of a fastembed model")
         self.name = f"local:{model}"
+        self._english_only = model.lower() == DEFAULT_MODEL.lower()
         self._model_name = model
         self._model = PerProcess(self._load)
 
