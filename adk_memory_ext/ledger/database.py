@@ -9,8 +9,8 @@ from ..backends.stores.base import Selection, State, Store
 from ..index.analysis import ANALYZER_VERSION
 from ..model.errors import ConfigurationError
 from ..model.scope import Scope
-from ..runtime.process import PerProcess
-from ..runtime.write_queue import ScopeWriteQueue
+from ..runtime.timeouts import Allowance
+from ..runtime.workers import Workers
 from .codec import decode, load
 from .ledger import SCOPE_NOTE, Ledger, owner_in, pages
 
@@ -28,11 +28,16 @@ class Database:
         self.now = config.now
         self._wanted_language = config.language
         self._language: str | None = None
-        self._write_queue = PerProcess(ScopeWriteQueue)
+        self._readers = Workers(32, "adk-memory", per_key=4)
+        self._writers = Workers(32, "adk-memory-writer")
+
+    async def read(self, scope: str, function: Callable[..., T], *args: object) -> T:
+        """Runs a function that reads the store on a worker thread."""
+        return await self._readers.run_for(scope, Allowance(float("inf")), partial(function, *args))
 
     async def run_serialized(self, scope: str, function: Callable[..., T], *args: object) -> T:
         """Runs a function that calls `edit` on a worker thread, after the scope's earlier ones."""
-        return await self._write_queue.get().run(scope, partial(function, *args))
+        return await self._writers.run_for(scope, Allowance(float("inf")), partial(function, *args))
 
     @property
     def language(self) -> str:

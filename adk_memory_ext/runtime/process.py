@@ -108,20 +108,27 @@ class ForkSafeLock:
         fork_gate.__exit__()
 
 
-# Not the loop's default pool: calls that queue for a database must not starve the rest of the app.
+# Not the loop's default pool: a long import must not starve the rest of the app.
 _workers = PerProcess(lambda: ThreadPoolExecutor(32, "adk-memory"))
-_writers = PerProcess(lambda: ThreadPoolExecutor(32, "adk-memory-writer"))
-
-
-def start_in_thread(function: Callable[..., T], *args: Any) -> Future[T]:
-    """For writes. They have threads of their own, so that no search waits while they wait for a lock."""
-    return _writers.get().submit(function, *args)
 
 
 async def in_thread(function: Callable[..., T], *args: Any) -> T:
-    """Runs blocking work off the event loop. If the caller is cancelled, work that has begun runs to its end."""
+    """Runs blocking work off the event loop, on threads that the whole process shares.
+
+    It is for work that waits on no backend. If the caller is cancelled, work that has begun runs to its end.
+    """
     run = contextvars.copy_context().run
-    return await asyncio.get_running_loop().run_in_executor(_workers.get(), run, function, *args)
+    return await asyncio.get_running_loop().run_in_executor(
+        _workers.get(), run, without_stop_iteration, function, *args
+    )
+
+
+def without_stop_iteration(function: Callable[..., T], *args: Any) -> T:
+    """Makes a call for an asyncio future, which refuses `StopIteration` as its error and then never finishes."""
+    try:
+        return function(*args)
+    except StopIteration as error:
+        raise RuntimeError("a function raised StopIteration") from error
 
 
 async def in_daemon_thread(function: Callable[..., T], *args: Any) -> T:
@@ -131,7 +138,7 @@ async def in_daemon_thread(function: Callable[..., T], *args: Any) -> T:
     def run() -> None:
         if future.set_running_or_notify_cancel():
             try:
-                future.set_result(function(*args))
+                future.set_result(without_stop_iteration(function, *args))
             except BaseException as error:
                 future.set_exception(error)
 

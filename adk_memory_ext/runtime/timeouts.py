@@ -1,5 +1,9 @@
-"""How long a backend waits for a server."""
+"""How long a call waits. Queues, locks, connections and a silent server draw on one allowance, and work does not."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 
 from ..model.errors import ConfigurationError
@@ -11,3 +15,43 @@ def timeout_seconds(timeout: timedelta) -> float:
     if not isinstance(timeout, timedelta) or not timedelta(0) < timeout <= timedelta(days=1):
         raise ConfigurationError("timeout is not a positive timedelta of at most a day; pass one")
     return timeout.total_seconds()
+
+
+class Allowance:
+    """The seconds that one call may still spend waiting."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+
+    def spend(self, seconds: float) -> None:
+        self.seconds = max(0.0, self.seconds - seconds)
+
+
+_current: ContextVar[Allowance | None] = ContextVar("allowance", default=None)
+
+
+@contextmanager
+def drawing_on(allowance: Allowance) -> Iterator[None]:
+    """Has the waits inside the block draw on `allowance`."""
+    token = _current.set(allowance)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def seconds_left(timeout: float) -> float:
+    """How long the next wait may take. Outside a service's call, that is the backend's whole `timeout`."""
+    allowance = _current.get()
+    return min(timeout, allowance.seconds) if allowance else timeout
+
+
+@contextmanager
+def waiting(timeout: float) -> Iterator[float]:
+    """Gives `seconds_left`, and charges the call for the time that the block takes."""
+    start = time.monotonic()
+    try:
+        yield seconds_left(timeout)
+    finally:
+        if allowance := _current.get():
+            allowance.spend(time.monotonic() - start)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from ..backends.stores.base import Store
 from ..index.scope_index import ScopeIndex
+from ..ledger.database import Database
 from ..model.errors import BackendError
 
 _PAGE_WITH_VECTORS = 20_000
@@ -27,9 +28,9 @@ class IndexCache:
     `vector_tag` marks the vectors to load. With None, no vectors are loaded.
     """
 
-    def __init__(self, store: Store, max_bytes: int, vector_tag: bytes | None) -> None:
+    def __init__(self, database: Database | Store, max_bytes: int, vector_tag: bytes | None) -> None:
         self.nbytes = 0
-        self._store = store
+        self._store = database.store if isinstance(database, Database) else database
         self._max_bytes = max_bytes
         self._tag = vector_tag
         self._entries: OrderedDict[str, _Entry] = OrderedDict()

@@ -273,13 +273,23 @@ class MemoryService(ExtendedMemoryService):
         await self._open(check_model=False)
         return await self._transfer.export(file, app_name, user_id, progress)
 
-    async def import_memories(self, file: File, *, progress: Progress | None = None) -> ImportReport:
-        """Merges an export, or lines written by hand, from a path or an open file. It is safe to repeat.
+    async def import_memories(
+        self,
+        file: File,
+        *,
+        app_name: str | None = None,
+        user_id: str | SharedScope | None = None,
+        progress: Progress | None = None,
+    ) -> ImportReport:
+        """Merges an export, lines written by hand, mem0's memories or ChatGPT's conversations. It is safe to repeat.
 
+        `file` is a path or an open file. `app_name` and `user_id` are for what names none of its own.
         A bad line raises `InvalidInputError`, which names it, before anything is stored.
         """
         open_store = partial(self._open, check_model=True)
-        return await self._transfer.import_(file, progress, open_store=open_store, remove=self._remove)
+        return await self._transfer.import_(
+            file, progress, app_name=app_name, user_id=user_id, open_store=open_store, remove=self._remove
+        )
 
     async def sweep(self, *, progress: Progress | None = None) -> int:
         """Clears expired memories, finishes pending vector work, and returns how many it cleared."""
