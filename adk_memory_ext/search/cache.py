@@ -28,11 +28,13 @@ class IndexCache:
     `vector_tag` marks the vectors to load. With None, no vectors are loaded.
     """
 
-    def __init__(self, database: Database | Store, max_bytes: int, vector_tag: bytes | None) -> None:
+    def __init__(
+        self, database: Database | Store, max_bytes: int, vector_tags: bytes | tuple[bytes, ...] | None
+    ) -> None:
         self.nbytes = 0
         self._store = database.store if isinstance(database, Database) else database
         self._max_bytes = max_bytes
-        self._tag = vector_tag
+        self._tag = vector_tags
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -68,7 +70,8 @@ class IndexCache:
         while changes := self._store.changes(scope, entry.revision, vectors=tag is not None, limit=limit):
             if tag is not None:
                 changes = [
-                    each if (each[3] or tag).startswith(tag) else (*each[:3], None) for each in changes
+                    each if each[3] is None or each[3].startswith(tag) else (*each[:3], None)
+                    for each in changes
                 ]
             try:
                 entry.index.apply(changes)

@@ -13,7 +13,7 @@ from ..backends.stores.base import State
 from ..ingest.drafts import draft_turns, turn_fields
 from ..ingest.events import read_events
 from ..ledger.database import Database
-from ..ledger.writing import erased_at, locate_turn
+from ..ledger.writing import locate_turn
 from ..model.errors import InvalidInputError
 from ..model.scope import Scope
 from ..runtime.process import in_thread
@@ -57,7 +57,11 @@ class Adoption:
                 fields = turn_fields(row.session_id, None, now=ledger.now)
                 drafts = draft_turns(read_events([_event(row)]).turns, fields, now=ledger.now)
                 copy = locate_turn(ledger, drafts[0].memory)[1] if drafts else None
-                if copy.state == State.GONE if copy else erased_at(ledger, row.session_id) >= row.timestamp:
+                if (
+                    copy.state == State.GONE
+                    if copy
+                    else ledger.fence(row.session_id).erased_at >= row.timestamp
+                ):
                     gone.append(row.id)
         if gone:
             self._file.destroy(gone)

@@ -217,7 +217,7 @@ class MemoryService(ExtendedMemoryService):
         scope = scope_of(app_name, user_id)
         if memory_id not in (None, ""):
             await self._remove(
-                scope, partial(destroying.delete, memory_id=checked_id("memory_id", memory_id))
+                scope, partial(destroying.delete_all, memory_ids=[checked_id("memory_id", memory_id)])
             )
 
     async def delete_memories(

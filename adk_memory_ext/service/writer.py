@@ -14,6 +14,7 @@ from ..ingest.policy import judge, screen
 from ..ledger import destroying, versions, writing
 from ..ledger.codec import decode
 from ..ledger.database import Database
+from ..ledger.decisions import amended
 from ..model.digests import key_of
 from ..model.errors import InvalidInputError, MemoryNotFoundError
 from ..model.memory import Memory
@@ -97,7 +98,7 @@ class Writer:
                 old = decode(row.body)
                 if old.status != "current":
                     raise MemoryNotFoundError(f"That memory is {old.status}; add a new one instead")
-                new = versions.amended(old, text, fields, now=now, order=first_order(1))
+                new = amended(old, text, fields, now=now, order=first_order(1))
                 verdict, allowed = await judge(self._config.write_policy, new)
                 if allowed is None:
                     raise InvalidInputError(f"The write policy rejected text: {verdict.reason}")
