@@ -8,8 +8,9 @@ from typing import Literal
 
 from ..backends.stores.base import Row, Selection, State
 from ..ingest.drafts import Draft
-from ..ledger import destroying, writing
+from ..ledger import decisions, destroying, writing
 from ..ledger.codec import decode, encode, load
+from ..ledger.decisions import digest_of, key_family
 from ..ledger.ledger import (
     SCOPE_NOTE,
     Ledger,
@@ -18,8 +19,9 @@ from ..ledger.ledger import (
     marker_for,
     session_key,
     session_note,
+    trace_in,
 )
-from ..ledger.versions import add_version, key_family, retire
+from ..ledger.versions import add_version, retire
 from ..model.digests import key_of
 from ..model.memory import Memory
 from ..model.scope import Scope
@@ -47,9 +49,9 @@ def rewritten(item: Exported | Draft, memory: Memory) -> Exported | Draft:
     """The item as the write policy wants it. A resend will pass the same policy, so its digest follows."""
     if isinstance(item, Draft):
         return item._replace(memory=memory)
-    if memory is item.memory or item.place.digest != _digest(item.memory):
+    if memory is item.memory or item.place.digest != digest_of(item.memory):
         return Exported(memory, item.place)
-    return Exported(memory, item.place._replace(digest=_digest(memory)))
+    return Exported(memory, item.place._replace(digest=digest_of(memory)))
 
 
 def merge(ledger: Ledger, lines: Sequence[Line]) -> Counter[str]:
@@ -88,7 +90,7 @@ def _prefetch(ledger: Ledger, items: Sequence[Exported | Draft | Row]) -> None:
         keys |= {key_of(item.memory.id), session_note(item.memory.session_id)}
         if isinstance(item, Exported):
             keys.add(item.place.key)
-        families.add(item.place.family if isinstance(item, Exported) else writing.family_of(item))
+        families.add(item.place.family if isinstance(item, Exported) else decisions.family_of(item))
     ledger.prefetch(keys, [family for family in families if family is not None])
 
 
@@ -189,9 +191,10 @@ def _merge_turn(ledger: Ledger, owner: Scope, draft: Draft) -> Outcome:
 
 def _merge_draft(ledger: Ledger, draft: Draft) -> Outcome:
     """Like `add_memory`, except that a line is never taken as said anew: the same file may be read again."""
-    memory, sent, family = draft.memory, writing.entry_digest(draft.memory), writing.family_of(draft)
+    draft = writing.locate_entry(ledger, draft)
+    memory, sent, family = draft.memory, digest_of(draft.memory), decisions.family_of(draft)
     row = ledger.row(key_of(memory.id))
-    if row and row.state == State.GONE and not (draft.dated and memory.time > load(row.body)["time"]):
+    if row and row.state == State.GONE and not (draft.dated and memory.time > trace_in(row, ledger.now).time):
         return _gone(row)
     if memory.is_expired(ledger.now) or (row and row.digest == sent and is_expired(row, ledger.now)):
         return "expired"
@@ -206,7 +209,7 @@ def _merge_draft(ledger: Ledger, draft: Draft) -> Outcome:
     if draft.dated and any(decode(rival.body).time > memory.time for rival in rivals):
         return "present"
     for rival in rivals:
-        may_be_twin = rival is row or (memory.identity == "content" and not draft.dated)
+        may_be_twin = rival is row or decisions.is_anonymous(draft)
         if may_be_twin and any(version.digest == sent for version in ledger.versions(rival)):
             return "present"
     # As a dated entry it keeps the id that its content gives it, which is how the next import knows it.
@@ -223,7 +226,7 @@ def _merge_marker(ledger: Ledger, marker: Row) -> Outcome | None:
     memory = decode(row.body)
     if memory.identity == "event":
         # An event's id need only be unique within its session.
-        same_session = None in (row.session, marker.session) or row.session == marker.session
+        same_session = decisions.may_share_session(row.session or 0, marker.session or 0)
         is_meant = same_session and (memory.time == mark["time"] or memory.order == mark["order"])
     else:
         is_meant = memory.order <= mark["order"] or (
@@ -250,10 +253,6 @@ def _merge_note(ledger: Ledger, incoming: Row) -> None:
             # Nothing of the erased user is left here either, so the name goes too.
             note, ledger.destroyed = {"erased_at": note["erased_at"]}, True
     ledger.set_note(incoming.key, note)
-
-
-def _digest(memory: Memory) -> int:
-    return writing.turn_digest(memory.text) if memory.identity == "event" else writing.entry_digest(memory)
 
 
 def _gone(marker: Row) -> Outcome:
@@ -291,8 +290,8 @@ def _is_later(memory: Memory, sent: int, rival: Row) -> bool:
 
 
 def _is_erased(ledger: Ledger, memory: Memory, known_since: float) -> bool:
-    erased_at = writing.erased_at(ledger, memory.session_id)
-    return known_since < erased_at or writing.Fence(ledger, memory.session_id).stops(Draft(memory))
+    fence = ledger.fence(memory.session_id)
+    return known_since < fence.erased_at or fence.stops(Draft(memory))
 
 
 def _without_lost_sources(ledger: Ledger, memory: Memory) -> Memory | None:

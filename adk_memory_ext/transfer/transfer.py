@@ -14,8 +14,8 @@ from ..ingest.drafts import Draft
 from ..ingest.policy import judge
 from ..ledger.codec import load
 from ..ledger.database import Database
+from ..ledger.decisions import entry_digest
 from ..ledger.ledger import SCOPE_NOTE, Ledger, is_expired, marker_for, owner_in, pages
-from ..ledger.writing import entry_digest
 from ..model.errors import InvalidInputError
 from ..model.results import ImportReport, Progress
 from ..model.scope import Scope, SharedScope, check_name, scope_of
