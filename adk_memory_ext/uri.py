@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from difflib import get_close_matches
-from typing import Any
-from urllib.parse import quote, unquote
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 from urllib.request import url2pathname
 
 from .backends.rerankers.cross_encoder import CrossEncoderReranker
@@ -46,9 +46,7 @@ class Location:
 
     def service(self, **overrides: object) -> ExtendedMemoryService:
         options: dict[str, Any] = {**self.options, **overrides}
-        if self.backend == "memory":
-            return InMemoryMemoryService(**options)
-        return _SERVICES[self.backend](self.target, **options)
+        return _BACKENDS[self.backend].service(*filter(None, [self.target]), **options)
 
 
 def _text(name: str, value: str) -> str:
@@ -120,100 +118,23 @@ _CORE: dict[str, Convert] = _EVERY | {
     "shared": _shared,
     "cache_bytes": _whole,
 }
-_OPTIONS: dict[str, dict[str, Convert]] = {
-    "memory": _CORE,
-    "sqlite": _CORE | {"timeout": _duration, "mode": _one_of({mode: mode for mode in ("ro", "rw", "rwc")})},
-    "postgresql": _CORE | {"timeout": _duration, "schema": _text, "max_connections": _whole},
-    "rag": _EVERY
-    | {
-        "similarity_top_k": _whole,
-        "vector_distance_threshold": _number,
-        "project": _text,
-        "location": _text,
-        "requests_per_minute": _whole,
-        "refresh_interval": _duration,
-        "legacy_names": _flag,
-    },
+_SQLITE = _CORE | {"timeout": _duration, "mode": _one_of({mode: mode for mode in ("ro", "rw", "rwc")})}
+_POSTGRESQL = _CORE | {"timeout": _duration, "schema": _text, "max_connections": _whole}
+_RAG: dict[str, Convert] = _EVERY | {
+    "similarity_top_k": _whole,
+    "vector_distance_threshold": _number,
+    "project": _text,
+    "location": _text,
+    "requests_per_minute": _whole,
+    "refresh_interval": _duration,
+    "legacy_names": _flag,
 }
-_SERVICES: dict[str, Callable[..., ExtendedMemoryService]] = {
-    "sqlite": SqliteMemoryService,
-    "postgresql": PostgresMemoryService,
-    "rag": VertexAiRagMemoryService,
-}
-_BACKENDS = {name: name for name in _OPTIONS} | {"postgres": "postgresql"}
-
-_URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://([^?]*)\??(.*)", re.DOTALL)
-_PATH = re.compile(r"(.*?)(?:\?(\w+=.*))?", re.DOTALL)
-# Taken for a path, each of these would make a file with an odd name, which may even hold a password.
-_NEARLY_A_URI = re.compile(r"://|^[A-Za-z][\w+.-]+:|:[^/\\]*@|(?:^|\s)(?:host|dbname|password)=")
 
 
-def parse_uri(uri: str | os.PathLike[str]) -> Location:
-    scheme, address, query = _split(uri)
-    pairs: dict[str, str] = {}
-    for pair in filter(None, query.split("&")):
-        name, _, value = pair.partition("=")
-        if name in pairs:
-            raise ConfigurationError(f"{_label(name, query)} is in the URI twice; keep one")
-        pairs[name] = value
-    backend = _backend(scheme, pairs.pop("backend", None))
-    known = _OPTIONS[backend]
-    if backend == "postgresql":
-        connection_parameters(f"postgresql://{address}")  # A password with a bare ? fails here, unnamed.
-    options, for_libpq = {}, []
-    for name, value in pairs.items():
-        if name in known:
-            if not value:
-                raise ConfigurationError(f"{name} in the URI has no value; give it one, or leave it out")
-            options[name] = known[name](name, unquote(value))
-        elif backend == "postgresql" and _suits_libpq(pair := f"{name}={value}".replace("@", "%40")):
-            for_libpq.append(pair)  # libpq would take a bare @ for the end of a password.
-        else:
-            close = get_close_matches(name, [*known, "backend"], n=1, cutoff=0.75)
-            cure = f"did you mean {close[0]}?" if close else f"use {', '.join(sorted(known))}"
-            raise ConfigurationError(
-                f"{_label(name, query)} in the URI is not an option of {backend}; {cure}"
-            )
-    if backend == "postgresql":
-        return Location(backend, f"postgresql://{address}?{'&'.join(for_libpq)}".removesuffix("?"), options)
-    if backend == "sqlite":
-        return _sqlite(address, options)
-    if backend == "memory" and address.strip("/"):
+def _memory(address: str, options: dict[str, object]) -> Location:
+    if address.strip("/"):
         raise ConfigurationError("memory:// takes no host or path; for a file, write sqlite:///memory.db")
-    if backend == "rag" and not address.strip("/"):
-        raise ConfigurationError("The URI names no corpus; write rag://CORPUS")
-    return Location(backend, unquote(address).strip("/"), options)
-
-
-def _split(uri: str | os.PathLike[str]) -> tuple[str, str, str]:
-    """The scheme, the address and the query, still percent-encoded."""
-    text = os.fspath(uri).strip() if isinstance(uri, str | os.PathLike) else ""
-    if not text or "\0" in text:
-        raise ConfigurationError('uri is empty or not text; pass one such as "sqlite:///memory.db"')
-    if isinstance(uri, str) and (match := _URI.fullmatch(text)):
-        scheme, address = match[1].lower(), match[2]
-        if scheme == "file" and address.startswith("/"):
-            address = "/" + _quoted(url2pathname(address))
-        return scheme, address, match[3]
-    path, query = (
-        match.groups("") if isinstance(uri, str) and (match := _PATH.fullmatch(text)) else (text, "")
-    )
-    if isinstance(uri, str) and _NEARLY_A_URI.search(path):
-        raise ConfigurationError(
-            "uri is neither a path nor a URI; write memory.db, sqlite:///memory.db or postgresql://host/database"
-        )
-    return "sqlite", "/" + _quoted(path), query
-
-
-def _backend(scheme: str, asked: str | None) -> str:
-    named = next((_BACKENDS[part] for part in scheme.split("+") if part in _BACKENDS), None)
-    if asked is None:
-        return named or "sqlite"
-    if asked not in _BACKENDS or named not in (None, _BACKENDS[asked]):
-        raise ConfigurationError(
-            f"backend in the URI is unknown, or not the scheme's; write one of {', '.join(_OPTIONS)}"
-        )
-    return _BACKENDS[asked]
+    return Location("memory", "", options)
 
 
 def _sqlite(address: str, options: dict[str, object]) -> Location:
@@ -223,18 +144,116 @@ def _sqlite(address: str, options: dict[str, object]) -> Location:
             " or add backend=postgresql, backend=rag or backend=memory"
         )
     if unquote(address) == "/:memory:":
-        return Location("memory", "", {name: value for name, value in options.items() if name in _CORE})
+        return _memory("", {name: value for name, value in options.items() if name in _CORE})
     mode = options.pop("mode", None)
     return Location("sqlite", f"sqlite://{address}" + (f"?mode={mode}" if mode else ""), options)
+
+
+def _postgresql(address: str, options: dict[str, object]) -> Location:
+    for_libpq = {name: options.pop(name) for name in list(options) if name not in _POSTGRESQL}
+    return Location("postgresql", _dsn(address, for_libpq), options)
+
+
+def _rag(address: str, options: dict[str, object]) -> Location:
+    if not address.strip("/"):
+        raise ConfigurationError("The URI names no corpus; write rag://CORPUS")
+    return Location("rag", unquote(address).strip("/"), options)
+
+
+class _Backend(NamedTuple):
+    service: Callable[..., ExtendedMemoryService]
+    options: Mapping[str, Convert]
+    locate: Callable[[str, dict[str, object]], Location]
+
+
+_BACKENDS = {
+    "memory": _Backend(InMemoryMemoryService, _CORE, _memory),
+    "sqlite": _Backend(SqliteMemoryService, _SQLITE, _sqlite),
+    "postgresql": _Backend(PostgresMemoryService, _POSTGRESQL, _postgresql),
+    "rag": _Backend(VertexAiRagMemoryService, _RAG, _rag),
+}
+_SCHEMES = {name: name for name in _BACKENDS} | {"postgres": "postgresql"}
+
+# A ? in a path begins the options only if one follows it.
+_PATH_QUERY = re.compile(r"\?(?=\w+=)")
+# Taken for a path, each of these would make a file with an odd name, which may even hold a password.
+_NEARLY_A_URI = re.compile(r"://|^[A-Za-z][\w+.-]+:|:[^/\\]*@|(?:^|\s)(?:host|dbname|password)=")
+_MISSPELT = 0.75  # difflib's ratio for one wrong letter in four.
+
+
+def parse_uri(uri: str | os.PathLike[str]) -> Location:
+    scheme, address, query = _split(uri)
+    given: dict[str, str] = {}
+    # A + is itself, as in Etc/GMT+1, and not the space of a web form.
+    for name, value in parse_qsl(query.replace("+", "%2B"), keep_blank_values=True, errors="surrogateescape"):
+        if name in given:
+            raise ConfigurationError(f"{_label(name, query)} is in the URI twice; keep one")
+        given[name] = value
+    backend = _backend(scheme, given.pop("backend", None))
+    _, known, locate = _BACKENDS[backend]
+    if backend == "postgresql":
+        connection_parameters(_dsn(address, {}))  # A password with a bare ? fails here, unnamed.
+    options: dict[str, object] = {}
+    for name, value in given.items():
+        if name in known:
+            if not value:
+                raise ConfigurationError(f"{name} in the URI has no value; give it one, or leave it out")
+            options[name] = known[name](name, value)
+        elif backend == "postgresql" and _suits_libpq(name, value):
+            options[name] = value
+        else:
+            close = get_close_matches(name, [*known, "backend"], n=1, cutoff=_MISSPELT)
+            advice = f"did you mean {close[0]}?" if close else f"use {', '.join(sorted(known))}"
+            raise ConfigurationError(
+                f"{_label(name, query)} in the URI is not an option of {backend}; {advice}"
+            )
+    return locate(address, options)
+
+
+def _split(uri: str | os.PathLike[str]) -> tuple[str, str, str]:
+    """The scheme, the address and the query, still percent-encoded."""
+    text = os.fspath(uri).strip() if isinstance(uri, str | os.PathLike) else ""
+    if not text or "\0" in text:
+        raise ConfigurationError('uri is empty or not text; pass one such as "sqlite:///memory.db"')
+    if not isinstance(uri, str):
+        return "sqlite", "/" + _quoted(text), ""
+    # Hidden from urlsplit, a # or a bracket in a path or a password is neither cut off nor refused.
+    parts = urlsplit(quote(text, safe=":/?+", errors="surrogatepass"))
+    scheme, host, path, query, _ = (unquote(part, errors="surrogatepass") for part in parts)
+    if len(scheme) > 1 and text.startswith("://", len(scheme)):  # One letter is a Windows drive.
+        is_file = scheme == "file" and path and not host
+        return scheme, "/" + _quoted(url2pathname(path)) if is_file else host + path, query
+    path, *options = _PATH_QUERY.split(text, maxsplit=1)
+    if _NEARLY_A_URI.search(path):
+        raise ConfigurationError(
+            "uri is neither a path nor a URI; write memory.db, sqlite:///memory.db or postgresql://host/database"
+        )
+    return "sqlite", "/" + _quoted(path), "".join(options)
+
+
+def _backend(scheme: str, asked: str | None) -> str:
+    named = next((_SCHEMES[part] for part in scheme.split("+") if part in _SCHEMES), None)
+    if asked is None:
+        return named or "sqlite"
+    if asked not in _SCHEMES or named not in (None, _SCHEMES[asked]):
+        raise ConfigurationError(
+            f"backend in the URI is unknown, or not the scheme's; write one of {', '.join(_BACKENDS)}"
+        )
+    return _SCHEMES[asked]
+
+
+def _dsn(address: str, parameters: Mapping[str, object]) -> str:
+    query = urlencode(parameters, quote_via=quote, errors="surrogateescape")
+    return f"postgresql://{address}?{query}".removesuffix("?")
 
 
 def _quoted(path: str) -> str:
     return quote(path, errors="surrogateescape")
 
 
-def _suits_libpq(pair: str) -> bool:
+def _suits_libpq(name: str, value: str) -> bool:
     try:
-        connection_parameters(f"postgresql://?{pair}")
+        connection_parameters(_dsn("", {name: value}))
     except ConfigurationError:
         return False
     return True
@@ -242,6 +261,6 @@ def _suits_libpq(pair: str) -> bool:
 
 def _label(name: str, query: str) -> str:
     """Names a parameter, unless it may be part of a password whose ? or & was not percent-encoded."""
-    is_familiar = any(get_close_matches(name, known, cutoff=0.75) for known in _OPTIONS.values())
+    is_familiar = any(get_close_matches(name, each.options, cutoff=_MISSPELT) for each in _BACKENDS.values())
     is_safe = is_familiar or not re.search("@|password", query)
     return name if is_safe and re.fullmatch(r"[\w-]{1,40}", name, re.ASCII) else "A parameter"

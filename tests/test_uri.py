@@ -31,6 +31,7 @@ def in_empty_folder(tmp_path, monkeypatch):
         ("sqlite:///memory.db", "memory.db"),
         ("sqlite+aiosqlite:///my%20memory.db?mode=rwc", "my memory.db"),
         ("memx:///memory.db", "memory.db"),
+        ("memx:///a#b[1]+c.db", "a#b[1]+c.db"),
         ("MEMX:///{here}/memory.db", "memory.db"),
         ("file://{here}/memory.db", "memory.db"),
     ],
@@ -148,6 +149,14 @@ def test_what_is_percent_encoded_comes_back_exactly(path, language, count):
     location = parse_uri(f"memx:///{quote(path)}?language={quote(language)}&max_chars={count}")
     assert split_location(location.target) == (path, "")
     assert location.options == {"language": language, "max_chars": count}
+
+
+@pytest.mark.parametrize("host", ["localhost", "[::1]:5432,[::1]:5433"])
+def test_what_libpq_takes_unencoded_reaches_it(host):
+    pytest.importorskip("psycopg")
+    location = parse_uri(f"postgresql://u:p[a#ß+@{host}/db?application_name=a+b@c&schema=s")
+    given = connection_parameters(location.target)
+    assert (given["password"], given["application_name"]) == ("p[a#ß+", "a+b@c")
 
 
 @given(password=_WORDS)
