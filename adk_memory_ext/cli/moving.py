@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import asdict
@@ -41,25 +42,44 @@ async def export(
 
 @click.command("import")
 @pass_service(needs="transfer")
-@click.argument("file")
+@click.argument("file", nargs=-1, required=True)
+@click.option("--app", metavar="NAME", help="The app, for what names none.")
+@user_options
 @create_option
 @json_option
-async def import_(service: MemoryService, file: str, as_json: bool) -> None:
-    """Merge an export, or lines written by hand.
+async def import_(
+    service: MemoryService,
+    file: Sequence[str],
+    app: str | None,
+    user_id: str | SharedScope | None,
+    as_json: bool,
+) -> None:
+    """Merge an export, lines written by hand, mem0's memories or ChatGPT's conversations.json.
 
-    FILE may be - for standard input.
+    FILE may be - for standard input. --app, --user and --shared are for what names no app or user of its own.
     """
-    with output.progress_bar("Importing") as progress:
-        report = await service.import_memories(sys.stdin.buffer if file == "-" else file, progress=progress)
-    rest = (
-        (report.present, "Skipped {} already here."),
-        (report.destroyed, "Skipped {} destroyed here."),
-        (report.expired, "Skipped {} expired."),
-        (report.rejected, "Skipped {} rejected by the write policy."),
-        (report.removed, "Removed {} that the file marks as destroyed."),
-    )
-    sentences = [f"Stored {counted(report.stored)}.", *(form.format(f"{n:,}") for n, form in rest if n)]
-    output.report(as_json, " ".join(sentences), **asdict(report))
+    total: Counter[str] = Counter()
+    for name in file:
+        try:
+            with output.progress_bar("Importing") as progress:
+                source = sys.stdin.buffer if name == "-" else name
+                report = await service.import_memories(
+                    source, app_name=app, user_id=user_id, progress=progress
+                )
+        except InvalidInputError as error:
+            if len(file) == 1:
+                raise
+            raise InvalidInputError(f"{name}: {error}. The files before it are imported") from None
+        total.update(asdict(report))
+    forms = {
+        "present": "Skipped {:,} already here.",
+        "destroyed": "Skipped {:,} destroyed here.",
+        "expired": "Skipped {:,} expired.",
+        "rejected": "Skipped {:,} rejected by the write policy.",
+        "removed": "Removed {:,} that the file marks as destroyed.",
+    }
+    rest = [form.format(total[outcome]) for outcome, form in forms.items() if total[outcome]]
+    output.report(as_json, " ".join([f"Stored {counted(total['stored'])}.", *rest]), **total)
 
 
 @click.command()

@@ -51,7 +51,7 @@ class Transfer:
     ) -> int:
         if user_id is None:
             app_name = None if app_name is None else check_name("app_name", app_name)
-            scopes = await in_thread(self._scopes_of, app_name)
+            scopes = await self._database.read("", self._scopes_of, app_name)
         elif app_name is None:
             raise InvalidInputError("user_id is given without app_name; pass both")
         else:
@@ -61,7 +61,7 @@ class Transfer:
             await in_thread(write, to_json(HEADER) + "\n")
             for scope in scopes:
                 with Spool[Row]() as spool:
-                    await in_thread(self._snapshot, scope, spool)
+                    await self._database.read(scope, self._snapshot, scope, spool)
                     batches = self._lines(scope, spool, app_name if user_id is None else None)
                     while batch := await in_thread(_next, batches):
                         await in_thread(write, "".join(text for text, _ in batch))

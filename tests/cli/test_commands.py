@@ -149,6 +149,17 @@ def test_export_and_import_move_a_database_to_postgresql(run, filled, postgres_d
     assert "I keep bees" in run("search", postgres_dsn, "bees", *ANN).out
 
 
+def test_import_takes_several_files_and_an_owner_for_what_names_none(run):
+    Path("a.json").write_text(json.dumps({"results": [{"id": "m1", "memory": "Is vegan"}]}))
+    Path("b.json").write_text(json.dumps({"text": "I keep bees"}))
+    Path("c.json").write_text(json.dumps({"messages": []}))
+    assert "--app" in run("import", DB, "a.json", "--create", status=1).err
+    assert run("import", DB, "a.json", "b.json", *ANN, "--create").out == "Stored 2 memories.\n"
+    assert run("import", DB, "a.json", "b.json", *ANN, "--json").json["present"] == 2
+    assert "c.json: line 1" in run("import", DB, "a.json", "c.json", *ANN, status=1).err
+    assert len(run("list", DB, *ANN, "--json").json) == 2
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_mistyped_path_creates_nothing(run, command):
     assert "no database at typo" in run(command, "typo/memory.db", *COMMANDS[command], status=1).err
