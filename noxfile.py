@@ -1,17 +1,20 @@
 """The checks that CI runs. `nox -l` lists them."""
 
 import os
+import re
 import shutil
+import zipfile
 from pathlib import Path
 
 import nox
 
 nox.options.default_venv_backend = "uv|virtualenv"
-nox.options.sessions = ["lint", "types", "tests", "oldest_adk", "packaging"]
+nox.options.sessions = ["lint", "types", "tests", "lowest", "packaging", "quickstart"]
 
 ROOT = Path(__file__).parent
-EVERYTHING = ".[dev,local,postgres,vertex,qdrant,chroma,pinecone,litellm]"
-OLDEST_ADK = "google-adk==2.13.0"
+BACKENDS = ["local", "postgres", "qdrant", "chroma", "pinecone", "litellm", "pdf"]
+EVERYTHING = f".[dev,vertex,{','.join(BACKENDS)}]"
+NO_KEYS = {"GOOGLE_API_KEY": None, "GEMINI_API_KEY": None}
 os.environ.update(NO_GCE_CHECK="true", HF_HUB_DISABLE_TELEMETRY="1", ANONYMIZED_TELEMETRY="False")
 
 
@@ -27,22 +30,39 @@ def lint(session):
 @nox.session
 def types(session):
     """Strict mypy on the package."""
-    session.install("-e", EVERYTHING, "mypy")
+    session.install("-e", EVERYTHING, "mypy", "types-cachetools", "types-python-dateutil", "types-PyYAML")
     session.run("mypy")
 
 
 @nox.session
 def tests(session):
-    """Every test, with every backend and the newest ADK."""
-    session.install("-e", EVERYTHING)
-    session.run("pytest", *(session.posargs or ["-n", "auto"]))
+    """Every test, with every backend and the newest ADK. A whole run prints its coverage."""
+    session.install("-e", EVERYTHING, "pytest-cov")
+    coverage = ["--cov=adk_memory_ext", "--cov-report=term:skip-covered"]
+    session.run("pytest", *(session.posargs or ["-n", "auto", *coverage]))
 
 
-@nox.session
-def oldest_adk(session):
-    """The oldest supported ADK, with no optional backend."""
-    session.install("-e", ".[dev]", OLDEST_ADK)
-    session.run("pytest", *(session.posargs or ["-n", "auto", "--ignore=tests/faults"]), env={"CI": None})
+@nox.session(venv_backend="uv")
+@nox.parametrize(
+    ("adk", "extras", "left_out"),
+    [
+        # ADK 1.x pins an older Vertex SDK than the `vertex` extra needs.
+        nox.param("1.40.0", BACKENDS, ["vertex_rag", "released/test_rag_corpus.py"], id="adk-1.40"),
+        # What has no contact with ADK has been run on a release to either side of this one.
+        nox.param(
+            "2.0.0", ["vertex", "pdf"], ["index", "ledger", "runtime", "search", "vectors"], id="adk-2.0"
+        ),
+    ],
+)
+def lowest(session, adk, extras, left_out):
+    """An old ADK, with each direct dependency at the lowest version that it and pyproject.toml allow."""
+    declared = ["-r", "pyproject.toml", *(f"--extra={name}" for name in ["testing", *extras])]
+    session.install("--resolution=lowest-direct", *declared, f"google-adk=={adk}")
+    session.install("-e", ".[dev]")  # This adds the test tools, and keeps what is installed.
+    ignored = [f"--ignore=tests/{path}" for path in ["faults", *left_out]]
+    # The store's contract is what tries the oldest psycopg.
+    chosen = ["-m", "not downloads and not browser", "-k", "not postgres or TestStore"]
+    session.run("pytest", *chosen, *(session.posargs or ["-n", "auto", *ignored]), env={"CI": None})
 
 
 @nox.session(python=["3.11", "3.12", "3.13"])
@@ -52,23 +72,36 @@ def pythons(session):
 
 
 @nox.session
-@nox.parametrize("source", ["wheel", "git"])
-def packaging(session, source):
-    """Installs with no extras, and runs the quickstart outside the checkout."""
-    folder = Path(session.create_tmp()).absolute()
-    shutil.rmtree(folder)
-    shutil.copytree(
-        ROOT / "samples", folder / "samples", ignore=shutil.ignore_patterns("*.db*", ".adk", ".env")
-    )
-    if source == "wheel":
-        session.install("build")
-        session.run("python", "-m", "build", "--outdir", str(folder), silent=True)
-        session.install(str(next(folder.glob("*.whl"))))
-    else:
-        session.install(f"adk-memory-ext @ git+{ROOT.as_uri()}")
+def packaging(session):
+    """The wheel holds every file of the package, and works with no extras outside the checkout."""
+    folder = _empty_folder(session)
+    session.install("build")
+    session.run("python", "-m", "build", "--outdir", str(folder), silent=True)
+    [wheel] = folder.glob("*.whl")
+    files = {
+        path.relative_to(ROOT).as_posix()
+        for path in (ROOT / "adk_memory_ext").rglob("[!.]*")
+        if path.is_file() and path.suffix != ".pyc"
+    }
+    with zipfile.ZipFile(wheel) as archive:
+        if missing := files - set(archive.namelist()):
+            session.error(f"The wheel lacks {', '.join(sorted(missing))}")
+    session.install(str(wheel))
     session.chdir(folder)
-    session.run("python", "samples/quickstart/main.py", env={"GOOGLE_API_KEY": None, "GEMINI_API_KEY": None})
-    session.run("adk-memory", "--help", silent=True)
+    ann = ["--app", "app", "--user", "ann"]
+    session.run("adk-memory", "add", "memory.db", "I keep bees", *ann, "--create", silent=True)
+    if "I keep bees" not in session.run("adk-memory", "search", "memory.db", "bees", *ann, silent=True):
+        session.error("The installed command did not find what it had stored")
+
+
+@nox.session(venv_backend="none")
+def quickstart(session):
+    """The README's first command, as it is written, in a clone of the last commit."""
+    clone = _empty_folder(session)
+    session.run("git", "clone", "--quiet", str(ROOT), str(clone))
+    session.chdir(clone)
+    command = re.search(r"```sh\n(.*)", (clone / "README.md").read_text())[1]
+    session.run("bash", "-c", command, env=NO_KEYS | {"PIP_QUIET": "1"})
 
 
 @nox.session
@@ -83,3 +116,10 @@ def reranker(session):
     """The real cross-encoder, which needs PyTorch."""
     session.install("-e", ".[dev,rerank]")
     session.run("pytest", "tests/search", "-k", "cross_encoder")
+
+
+def _empty_folder(session):
+    folder = session.cache_dir.absolute() / session.name
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    return folder

@@ -23,8 +23,9 @@ jobs:
           python-version: ${{ matrix.python }}
       # The tests fetch PostgreSQL with pgvector through micromamba.
       - uses: mamba-org/setup-micromamba@v2
+      # The runner's image has Chromium, for the browser tests.
       - run: sudo apt-get update && sudo apt-get install -y pgbouncer
       - run: pip install nox uv
       - run: nox -s tests
       - if: matrix.python == '3.11'
-        run: nox -s lint types packaging oldest_adk
+        run: nox -s lint types packaging quickstart lowest
