@@ -107,7 +107,12 @@ class ImportReport:
 
 @dataclass(frozen=True, kw_only=True)
 class ScopeStats:
-    """How much one scope holds. `retired` counts superseded and tombstoned versions."""
+    """How much one scope holds.
+
+    Attributes:
+        retired: Superseded and tombstoned versions.
+        waiting: Memories that the embedder has yet to embed, or the vector store yet to be sent.
+    """
 
     app_name: str
     user_id: str
@@ -116,3 +121,4 @@ class ScopeStats:
     retired: int
     expired: int
     embedded: int
+    waiting: int = 0

@@ -32,6 +32,7 @@ from .ranking import Query, rank
 from .rerank import as_read, blend
 
 if TYPE_CHECKING:
+    from ..service.base import ExtendedMemoryService
     from ..service.options import Config
 
 logger = logging.getLogger(__name__)
@@ -47,8 +48,9 @@ class Searcher:
         self._vectors = vectors
         self._config = config
         self._zone = config.zone
-        tag = vectors.embedding.tag if vectors and not vectors.vector_store else None
-        self.cache = PerProcess(partial(IndexCache, database.store, config.cache_bytes, tag))
+        tags = vectors.embedding.tags if vectors and not vectors.vector_store else None
+        self.cache = PerProcess(partial(IndexCache, database, config.cache_bytes, tags))
+        self._unreachable: set[str] = set()
 
     async def search(
         self,
@@ -75,7 +77,9 @@ class Searcher:
         if self._vectors and has_subject:
             try:
                 plain = (
-                    await in_thread(self._without_authors, scope, query) if may_name_authors(text) else text
+                    await self._database.read(scope.key, self._without_authors, scope, query)
+                    if may_name_authors(text)
+                    else text
                 )
                 query = replace(query, vector=await self._vectors.embedding.query(plain))
             except BackendError as error:
@@ -85,15 +89,7 @@ class Searcher:
             if each.service is None:
                 found += await self._find(scope_of(scope.app_name, each), query)
             else:
-                hits = await each.service.search(
-                    app_name=scope.app_name,
-                    user_id=each,
-                    query=text,
-                    limit=query.limit,
-                    filter=filter,
-                    why=why,
-                )
-                found += [_as_found(hit, each.name) for hit in hits]
+                found += await self._find_elsewhere(each, each.service, scope.app_name, query)
         if shared:
             found.sort(key=lambda item: -item.score)
         if reranker:
@@ -121,19 +117,49 @@ class Searcher:
         memories = self.newest(scope, limit=None, filter=filter, after=None)
         return profile_among([to_entry(memory) for memory in memories], max_chars)
 
+    async def _find_elsewhere(
+        self, shared: SharedScope, service: "ExtendedMemoryService", app_name: str, query: Query
+    ) -> list[Found]:
+        """Another service's outage costs its hits and one warning, and not the user's own memory."""
+        try:
+            hits = await service.search(
+                app_name=app_name,
+                user_id=shared,
+                query=query.text,
+                limit=query.limit,
+                filter=query.filter,
+                why=query.why,
+            )
+        except BackendError as error:
+            if shared.name not in self._unreachable:
+                self._unreachable.add(shared.name)
+                logger.warning("Searching without the shared scope %s: %s", shared.name, error)
+            return []
+        self._unreachable.discard(shared.name)
+        return [_as_found(hit, shared.name) for hit in hits]
+
     async def _find(self, scope: Scope, query: Query) -> list[Found]:
-        if self._vectors is None or query.vector is None:
-            return (await in_thread(self._rank, scope, query))[0]
-        found, revision = await in_thread(self._rank, scope, query)
+        found, revision = await self._suggest_and_rank(scope, query)
         cache = self.cache.get()
-        if not cache.is_embedded(scope.key, revision):
-            reached: int | None = await in_thread(self._vectors.read_cursor, scope.key)
+        if self._vectors and query.vector is not None and not cache.is_embedded(scope.key, revision):
+            reached: int | None = await self._database.read(scope.key, self._vectors.read_cursor, scope.key)
             if reached != revision:
                 reached = await self._vectors.try_catch_up(scope.key, seconds=_CATCH_UP_SECONDS)
-                found, _ = await in_thread(self._rank, scope, query)
+                found, _ = await self._suggest_and_rank(scope, query)
             if reached is not None:
                 cache.mark_embedded(scope.key, reached)
         return found
+
+    async def _suggest_and_rank(self, scope: Scope, query: Query) -> tuple[list[Found], int]:
+        if self._vectors and self._vectors.vector_store and query.vector is not None:
+            try:
+                wanted = max(_SUGGESTIONS, 2 * query.limit)
+                nearest = await in_thread(self._vectors.vector_store.query, scope.key, query.vector, wanted)
+                query = replace(query, suggestions=nearest)
+            except BackendError as error:
+                logger.warning("Searching by keyword alone: %s", error)
+                query = replace(query, vector=None)
+        return await self._database.read(scope.key, self._rank, scope, query)
 
     def _without_authors(self, scope: Scope, query: Query) -> str:
         with self.cache.get().lend(scope.key) as (index, _revision):
@@ -141,16 +167,9 @@ class Searcher:
 
     def _rank(self, scope: Scope, query: Query) -> tuple[list[Found], int]:
         """The index only suggests. What is returned is read from the store, and checked again."""
-        if self._vectors and self._vectors.vector_store and query.vector is not None:
-            try:
-                wanted = max(_SUGGESTIONS, 2 * query.limit)
-                query = replace(
-                    query, suggestions=self._vectors.vector_store.query(scope.key, query.vector, wanted)
-                )
-            except BackendError as error:
-                logger.warning("Searching by keyword alone: %s", error)
-                query = replace(query, vector=None)
         with self.cache.get().lend(scope.key) as (index, revision):
+            if query.language != self._database.language:  # Another process has reindexed.
+                query = replace(query, language=self._database.language)
             ranked = rank(index, query)
         live = self._read(scope, [item.key for item in ranked], query.filter, query.now)
         shared = scope.user_id if scope.shared else None
