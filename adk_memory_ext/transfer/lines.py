@@ -149,7 +149,7 @@ def _read_object(
     else:
         raise InvalidInputError(f"text is missing, and it has no other known shape; {SHAPES}")
     if items:
-        owner = _read_owner(values, defaults, is_typed="text" in rest and "row" not in rest)
+        owner = _read_owner(values, defaults, is_export=not isinstance(items[0], Draft))
         yield from (Line(place, owner.key, owner, item) for item in items)
 
 
@@ -166,7 +166,7 @@ def _filled(values: Mapping[str, Any], fields: Container[str]) -> dict[str, Any]
     return {name: value for name, value in values.items() if value != "" or name not in fields}
 
 
-def _read_owner(values: Mapping[str, Any], defaults: Mapping[str, object], *, is_typed: bool) -> Scope:
+def _read_owner(values: Mapping[str, Any], defaults: Mapping[str, object], *, is_export: bool) -> Scope:
     given = {name: values[name] for name in Owner.model_fields if values.get(name) not in (None, "")}
     if "user_id" in given:
         given.setdefault("shared", False)  # A user that a line names is never taken for a shared scope.
@@ -174,7 +174,7 @@ def _read_owner(values: Mapping[str, Any], defaults: Mapping[str, object], *, is
     for name, flag in (("app_name", "--app"), ("user_id", "--user")):
         if name not in given:
             raise InvalidInputError(f"{name} is missing; give it with {flag}, or with {name}= in Python")
-        if is_typed and isinstance(typed := values.get(name), str) and typed != typed.strip():
+        if not is_export and isinstance(typed := values.get(name), str) and typed != typed.strip():
             raise InvalidInputError(
                 f"{name} has spaces around it, which would make it another name; remove them"
             )

@@ -1,6 +1,5 @@
 """mem0's memories, as `get_all` returns them from the library or from the platform."""
 
-import re
 from contextlib import suppress
 from datetime import timedelta
 from typing import Annotated, Any
@@ -17,7 +16,7 @@ _ROLES = {"user": "user", "assistant": "model"}
 
 def _end_of(field: str, value: object) -> float:
     """mem0 keeps a memory through the whole of its last day, in UTC."""
-    is_day = re.fullmatch(r"\d{4}-\d\d-\d\d", str(value)) is not None
+    is_day = isinstance(value, str) and ":" not in value
     return read_time(field, value) + timedelta(days=is_day).total_seconds()
 
 

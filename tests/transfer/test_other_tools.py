@@ -113,10 +113,10 @@ async def test_mem0_metadata_is_never_taken_for_an_instruction(ann, clock):
 
 
 async def test_mem0_memory_lasts_through_its_last_day(ann, clock):
-    data = [remembered(day, day, expiration_date=day) for day in ("2025-05-31", "2025-06-01")]
+    data = [remembered(day, day, expiration_date=day) for day in ("2025-05-31", "1 June 2025")]
     assert await imported(ann, data) == ImportReport(stored=1, expired=1)
     clock.advance(timedelta(hours=23))
-    assert await ann.listed() == ["2025-06-01"]
+    assert await ann.listed() == ["1 June 2025"]
     clock.advance(timedelta(hours=1))
     assert await ann.listed() == []
 
