@@ -20,7 +20,7 @@ from ..ingest.metadata import checked_json, fields_of
 from ..model import limits
 from ..model.digests import digest, key_of
 from ..model.errors import InvalidInputError
-from ..model.memory import Memory, Status
+from ..model.memory import Identity, Memory, Status
 
 logger = logging.getLogger(__name__)
 
@@ -60,22 +60,9 @@ def optional_key(name: str | None) -> int:
     return key_of(name) if name else 0
 
 
-def trace_of(memory: Memory, sent: int | None) -> Trace:
-    """The trace of a memory that is held with the digest `sent` or, with None, that has ended.
-
-    Only an entry with an id leaves its digest behind, as only its id can be used again for new content.
-    """
-    left = entry_digest(memory) if sent is None and memory.identity == "id" else 0
-    return Trace(
-        key_of(memory.id),
-        memory.identity == "event",
-        optional_key(memory.session_id),
-        memory.time,
-        memory.order,
-        optional_key(memory.invocation_id),
-        left if sent is None else sent,
-        None if sent is None else memory.status,
-    )
+def leaves_digest(identity: Identity) -> bool:
+    """Whether a memory's marker keeps its digest. Only the caller's own id can be used again, for new content."""
+    return identity == "id"
 
 
 # Digests. They are stored, so they never change.

@@ -33,12 +33,8 @@ SUMMARY = "summary"
 """The `type` of a session's summary. It may repeat any of its turns, so it is destroyed with any one of them."""
 
 
-def delete(ledger: Ledger, memory_id: str) -> None:
-    delete_all(ledger, [memory_id])
-
-
 def delete_all(ledger: Ledger, memory_ids: Sequence[str]) -> int:
-    """Returns how many of the ids were live."""
+    """Destroys memories, their earlier versions and what came from them alone. Returns how many were live."""
     keys = [key_of(memory_id) for memory_id in memory_ids]
     ledger.prefetch(keys)
     rows = [row for key in keys if (row := ledger.row(key))]

@@ -10,7 +10,7 @@ from ..model.memory import Memory
 from ..model.scope import Scope
 from ..model.times import EARLIEST
 from .codec import decode, dump, encode, load
-from .decisions import Fence, Trace, optional_key
+from .decisions import Fence, Trace, leaves_digest, optional_key
 
 SCOPE_NOTE = digest("note", "scope")
 """Holds the scope's `app_name`, `user_id` and `shared` until it is erased, and from then `erased_at`."""
@@ -59,30 +59,34 @@ def marker_fields(memory: Memory) -> dict[str, Any]:
 
 
 def marker_for(row: Row, *, erased: bool = False, expired: bool = False) -> Row:
-    """An entry with an id leaves its digest, which tells a resend from new content. Erasure takes that too."""
+    """What takes a memory's place. Erasure leaves no digest of its content at all."""
     memory = decode(row.body)
-    kept_digest = row.digest if memory.identity == "id" and not erased else 0
+    kept_digest = row.digest if leaves_digest(memory.identity) and not erased else 0
     fields = marker_fields(memory) | ({"expired": True} if expired else {})
     return Row(row.key, State.GONE, dump(fields), row.session, digest=kept_digest)
 
 
 def may_be_turn(row: Row) -> bool:
-    """A turn's body leaves out `identity`, which has its default. So does a marker's, whatever it stands for."""
-    return "identity" not in load(row.body)
+    """A turn's body leaves out `identity`, which has its default. So does any marker's, but a turn's has no digest."""
+    return _may_be_turn(row, load(row.body))
+
+
+def _may_be_turn(row: Row, fields: dict[str, Any]) -> bool:
+    return "identity" not in fields and not (row.state == State.GONE and row.digest)
 
 
 def trace_in(row: Row, now: float) -> Trace:
     """A memory or a marker as the rules see it. An expired memory counts as the marker that a sweep would leave."""
     fields, is_held = load(row.body), holds_memory(row) and not is_expired(row, now)
-    identity = fields.get("identity", "event")
+    keeps_digest = is_held or row.state == State.GONE or leaves_digest(fields.get("identity", "event"))
     return Trace(
         row.key,
-        identity == "event",
+        _may_be_turn(row, fields),
         row.session or 0,
         fields["time"],
         fields.get("order", 0),
         fields.get("invocation") or optional_key(fields.get("invocation_id")),
-        row.digest if is_held or identity == "id" or row.state == State.GONE else 0,
+        row.digest if keeps_digest else 0,
         fields.get("status", "current") if is_held else None,
     )
 
@@ -98,12 +102,20 @@ class Ledger:
         destroyed: Whether text was destroyed that must now be scrubbed from the store's files.
     """
 
-    def __init__(self, transaction: Transaction, *, language: str, now: float) -> None:
+    def __init__(
+        self,
+        transaction: Transaction,
+        *,
+        language: str,
+        now: float,
+        analyse: Callable[[Memory, str], bytes] = features_of,
+    ) -> None:
         self.now = now
         self.changed = False
         self.destroyed = False
         self._transaction = transaction
         self._language = language
+        self._analyse = analyse
         self._rows: dict[int, Row | None] = {}
         self._heads: dict[int, int | None] = {}
         self._pending: dict[int, Row] = {}
@@ -171,7 +183,7 @@ class Ledger:
                 bool(memory.evidence),
                 memory.expires_at,
                 place.digest,
-                features_of(memory, self._language) if findable else None,
+                self._analyse(memory, self._language) if findable else None,
                 place.vector if findable else None,
             )
         )

@@ -11,9 +11,8 @@ from ..model.memory import Memory
 from ..model.results import Explanation, Version
 from ..model.times import to_datetime
 from .codec import decode
-from .decisions import amended as amended
 from .decisions import inherit as inherit
-from .decisions import key_family as key_family
+from .decisions import key_family
 from .ledger import Ledger, holds_memory, is_expired, marker_for
 
 Select = Callable[[Selection], list[Row]]

@@ -11,13 +11,9 @@ from ..model.memory import Memory
 from ..model.scope import Scope
 from . import decisions
 from .codec import decode
-from .decisions import entry_digest as entry_digest
-from .decisions import family_of as family_of
-from .decisions import turn_digest as turn_digest
+from .decisions import entry_digest, family_of, turn_digest
 from .ledger import SCOPE_NOTE, Ledger, marker_for, may_be_turn, session_note, trace_in
 from .versions import add_version, new_place, supersede
-
-Fence = Ledger.fence
 
 
 def unseen(transcript: Transcript, digests: Mapping[int, int]) -> Transcript:
@@ -57,10 +53,6 @@ def write(ledger: Ledger, scope: Scope, drafts: Sequence[Draft]) -> list[str]:
 def name_scope(ledger: Ledger, scope: Scope) -> None:
     names = {"app_name": scope.app_name, "user_id": scope.user_id, "shared": scope.shared}
     ledger.set_note(SCOPE_NOTE, ledger.note(SCOPE_NOTE) | names)
-
-
-def erased_at(ledger: Ledger, session_id: str | None) -> float:
-    return ledger.fence(session_id).erased_at
 
 
 def locate_turn(ledger: Ledger, turn: Memory) -> tuple[Memory, Row | None]:
@@ -123,10 +115,9 @@ def _write_turn(ledger: Ledger, turn: Memory) -> Memory | None:
 
 def _displace(ledger: Ledger, row: Row, memory_id: str) -> None:
     """Before an entry takes an ended turn's id, moves the turn's marker aside, where it still stops a resend."""
-    if may_be_turn(row):
+    if may_be_turn(row) and not ledger.row(_displaced(memory_id)):
         marker = row if row.state == State.GONE else marker_for(row)
-        if not marker.digest and not ledger.row(_displaced(memory_id)):
-            ledger.put(marker._replace(key=_displaced(memory_id)))
+        ledger.put(marker._replace(key=_displaced(memory_id)))
 
 
 def _displaced(memory_id: str) -> int:
