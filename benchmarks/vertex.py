@@ -15,7 +15,7 @@ from unittest.mock import patch
 from adk_memory_ext import VertexAiRagMemoryService
 from adk_memory_ext.testing import FakeClock
 from adk_memory_ext.testing.actors import User, turn
-from adk_memory_ext.vertex_rag.rate_limiter import Pace
+from adk_memory_ext.vertex_rag.rate_limiter import RateLimiter
 from tests.vertex_rag.fake_rag import CORPUS, FakeRag, adk_service, crowd
 
 TURNS = 30
@@ -32,7 +32,7 @@ def adk(rag, clock):
 
 @contextmanager
 def ours(rag, clock):
-    with patch.object(Pace, "wait"):  # Time is simulated here, so real waits would only slow the count.
+    with patch.object(RateLimiter, "wait"):  # Time is simulated here, so real waits would only slow the count.
         yield VertexAiRagMemoryService(CORPUS, TOP_K, clock=clock, **rag.client_options())
 
 

@@ -12,7 +12,7 @@ from ..model.times import parse_moment
 
 _STRING = r'(?:[^"\\]|\\u[0-9a-f]{4}|\\[^u])*+'
 _LINE = re.compile(rf'\{{"author": "({_STRING})", "timestamp": ([-+.e0-9]+), "text": "({_STRING})("?)')
-_LEAST_OVERLAP = 32
+_LEAST_OVERLAP = 32  # Characters. Fewer could match by chance.
 
 
 def turn_id(session_id: str | None, author: str | None, time: float) -> str:

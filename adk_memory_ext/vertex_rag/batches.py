@@ -1,55 +1,144 @@
-"""What a batch holds, and how it turns into files and back. This is a stored format, so it never changes."""
+"""What a batch holds, and how it turns into named files and back. It is a stored format: nothing in it changes.
 
-from collections.abc import Collection, Mapping, Sequence
+A file's display name is the only proof of whose it is.
+"""
+
+import base64
+import math
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
 
 from ..ledger.codec import decode, dump, to_fields
+from ..ledger.decisions import Trace, optional_key
 from ..model.digests import digest_bytes
 from ..model.errors import BackendError
 from ..model.memory import Memory
+from ..model.scope import Scope
+from ..model.times import LATEST
 from . import adk_transcripts, body
 from .corpus import RagFile
-from .names import Holds, Name, Parsed, key, micros
+
+NO_SESSION = 0
+
+_KEYS = 2**64
+_OURS = re.compile(r"amx1\.([0-9a-f]{32})\.([mfe])" + r"\.([0-9a-f]{1,16})" * 8)
+_ADK = re.compile(r"adk-memory-v1\.([\w-]+)\.([\w-]+)\.([\w-]*)", re.ASCII)
+
+
+class FileKind(StrEnum):
+    MEMORIES = "m"
+    MARKERS = "f"
+    """Says what was forgotten, without its text."""
+    ERASURE = "e"
+    """Markers, and the erasure of its session or, with none, of its user."""
+    ADK = "adk"
+    """A transcript that ADK's own class wrote."""
+
+
+class Name(NamedTuple):
+    """Names a batch: what one write stored, in one file or, if it is long, in several parts.
+
+    Attributes:
+        tenant: The `key` of its scope.
+        stamp: Orders a tenant's batches. It is the time of writing in microseconds, or just after the last.
+        moment: In microseconds. When memories expire, or 0. For markers, no turn that they cover is as late.
+        revision: How often the batch has been written again, to leave something out.
+        records: How many records its body has.
+        content: A digest of its body, so that two files of one name are copies.
+    """
+
+    tenant: str
+    kind: FileKind
+    session: int
+    stamp: int = 0
+    moment: int = 0
+    revision: int = 0
+    records: int = 0
+    content: int = 0
+    parts: int = 1
+
+    def of_part(self, part: int) -> str:
+        tenant, kind, *numbers = self
+        return ".".join(["amx1", tenant, kind, *(f"{number % _KEYS:x}" for number in (*numbers, part))])
+
+    def is_expired(self, now: float) -> bool:
+        return self.kind == FileKind.MEMORIES and 0 < self.moment <= now * 1e6
+
+
+def micros(seconds: float) -> int:
+    return max(1, round(min(seconds, LATEST) * 1e6))
+
+
+def _signed(key: int) -> int:
+    """Files hold keys without a sign."""
+    return (key + _KEYS // 2) % _KEYS - _KEYS // 2
+
+
+class Parsed(NamedTuple):
+    """`session_id` is known only of ADK's files."""
+
+    name: Name
+    part: int = 0
+    session_id: str | None = None
+
+
+def parse(display_name: str, *, legacy: bool = False) -> Parsed | None:
+    """Reads a name of ours or of ADK's. With `legacy`, also ADK's earlier `app.user.session`."""
+    if match := _OURS.fullmatch(display_name):
+        tenant, kind, *digits = match.groups()
+        session, *numbers, part = (int(each, 16) for each in digits)
+        return Parsed(Name(tenant, FileKind(kind), _signed(session), *numbers), part)
+    with suppress(ValueError):
+        if match := _ADK.fullmatch(display_name):
+            return _of_adk(*(base64.urlsafe_b64decode(part + "===").decode() for part in match.groups()))
+        if legacy and display_name.count(".") == 2 and not display_name.startswith("adk-memory-v1."):
+            return _of_adk(*display_name.split("."))
+    return None
+
+
+def _of_adk(app_name: str, user_id: str, session_id: str) -> Parsed:
+    return Parsed(
+        Name(Scope(app_name, user_id).key, FileKind.ADK, optional_key(session_id)), 0, session_id or None
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Amended(Memory):
+    """A memory that is not as it was sent, such as a corrected turn. A resend is known by the digest `sent`."""
+
+    sent: int
 
 
 class Gone(NamedTuple):
-    """Says that a memory was destroyed. Ids are given by their `key`.
-
-    Attributes:
-        stamp: It ends every copy that was written until then.
-        sent: For an entry with an id, a digest that tells a resend from new content.
-    """
+    """Says that a memory was destroyed, in every copy that was written until `stamp`."""
 
     stamp: int
-    id: int
-    is_turn: bool
-    session: int = 0
-    time: float | None = None
-    order: int = 0
-    invocation: int = 0
-    sent: int = 0
+    trace: Trace
 
 
 class Rewound(NamedTuple):
     """Says that a session was taken back to before an invocation, which began at `since` if that is known."""
 
     stamp: int
-    id: int
+    key: int
     session: int
     invocation: int
     since: float | None
     until: float
 
 
-Mark = Gone | Rewound
+Marker = Gone | Rewound
 
 
 class Contents(NamedTuple):
     """As much of a batch as has been read. `memories` are by their number in it."""
 
     memories: Mapping[int, Memory] = {}
-    marks: Sequence[Mark] = ()
+    markers: Sequence[Marker] = ()
     whole: bool = False
 
 
@@ -66,8 +155,8 @@ class Upload(NamedTuple):
     bodies: list[str]
 
 
-def beacon(tenant: str) -> str:
-    """The text of a tenant's marks. As a query it finds those that no listing has shown yet."""
+def marker_query(tenant: str) -> str:
+    """The text of a tenant's markers. As a query it finds those that no listing has shown yet."""
     return f"forgotten {tenant}"
 
 
@@ -76,45 +165,69 @@ def of_memories(tenant: str, stamp: int, memories: Sequence[Memory], *, revision
     groups: dict[Name, list[body.Record]] = {}
     for memory in memories:
         moment = 0 if memory.expires_at is None else micros(memory.expires_at)
-        name = Name(tenant, Holds.MEMORIES, key(memory.session_id), stamp, moment, revision)
+        name = Name(tenant, FileKind.MEMORIES, optional_key(memory.session_id), stamp, moment, revision)
         fields = {field: value for field, value in to_fields(memory).items() if field != "written_at"}
         groups.setdefault(name, []).append(body.Record(fields.pop("text"), fields))
     return [_upload(name, records) for name, records in groups.items()]
 
 
-def of_marks(name: Name, marks: Collection[Mark]) -> Upload:
-    fields = {
-        "gone": [mark for mark in marks if isinstance(mark, Gone)],
-        "rewound": [mark for mark in marks if isinstance(mark, Rewound)],
-    }
-    if name.holds == Holds.MARKS:
-        times = [mark.time or mark.stamp / 1e6 for mark in marks if isinstance(mark, Gone) and mark.is_turn]
-        times += [mark.until for mark in marks if isinstance(mark, Rewound)]
-        name = name._replace(moment=micros(max(times, default=0)) + 1)
-    return _upload(name, [body.Record(beacon(name.tenant), fields)])
+def of_markers(name: Name, markers: Collection[Marker]) -> Upload:
+    fields: dict[str, list[list[Any]]] = {"gone": [], "rewound": []}
+    latest = 0.0
+    for marker in markers:
+        if isinstance(marker, Gone):
+            key, is_turn, session, time, order, invocation, sent, _ = marker.trace
+            said = time if math.isfinite(time) else None
+            fields["gone"].append(
+                [marker.stamp, key % _KEYS, is_turn, session % _KEYS, said, order, invocation % _KEYS, sent]
+            )
+            latest = max(latest, (said or marker.stamp / 1e6) if is_turn else 0)
+        else:
+            keys = (each % _KEYS for each in (marker.key, marker.session, marker.invocation))
+            fields["rewound"].append([marker.stamp, *keys, marker.since, marker.until])
+            latest = max(latest, marker.until)
+    if name.kind == FileKind.MARKERS:
+        name = name._replace(moment=micros(latest) + 1)
+    return _upload(name, [body.Record(marker_query(name.tenant), fields)])
 
 
 def read(batch: Parsed, chunks: Collection[str]) -> Contents:
     """What these chunks show of a batch. A record that does not make sense counts as unread."""
-    if batch.name.holds == Holds.ADK:
+    if batch.name.kind == FileKind.ADK:
         return Contents(dict(enumerate(adk_transcripts.read(chunks, batch.session_id))))
     memories: dict[int, Memory] = {}
-    marks: list[Mark] = []
+    markers: list[Marker] = []
     whole = 0
     for number, record in body.read(chunks).items():
-        with suppress(BackendError, KeyError, TypeError):
-            if batch.name.holds == Holds.MEMORIES:
-                memories[number] = decode(dump({**record.fields, "text": record.text}))
+        with suppress(BackendError, KeyError, TypeError, ValueError):
+            if batch.name.kind == FileKind.MEMORIES:
+                memories[number] = _memory_in(record)
             else:
-                marks += [Gone(*mark) for mark in record.fields["gone"]]
-                marks += [Rewound(*mark) for mark in record.fields["rewound"]]
+                markers += _markers_in(record)
             whole += record.whole
-    return Contents(memories, marks, whole == batch.name.records)
+    return Contents(memories, markers, whole == batch.name.records)
+
+
+def _memory_in(record: body.Record) -> Memory:
+    fields = {**record.fields, "text": record.text}
+    sent = fields.pop("sent", None)
+    memory = decode(dump(fields))
+    return memory if sent is None else Amended(**vars(memory), sent=sent)
+
+
+def _markers_in(record: body.Record) -> Iterator[Marker]:
+    for stamp, key, is_turn, session, time, order, invocation, sent in record.fields["gone"]:
+        said = -math.inf if time is None else time
+        yield Gone(
+            stamp, Trace(_signed(key), is_turn, _signed(session), said, order, _signed(invocation), sent)
+        )
+    for stamp, key, session, invocation, since, until in record.fields["rewound"]:
+        yield Rewound(stamp, _signed(key), _signed(session), _signed(invocation), since, until)
 
 
 def passages_in(batch: Parsed, contents: Contents, chunk: str) -> dict[str, str]:
     """The ids of the memories that a chunk touches, each with some of its text that is there."""
-    if batch.name.holds == Holds.ADK:
+    if batch.name.kind == FileKind.ADK:
         return adk_transcripts.texts_in(chunk, contents.memories.values(), batch.session_id)
     texts = body.texts_in(chunk)
     return {contents.memories[number].id: texts[number] for number in texts if number in contents.memories}

@@ -17,8 +17,8 @@ from .corpus import CHUNK_TOKENS, OVERLAP_TOKENS, PAGE
 
 # No token is less than a byte, so sizes in bytes hold for any tokeniser.
 _STRIDE_BYTES = CHUNK_TOKENS - OVERLAP_TOKENS
-_PIECE_BYTES = 180
-_PART_BYTES = _STRIDE_BYTES * (PAGE - 10)
+_PIECE_BYTES = 180  # With its brackets and numbers, a piece fits an overlap of 200.
+_PART_BYTES = _STRIDE_BYTES * (PAGE - 10)  # So that one reply holds all its chunks, with some to spare.
 
 # With "[" escaped, no text can pose as a piece, wherever a chunk starts.
 _FRAGILE = re.compile(r"\[|(?<= ) |[^\S ]|[\x7f-\x9f\ufeff\ufffe\uffff]")

@@ -4,10 +4,13 @@ They block, and are meant for worker threads: the SDK takes seconds to import, a
 to one event loop.
 """
 
+import itertools
 import os
 import re
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -19,7 +22,7 @@ from pydantic import ValidationError
 from ..backends.google_errors import status_of, translate
 from ..model.errors import BackendError, ConfigurationError, MemoryServiceError
 from ..runtime.process import PerProcess, require
-from .rate_limiter import Pace
+from .rate_limiter import RateLimiter
 
 T = TypeVar("T")
 
@@ -27,16 +30,24 @@ PAGE = 100
 """The most files in a page, ids in a query and chunks in a reply that the service is trusted to allow."""
 CHUNK_TOKENS = 1_024
 OVERLAP_TOKENS = 256
+"""The service's defaults. They are sent with each upload, as a body's pieces are sized to them."""
 
-_TIMEOUT_MS = 60_000
+_TIMEOUT_MS = 60_000  # An upload is answered only once it is embedded.
 _MANAGEMENT_DEADLINE = 90.0  # Outlasts a minute whose quota is spent.
 _RETRIEVAL_DEADLINE = 10.0  # Someone is waiting for an answer.
+_DELETION_DEADLINE = 300.0  # The SDK's own.
+_POLL_PAUSE, _LONGEST_POLL_PAUSE = (
+    0.25,
+    4.0,
+)  # Seconds. It doubles, as each poll takes a request of the quota.
+_DESCRIPTION_CHARS = 4_096  # Covers most turns, and keeps a page of a listing under half a megabyte.
+_RELEARN = 600.0  # Seconds for which a refusal is taken as a limit on descriptions. It may have been chance.
 _TRANSIENT = (408, 429, 500, 502, 503, 504)
 _CORPUS = re.compile(r"(?:projects/([\w.:-]+)/locations/([\w-]+)/ragCorpora/)?([\w-]+)", re.ASCII)
 
 
 class RagFile(NamedTuple):
-    """`id` is `None` if the server's reply did not show it. A `failed` file could not be indexed."""
+    """`id` is None, and `size` 0, if the server's reply did not show it. A `failed` file could not be indexed."""
 
     id: str | None
     name: str
@@ -62,10 +73,12 @@ class _Connection(NamedTuple):
     rag: Any
     types: Any
     corpus: str
-    pace: Pace
+    limiter: RateLimiter
 
 
 class Corpus:
+    """One RAG corpus. Thread-safe; it connects at its first call, in each process."""
+
     def __init__(
         self,
         name: str | None,
@@ -85,7 +98,8 @@ class Corpus:
         self._project, self._location, self._id = match[1] or project, match[2] or location, match[3]
         self._credentials = credentials
         self._http = types.HttpOptions.model_validate(http_options or {})
-        self._description_room = 4_096
+        self._longest_accepted = 0
+        self._lower_limit = (_DESCRIPTION_CHARS, 0.0)  # On descriptions, and until when it holds.
         self._connection = PerProcess(self._connect)
 
     def files(self) -> Iterator[list[RagFile]]:
@@ -104,13 +118,16 @@ class Corpus:
 
         If a reply is lost the file is sent again, so the corpus may hold it twice.
         """
-        description = body[: self._description_room]
+        limit, until = self._lower_limit
+        description = body[: limit if time.time() < until else _DESCRIPTION_CHARS]
         try:
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder, "memory.txt")
                 path.write_bytes(body.encode())
                 try:
-                    return self._upload(name, path, description)
+                    file = self._upload(name, path, description)
+                    self._longest_accepted = max(self._longest_accepted, len(description))
+                    return file
                 except BackendError as error:
                     if status_of(error.__cause__) != 400 or not description:
                         raise
@@ -118,18 +135,33 @@ class Corpus:
                 file = self._upload(name, path, "")
         except OSError as error:
             raise BackendError("An upload needs a temporary file; set TMPDIR to a writable folder") from error
-        self._description_room = len(description) // 2
+        if len(description) > self._longest_accepted:
+            self._lower_limit = (max(len(description) // 2, self._longest_accepted), time.time() + _RELEARN)
         return file
 
     def delete(self, file_id: str) -> None:
+        """Returns once a file is gone, which it may already be."""
         connection = self._connection.get()
-        name = f"{connection.corpus}/ragFiles/{file_id}"
+        rag, name = connection.rag, f"{connection.corpus}/ragFiles/{file_id}"
         try:
-            # The SDK always asks after the operation, which is a second request.
-            self._call(lambda: connection.rag.delete_file(name=name), requests=2)
+            # The public call always polls, and then every 10 s. It serves if the SDK renames its two steps.
+            if not (hasattr(rag, "_delete_file") and hasattr(rag, "_get_corpus_operation")):
+                self._call(lambda: rag.delete_file(name=name), requests=2)
+                return
+            operation = self._call(lambda: rag._delete_file(name=name), requests=1)
+            poll = partial(rag._get_corpus_operation, operation_name=operation.name)
+            waited = pause = 0.0
+            while not operation.done and waited < _DELETION_DEADLINE:
+                time.sleep(pause)
+                operation = self._call(poll, requests=1)
+                waited += pause
+                pause = min(waited + _POLL_PAUSE, _LONGEST_POLL_PAUSE)
         except ConfigurationError as error:
             if status_of(error.__cause__) != 404:
                 raise
+            return
+        if operation.error or not operation.done:
+            raise BackendError("Vertex AI RAG did not finish deleting a file, which stays hidden; call again")
 
     def retrieve(
         self, query: str, file_ids: Sequence[str] | None, *, top_k: int = PAGE, threshold: float = 10
@@ -206,19 +238,26 @@ class Corpus:
         )
         if options.attempts is not None:
             stop |= tenacity.stop_after_attempt(options.attempts)
+        refusals = itertools.count()
+
+        def may_pass(error: BaseException) -> bool:
+            # The service now and then answers a sound request with a 400, so the first one is not believed.
+            status = status_of(error)
+            return status in statuses or _is_cut(error) or (status == 400 and next(refusals) == 0)
+
         retrying = tenacity.Retrying(
             stop=stop,
             wait=tenacity.wait_random_exponential(
                 multiplier=1 if options.initial_delay is None else options.initial_delay,
                 max=20 if options.max_delay is None else options.max_delay,
             ),
-            retry=tenacity.retry_if_exception(lambda error: status_of(error) in statuses or _is_cut(error)),
+            retry=tenacity.retry_if_exception(may_pass),
             reraise=True,
         )
 
         def attempt() -> T:
             for _ in range(requests):
-                self._connection.get().pace.wait()
+                self._connection.get().limiter.wait()
             return send()
 
         try:
@@ -252,7 +291,7 @@ class Corpus:
             project=project, location=location, credentials=self._credentials, http_options=http
         )
         corpus = f"projects/{project}/locations/{location}/ragCorpora/{self._id}"
-        return _Connection(client, client.rag, sdk.types, corpus, Pace(self.requests_per_minute))
+        return _Connection(client, client.rag, sdk.types, corpus, RateLimiter(self.requests_per_minute))
 
 
 def _is_cut(error: BaseException) -> bool:

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from ..model.errors import BackendError
 
 _WINDOW = 60.0
-_LONGEST_WAIT = 2 * _WINDOW
+_LONGEST_WAIT = 2 * _WINDOW  # A longer queue is growing, and would only hold ever more threads.
 
 
-class Pace:
+class RateLimiter:
     """A sliding window: a burst goes at once, and no minute holds more than the quota."""
 
     def __init__(

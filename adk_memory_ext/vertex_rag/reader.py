@@ -5,53 +5,57 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from more_itertools import chunked, divide
+
 from ..model.filter import matches
+from ..model.query import WeightedQuery
 from ..search.query import Query
-from .batches import Batch, Contents, beacon
+from .batches import Batch, Contents, FileKind, Parsed, marker_query
 from .body import most_chunks
 from .corpus import PAGE, Chunk, Corpus, IdsRefusedError, RagFile
-from .listing import Directory
-from .names import Holds, Parsed
-from .recall import nearest
+from .index import nearest
+from .listing import CorpusListing
 
 logger = logging.getLogger(__name__)
 
-_CALLS_AT_ONCE = 8
-_BEACON_CHUNKS = 20
-_UNKNOWN_SIZE = 8_000
+_CALLS_AT_ONCE = 8  # Reads 800 files in one round trip, and leaves the retrieval quota to other users.
+_MARKER_CHUNKS = 20  # Only markers that are newer than the last listing need be found.
+_UNKNOWN_SIZE = 8_000  # Bytes. A guess for a file whose size is not listed; `_fetch` mends a wrong one.
+_CONTEXT_CHARS = (
+    500  # Of a query's context at full weight: an exchange's gist, which cannot drown the question.
+)
 
 _Call = Callable[[], list[Chunk]]
 
 
-class Reader:
-    """Whatever a query returns for the tenant goes on its shelf. Anything else is dropped unread."""
+class TenantReader:
+    """Whatever a query returns for the tenant is added to its `files`. Anything else is dropped unread."""
 
-    def __init__(self, corpus: Corpus, directory: Directory, tenant: str) -> None:
+    def __init__(self, corpus: Corpus, listing: CorpusListing, tenant: str) -> None:
         self._corpus = corpus
-        self._directory = directory
+        self._listing = listing
         self._tenant = tenant
-        self.shelf = directory.shelf(tenant)
+        self.files = listing.files_of(tenant)
 
     def catch_up(self) -> None:
-        """Looks for marks that other processes have left since the last listing, and reads what is unread."""
-        self._run([self._find_marks])
+        """Looks for markers that other processes have left since the last listing, and reads what is unread."""
+        self._run([self._find_markers])
         self.read_files()
 
     def search(self, query: Query, *, top_k: int, threshold: float) -> list[tuple[Parsed, Chunk]]:
         """Catches up, and returns the nearest `top_k` chunks of the files that may hold a result."""
-        ask = partial(self._retrieve, query.text, top_k=top_k, threshold=threshold)
+        ask = partial(self._retrieve, _plain_text(query.text), top_k=top_k, threshold=threshold)
         ids = [file.id for batch in self._searchable(query) for file in batch.files if file.id]
         # Scoped queries cannot be crowded out by other tenants. The unscoped one finds unlisted files.
-        scoped = [partial(ask, ids[start : start + PAGE]) for start in range(0, len(ids), PAGE)]
-        _, *replies = self._run([self._find_marks, partial(ask, None), *scoped])
+        scoped = [partial(ask, group) for group in chunked(ids, PAGE)]
+        _, *replies = self._run([self._find_markers, partial(ask, None), *scoped])
         self.read_files()
         names = {batch.name for batch in self._searchable(query)}
-        return [(parsed, chunk) for parsed, chunk in self._own(nearest(replies)) if parsed.name in names][
-            :top_k
-        ]
+        found = [(parsed, chunk) for parsed, chunk in self._own(nearest(replies)) if parsed.name in names]
+        return found[:top_k]
 
     def read_files(self) -> None:
-        self._run([partial(self._fetch, ids) for ids in _groups(self.shelf.unread())])
+        self._run([partial(self._fetch, ids) for ids in _groups(self.files.unread())])
 
     def _searchable(self, query: Query) -> list[Batch]:
         def may_match(contents: Contents) -> bool:
@@ -64,21 +68,25 @@ class Reader:
 
         return [
             batch
-            for batch in self.shelf.batches()
-            if batch.name.holds in (Holds.MEMORIES, Holds.ADK)
+            for batch in self.files.batches()
+            if batch.name.kind in (FileKind.MEMORIES, FileKind.ADK)
             and not batch.name.is_expired(query.now)
             and may_match(batch.contents)
         ]
 
-    def _find_marks(self) -> list[Chunk]:
-        return self._retrieve(beacon(self._tenant), None, top_k=_BEACON_CHUNKS)
+    def _find_markers(self) -> list[Chunk]:
+        return self._retrieve(marker_query(self._tenant), None, top_k=_MARKER_CHUNKS)
 
     def _fetch(self, ids: list[str]) -> list[Chunk]:
+        """Reads files whole. A full reply may have left something out, so it is asked for again in halves."""
         chunks = self._retrieve("memory", ids)
+        asked = {file.id: file.name for _, file, _ in self.files.all() if file.id in ids}
         names = {chunk.file.name for chunk in chunks}
-        self.shelf.fetched(
-            [file.id for _, file, _ in self.shelf.files() if file.id in ids and file.name in names]
-        )
+        # If other files came too, the corpus ignores ids, and fewer of them would change nothing.
+        if len(chunks) >= PAGE and len(ids) > 1 and names <= set(asked.values()):
+            unread = [file.id for file in self.files.unread() if file.id in ids]
+            return [chunk for half in map(list, divide(2, unread)) if half for chunk in self._fetch(half)]
+        self.files.fetched([file_id for file_id, name in asked.items() if name in names])
         return chunks
 
     def _retrieve(
@@ -90,23 +98,23 @@ class Reader:
             except IdsRefusedError:
                 # One of them is too new, or another process has deleted it.
                 if (listed := self._listed(ids or [])) == ids:
-                    self._directory.keep_up(early=True)
+                    self._listing.refresh_if_due(early=True)
                     listed = self._listed(listed)
                 if listed == ids:
                     logger.warning("The RAG corpus refused file ids, so this call may miss some memories")
                     return []
                 ids = listed
             else:
-                self.shelf.learn((parsed, chunk.file, chunk.text) for parsed, chunk in self._own(chunks))
+                self.files.learn((parsed, chunk.file, chunk.text) for parsed, chunk in self._own(chunks))
                 return chunks
 
     def _listed(self, ids: list[str]) -> list[str]:
-        listed = {seen.file.id for seen in self.shelf.files() if seen.unlisted_since is None}
+        listed = {known.file.id for known in self.files.all() if known.unlisted_since is None}
         return [each for each in ids if each in listed]
 
     def _own(self, chunks: Sequence[Chunk]) -> list[tuple[Parsed, Chunk]]:
         """Goes by the file's name, even after a scoped query, and never by what a chunk says."""
-        named = [(self._directory.parse(chunk.file.name), chunk) for chunk in chunks]
+        named = [(self._listing.parse(chunk.file.name), chunk) for chunk in chunks]
         return [(parsed, chunk) for parsed, chunk in named if parsed and parsed.name.tenant == self._tenant]
 
     @staticmethod
@@ -115,6 +123,13 @@ class Reader:
             return [call() for call in calls]
         with ThreadPoolExecutor(_CALLS_AT_ONCE, "adk-memory-rag") as pool:
             return list(pool.map(lambda call: call(), calls))
+
+
+def _plain_text(query: str) -> str:
+    """A corpus takes no weights, so each part of a query's context gets room in proportion to its own."""
+    if not isinstance(query, WeightedQuery):
+        return query
+    return "\n".join([query.main, *(text[: int(weight * _CONTEXT_CHARS)] for text, weight in query.context)])
 
 
 def _groups(files: Sequence[RagFile]) -> Iterator[list[str]]:

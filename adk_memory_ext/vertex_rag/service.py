@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, timedelta, tzinfo
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 from google.adk.events.event import Event
@@ -10,6 +11,7 @@ from google.adk.memory.memory_entry import MemoryEntry
 from google.auth.credentials import Credentials
 from google.genai import types
 
+from ..index.small_talk import is_small_talk
 from ..ingest.drafts import Draft, draft_entries, draft_turns, turn_fields
 from ..ingest.entries import to_entry
 from ..ingest.events import read_events
@@ -17,24 +19,30 @@ from ..ingest.policy import WritePolicy, screen
 from ..model.checks import check_count
 from ..model.errors import ConfigurationError
 from ..model.filter import MemoryFilter, checked_filter, matches
+from ..model.query import WeightedQuery
 from ..model.results import SearchHit
-from ..model.scope import SharedScope, check_name, checked_id, scope_of
+from ..model.scope import SharedScope, check_name, checked_id, checked_ids, scope_of
 from ..model.times import Clock, system_clock
-from ..runtime.process import PerProcess, in_daemon_thread
+from ..runtime.process import PerProcess
+from ..runtime.timeouts import Allowance
 from ..runtime.tracing import record_retrieved, record_written, span
+from ..runtime.workers import Workers
 from ..search.budget import DEFAULT_CHARS, DEFAULT_RESULTS, checked_query, fit
+from ..search.intent import open_subject
 from ..search.query import Query
 from ..service.base import ExtendedMemoryService
 from ..service.options import Config
 from .corpus import PAGE, Corpus
-from .listing import Directory
-from .reader import Reader
+from .listing import CorpusListing
+from .reader import TenantReader
 from .replay import Replay
-from .writer import Writer, may_need_sweep
+from .writer import TenantWriter, may_need_sweep
 
 T = TypeVar("T")
 
-_FIRST_LISTING_PATIENCE = 30.0
+_FIRST_LISTING_WAIT = 30.0  # Seconds. A larger corpus than that takes is listed on, for a later call.
+_READ_QUEUE, _WRITE_QUEUE = 30.0, 120.0  # Seconds that a call waits for a thread. Writes also wait for quota.
+_THREADS, _THREADS_A_TENANT = 32, 4  # They wait on the network, and one user must not take them all.
 
 
 class VertexAiRagMemoryService(ExtendedMemoryService):
@@ -87,7 +95,6 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         if not isinstance(refresh_interval, timedelta) or refresh_interval < timedelta(0):
             raise ConfigurationError("refresh_interval is not valid; pass a timedelta, zero or more")
         self._threshold = vector_distance_threshold
-        self._write_policy, self._clock = write_policy, clock
         self._config = Config(
             max_results=top_k,
             max_chars=max_chars,
@@ -97,6 +104,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
             timezone=timezone,
             clock=clock,
         )
+        self._write_policy, self._clock, self._zone = write_policy, clock, self._config.zone
         self._corpus = Corpus(
             rag_corpus,
             project=project,
@@ -106,9 +114,12 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
             requests_per_minute=requests_per_minute,
         )
         interval = refresh_interval.total_seconds()
-        self._directory = PerProcess(
-            partial(Directory, self._corpus, clock=clock, interval=interval, legacy_names=legacy_names)
+        self._listing = PerProcess(
+            partial(CorpusListing, self._corpus, clock=clock, interval=interval, legacy_names=legacy_names)
         )
+        # Apart, so that no search waits behind writes that wait for quota.
+        self._readers = Workers(_THREADS, "adk-memory-rag-reader", per_key=_THREADS_A_TENANT)
+        self._writers = Workers(_THREADS, "adk-memory-rag-writer", per_key=_THREADS_A_TENANT)
 
     async def add_events_to_memory(
         self,
@@ -127,14 +138,14 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         if transcript.rewinds:
             rewound = [draft.memory for draft in draft_turns(transcript.rewound, fields, now=now)]
             add = partial(
-                Writer.add_rewound,
+                TenantWriter.add_rewound,
                 session_id=fields.get("session_id"),
                 transcript=transcript,
                 rewound=rewound,
             )
             await self._add(tenant, drafts, add)
         elif drafts:
-            await self._add(tenant, drafts, Writer.add)
+            await self._add(tenant, drafts, TenantWriter.add)
 
     async def add_memory(
         self,
@@ -147,7 +158,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         """Uploads the entries that are new. Those that share a session and an expiry are stored as one."""
         tenant = scope_of(app_name, user_id).key
         if drafts := draft_entries(memories, custom_metadata, now=self._config.now()):
-            await self._add(tenant, drafts, Writer.add)
+            await self._add(tenant, drafts, TenantWriter.add)
 
     async def search(
         self,
@@ -171,7 +182,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
             why=why,
         )
         with span("memory.search") as current:
-            hits = await in_daemon_thread(self._search, tenant, asked) if asked.limit else []
+            hits = await self._read(tenant, partial(self._search, query=asked)) if asked.limit else []
             record_retrieved(current, hits)
         return hits
 
@@ -187,9 +198,8 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         """Returns live memories whole, newest first. For the next page, pass the last id as `after`."""
         limit = None if limit is None else check_count("limit", limit)
         after = None if after is None else checked_id("after", after)
-        return await in_daemon_thread(
-            self._list, scope_of(app_name, user_id).key, limit, checked_filter(filter), after
-        )
+        newest = partial(self._list, limit=limit, filter=checked_filter(filter), after=after)
+        return await self._read(scope_of(app_name, user_id).key, newest)
 
     async def delete_memory(
         self, *, app_name: str, user_id: str | SharedScope, memory_id: str | None = None
@@ -198,10 +208,19 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
 
         A turn that ADK's own class stored is only hidden, until its session is erased.
         """
-        tenant = scope_of(app_name, user_id).key
-        if memory_id not in (None, ""):
-            delete = partial(Writer.delete, memory_id=checked_id("memory_id", memory_id))
-            await in_daemon_thread(self._destroy, tenant, delete)
+        ids = [] if memory_id in (None, "") else [checked_id("memory_id", memory_id)]
+        await self.delete_memories(app_name=app_name, user_id=user_id, memory_ids=ids)
+
+    async def delete_memories(
+        self, *, app_name: str, user_id: str | SharedScope, memory_ids: Sequence[str]
+    ) -> int:
+        """Destroys several memories as `delete_memory` does, and returns how many were there.
+
+        One upload hides them all. If a later request fails, call again, or `sweep`, to destroy their text.
+        """
+        tenant, ids = scope_of(app_name, user_id).key, checked_ids(memory_ids)
+        delete = partial(TenantWriter.delete, memory_ids=ids)
+        return await self._destroy(tenant, delete) if ids else 0
 
     async def erase(self, *, app_name: str, user_id: str | SharedScope, session_id: str | None = None) -> int:
         """Deletes a user's files, or one session's, and returns how many memories they held.
@@ -209,79 +228,95 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         What was said before the erasure is not stored if it is sent again. Later turns are.
         """
         session_id = None if session_id is None else check_name("session_id", session_id)
-        erase = partial(Writer.erase, session_id=session_id)
-        return await in_daemon_thread(self._destroy, scope_of(app_name, user_id).key, erase)
+        erase = partial(TenantWriter.erase, session_id=session_id)
+        return await self._destroy(scope_of(app_name, user_id).key, erase)
 
     async def sweep(self) -> int:
         """Deletes expired files and what failed calls left, and returns how many memories had expired."""
-        directory, count = self._directory.get(), 0
-        await in_daemon_thread(directory.refresh)
-        for tenant in await in_daemon_thread(self._untidy):
-            count += await in_daemon_thread(self._change, tenant, Writer.sweep, Reader.read_files)
+        listing, count = self._listing.get(), 0
+        await self._writers.run(listing.refresh)
+        for tenant, files in listing.tenants().items():
+            if may_need_sweep(files.all(), self._config.now()):
+                count += await self._change(tenant, TenantReader.read_files, TenantWriter.sweep)
         return count
 
     async def close(self) -> None:
         """Releases connections and caches. A later call opens new ones, and lists the corpus again."""
-        self._directory.take()
+        self._listing.take()
         self._corpus.close()
 
     async def _add(
-        self, tenant: str, drafts: list[Draft], add: Callable[[Writer, list[Draft]], list[str]]
+        self, tenant: str, drafts: list[Draft], add: Callable[[TenantWriter, list[Draft]], list[str]]
     ) -> None:
+        def refresh_and(read: Callable[[TenantReader], None], reader: TenantReader) -> None:
+            self._listing.get().refresh_if_due()
+            read(reader)
+
         with span("memory.write") as current:
-            await in_daemon_thread(self._directory.get().keep_up)
             if self._config.write_policy:
                 # A session is sent again at every turn, and the policy need only see what is new in it.
-                drafts = await in_daemon_thread(
-                    self._change, tenant, lambda writer: writer.unseen(drafts), Reader.read_files
-                )
+                unseen = partial(TenantWriter.unseen, drafts=drafts)
+                drafts = await self._change(tenant, partial(refresh_and, TenantReader.read_files), unseen)
                 drafts = await screen(self._config.write_policy, drafts)
-            record_written(
-                current,
-                await in_daemon_thread(
-                    self._change, tenant, lambda writer: add(writer, drafts), Reader.catch_up
-                ),
-            )
+            catch_up = partial(refresh_and, TenantReader.catch_up)
+            record_written(current, await self._change(tenant, catch_up, lambda writer: add(writer, drafts)))
 
-    def _destroy(self, tenant: str, destroy: Callable[[Writer], T]) -> T:
-        self._directory.get().refresh()
-        return self._change(tenant, destroy, Reader.catch_up)
+    async def _destroy(self, tenant: str, destroy: Callable[[TenantWriter], T]) -> T:
+        """Starts from a new listing, so that it reaches the files of other processes."""
 
-    def _change(self, tenant: str, change: Callable[[Writer], T], read: Callable[[Reader], None]) -> T:
-        reader = Reader(self._corpus, self._directory.get(), tenant)
-        read(reader)
-        with reader.shelf.writing:
-            return change(Writer(self._corpus, reader.shelf, tenant, self._config.now()))
+        def read(reader: TenantReader) -> None:
+            self._listing.get().refresh()
+            reader.catch_up()
 
-    def _untidy(self) -> list[str]:
-        shelves, now = self._directory.get().shelves(), self._config.now()
-        return [tenant for tenant, shelf in shelves.items() if may_need_sweep(shelf.files(), now)]
+        return await self._change(tenant, read, destroy)
 
-    def _reader(self, tenant: str) -> Reader:
-        directory = self._directory.get()
-        directory.keep_up(patience=_FIRST_LISTING_PATIENCE)
-        return Reader(self._corpus, directory, tenant)
+    async def _change(
+        self, tenant: str, read: Callable[[TenantReader], None], change: Callable[[TenantWriter], T]
+    ) -> T:
+        def work() -> T:
+            read(reader := TenantReader(self._corpus, self._listing.get(), tenant))
+            with reader.files.writing:
+                return change(TenantWriter(self._corpus, reader.files, tenant, self._config.now()))
 
-    def _search(self, tenant: str, query: Query) -> list[SearchHit]:
-        reader, chunks = self._reader(tenant), []
-        if query.text.strip():
+        return await self._writers.run_for(tenant, Allowance(_WRITE_QUEUE), work)
+
+    async def _read(self, tenant: str, read: Callable[[TenantReader], T]) -> T:
+        def work() -> T:
+            listing = self._listing.get()
+            listing.refresh_if_due(timeout=_FIRST_LISTING_WAIT)
+            return read(TenantReader(self._corpus, listing, tenant))
+
+        return await self._readers.run_for(tenant, Allowance(_READ_QUEUE), work)
+
+    def _search(self, reader: TenantReader, query: Query) -> list[SearchHit]:
+        chunks = []
+        if _has_subject(query.text):
             top_k = min(PAGE, max(query.limit, self._config.max_results))
             chunks = reader.search(query, top_k=top_k, threshold=self._threshold)
+        elif query.text.strip():
+            reader.read_files()
         else:
-            reader.catch_up()
-        found = reader.shelf.rank(Replay(reader.shelf.batches(), query.now).live(), query, chunks)
+            reader.catch_up()  # A blank query is a listing by importance, and is as fresh as one.
+        found = reader.files.rank(Replay(reader.files.batches(), query.now).live(), query, chunks)
         # The index holds digests of what a filter asks for, so the filter itself has the last word.
         found = [each for each in found if query.filter is None or matches(query.filter, each.memory)]
         return fit(found, limit=query.limit, max_chars=self._config.max_chars)
 
     def _list(
-        self, tenant: str, limit: int | None, filter: MemoryFilter | None, after: str | None
+        self, reader: TenantReader, limit: int | None, filter: MemoryFilter | None, after: str | None
     ) -> list[MemoryEntry]:
-        reader = self._reader(tenant)
         reader.catch_up()
-        replay = Replay(reader.shelf.batches(), self._config.now())
+        replay = Replay(reader.files.batches(), self._config.now())
         memories = sorted(replay.live(), key=lambda each: (each.time, each.order), reverse=True)
         if after is not None:
             position = replay.position(after)
             memories = [each for each in memories if (each.time, each.order) < position]
-        return [to_entry(each) for each in memories if filter is None or matches(filter, each)][:limit]
+        wanted = (each for each in memories if filter is None or matches(filter, each))
+        return [to_entry(each) for each in islice(wanted, limit)]
+
+
+def _has_subject(query: str) -> bool:
+    """Whether the corpus could say which memories are near a query. A "yes" has its context's subject."""
+    main, context = (query.main, query.context) if isinstance(query, WeightedQuery) else (query, ())
+    texts = [main, *(text for text, _ in context)]
+    return any(text.strip() and not is_small_talk(text) for text in texts) and not open_subject(main)

@@ -1,28 +1,30 @@
 """What this process knows of one tenant's files: which there are, and as much of each as it has read."""
 
+import math
 import threading
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from cachetools import TTLCache
+
 from ..model.memory import Memory
 from ..search.budget import Found
 from ..search.query import Query
 from . import batches
-from .batches import Batch, Contents
+from .batches import Batch, Contents, FileKind, Name, Parsed
 from .corpus import Chunk, RagFile
-from .names import Holds, Name, Parsed
-from .recall import Recall
+from .index import TenantIndex
 
 LISTING_LAG = 600.0
 """For how many seconds a listing is not believed about a file that was just stored or deleted."""
-_IDLE = 3_600.0
+_IDLE = 3_600.0  # Seconds after which a conversation is over, and its text not worth holding.
 
 _FileKey = tuple[str, str | None]
 
 
-class Seen(NamedTuple):
+class KnownFile(NamedTuple):
     """`unlisted_since` is when a file became known other than by a listing, until one shows it."""
 
     parsed: Parsed
@@ -37,31 +39,30 @@ class _Reading:
     fetched: set[str | None] = field(default_factory=set)
 
 
-class Shelf:
+class TenantFiles:
     """Thread-safe. `writing` is for its users to hold from a decision until its last request."""
 
     def __init__(self) -> None:
         self.writing = threading.Lock()
         self._lock = threading.Lock()
-        self._files: dict[_FileKey, Seen] = {}
-        self._deleted: dict[_FileKey, float] = {}
+        self._files: dict[_FileKey, KnownFile] = {}
+        self._deleted: TTLCache[_FileKey, None] = TTLCache(math.inf, LISTING_LAG)
         self._readings: dict[Name, _Reading] = {}
-        self._recall: Recall | None = None
+        self._index: TenantIndex | None = None
         self._used = time.monotonic()
 
-    def relist(self, listed: Sequence[Seen]) -> None:
+    def relist(self, listed: Sequence[KnownFile]) -> None:
         """Takes in a complete listing. If the tenant has been idle, its text is let go."""
         now = time.monotonic()
         with self._lock:
-            self._deleted = {key: at for key, at in self._deleted.items() if now - at < LISTING_LAG}
-            names = {seen.file.name for seen in listed}
+            names = {known.file.name for known in listed}
             self._files = {
-                key: seen
-                for key, seen in self._files.items()
-                if seen.unlisted_since is not None
-                and now - seen.unlisted_since < LISTING_LAG
-                and (seen.file.id or seen.file.name not in names)
-            } | {_key(seen.file): seen for seen in listed if _key(seen.file) not in self._deleted}
+                key: known
+                for key, known in self._files.items()
+                if known.unlisted_since is not None
+                and now - known.unlisted_since < LISTING_LAG
+                and (known.file.id or known.file.name not in names)
+            } | {_key(known.file): known for known in listed if _key(known.file) not in self._deleted}
             self._drop_readings(keep=now - self._used < _IDLE)
 
     def learn(self, found: Iterable[tuple[Parsed, RagFile, str]]) -> None:
@@ -73,7 +74,7 @@ class Shelf:
                 if _key(file) in self._deleted:
                     continue
                 if file.id or file.name not in names:
-                    self._files.setdefault(_key(file), Seen(parsed, file, time.monotonic()))
+                    self._files.setdefault(_key(file), KnownFile(parsed, file, time.monotonic()))
                 texts.setdefault(parsed._replace(part=0), set()).add(text)
             for parsed, chunks in texts.items():
                 self._read(parsed, chunks)
@@ -82,17 +83,17 @@ class Shelf:
         """Nothing in an ADK transcript shows that it has been read to its end, so each is fetched once."""
         with self._lock:
             for parsed, file, _ in self._files.values():
-                if parsed.name.holds == Holds.ADK and file.id in file_ids and parsed.name in self._readings:
+                if parsed.name.kind == FileKind.ADK and file.id in file_ids and parsed.name in self._readings:
                     self._readings[parsed.name].fetched.add(file.id)
 
     def forget(self, file: RagFile) -> None:
         with self._lock:
             for key in (_key(file), (file.name, None)):
                 self._files.pop(key, None)
-                self._deleted[key] = time.monotonic()
+                self._deleted[key] = None
             self._drop_readings(keep=True)
 
-    def files(self) -> list[Seen]:
+    def all(self) -> list[KnownFile]:
         with self._lock:
             return list(self._files.values())
 
@@ -100,15 +101,15 @@ class Shelf:
         """The batches that have all their parts, oldest first. One that was left half written is none."""
         with self._lock:
             self._used = time.monotonic()
-            groups: dict[Name, list[Seen]] = {}
-            for seen in self._files.values():
-                if not seen.file.failed:
-                    groups.setdefault(seen.parsed.name, []).append(seen)
+            groups: dict[Name, list[KnownFile]] = {}
+            for known in self._files.values():
+                if not known.file.failed:
+                    groups.setdefault(known.parsed.name, []).append(known)
             found = []
             for name, group in groups.items():
-                if len({seen.parsed.part for seen in group}) == name.parts:
-                    reading = self._read(group[0].parsed, {seen.file.description for seen in group} - {""})
-                    found.append(Batch(name, [seen.file for seen in group], reading.contents))
+                if len({known.parsed.part for known in group}) == name.parts:
+                    reading = self._read(group[0].parsed, {known.file.description for known in group} - {""})
+                    found.append(Batch(name, [known.file for known in group], reading.contents))
         return sorted(found, key=lambda batch: batch.name.stamp)
 
     def unread(self) -> list[RagFile]:
@@ -131,8 +132,8 @@ class Shelf:
                 for parsed, chunk in chunks
                 if parsed.name in self._readings
             ]
-            self._recall = self._recall or Recall()
-            return self._recall.search(live, query, near)
+            self._index = self._index or TenantIndex()
+            return self._index.search(live, query, near)
 
     def _read(self, parsed: Parsed, chunks: set[str]) -> _Reading:
         reading = self._readings.setdefault(parsed.name, _Reading())
@@ -144,10 +145,10 @@ class Shelf:
         return reading
 
     def _drop_readings(self, *, keep: bool) -> None:
-        names = {seen.parsed.name for seen in self._files.values()} if keep else set()
+        names = {known.parsed.name for known in self._files.values()} if keep else set()
         if not keep or self._readings.keys() - names:
             self._readings = {name: each for name, each in self._readings.items() if name in names}
-            self._recall = None  # It holds the text too.
+            self._index = None  # It holds the text too.
 
 
 def _key(file: RagFile) -> _FileKey:

@@ -5,31 +5,31 @@ from collections.abc import Collection, Iterable, Sequence
 
 from ..ingest.drafts import Draft
 from ..ingest.events import Transcript
+from ..ledger.decisions import optional_key
 from ..model.errors import BackendError
 from ..model.memory import Memory
 from . import batches
-from .batches import Mark, Upload
+from .batches import NO_SESSION, FileKind, Marker, Name, Parsed, Upload, micros
 from .corpus import Corpus, RagFile
-from .names import NO_SESSION, Holds, Name, Parsed, key, micros
 from .replay import Replay
-from .tenant_files import LISTING_LAG, Seen, Shelf
+from .tenant_files import LISTING_LAG, KnownFile, TenantFiles
 
 logger = logging.getLogger(__name__)
 
 
-def may_need_sweep(files: Sequence[Seen], now: float) -> bool:
+def may_need_sweep(files: Sequence[KnownFile], now: float) -> bool:
     """False for a lone, sound file, which is not worth the query that reading it may take."""
     return len(files) > 1 or any(
         file.failed or parsed.name.parts > 1 or parsed.name.is_expired(now) for parsed, file, _ in files
     )
 
 
-class Writer:
-    """Its user holds `shelf.writing`. Any method may fail halfway and be called again."""
+class TenantWriter:
+    """The caller holds `files.writing`. Any method may fail halfway and be called again."""
 
-    def __init__(self, corpus: Corpus, shelf: Shelf, tenant: str, now: float) -> None:
+    def __init__(self, corpus: Corpus, files: TenantFiles, tenant: str, now: float) -> None:
         self._corpus = corpus
-        self._shelf = shelf
+        self._files = files
         self._tenant = tenant
         self._now = now
 
@@ -42,13 +42,13 @@ class Writer:
         if not drafts:
             return []
         replay = self._replay()
-        unsettled = replay.unsettled()
+        pending = replay.pending()
         new = [memory for _, memory in replay.admit(drafts)]
         for upload in batches.of_memories(self._tenant, replay.stamp, new):
             self._upload(upload)
-        if replay.unsettled() > unsettled:
+        if replay.pending() > pending:
             try:
-                self._settle(self._replay())
+                self._mark_and_purge(self._replay())
             except BackendError as error:
                 logger.warning(
                     "A replaced memory is hidden, but stays in the corpus until a sweep: %s", error
@@ -67,113 +67,112 @@ class Writer:
         before = {turn.id for turn in transcript.turns[: max(each.spared for each in transcript.rewinds)]}
         written = self.add([draft for draft in drafts if draft.memory.id in before])
         replay = self._replay()
-        unsettled = replay.unsettled()
+        pending = replay.pending()
         replay.rewind(session_id, transcript, rewound)
-        if replay.unsettled() > unsettled:
-            self._settle(replay)
+        if replay.pending() > pending:
+            self._mark_and_purge(replay)
         return written + self.add([draft for draft in drafts if draft.memory.id not in before])
 
-    def delete(self, memory_id: str) -> None:
+    def delete(self, memory_ids: Sequence[str]) -> int:
+        """One batch of markers hides them all before any file is rewritten. Returns how many were live."""
         replay = self._replay()
-        replay.delete(memory_id)
-        if not self._settle(replay) or self._shelf.unread():
+        count = sum(map(replay.delete, memory_ids))
+        if not self._mark_and_purge(replay) or self._files.unread():
             logger.warning(
                 "A deleted memory is hidden, but may remain in a file that cannot be rewritten. A later sweep"
                 " destroys it once the file is indexed; if ADK's own class wrote it, erase its session"
             )
+        return count
 
     def erase(self, session_id: str | None) -> int:
-        replay, session = self._replay(), key(session_id)
+        replay, session = self._replay(), optional_key(session_id)
 
         def is_covered(name: Name) -> bool:
-            return session == NO_SESSION or (name.session == session and name.holds != Holds.MARKS)
+            return session == NO_SESSION or (name.session == session and name.kind != FileKind.MARKERS)
 
-        count = sum(session in (NO_SESSION, key(memory.session_id)) for memory in replay.live())
+        count = sum(session in (NO_SESSION, optional_key(memory.session_id)) for memory in replay.live())
         count += sum(
             name.records - len(contents.memories)
-            for name, _, contents in self._shelf.batches()
-            if name.holds == Holds.MEMORIES and is_covered(name) and not name.is_expired(self._now)
+            for name, _, contents in self._files.batches()
+            if name.kind == FileKind.MEMORIES and is_covered(name) and not name.is_expired(self._now)
         )
-        files = [seen.file for seen in self._shelf.files() if is_covered(seen.parsed.name)]
-        # An earlier erasure's file goes too, so the new one takes over its marks and its moment.
-        moments = [
-            name.moment
-            for name, _, _ in self._shelf.batches()
-            if name.holds == Holds.ERASURE and is_covered(name)
-        ]
-        moment = max([micros(self._now), *moments])
+        files = [known.file for known in self._files.all() if is_covered(known.parsed.name)]
+        # An earlier erasure's file goes too, so the new one takes over its markers and its moment.
+        moment = replay.erasure_moment(session)
         replay.erase(session, moment)
-        marks = [mark for mark in replay.marks() if session in (NO_SESSION, mark.session)]
-        name = Name(self._tenant, Holds.ERASURE, session, replay.stamp, moment)
-        self._upload(batches.of_marks(name, marks))
+        markers = replay.markers(session)
+        name = Name(self._tenant, FileKind.ERASURE, session, replay.stamp, moment)
+        self._upload(batches.of_markers(name, markers))
         self._delete(files)
         if session != NO_SESSION:
-            self._settle(self._replay())
+            self._mark_and_purge(self._replay())
         return count
 
     def sweep(self) -> int:
         replay = self._replay()
         count = replay.expire()
-        found = self._shelf.batches()
-        marked = [batch for batch in found if batch.name.holds == Holds.MARKS and batch.contents.whole]
-        # Marks are gathered in one file, so that they do not fill the listing.
-        if replay.unmarked or len(marked) > 1:
+        # Markers are gathered in one file, so that they do not fill the listing.
+        old = [
+            each
+            for each in self._files.batches()
+            if each.name.kind == FileKind.MARKERS and each.contents.whole
+        ]
+        if replay.new_markers or len(old) > 1:
             self._mark(
-                replay, [*(mark for batch in marked for mark in batch.contents.marks), *replay.unmarked]
+                replay, [marker for each in old for marker in each.contents.markers] + replay.new_markers
             )
-            self._delete(file for batch in marked for file in batch.files)
+            self._delete(file for each in old for file in each.files)
         self._purge(replay)
-        for name, files, contents in self._shelf.batches():
+        for name, files, contents in self._files.batches():
             if name.is_expired(self._now):
                 count += name.records - len(contents.memories)
                 self._delete(files)
-        self._delete(self._litter())
+        self._delete(self._orphan_files())
         return count
 
-    def _litter(self) -> list[RagFile]:
+    def _orphan_files(self) -> list[RagFile]:
         """Files that serve nothing: second copies, failed uploads, and parts of a write that was given up."""
-        whole = {batch.name for batch in self._shelf.batches()}
+        whole = {batch.name for batch in self._files.batches()}
         kept: set[str] = set()
-        litter = []
-        for (name, _, _), file, unlisted_since in sorted(
-            self._shelf.files(), key=lambda seen: seen.file.id or ""
-        ):
-            if name.holds == Holds.ADK or unlisted_since is not None:
+        orphans = []
+        by_id = sorted(self._files.all(), key=lambda known: known.file.id or "")
+        for (name, _, _), file, unlisted_since in by_id:
+            if name.kind == FileKind.ADK or unlisted_since is not None:
                 continue
             abandoned = name not in whole and name.stamp < micros(self._now - LISTING_LAG)
             if file.failed or abandoned or file.name in kept:
-                litter.append(file)
+                orphans.append(file)
             else:
                 kept.add(file.name)
-        return litter
+        return orphans
 
     def _replay(self) -> Replay:
-        return Replay(self._shelf.batches(), self._now)
+        return Replay(self._files.batches(), self._now)
 
-    def _settle(self, replay: Replay) -> bool:
-        if replay.unmarked:
-            self._mark(replay, replay.unmarked)
+    def _mark_and_purge(self, replay: Replay) -> bool:
+        if replay.new_markers:
+            self._mark(replay, replay.new_markers)
         return self._purge(replay)
 
-    def _mark(self, replay: Replay, marks: Collection[Mark]) -> None:
-        name = Name(self._tenant, Holds.MARKS, NO_SESSION, replay.stamp)
-        self._upload(batches.of_marks(name, dict.fromkeys(marks)))
+    def _mark(self, replay: Replay, markers: Collection[Marker]) -> None:
+        name = Name(self._tenant, FileKind.MARKERS, NO_SESSION, replay.stamp)
+        self._upload(batches.of_markers(name, dict.fromkeys(markers)))
 
     def _purge(self, replay: Replay) -> bool:
-        """Destroys dead memories, and returns whether it could reach them all.
+        """Destroys ended memories, and returns whether it could reach them all.
 
         The oldest go first, since deleting what replaced a memory would bring that memory back.
         """
         reached = True
-        for name, files, contents in self._shelf.batches():
-            if not (dead := replay.dead.get(name)):
+        for name, files, contents in self._files.batches():
+            if not (ended := replay.ended.get(name)):
                 continue
-            if name.holds == Holds.ADK or not (contents.whole or len(dead) == name.records):
+            if name.kind == FileKind.ADK or not (contents.whole or len(ended) == name.records):
                 reached = False
                 continue
-            rest = [memory for number, memory in contents.memories.items() if number not in dead]
+            rest = [memory for number, memory in contents.memories.items() if number not in ended]
             for upload in batches.of_memories(self._tenant, name.stamp, rest, revision=name.revision + 1):
-                if all(upload.name != batch.name for batch in self._shelf.batches()):
+                if all(upload.name != batch.name for batch in self._files.batches()):
                     self._upload(upload)
             self._delete(files)
         return reached
@@ -185,14 +184,14 @@ class Writer:
                 file = self._corpus.upload(upload.name.of_part(part), body)
                 stored.append((Parsed(upload.name, part), file, body))
         finally:
-            self._shelf.learn(stored)
+            self._files.learn(stored)
 
     def _delete(self, files: Iterable[RagFile]) -> None:
         waiting = 0
         for file in files:
             if file.id:
                 self._corpus.delete(file.id)
-                self._shelf.forget(file)
+                self._files.forget(file)
             else:
                 waiting += 1
         if waiting:

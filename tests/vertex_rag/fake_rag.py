@@ -46,10 +46,13 @@ class FakeRag(LoopbackServer):
     Attributes:
         bytes_per_token: 1 gives the most chunks that any tokeniser could; English is near 4.
         flatten: Every run of white space in a chunk becomes one space.
-        delay_indexing, delay_listing: New files stay unseen until `settle`.
+        delay_indexing, delay_listing: New files stay unseen until `catch_up`.
+        show_sizes: Whether a file has `sizeBytes`. Replies that people have published have none.
+        delete_polls: How often a deletion's operation must be asked after before it is done.
         description_limit: A longer description is refused.
         faults: For each kind of request, what its next ones meet: an HTTP status, "hang up", or None for
-            no fault. The kind "bytes" also takes "lose reply", "index error" and "new field".
+            no fault. The kind "bytes" also takes "lose reply", "index error" and "new field", and the
+            kind "operation" takes "failed".
         fault_every: Every nth data-management request gets a 429, and every nth upload loses its reply.
     """
 
@@ -62,6 +65,8 @@ class FakeRag(LoopbackServer):
     drop_description: bool = False
     description_limit: int = 10_000
     show_file_ids: bool = True
+    show_sizes: bool = False
+    delete_polls: int = 1
     fault_every: int = 0
     faults: dict = field(default_factory=dict)
 
@@ -70,6 +75,7 @@ class FakeRag(LoopbackServer):
         self.calls = Counter()
         self.queries = []
         self._uploads = {}
+        self._polls = Counter()
         self._ids = itertools.count(1_000)
 
     @property
@@ -88,7 +94,7 @@ class FakeRag(LoopbackServer):
             "http_options": {"base_url": self.url, "retry_options": retries},
         }
 
-    def settle(self):
+    def catch_up(self):
         for file in self.files.values():
             file.listed, file.indexed = True, not file.failed
 
@@ -109,7 +115,7 @@ class FakeRag(LoopbackServer):
             ("bytes", "POST", r"/bytes/(\d+)", self._finish),
             ("list", "GET", f"/v1beta1/{CORPUS}/ragFiles", self._list),
             ("delete", "DELETE", rf"/v1beta1/{CORPUS}/ragFiles/(\d+)", self._delete),
-            ("operation", "GET", rf"/v1beta1/({CORPUS}/operations/\d+)", self._operation),
+            ("operation", "GET", rf"/v1beta1/{CORPUS}/operations/(\d+)", self._operation),
             ("retrieve", "POST", f"/v1beta1/{LOCATION}/:retrieveContexts", self._retrieve),
         ]
         for kind, verb, pattern, answer in routes:
@@ -166,21 +172,43 @@ class FakeRag(LoopbackServer):
         if failed:
             return Reply({"error": {"code": 13, "message": "indexing failed"}}, headers=final)
         extra = {"aNewField": 1} if fault == "new field" else {}
-        return Reply({"ragFile": _describe(file) | extra}, headers=final)
+        return Reply({"ragFile": self._describe(file) | extra}, headers=final)
 
     def _list(self, *, query, **_):
         size, after = min(int(query["pageSize"][0]), CAP), int(query.get("pageToken", [0])[0])
         files = [file for file in self.files.values() if file.listed and int(file.id) > after]
-        page = {"ragFiles": [_describe(file) for file in files[:size]]} if files else {}
+        page = {"ragFiles": [self._describe(file) for file in files[:size]]} if files else {}
         return Reply(page | ({"nextPageToken": files[size - 1].id} if len(files) > size else {}))
 
     def _delete(self, file_id, **_):
-        if self.files.pop(file_id, None) is None:
+        if file_id not in self.files:
             return failure(404)
-        return self._operation(f"{CORPUS}/operations/{file_id}")
+        self._polls[file_id] = 0
+        return self._progress(file_id)
 
-    def _operation(self, name, **_):
-        return Reply({"name": name, "done": True})
+    def _operation(self, file_id, *, fault, **_):
+        self._polls[file_id] += 1
+        return self._progress(file_id, failed=fault == "failed")
+
+    def _progress(self, file_id, failed=False):
+        """A file stays until its operation is done, and proto JSON leaves out a `done` that is false."""
+        operation = {"name": f"{CORPUS}/operations/{file_id}"}
+        if failed:
+            return Reply(operation | {"done": True, "error": {"code": 13, "message": "internal"}})
+        if self._polls[file_id] < self.delete_polls:
+            return Reply(operation)
+        self.files.pop(file_id, None)
+        return Reply(operation | {"done": True})
+
+    def _describe(self, file):
+        fields = {
+            "name": f"{CORPUS}/ragFiles/{file.id}",
+            "displayName": file.name,
+            "description": file.description,
+            "sizeBytes": self.show_sizes and str(len(file.body.encode())),
+            "fileStatus": {"state": "ERROR" if file.failed else "ACTIVE"},
+        }
+        return {name: value for name, value in fields.items() if value}
 
     def _retrieve(self, *, data, **_):
         request = _read(data)
@@ -221,15 +249,6 @@ def _read(data):
     return json.loads(
         data, object_hook=lambda keys: {re.sub("([A-Z])", r"_\1", k).lower(): v for k, v in keys.items()}
     )
-
-
-def _describe(file):
-    return {
-        "name": f"{CORPUS}/ragFiles/{file.id}",
-        "displayName": file.name,
-        "sizeBytes": str(len(file.body.encode())),
-        "fileStatus": {"state": "ERROR" if file.failed else "ACTIVE"},
-    } | ({"description": file.description} if file.description else {})
 
 
 def crowd(rag, count, text, *, user=None):

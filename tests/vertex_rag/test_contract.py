@@ -11,6 +11,7 @@ class TestOnAnUnreliableCorpus(ExtendedServiceContract, RecallContract):
     def harsh(self, rag):
         rag.delay_listing = rag.drop_description = True
         rag.fault_every = 3
+        rag.show_sizes = True
 
 
 class TestOnACorpusThatNeverIndexes(ExtendedServiceContract):

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from adk_memory_ext.ledger.decisions import Trace
 from adk_memory_ext.model.memory import Memory
 from adk_memory_ext.model.scope import Scope
 from adk_memory_ext.model.times import LATEST
-from adk_memory_ext.vertex_rag import adk_transcripts, batches, body, names
-from adk_memory_ext.vertex_rag.batches import Gone, Rewound
-from adk_memory_ext.vertex_rag.names import Holds, Name
+from adk_memory_ext.vertex_rag import adk_transcripts, batches, body
+from adk_memory_ext.vertex_rag.batches import FileKind, Gone, Name, Rewound
 
 TENANT = "a1565b2ec21e7d917bb0cfa23f76d966"
 TURN = Memory(
@@ -34,9 +34,9 @@ TURN_BODY = (
     r'\",\"session_id\":\"s1\",\"expires_at\":1746367200.0,\"pieces\":1}"]'
     "\n"
 )
-MARKS = [Gone(5, 11, True, 12, 1746280800.5, 7, 13), Rewound(6, 14, 12, 13, None, 1746280900.0)]
-MARKS_NAME = "amx1.a1565b2ec21e7d917bb0cfa23f76d966.f.0.6.6343bb4b8f901.0.1.1beba506.1.0"
-MARKS_BODY = (
+MARKERS = [Gone(5, Trace(11, True, 12, 1746280800.5, 7, 13)), Rewound(6, 14, 12, 13, None, 1746280900.0)]
+MARKERS_NAME = "amx1.a1565b2ec21e7d917bb0cfa23f76d966.f.0.6.6343bb4b8f901.0.1.1beba506.1.0"
+MARKERS_BODY = (
     r'[0,1,"forgotten a1565b2ec21e7d917bb0cfa23f76d966"]'
     "\n"
     r'[0,-1,"{\"gone\":\u005b\u005b5,11,true,12,1746280800.5,7,13,0]],\"rewound\":\u005b\u005b6,1'
@@ -65,20 +65,20 @@ def test_memories_are_written_and_read_as_pinned():
     assert Scope("app", "ann").key == TENANT
     [(name, bodies)] = batches.of_memories(TENANT, 1746280801000000, [TURN])
     assert (name.of_part(0), bodies) == (TURN_NAME, [TURN_BODY])
-    assert batches.read(names.parse(TURN_NAME), [TURN_BODY]) == ({0: TURN}, [], True)
+    assert batches.read(batches.parse(TURN_NAME), [TURN_BODY]) == ({0: TURN}, [], True)
 
 
-def test_marks_are_written_and_read_as_pinned():
-    name, bodies = batches.of_marks(Name(TENANT, Holds.MARKS, 0, 6), MARKS)
-    assert (name.of_part(0), bodies) == (MARKS_NAME, [MARKS_BODY])
-    assert batches.read(names.parse(MARKS_NAME), [MARKS_BODY]) == ({}, MARKS, True)
+def test_markers_are_written_and_read_as_pinned():
+    name, bodies = batches.of_markers(Name(TENANT, FileKind.MARKERS, 0, 6), MARKERS)
+    assert (name.of_part(0), bodies) == (MARKERS_NAME, [MARKERS_BODY])
+    assert batches.read(batches.parse(MARKERS_NAME), [MARKERS_BODY]) == ({}, MARKERS, True)
 
 
 def test_the_longest_name_fits():
-    latest = names.micros(LATEST)
-    name = Name(TENANT, Holds.ERASURE, 2**64 - 1, latest, latest, 100_000, 100_000, 2**32 - 1, 20_000)
+    latest = batches.micros(LATEST)
+    name = Name(TENANT, FileKind.ERASURE, -1, latest, latest, 100_000, 100_000, 2**32 - 1, 20_000)
     assert len(name.of_part(19_999)) <= 128
-    assert names.parse(name.of_part(19_999))[:2] == (name, 19_999)
+    assert batches.parse(name.of_part(19_999))[:2] == (name, 19_999)
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_the_longest_name_fits():
     ["", "a.b.pdf", TURN_NAME + ".0", TURN_NAME + "\n", "adk-memory-v1.YXBw.YW5u", "adk-memory-v1._w.YQ.YQ"],
 )
 def test_other_names_belong_to_nobody(name):
-    assert names.parse(name) is None
+    assert batches.parse(name) is None
 
 
 @given(st.lists(any_text, min_size=1, max_size=4), st.lists(st.integers(30, 900), min_size=1), st.booleans())
@@ -105,7 +105,7 @@ def test_without_overlap_nothing_false_passes_for_whole(texts, sizes):
 
 @given(any_text)
 def test_text_that_is_no_body_holds_no_memory(text):
-    assert not batches.read(names.parse(TURN_NAME), [text, '[0,-1,"7"]']).memories
+    assert not batches.read(batches.parse(TURN_NAME), [text, '[0,-1,"7"]']).memories
 
 
 def test_a_long_batch_is_split_into_files_that_one_query_can_fetch():

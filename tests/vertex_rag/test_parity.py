@@ -1,65 +1,136 @@
 """Any history leaves a corpus with the same live memories as it leaves the core."""
 
-import asyncio
+import random
 from datetime import timedelta
 
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+import pytest
 
 from adk_memory_ext import InMemoryMemoryService
-from adk_memory_ext.testing.actors import User, rewind, turn
+from adk_memory_ext.model.times import to_iso
+from adk_memory_ext.testing.actors import User, entry, rewind, turn
+from tests.faults.strain import times
 
-ACTIONS = [
-    "say",
-    "say",
-    "say",
-    "resend",
-    "add",
-    "add",
-    "key",
-    "delete",
-    "rewind",
-    "erase",
-    "wait",
-    "sweep",
-    "restart",
-]
-histories = st.lists(st.tuples(st.sampled_from(ACTIONS), st.integers(0, 11)), min_size=6, max_size=16)
+STEPS = 70
 
 
-async def play(history, core, corpus, clock):
-    sessions = {"s0": [], "s1": []}
-    for step, (action, n) in enumerate(history):
-        clock.advance(timedelta(seconds=100 if action == "wait" else 1))
-        now, session = clock().timestamp(), f"s{n % 2}"
-        events, ttl = sessions[session], {"ttl": 50} if n % 3 == 0 else {}
-        listed = await core.list_memories()
-        if action == "say":
-            events += [turn(f"turn {step}.{k}", timestamp=now + k / 4) for k in range(2)]
-        elif action == "rewind" and events:
-            events.append(rewind(events[n // 2 % len(events)]).model_copy(update={"timestamp": now}))
-        for user in (core, corpus):
-            if action in ("say", "resend", "rewind"):
-                sent = events[: n // 2] if action == "resend" else events[-2:] if n > 5 else events
-                await user.add_events_to_memory(events=sent, session_id=session, custom_metadata=ttl)
-            elif action == "add":
-                await user.add(f"entry {n % 2} {n // 6}", f"id{n % 2}", **ttl)
-            elif action == "key":
-                await user.add(f"value {n % 4}", f"value{n % 4}", key="home")
-            elif action == "delete" and listed:
-                await user.delete_memory(memory_id=listed[n % len(listed)].id)
-            elif action == "erase":
-                await user.erase(session_id=session if n else None)
-            elif action == "sweep":
-                await user.service.sweep()
-            elif action == "restart":
-                await user.service.close()
-        assert await corpus.list_memories() == await core.list_memories()
+class History:
+    """Makes the same random calls on both services. Ids and texts are few, so that the calls meet."""
+
+    def __init__(self, seed, users, clock):
+        self.random, self.users, self.clock = random.Random(seed), users, clock
+        self.pick = self.random.choice
+        self.sessions = {"s0": [], "s1": []}
+        self.sent = []
+        self.erasures = 0
+
+    @property
+    def now(self):
+        return self.clock().timestamp()
+
+    async def step(self):
+        self.clock.advance(timedelta(seconds=1))
+        common = [self.say, self.add, self.correct]
+        rare = [self.resend, self.edit, self.add_again, self.delete, self.rewind, self.erase, self.pause]
+        action = self.pick(common * 2 + rare)
+        await action(self.pick(list(self.sessions)))
+        return action.__name__
+
+    async def both(self, method, **arguments):
+        core, corpus = [await getattr(user, method)(**arguments) for user in self.users]
+        assert corpus == core
+
+    def ttl(self):
+        return {"ttl": self.pick([None, None, 20])}
+
+    async def save(self, session, events):
+        await self.both("add_events_to_memory", events=events, session_id=session, custom_metadata=self.ttl())
+
+    def recent_turn(self, session):
+        turns = [event for event in self.sessions[session] if event.content]
+        return self.pick(turns[-3:]) if turns else None
+
+    async def say(self, session):
+        """Both sessions number their events alike, so ids collide.
+
+        Numbering starts anew after an erasure, whose markers in the core do not tell an entry from a turn.
+        """
+        events = self.sessions[session]
+        for k in range(2):
+            name = f"e{self.erasures}.{len(events)}"
+            events.append(turn(f"{session} {name}", id=name, timestamp=self.now + k / 4))
+        await self.save(session, events[-self.pick([1, 2, 99]) :])
+
+    async def resend(self, session):
+        await self.save(session, self.sessions[session][: self.pick([2, 5, 99])])
+
+    async def edit(self, session):
+        if event := self.recent_turn(session):
+            event.content.parts[0].text += " again"
+            await self.save(session, [event])
+
+    async def rewind(self, session):
+        if event := self.recent_turn(session):
+            self.sessions[session].append(rewind(event).model_copy(update={"timestamp": self.now}))
+            await self.save(session, self.sessions[session][-self.pick([1, 99]) :])
+
+    async def send(self, text, memory_id, **metadata):
+        timestamp = self.pick([None, None, to_iso(self.now - 500), to_iso(self.now - self.now % 30)])
+        self.sent.append(entry(text, memory_id, timestamp, **metadata, **self.ttl()))
+        await self.both("add_memory", memories=self.sent[-1:])
+
+    async def add(self, _):
+        """An id keeps to one session: across sessions the core restores earlier values, which a corpus lacks."""
+        n = self.pick(range(3))
+        memory_id, metadata = self.pick(
+            [
+                ("plain", {}),
+                ("plain", {}),
+                ("of a session", {"session_id": "s0"}),
+                ("order", {"type": "order", "value": f'{{"amount": {n}}}'}),
+                (f"value {n}", {"key": "home", f"note {n}": True}),
+                (None, {"key": "home"}),
+                (None, {}),
+            ]
+        )
+        await self.send(f"entry {n}", memory_id, **metadata)
+
+    async def correct(self, session):
+        if event := self.recent_turn(session):
+            await self.send(self.pick(["corrected", "put right", event.content.parts[0].text]), event.id)
+
+    async def add_again(self, _):
+        await self.both("add_memory", memories=self.random.sample(self.sent, min(len(self.sent), 2)))
+
+    async def delete(self, _):
+        place = self.pick(range(4))
+        for user in self.users:
+            if listed := await user.list_memories():
+                await user.delete_memory(memory_id=listed[place % len(listed)].id)
+
+    async def erase(self, session):
+        self.erasures += 1
+        await self.both("erase", session_id=self.pick([session, None]))
+
+    async def pause(self, _):
+        self.clock.advance(timedelta(seconds=self.pick([0, 25])))
+        method = self.pick(["sweep", "close"])
+        for user in self.users:
+            await getattr(user.service, method)()
 
 
-@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(histories, st.booleans())
-def test_a_corpus_agrees_with_the_core(rag, make_service, clock, history, drop_description):
-    rag.files.clear()
-    rag.drop_description = drop_description
-    asyncio.run(play(history, User(InMemoryMemoryService(clock=clock)), User(make_service()), clock))
+async def held(user):
+    """An entry with neither an id nor a time gets a random id, so ids that a service chose are left out."""
+    listed = await user.list_memories()
+    return [
+        each.model_dump(exclude={"id"} if len(each.id) == 32 else None, exclude_none=True) for each in listed
+    ]
+
+
+@pytest.mark.parametrize("seed", range(times(4)))
+async def test_a_corpus_agrees_with_the_core(rag, make_service, clock, seed):
+    rag.drop_description = seed % 2 == 1
+    core, corpus = User(InMemoryMemoryService(clock=clock)), User(make_service())
+    history, actions = History(seed, [core, corpus], clock), []
+    for _ in range(STEPS):
+        actions.append(await history.step())
+        assert await held(corpus) == await held(core), actions

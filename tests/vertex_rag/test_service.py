@@ -13,7 +13,7 @@ from google.oauth2.credentials import Credentials
 from adk_memory_ext import BackendError, ConfigurationError, Verdict, VertexAiRagMemoryService
 from adk_memory_ext.testing.actors import User, entry, rewind, texts, turn
 from adk_memory_ext.vertex_rag.corpus import Corpus
-from adk_memory_ext.vertex_rag.rate_limiter import Pace
+from adk_memory_ext.vertex_rag.rate_limiter import RateLimiter
 from tests.vertex_rag.fake_rag import CORPUS, LOCATION, crowd
 from tests.vertex_rag.test_live import exercise
 
@@ -95,7 +95,7 @@ async def test_a_writer_keeps_its_writes_while_the_corpus_shows_nothing_of_them(
     other = elsewhere()
     clock.advance(MINUTE)
     assert (await ann.found("bees"), await other.found("bees")) == (["I keep bees"], [])
-    rag.settle()
+    rag.catch_up()
     assert await other.found("bees") == ["I keep bees"]
 
 
@@ -153,7 +153,7 @@ async def test_a_deleted_turn_stays_hidden_while_its_mark_cannot_be_read(rag, an
     await other.save(event)
     await other.save("I keep bees")
     assert await other.listed() == ["I keep bees"]
-    rag.settle()
+    rag.catch_up()
     await other.service.sweep()
     assert "quartz" not in rag.text
 
@@ -165,7 +165,7 @@ async def test_a_turn_deleted_before_it_can_be_read_is_destroyed_by_a_sweep(rag,
     await elsewhere().delete_memory(memory_id=event.id)
     assert "may remain" in caplog.text
     rag.delay_indexing = False
-    rag.settle()
+    rag.catch_up()
     await elsewhere().service.sweep()
     assert "quartz" not in rag.text
     assert await elsewhere().listed() == ["I keep bees"]
@@ -192,7 +192,7 @@ async def test_deleting_reaches_a_file_that_is_not_listed_yet(rag, ann, elsewher
     rag.delay_listing = rag.delay_indexing = True
     await ann.add("my locker is 41", "locker")
     await elsewhere().delete_memory(memory_id="locker")
-    rag.settle()
+    rag.catch_up()
     assert await ann.listed() == await elsewhere().listed() == []
 
 
@@ -268,8 +268,8 @@ async def test_a_failed_listing_is_an_error_at_first_and_a_warning_later(rag, an
 async def test_a_slow_listing_does_not_hold_up_a_search(ann, clock, monkeypatch):
     gate, files = threading.Event(), Corpus.files
     monkeypatch.setattr(Corpus, "files", lambda corpus: gate.wait() and files(corpus))
-    monkeypatch.setattr("adk_memory_ext.vertex_rag.service._FIRST_LISTING_PATIENCE", 0)
-    monkeypatch.setattr("adk_memory_ext.vertex_rag.listing._WARM_PATIENCE", 0)
+    monkeypatch.setattr("adk_memory_ext.vertex_rag.service._FIRST_LISTING_WAIT", 0)
+    monkeypatch.setattr("adk_memory_ext.vertex_rag.listing._REFRESH_WAIT", 0)
     with pytest.raises(BackendError, match="still being listed"):
         await ann.found("bees")
     gate.set()
@@ -285,7 +285,7 @@ async def test_a_limit_on_descriptions_is_learned(rag, ann, elsewhere):
     rag.description_limit = 1_000
     for n in range(4):
         await ann.save(f"note {n} " * 200)
-    assert rag.calls["upload"] == 5
+    assert rag.calls["upload"] == 6  # The first was refused twice.
     assert len(await elsewhere().listed()) == 4
 
 
@@ -300,9 +300,9 @@ async def test_the_policy_sees_a_turn_once(make_service):
 
 def test_no_minute_holds_more_than_the_quota():
     now, sent = [0.0], []
-    pace = Pace(60, now=lambda: now[0], sleep=lambda seconds: now.__setitem__(0, now[0] + seconds))
+    limiter = RateLimiter(60, now=lambda: now[0], sleep=lambda seconds: now.__setitem__(0, now[0] + seconds))
     for _ in range(200):
-        pace.wait()
+        limiter.wait()
         sent.append(now[0])
         now[0] += 0.125
     assert sent[59] < 8
@@ -310,16 +310,16 @@ def test_no_minute_holds_more_than_the_quota():
 
 
 def test_a_queue_of_minutes_is_refused():
-    pace = Pace(1, now=lambda: 0, sleep=lambda _: None)
+    limiter = RateLimiter(1, now=lambda: 0, sleep=lambda _: None)
     for _ in range(3):
-        pace.wait()
+        limiter.wait()
     with pytest.raises(BackendError, match="requests_per_minute"):
-        pace.wait()
+        limiter.wait()
 
 
 async def test_every_management_request_is_paced(rag, ann, monkeypatch):
     waits = []
-    monkeypatch.setattr(Pace, "wait", lambda _: waits.append(1))
+    monkeypatch.setattr(RateLimiter, "wait", lambda _: waits.append(1))
     rag.faults = {"list": [429], "upload": [429]}
     await ann.save("I keep bees")
     await ann.found("bees")
@@ -352,7 +352,7 @@ class ExpiredCredentials(Credentials):
 
 
 @pytest.mark.parametrize(
-    ("options", "faults", "cure"),
+    ("options", "faults", "advice"),
     [
         ({"rag_corpus": f"{LOCATION}/ragCorpora/7"}, [], "ragCorpora/7 was not found; create it"),
         ({}, [403], "roles/aiplatform.user"),
@@ -360,9 +360,9 @@ class ExpiredCredentials(Credentials):
         ({"credentials": ExpiredCredentials(token=None)}, [], "application-default login"),
     ],
 )
-async def test_a_bad_setup_says_what_to_do(rag, make_service, options, faults, cure):
+async def test_a_bad_setup_says_what_to_do(rag, make_service, options, faults, advice):
     rag.faults = {"list": list(faults)}
-    with pytest.raises(ConfigurationError, match=cure):
+    with pytest.raises(ConfigurationError, match=advice):
         await User(make_service(**options)).found("bees")
 
 

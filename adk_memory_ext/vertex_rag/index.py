@@ -25,7 +25,7 @@ def nearest(replies: Sequence[Sequence[Chunk]]) -> list[Chunk]:
     return list({(chunk.file.name, chunk.text): chunk for chunk in chunks}.values())
 
 
-class Recall:
+class TenantIndex:
     """One tenant's index, which follows the memories that it is asked to search. Not thread-safe."""
 
     def __init__(self) -> None:
