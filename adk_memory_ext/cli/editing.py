@@ -56,14 +56,13 @@ async def add(
     from google.genai import types
 
     from ..ingest.text import clean, spoken_text
-    from ..model.times import to_iso
-    from ..transfer.dates import read_time
+    from ..model.times import parse_moment, to_iso
 
     entry = MemoryEntry(
         content=types.Content(parts=[types.Part(text=clean(text))]),
         id=memory_id,
         author=author,
-        timestamp=None if timestamp is None else to_iso(read_time("--timestamp", timestamp)),
+        timestamp=None if timestamp is None else to_iso(parse_moment("--timestamp", timestamp)),
         custom_metadata=(metadata or {})
         | {name: value for name, value in controls.items() if value is not None},
     )

@@ -101,13 +101,12 @@ def filter_options(command: Command) -> Command:
     @wraps(command)
     def run(*service: object, **arguments: Any) -> Any:
         from ..model.filter import MemoryFilter
-        from ..model.times import to_iso
-        from ..transfer.dates import read_time
+        from ..model.times import parse_moment, to_iso
 
         names = ("kind", "source", "type", "categories", "session_id", "namespace", "since", "until")
         given = {name: value for name in names if (value := arguments.pop(name)) not in (None, ())}
         for name in given.keys() & {"since", "until"}:
-            given[name] = to_iso(read_time(f"--{name}", given[name]))
+            given[name] = to_iso(parse_moment(f"--{name}", given[name]))
         return command(*service, filter=MemoryFilter(**given) if given else None, **arguments)
 
     return run

@@ -1,7 +1,6 @@
 """Reads ADK's session databases with SELECT alone. ADK's own services would add tables and indexes on opening."""
 
 import json
-import re
 import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, closing
@@ -12,6 +11,7 @@ from google.adk.events.event import Event
 
 from ..backends.stores.sqlite import split_location
 from ..model.errors import BackendError, ConfigurationError, InvalidInputError
+from ..runtime.timeouts import DEFAULT_TIMEOUT
 
 Query = Callable[[str, Mapping[str, str]], Awaitable[Sequence[Any]]]
 
@@ -73,7 +73,9 @@ async def _sqlite(location: str) -> AsyncIterator[tuple[Query, list[str]]]:
         raise ConfigurationError(f"There is no file at {path}; pass one such as my_agent/.adk/session.db")
     try:
         with closing(
-            sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", timeout=30, uri=True)
+            sqlite3.connect(
+                f"{path.absolute().as_uri()}?mode=ro", timeout=DEFAULT_TIMEOUT.total_seconds(), uri=True
+            )
         ) as connection:
 
             async def query(statement: str, values: Mapping[str, str]) -> Sequence[Any]:
@@ -90,10 +92,14 @@ async def _sqlite(location: str) -> AsyncIterator[tuple[Query, list[str]]]:
 @asynccontextmanager
 async def _sqlalchemy(url: str) -> AsyncIterator[tuple[Query, list[str]]]:
     try:
-        from sqlalchemy import inspect, text
+        from sqlalchemy import inspect, make_url, text
         from sqlalchemy.ext.asyncio import create_async_engine
 
-        engine = create_async_engine(re.sub(r"^postgres(ql)?(\+psycopg2)?://", "postgresql+psycopg://", url))
+        parts = make_url(url)
+        has_no_async_driver = parts.drivername in ("postgres", "postgresql", "postgresql+psycopg2")
+        engine = create_async_engine(
+            parts.set(drivername="postgresql+psycopg") if has_no_async_driver else parts
+        )
     except ImportError as error:
         raise ConfigurationError(
             f'{error.name or "greenlet"} is not installed; install "sqlalchemy[asyncio]" and the driver in the URL'

@@ -7,27 +7,19 @@ from typing import Annotated, Any
 
 from google.adk.events.event import Event
 from google.genai import types
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from ..ingest.drafts import Draft, draft_turns, turn_fields
 from ..ingest.events import read_events
 from ..model.errors import InvalidInputError
-from .dates import read_time
-from .fields import Fields, Name, checked_by
+from ..model.times import to_seconds
+from .fields import Fields, Name
 
 _ROLES = {"user": "user", "assistant": "model"}
 # Citations and widgets stand in a reply between private-use characters: the kind, then its arguments.
 _MARKUP = re.compile("\ue200([^\ue200\ue201]*)\ue201")
-_MILLISECONDS_FROM = 1e11  # As seconds, this would be past the year 5000.
-
-
-def _time(field: str, value: object) -> float:
-    if isinstance(value, int | float) and 0 <= value < _MILLISECONDS_FROM:
-        return float(value)
-    return read_time(field, value)
-
-
-_Time = Annotated[float, checked_by(_time)]
+# Some messages are timed in milliseconds.
+_Time = Annotated[float, Field(ge=0, allow_inf_nan=False), AfterValidator(to_seconds)]
 
 
 class _Author(Fields):

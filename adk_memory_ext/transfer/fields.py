@@ -12,7 +12,6 @@ from ..ingest.drafts import checked_text
 from ..model.errors import InvalidInputError
 from ..model.scope import check_name
 from ..model.times import parse_moment, to_iso
-from .dates import read_time
 
 SHAPES = (
     'import reads its own exports, objects with a "text", mem0\'s memories (objects with a "memory", also under'
@@ -78,7 +77,7 @@ def read_exact_time(field: str, value: object) -> float:
     """Undoes `write_time`, and reads any other spelling as people mean it."""
     if isinstance(value, str) and (match := re.fullmatch(r"([-0-9]{10}T[:0-9]{8})(\.[0-9]{1,400})?Z", value)):
         return float(int(parse_moment(field, match[1])) + Decimal(match[2] or 0))
-    return read_time(field, value)
+    return parse_moment(field, value)
 
 
 def _name(field: str, value: object) -> str:
@@ -103,6 +102,6 @@ def _long(field: str, value: object) -> int:
 
 Name = Annotated[str, checked_by(_name)]
 Text = Annotated[str, checked_by(_text)]
-Time = Annotated[float, checked_by(read_time)]
+Time = Annotated[float, checked_by(parse_moment)]
 ExactTime = Annotated[float, checked_by(read_exact_time), PlainSerializer(write_time)]
 Long = Annotated[int, checked_by(_long), PlainSerializer(str)]

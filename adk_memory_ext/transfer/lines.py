@@ -19,7 +19,6 @@ from ..model.memory import Memory
 from ..model.scope import Scope
 from ..model.times import to_iso
 from . import chatgpt, mem0
-from .dates import read_time
 from .fields import SHAPES
 from .schema import END, HEADER, ByHand, Evidence, Marker, Note, Owner, Place, Version
 
@@ -203,15 +202,12 @@ def _read_version(version: Version) -> Exported:
 
 
 def _read_draft(line: ByHand, now: float, role: str | None = None) -> Draft:
-    metadata = line.custom_metadata
-    if metadata.get("expire_time") is not None:
-        metadata["expire_time"] = read_time("expire_time", metadata["expire_time"])
     entry = MemoryEntry.model_construct(
         id=line.id,
         content=types.Content(role=role, parts=[types.Part(text=line.text)]),
         author=line.author,
         timestamp=None if line.timestamp is None else to_iso(line.timestamp),
-        custom_metadata=metadata,
+        custom_metadata=line.custom_metadata,
     )
     try:
         return draft_entries([entry], None, now=now)[0]

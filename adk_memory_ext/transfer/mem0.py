@@ -1,23 +1,18 @@
 """mem0's memories, as `get_all` returns them from the library or from the platform."""
 
 from contextlib import suppress
-from datetime import timedelta
+from functools import partial
 from typing import Annotated, Any
 
 from ..ingest.metadata import read_metadata
 from ..model.errors import InvalidInputError
-from ..model.times import to_iso
-from .dates import read_time
+from ..model.times import parse_moment, to_iso
 from .fields import Fields, Name, Text, Time, checked_by
 from .schema import ByHand
 
 _ROLES = {"user": "user", "assistant": "model"}
-
-
-def _end_of(field: str, value: object) -> float:
-    """mem0 keeps a memory through the whole of its last day, in UTC."""
-    is_day = isinstance(value, str) and ":" not in value
-    return read_time(field, value) + timedelta(days=is_day).total_seconds()
+# mem0 keeps a memory through the whole of its last day.
+_LastDay = Annotated[float, checked_by(partial(parse_moment, day_end=True))]
 
 
 class _Memory(Fields):
@@ -25,7 +20,7 @@ class _Memory(Fields):
     memory: Text
     created_at: Time | None = None
     updated_at: Time | None = None
-    expiration_date: Annotated[float, checked_by(_end_of)] | None = None
+    expiration_date: _LastDay | None = None
     agent_id: Name | None = None
     app_id: Name | None = None
     run_id: Name | None = None

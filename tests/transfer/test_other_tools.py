@@ -175,7 +175,7 @@ BOAT = conversation(
     ),
     message("user", {"content_type": "audio_transcription", "text": "Noted"}, kind="multimodal_text"),
     message("assistant", "", seconds=70),
-    message("assistant", "Fair winds", seconds=71.5),
+    message("assistant", "Fair winds", create_time=(START + 71.5) * 1000),
     forks=[(3, message("user", "My boat is Gull", seconds=99))],
 )
 
