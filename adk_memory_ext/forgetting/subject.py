@@ -1,0 +1,181 @@
+"""What a topic means in words: which texts speak of it, and which names stand for it."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..index.analysis import analyzer_for, fold
+from ..index.blobs import without_blobs
+from ..index.lexicon import STOP_WORDS, TIME_WORDS
+from ..model.errors import InvalidInputError
+from . import words
+
+_TOPIC_CHARS = 1_000
+_MOST_NAMES = 100  # More than this are a list that was pasted, and not people who are spoken of.
+
+_RELATION = "|".join(sorted(words.RELATIONS, key=lambda word: (-len(word), word)))
+# An ex-wife is not a wife, nor a mother-in-law a mother, so each becomes one word.
+_FORMER = re.compile(
+    rf"(?i)\b(?:ex|former)[-‐‑– ]?({_RELATION}|frau|mann|femme|mari|mujer|esposa|marido)(?=s?\b)"
+)
+_STEP = re.compile(rf"(?i)\b(step|half)[-‐‑ ]({_RELATION})\b")
+_IN_LAW = re.compile(rf"(?i)\b({_RELATION})[-‐‑ ]in[-‐‑ ]law\b")
+_PERSON = rf"(?:ex|step|half)?(?P<relation>{_RELATION})(?:inlaw)?|ex"
+_SOMEONE = re.compile(rf"(?i)\b(?:my|our) (?:\w+ )?(?P<who>{_PERSON})\b")
+
+_WORD = re.compile(r"\S+")
+_ENDING = re.compile(r"(?:['’]s)?\W*$")
+_LIST = re.compile(r"(?i)[;,]|\b(?:and|or|including)\b")
+_NAME = r"[^\W\d_a-z][^\W\d_]+(?:[- ][A-Z][^\W\d_]+)?"
+_TITLE = r"(?:(?:Mr|Mrs|Ms|Dr)\.? )?"
+_NAMING = re.compile(
+    rf"(?:\b(?:is|was|are)|['’]s|\ban? \w+(?: \w+)?) (?:called|named) {_TITLE}({_NAME}|\w+)"
+    rf"|(?:\bname(?: is| was|['’]s)|\bheißt|\bs'appelle|\bse llama) {_TITLE}({_NAME}|\w+)"
+    rf"|\b(?i:her|his|their) \w+(?:,| is)? {_TITLE}({_NAME})(?<!ish)(?<!ese)"
+)
+_CLAUSE_END = re.compile(r"(?<!\bDr)(?<!\bMr)(?<!\bMs)(?<!\bMrs)[.!?;\n]|\b(?:and|but) (?=my|our)")
+
+
+class _Phrase(NamedTuple):
+    """One way to speak of a subject: with all the `required` terms, and `needed` of the `terms`."""
+
+    terms: frozenset[int]
+    needed: int
+    required: frozenset[int] = frozenset()
+
+    def is_in(self, terms: set[int]) -> bool:
+        return self.required <= terms and len(self.terms & terms) >= self.needed
+
+
+def joined(text: str) -> str:
+    """The text with each compound relation as one word."""
+    text = _STEP.sub(r"\1\2", _FORMER.sub(r"ex\1", without_blobs(text)))
+    return _IN_LAW.sub(r"\1inlaw", text)
+
+
+class Subject:
+    """A topic, such as "my ex-wife" or "that I have HIV". Methods take text that is `joined`.
+
+    Attributes:
+        pronouns: Those that can stand for it. A subject that is not known to be a person takes "it" too.
+    """
+
+    def __init__(self, topic: str, language: str) -> None:
+        if not isinstance(topic, str) or len(topic) > _TOPIC_CHARS:
+            raise InvalidInputError(f"topic is not text of up to {_TOPIC_CHARS} characters; pass a few words")
+        self._analyzer = analyzer_for(language)
+        self._names: dict[int, set[int]] = {}  # The terms of each whole name, under each of them.
+        self._people: set[str] = set()
+        parts = _LIST.split(joined(topic))
+        self._phrases = [phrase for part in parts for phrase in self._read(part, is_first=part is parts[0])]
+        if not self._phrases:
+            raise InvalidInputError(
+                'topic names no subject; pass one, such as "my ex-wife". To destroy all of a user, use erase'
+            )
+        self._terms = frozenset().union(*(phrase.terms for phrase in self._phrases))
+        relations = {match["relation"] for who in self._people if (match := re.fullmatch(_PERSON, who))}
+        self.is_person = bool(relations - {"dog", "cat"})
+        self.pronouns = words.PRONOUNS_BY_LANGUAGE.get(language, frozenset()).union(
+            () if relations and relations <= words.MEN else words.SHE,
+            () if relations and relations <= words.WOMEN else words.HE,
+            () if relations and relations <= words.WOMEN | words.MEN else words.THEY,
+        )
+
+    def terms_of(self, text: str) -> set[int]:
+        return set(self._analyzer.terms(text.split()))
+
+    def is_in(self, text: str, terms: set[int]) -> bool:
+        """Whether a text, which has these `terms`, has the topic's words or a name that stands for it."""
+        if not self._terms.isdisjoint(terms) and any(phrase.is_in(terms) for phrase in self._phrases):
+            return True
+        return not terms.isdisjoint(self._names) and self._is_named_in(text)
+
+    def someone_else_in(self, text: str) -> int | None:
+        """Where a text first brings up another of the user's people, as in "my sister"."""
+        for match in _SOMEONE.finditer(text):
+            if not any(phrase.terms & self.terms_of(match["who"]) for phrase in self._phrases):
+                return match.start()
+        return None
+
+    def learn_names(self, text: str, *, is_answer: bool = False) -> bool:
+        """Takes up the names that a text on the subject gives, and returns whether any is new.
+
+        Args:
+            is_answer: The text answers a question for a name, so it may be the bare name.
+        """
+        names = re.findall(rf"^\W*(?:[Ii]t['’]?s |[Ii]t is )?({_NAME}|\w+)\W*$", text) if is_answer else []
+        for clause in _CLAUSE_END.split(text):
+            if self.someone_else_in(clause) is None and not re.search(r"(?i)\bmy name|\bI was", clause):
+                names += [match[match.lastindex or 0] for match in _NAMING.finditer(clause)]
+            names += self._names_beside(clause)
+        before = len(self._names)
+        for name in names:
+            self._add_name(name)
+        return len(self._names) > before
+
+    def _names_beside(self, clause: str) -> Iterator[str]:
+        """As in "my ex-wife Anna", "my ex-wife is Anna" and "Anna, my ex-wife"."""
+        for match in _SOMEONE.finditer(clause):
+            if self.is_in(match[0], self.terms_of(match[0])):
+                after = re.match(rf"(?:,| is)? \(?{_TITLE}({_NAME})(?<!ish)(?<!ese)\b", clause[match.end() :])
+                before = re.search(rf"({_NAME})(?:, | is | \()$", clause[: match.start()][-100:])
+                # "Honestly, my ex-wife" has a capital too, so a name before a comma needs a second one.
+                if before and before[0].endswith(", ") and not clause[match.end() :].startswith(","):
+                    before = None
+                yield from (found[1] for found in (after, before) if found)
+
+    def _add_name(self, name: str) -> None:
+        parts = [part for part in name.split() if fold(part) not in STOP_WORDS | TIME_WORDS | words.RELATIONS]
+        terms = self.terms_of(" ".join(parts))
+        # A surname alone may be a whole family's.
+        if parts and len(self._names) < _MOST_NAMES:
+            for term in self.terms_of(parts[0]):
+                self._names.setdefault(term, set()).update(terms)
+
+    def _is_named_in(self, text: str) -> bool:
+        """A namesake is told by another relation or another surname: "my colleague Anna", "Anna Karenina"."""
+        tokens = text.split()
+        for at, token in enumerate(tokens):
+            for term in self.terms_of(token) & self._names.keys():
+                before = " ".join(tokens[max(at - 3, 0) : at])
+                if (match := _SOMEONE.search(before)) and not before[match.end() :].strip(","):
+                    continue
+                whole, following = self._names[term], "".join(tokens[at + 1 : at + 2])
+                is_surname = token[-1].isalpha() and following.istitle() and len(whole) > 1
+                if not is_surname or self.terms_of(following) <= whole:
+                    return True
+        return False
+
+    def _read(self, part: str, *, is_first: bool) -> Iterator[_Phrase]:
+        """The phrases for one item of a topic."""
+        written = _WORD.findall(part)
+        bare = [_ENDING.sub("", fold(word)) for word in written]
+        if not is_first and bare and bare[0] in words.SHE | words.HE | words.THEY:
+            return  # "Her lawyer" is found by way of her. Any lawyer is not meant.
+        kept = {word: plain for word, plain in zip(written, bare, strict=True) if plain not in words.FRAMING}
+        kept = {word: plain for word, plain in kept.items() if self.terms_of(word)}
+        kept = {word: plain for word, plain in kept.items() if plain not in words.GENERAL} or kept
+        people = [word for word, plain in kept.items() if re.fullmatch(_PERSON, plain)]
+        self._people.update(kept[word] for word in people)
+        names = [word for word in kept if word[0].isupper() and word not in people]
+        if len(people) == 1 and len(kept) == len(names) + 1 and not re.search("['’]s", part):
+            yield from self._person(kept[people[0]], " ".join(names))
+            return
+        # Of "blood-test" only the parts count, so that "blood test" is found.
+        terms = frozenset(self.terms_of(" ".join(kept).replace("-", " ")))
+        if terms:
+            required = self.terms_of(" ".join(people + names).replace("-", " "))
+            yield _Phrase(terms, math.ceil(len(terms) * 2 / 3), frozenset(required))
+
+    def _person(self, who: str, name: str) -> Iterator[_Phrase]:
+        self._add_name(name)
+        forms = [who]
+        if who == "ex":
+            forms += [f"ex{partner}" for partner in words.PARTNERS]
+        elif who.startswith("ex") and who[2:] in words.PARTNERS:
+            forms.append("ex")
+        elif name and who not in words.SOLE_RELATIONS:
+            forms = [f"{who} {name}"]
+        for terms in map(self.terms_of, forms):
+            yield _Phrase(frozenset(terms), len(terms))

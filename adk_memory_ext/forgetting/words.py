@@ -1,0 +1,43 @@
+"""The word lists by which a subject is read, and followed through a conversation. All are in lower case."""
+
+from ..index.lexicon import words
+
+# What a request says around its subject, and verbs that link the user to it.
+FRAMING = words("""
+    forget delete erase remove wipe everything thing things stuff info information detail details fact
+    memory mention mentioned regarding concerning related relating involving said told talked discussed
+    conversation chat know see seeing get go going take taking called named
+""")
+
+# Nouns that a subject is often named with, but seldom spoken of with: "my HIV status", "the Japan trip".
+GENERAL = words("""
+    status diagnosis condition situation history problem problems issue issues story matter incident
+    plan plans trip holiday vacation visit home current
+""")
+
+PARTNERS = words("wife husband girlfriend boyfriend partner spouse fiance fiancee gf bf")
+WOMEN = words("wife girlfriend gf fiancee mother mum mom sister daughter aunt niece grandmother grandma")
+MEN = words("husband boyfriend bf fiance father dad brother son uncle nephew grandfather grandpa")
+# A user has one of these, as a rule, so "my boss Priya" is also meant by "my boss".
+SOLE_RELATIONS = PARTNERS | words("mother mum mom father dad boss manager therapist landlord dog cat")
+RELATIONS = (
+    SOLE_RELATIONS
+    | WOMEN
+    | MEN
+    | words("""
+        friend colleague coworker neighbour neighbor cousin roommate flatmate doctor dentist teacher client
+        lawyer baby kids children parents
+    """)
+)
+
+# Pronouns that point back to someone, beyond English's, by the language that a database is analysed in.
+SHE, HE, THEY = words("she her hers 她 彼女"), words("he him his 他"), words("they them their theirs")
+PRONOUNS_BY_LANGUAGE = {
+    "dutch": words("zij ze haar hij hem"),
+    "french": words("elle lui son sa ses"),
+    "german": words("sie ihr ihre ihrem ihren ihrer er ihm ihn seine seinem seinen seiner"),
+    "italian": words("lei lui suo sua suoi"),
+    "portuguese": words("ela ele dela dele"),
+    "russian": words("она ее еи он его ему"),
+    "spanish": words("ella su sus"),
+}

@@ -1,0 +1,1 @@
+"""Exact answers from records: filters, order, pages, groups and totals, over plain JSON values."""

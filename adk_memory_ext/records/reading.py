@@ -1,0 +1,73 @@
+"""Runs a query on a service, and finds out which types of record a user has."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from google.adk.memory.memory_entry import MemoryEntry
+
+from ..model.scope import SharedScope
+from .fields import Field, Json, fields_of_value
+from .query import RecordQuery
+from .results import RecordResult
+from .scan import record_of
+from .tally import StoredRecord, Tally
+
+if TYPE_CHECKING:
+    from ..service.base import ExtendedMemoryService
+
+_MOST_FIELDS = 200  # Values whose keys are data would otherwise make a field of each.
+
+
+class TypeSummary(NamedTuple):
+    records: int
+    fields: list[Field]
+
+
+async def run_query(
+    service: "ExtendedMemoryService",
+    app_name: str,
+    user_id: str | SharedScope,
+    query: RecordQuery,
+    unsent: Sequence[MemoryEntry] = (),
+) -> RecordResult[Json]:
+    """Answers from all the live records. One that is `unsent` counts too, in place of any with its id."""
+    tally = Tally(query)
+    pending = {entry.id: record_of(entry, order) for order, entry in enumerate(unsent)}
+
+    def consume(records: Sequence[StoredRecord]) -> None:
+        if pending:
+            records = [
+                each._replace(value=pending.pop(each.id).value) if each.id in pending else each
+                for each in records
+            ]
+        tally.add(records)
+
+    await service._scan_records(app_name, user_id, query.type, consume)
+    tally.add(list(pending.values()))
+    return tally.result()
+
+
+async def record_types(
+    service: "ExtendedMemoryService", app_name: str, user_id: str | SharedScope
+) -> dict[str, TypeSummary]:
+    """Each type's count, and the fields that its values show. A field whose values differ in kind is text."""
+    counts: Counter[str] = Counter()
+    fields: dict[str, dict[str, Field]] = defaultdict(dict)
+
+    def consume(records: Sequence[StoredRecord]) -> None:
+        for record in records:
+            if record.value is not None:
+                counts[record.type] += 1
+                _widen(fields[record.type], record.value)
+
+    await service._scan_records(app_name, user_id, None, consume)
+    return {name: TypeSummary(counts[name], list(fields[name].values())) for name in sorted(counts)}
+
+
+def _widen(known: dict[str, Field], value: Json) -> None:
+    for field in fields_of_value(value):
+        if field.name in known and known[field.name].kind != field.kind:
+            known[field.name] = Field(field.name, "text")
+        elif len(known) < _MOST_FIELDS:
+            known[field.name] = field

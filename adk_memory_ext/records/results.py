@@ -1,0 +1,54 @@
+"""What a query of records returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Record(Generic[T]):
+    """One record: its memory id, when it was first recorded, and its value."""
+
+    id: str
+    time: datetime
+    value: T
+
+
+@dataclass(frozen=True)
+class Totals:
+    """One numeric field, over the records that have it. With none, `sum` is 0 and the rest are None."""
+
+    sum: Decimal
+    min: Decimal | None
+    max: Decimal | None
+    mean: Decimal | None
+
+
+@dataclass(frozen=True)
+class RecordGroup:
+    """The matches that share a `key`: a field's value as JSON has it, or a period such as "2025-05"."""
+
+    key: Any
+    count: int
+    totals: Mapping[str, Totals]
+
+
+@dataclass(frozen=True)
+class RecordResult(Generic[T]):
+    """`count`, `totals` and `groups` cover every match, while `records` is one page of them.
+
+    Attributes:
+        next_offset: Where the next page starts, if there is one.
+        unreadable: How many of the period's entries of this type are left out, as they do not fit its fields.
+    """
+
+    count: int
+    totals: Mapping[str, Totals]
+    records: list[Record[T]]
+    groups: list[RecordGroup]
+    next_offset: int | None
+    unreadable: int
