@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, get_args
 from ..model import limits
 from ..model.errors import InvalidInputError
 from ..model.filter import parse_namespace
-from ..model.memory import Kind, Source
+from ..model.memory import KIND_ALIASES, Kind, Source
 from ..model.scope import check_name
 from ..model.times import LATEST, parse_duration, parse_moment
 from .text import clean
@@ -35,6 +35,7 @@ _CONTROL_KEYS = frozenset(
         "wait_for_completion",
     }
 )
+_INTEGER_BITS = 4_096  # Well inside the 4,300 digits that Python will write or read.
 
 
 class Annotations(NamedTuple):
@@ -55,6 +56,8 @@ def read_metadata(*layers: Mapping[str, object] | None, now: float) -> Annotatio
         merged |= flat
     kept = checked_json({key: value for key, value in merged.items() if key not in _CONTROL_KEYS})
     fields = {"metadata": kept, **fields_of(kept)}
+    if "kind" in fields:
+        kept["kind"] = fields["kind"]  # An alias is stored under the kind's own name.
     if ends := _expiries(merged, now):
         fields["expires_at"] = min(*ends, LATEST)
     memory_id = merged.get("memory_id")
@@ -68,9 +71,9 @@ def fields_of(metadata: Mapping[str, Any]) -> dict[str, Any]:
         name: check_name(name, given[name]) for name in ("type", "key") if name in given
     }
     if "kind" in given:
-        if given["kind"] not in get_args(Kind):
+        if given["kind"] not in (*get_args(Kind), *KIND_ALIASES):
             raise InvalidInputError(f"kind is unknown; pass one of {', '.join(get_args(Kind))}")
-        fields["kind"] = given["kind"]
+        fields["kind"] = KIND_ALIASES.get(given["kind"], given["kind"])
     if "importance" in given:
         if isinstance(given["importance"], bool) or given["importance"] not in range(1, 6):
             raise InvalidInputError("importance is not a whole number from 1 to 5; pass one")
@@ -107,7 +110,7 @@ def checked_json(metadata: Mapping[str, object]) -> dict[str, Any]:
             raise InvalidInputError(f"{field} is nested over {limits.METADATA_DEPTH} deep; flatten it")
         if isinstance(value, str):
             return clean(value)
-        if value is None or (isinstance(value, int) and value.bit_length() <= 4_096):
+        if value is None or (isinstance(value, int) and value.bit_length() <= _INTEGER_BITS):
             return value
         if isinstance(value, float) and math.isfinite(value):
             return value

@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from .errors import InvalidInputError
-from .memory import Kind, Memory, Source
+from .memory import KIND_ALIASES, Kind, Memory, Source
 from .times import EARLIEST, LATEST, parse_moment
 
 _FIELDS = ("kind", "source", "type", "session_id", "agent")
@@ -19,6 +19,8 @@ class MemoryFilter:
     """Conditions that must all hold. A field that is given several values matches any of them.
 
     Attributes:
+        kind: "fact" is another name for "semantic".
+        agent: The agent that said a turn or, for a user's turn, the one that answered it.
         namespace: A path. It matches itself and everything below it, by whole segments.
         since: The earliest time that matches.
         until: The first time that no longer matches.
@@ -26,7 +28,7 @@ class MemoryFilter:
         exclude_ids: Memories to leave out.
     """
 
-    kind: Kind | Collection[Kind] | None = None
+    kind: Kind | Literal["fact"] | Collection[Kind | Literal["fact"]] | None = None
     source: Source | Collection[Source] | None = None
     type: str | Collection[str] | None = None
     categories: str | Collection[str] | None = None
@@ -40,6 +42,9 @@ class MemoryFilter:
     exclude_ids: Collection[str] = ()
 
     def __post_init__(self) -> None:
+        kinds = _values("kind", self.kind or ())
+        if not KIND_ALIASES.keys().isdisjoint(kinds):
+            object.__setattr__(self, "kind", tuple(KIND_ALIASES.get(kind, kind) for kind in kinds))
         for name, allowed in (("kind", get_args(Kind)), ("source", get_args(Source))):
             if not set(_values(name, getattr(self, name) or ())) <= set(allowed):
                 raise InvalidInputError(f"filter {name} is unknown; pass one of {', '.join(allowed)}")

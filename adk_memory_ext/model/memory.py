@@ -9,6 +9,9 @@ Source = Literal["conversation", "manual", "tool", "extraction"]
 Status = Literal["current", "superseded", "tombstoned"]
 Identity = Literal["event", "id", "content"]
 
+KIND_ALIASES: Mapping[str, Kind] = {"fact": "semantic"}
+"""Other names that callers may give a kind. "fact" is the word that the `remember` tool shows to a model."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Memory:
@@ -16,6 +19,7 @@ class Memory:
 
     Attributes:
         identity: Where the id came from: an ADK event, the caller of `add_memory`, or neither.
+        agent: The agent that said it or, for a user's turn, the one that answered.
         role: ADK's content role, "user" or "model".
         time: When it was said.
         order: Breaks ties in `time`; what was received later has the higher number.
