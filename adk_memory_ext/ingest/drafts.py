@@ -12,6 +12,7 @@ from ..model.errors import InvalidInputError
 from ..model.memory import Memory
 from ..model.scope import check_name
 from ..model.times import EARLIEST, LATEST, parse_moment
+from .attachments import attachments_of, with_attachments
 from .events import Turn, content_id
 from .metadata import read_metadata
 from .text import clean, spoken_text
@@ -37,23 +38,28 @@ def turn_fields(
     return fields
 
 
-def draft_turns(turns: Sequence[Turn], fields: Mapping[str, Any], *, now: float) -> list[Draft]:
-    """Makes memories of turns. An odd turn is mended, so that it never costs the rest of its batch."""
+def draft_turns(
+    turns: Sequence[Turn], fields: Mapping[str, Any], *, now: float, read_pdfs: bool = False
+) -> list[Draft]:
+    """Makes memories of turns. An odd turn is repaired, so that it never costs the rest of its batch."""
     shared = _size_of(fields["metadata"])
-    _check_batch("events", sum(min(len(turn.text), limits.TEXT_CHARS) + shared for turn in turns))
-    drafts = []
+    drafts, size = [], 0
     for order, turn in enumerate(turns, first_order(len(turns))):
-        if len(turn.text) > limits.TEXT_CHARS:
+        text = with_attachments(turn.text, turn.attachments, read_pdfs=read_pdfs)
+        size += min(len(text), limits.TEXT_CHARS) + shared
+        _check_batch("events", size)
+        if len(text) > limits.TEXT_CHARS:
             logger.warning("An event is over %d characters; only that many are stored", limits.TEXT_CHARS)
         author = clean(turn.author[: limits.ID_CHARS])
+        answerer = turn.answered_by and clean(turn.answered_by[: limits.ID_CHARS])
         own: dict[str, Any] = {
             "id": turn.id,
-            "text": turn.text[: limits.TEXT_CHARS],
+            "text": text[: limits.TEXT_CHARS],
             "time": turn.time if EARLIEST <= turn.time <= LATEST else now,
             "author": author,
             "role": turn.role,
             "source": "tool" if turn.from_tool else "conversation",
-            "agent": None if turn.role == "user" else author,
+            "agent": answerer if turn.role == "user" else author,
             "invocation_id": turn.invocation_id or None,
         }
         own.update(fields)
@@ -62,7 +68,11 @@ def draft_turns(turns: Sequence[Turn], fields: Mapping[str, Any], *, now: float)
 
 
 def draft_entries(
-    memories: Sequence[MemoryEntry], custom_metadata: Mapping[str, object] | None, *, now: float
+    memories: Sequence[MemoryEntry],
+    custom_metadata: Mapping[str, object] | None,
+    *,
+    now: float,
+    read_pdfs: bool = False,
 ) -> list[Draft]:
     """Makes memories of `add_memory`'s arguments, or raises `InvalidInputError` for all of them."""
     if not isinstance(memories, Sequence) or isinstance(memories, str):
@@ -76,7 +86,7 @@ def draft_entries(
     drafts, size, first = [], 0, first_order(len(memories))
     for position, entry in enumerate(memories):
         try:
-            drafts.append(_draft_entry(entry, custom_metadata, first + position, now))
+            drafts.append(_draft_entry(entry, custom_metadata, first + position, now, read_pdfs))
         except InvalidInputError as error:
             raise InvalidInputError(f"memories[{position}]: {error}") from None
         size += len(drafts[-1].memory.text) + _size_of(drafts[-1].memory.metadata)
@@ -105,10 +115,13 @@ def first_order(count: int) -> int:
     return first
 
 
-def _draft_entry(entry: MemoryEntry, shared: Mapping[str, object] | None, order: int, now: float) -> Draft:
+def _draft_entry(
+    entry: MemoryEntry, shared: Mapping[str, object] | None, order: int, now: float, read_pdfs: bool
+) -> Draft:
     if not isinstance(entry, MemoryEntry):
         raise InvalidInputError("it is not a MemoryEntry; wrap the text in one")
-    text = checked_text("content", spoken_text(entry.content))
+    text = with_attachments(spoken_text(entry.content), attachments_of(entry.content), read_pdfs=read_pdfs)
+    text = checked_text("content", text)
     fields, memory_id = read_metadata(shared, entry.custom_metadata, now=now)
     name = check_name("id", entry.id) if entry.id else memory_id
     author = clean(check_name("author", entry.author)) if entry.author else None

@@ -5,14 +5,16 @@ import re
 
 from google.genai import types
 
-RECALL_TOOLS = frozenset({"load_memory", "preload_memory", "remember", "forget"})
+RECALL_TOOLS = frozenset(
+    {"load_memory", "preload_memory", "remember", "remember_shared", "forget", "forget_shared"}
+)
 """Tools whose output is about memory. Storing it would let recall feed on itself."""
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def clean(text: str) -> str:
-    """Mends lone surrogates, which no database or model API accepts."""
+    """Replaces lone surrogates, which no database or model API accepts."""
     if text.isascii() or not _SURROGATE.search(text):
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
@@ -29,7 +31,13 @@ def tool_results(content: types.Content | None) -> list[types.FunctionResponse]:
     """The results in a content, other than those of the memory tools."""
     parts = (content and content.parts) or ()
     results = [part.function_response for part in parts if part.function_response]
-    return [result for result in results if result.response and result.name not in RECALL_TOOLS]
+    return [result for result in results if result.response and not _is_from_memory(result)]
+
+
+def _is_from_memory(result: types.FunctionResponse) -> bool:
+    """A record type's query tool is named after the type, so it is known by the shape of its reply."""
+    name, keys = result.name or "", (result.response or {}).keys()
+    return name in RECALL_TOOLS or (name.startswith("query_") and {"count", "totals", "records"} <= keys)
 
 
 def tool_result_text(result: types.FunctionResponse) -> str:

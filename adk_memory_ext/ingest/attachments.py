@@ -1,0 +1,92 @@
+"""The files that come with a message, as text that follows what was said.
+
+They are stored in their turn, so whatever deletes, expires, rewinds or erases it takes them along.
+"""
+
+import json
+import logging
+from collections.abc import Sequence
+from email.message import Message
+
+from google.genai import types
+
+from ..model import limits
+from ..model.errors import InvalidInputError
+from .pdf import Pdf
+from .text import clean
+
+logger = logging.getLogger(__name__)
+
+# Stored digests leave out all from here on, so it never changes.
+_LABEL = "[Attached file: "
+_TEXT_SUBTYPES = ("json", "xml", "yaml", "x-yaml", "x-ndjson", "toml", "sql")
+# A live call's raw sound comes in many pieces, and its transcription is what is stored.
+_LIVE_AUDIO = ("audio/pcm", "audio/l16")
+_URI_CHARS = 2_048  # What browsers and signed URLs keep to.
+
+
+def attachments_of(content: types.Content | None) -> Sequence[types.Part]:
+    """The parts that are files. None is read yet, so this is cheap."""
+    return [
+        part
+        for part in (content and content.parts) or ()
+        if (file := part.inline_data or part.file_data)
+        and not part.thought
+        and not (file.mime_type or "").lower().startswith(_LIVE_AUDIO)
+    ]
+
+
+def with_attachments(said: str, attachments: Sequence[types.Part], *, read_pdfs: bool = False) -> str:
+    """What was said, then a label for each file and any text that it holds. A URI is never fetched."""
+    if not attachments:
+        return said
+    texts = [said] if said.strip() else []
+    return "\n\n".join([*texts, *(_describe(part, read_pdfs) for part in attachments)])
+
+
+def without_attachments(text: str) -> str:
+    """What was said, given a stored text."""
+    return "" if text.startswith(_LABEL) else text.partition("\n\n" + _LABEL)[0]
+
+
+def _describe(part: types.Part, read_pdfs: bool) -> str:
+    file = part.inline_data or part.file_data or types.FileData()
+    facts = [(fact or "")[: limits.ID_CHARS] for fact in (file.display_name, file.mime_type)]
+    text = ""
+    if isinstance(file, types.FileData):
+        if file.file_uri and not file.file_uri.startswith("data:"):
+            facts.append(file.file_uri[:_URI_CHARS])
+    elif file.data:
+        try:
+            text, is_whole = _read(file.data, file.mime_type or "", read_pdfs)
+        except InvalidInputError as error:
+            logger.warning("An attachment is stored without its text, as %s", error)
+            facts.append("unreadable")
+        else:
+            if not is_whole:
+                logger.warning("An attachment is over the limit, so only its start is stored")
+                facts.append("cut short")
+    label = " ".join(", ".join(filter(None, facts)).split())
+    return clean(f"{_LABEL}{label}]\n{text}".rstrip())
+
+
+def _read(data: bytes, mime_type: str, read_pdfs: bool) -> tuple[str, bool]:
+    """A file's text within the limits, and whether that is all of it."""
+    header = Message()
+    header["Content-Type"] = " ".join(mime_type.split())
+    kind, _, subtype = mime_type.partition(";")[0].strip().lower().partition("/")
+    text, is_whole = "", True
+    if kind == "text" or (kind == "application" and subtype.rpartition("+")[2] in _TEXT_SUBTYPES):
+        # No character takes over four bytes, so this is enough to tell whether there are too many.
+        start = data[: 4 * (limits.ATTACHMENT_CHARS + 2)]
+        try:
+            text = start.decode(header.get_content_charset() or json.detect_encoding(start), "replace")
+        except (LookupError, ValueError):
+            raise InvalidInputError("its charset is unknown") from None
+    elif read_pdfs and (kind, subtype) == ("application", "pdf"):
+        for number, page in enumerate(Pdf(data).pages()):
+            if not (is_whole := number < limits.ATTACHMENT_PAGES and len(text) <= limits.ATTACHMENT_CHARS):
+                break
+            text += f"{page}\n\n"
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    return text[: limits.ATTACHMENT_CHARS], is_whole and len(text) <= limits.ATTACHMENT_CHARS
