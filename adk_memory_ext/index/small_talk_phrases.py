@@ -45,7 +45,8 @@ COURTESIES = """
     thanks, thank (you|u|ya), thankyou, thx, thnx, thnks, thks, tnx, thanx, thank, ty, tysm, tyvm, ta, cheers, kudos,
     (many|big|huge) thanks, thanks a (lot|bunch|million|ton), (much|greatly|) appreciated, much obliged,
     (i|) (really|) appreciate (it|that|this|you|the help|your help|your time),
-    (youre|you are|youve been|you have been) (the best|a star|a lifesaver|a great help|a big help|great|amazing|awesome),
+    (youre|you are|
+        youve been|you have been) (the best|a star|a lifesaver|a great help|a big help|great|amazing|awesome),
     (that|this|it) (really|) (helps|helped|works|worked|did it|did the trick|fixed it|solved it) (a lot|now|),
     (youre|you are|ur|your) (very|most|so|) welcome, yw, np, no (problem|problems|prob|worries|bother), not a problem,
     (my|with|a) pleasure, any time, anytime, not at all, dont mention it, sorry, my bad, apologies, excuse me,

@@ -46,7 +46,9 @@ def test_any_text_can_be_stored_and_asked(stored, asked):
 @quickly
 @given(any_text)
 def test_a_text_with_words_is_found_by_itself(text):
-    if analyzer_for("english").every_word(text):
+    if analyzer_for("english").every_word(text) and not periods_in(
+        text, NOW, UTC
+    ):  # A date asks for its day.
         assert Scope(text).ids(text) == ["m0"]
 
 
@@ -94,7 +96,7 @@ def test_an_unknown_language_is_refused_with_the_choices():
         ("in 2024|last year", ["2024-01-01 2025-01-01"]),
         ("yesterday|last night|on Tuesday|1 day ago", ["2025-06-10 2025-06-11"]),
         ("the day before yesterday|two days ago|a couple of days ago|last Monday", ["2025-06-09 2025-06-10"]),
-        ("today|this morning", ["2025-06-11 2025-06-12"]),
+        ("today|tonight", ["2025-06-11 2025-06-12"]),
         ("last week|a week ago", ["2025-06-02 2025-06-09"]),
         ("last weekend", ["2025-06-07 2025-06-09"]),
         ("in the past week|the last 7 days", ["2025-06-04 2025-06-12"]),

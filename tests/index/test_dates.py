@@ -1,0 +1,155 @@
+"""Dates in queries, and the days that stored turns speak of. Today is Wednesday 11 June 2025."""
+
+import re
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from adk_memory_ext.index.analysis import analyzer_for
+from adk_memory_ext.index.day_mentions import day_mentions
+from adk_memory_ext.search.dates import mentions_of, periods_in, sessions_back, without_recall_words
+
+NOW = datetime(2025, 6, 11, 12, tzinfo=UTC).timestamp()
+
+
+def read(text):
+    """Each period as its first and last day, with the year if it is not 2025 and the hours if it has any."""
+    shown = []
+    for period in sorted(periods_in(text, NOW, UTC)):
+        assert period.words in text
+        start, end = (datetime.fromtimestamp(at, UTC) for at in (period.start, period.end))
+        if start.hour or end.hour:
+            shown.append(f"{start:%F %H}h+{(end - start) // timedelta(hours=1)}")
+        else:
+            shown.append("..".join(dict.fromkeys([f"{start:%F}", f"{end - timedelta(1):%F}"])))
+    return " ".join(shown).replace("2025-", "")
+
+
+DATES = {
+    "2024-09-08..2024-09-12": """between 8 and 12 September|8-12 Sept|Sept 8–12|from the 8th to the 12th of September
+        |from September 8 to September 12, 2024|2024-09-08 to 2024-09-12|entre el 8 y el 12 de septiembre
+        |9月8日到12日|с 8 по 12 сентября|du 8 au 12 septembre|between  8 Sept and 12 Sept""",
+    "06-08..06-12": "between 8 and 12 June|between the 8th and the 12th",
+    "05-28..06-03": "from 28 May to 3 June|May 28 - June 3|28-3 June",
+    "03-01..05-31": "from March to May|between March and May 2025|Mar-May",
+    "06-09..06-11": "since Monday|from Monday to today|since the 9th",
+    "06-02..06-06": "from 2 June until Friday",
+    "06-09": "Monday|what did I say Monday?|on Mon|on the 9th|Monday 9 June|el lunes|в понедельник|星期一|सोमवार को",
+    "06-09 18h+11": "Monday night|on monday night|the night of June 9th",
+    "06-10 00h+12": "Tuesday morning|yesterday morning",
+    "06-10 18h+11": "last night|anoche|昨晚|hier soir",
+    "05-25": """May twenty-fifth|the twenty fifth of May|25 de mayo|le 25 mai|5月25日|五月二十五号|25 мая|25 मई|২৫ মে
+        |٢٥ مايو|25 مئی|am 25. Mai war was|5월 25일|25 de maio|on 25/5""",
+    "06-03": "the third of June|Tuesday last week|上周二|上个星期二",
+    "2024-10-01..2024-10-31": "in October|my October trip|October last year|en octubre|в октябре|10月",
+    "06-12": "tomorrow|tmrw|mañana|明天|завтра|demain|amanhã|غدا|আগামীকাল|was habe ich morgen",
+    "06-13": "this Friday|what do I have on Friday?|the day after tomorrow|what will I do in two days",
+    "06-16..06-22": "next week|la próxima semana|下周",
+    "05-21": "twenty-one days ago|three Wednesdays ago",
+    "06-08": """hace tres días|il y a 3 jours|三天前|3 дня назад|तीन दिन पहले|قبل ثلاثة أيام|৩ দিন আগে|há 3 dias
+        |3 دن پہلے|vor drei Tagen|3日前|3일 전에|tre giorni fa|3 gün önce|3 hari lalu""",
+    "06-02..06-08": """la semana pasada|la semaine derniere|上个星期|на прошлой неделе|पिछले हफ्ते|الأسبوع الماضي
+        |গত সপ্তাহে|na semana passada|پچھلے ہفتے|letzte Woche|先週|지난주에|geçen hafta|minggu lalu""",
+    "05-01..05-31": "el mes pasado|上个月|पिछले महीने|গত মাসে|پچھلے مہینے|le mois dernier|mês passado",
+    "2024-02-29": "29 February",
+    "": """may I ask|march on|I sat down|version 1.2.2024|10.1.2.2024|on the 8th floor|you may first check|the sun
+        |these 2 may be wrong|my last night in Rome|every Monday|Black Friday deals|what did I run in 3 days|ask June
+        |who is Chris Hoy and what did he win|what does 昨天 mean in English?|is the dun horse mine|was ist hier los
+        |目前天气怎么样|corro por la mañana|Tour de France|on the second try|this may help|the first time""",
+}
+
+
+def each(texts):
+    return [text.strip() for text in texts.split("|")]
+
+
+@pytest.mark.parametrize("days", DATES)
+def test_dates_are_read_as_people_write_them(days):
+    assert {text: read(text) for text in each(DATES[days]) if read(text) != days} == {}
+
+
+@pytest.mark.parametrize(
+    "query",
+    each("""我们昨天聊了什么？|我們昨天聊了什麼|कल हमने क्या बात की थी?|¿De qué hablamos ayer?|De quoi a-t-on parlé hier ?
+        |عن ماذا تحدثنا أمس؟|গতকাল আমরা কী নিয়ে কথা বলেছিলাম?|Sobre o que conversamos ontem?|О чём мы говорили вчера?
+        |کل ہم نے کیا بات کی تھی؟|Apa yang kita bicarakan kemarin?|Worüber haben wir gestern gesprochen?
+        |昨日は何について話しましたか？|어제 우리 무슨 얘기 했어?|Di cosa abbiamo parlato ieri?|Dün ne konuştuk?"""),
+)
+def test_what_did_we_discuss_yesterday_has_a_day_and_no_subject(query):
+    assert read(query) == "06-10"
+    (period,) = periods_in(query, NOW, UTC)
+    rest = without_recall_words(re.sub(re.escape(period.words), " ", query, flags=re.IGNORECASE))
+    assert period.relative
+    assert analyzer_for("english").terms(rest.split()) == []
+
+
+def test_a_subject_outlasts_the_recall_words():
+    assert without_recall_words("我们聊了什么 说明书").split() == ["说明书"]
+    assert without_recall_words("qué dije del coche").split() == ["coche"]
+    assert without_recall_words("did the war hat die") == "did the war hat die"
+
+
+def test_an_english_query_loads_no_locale_data():
+    code = """import sys, datetime
+from adk_memory_ext.search.dates import periods_in
+for text in ("kitchen", "what did I say about the café on Monday?", "Tour de France"):
+    periods_in(text, 1e9, datetime.UTC)
+sys.exit("babel" in sys.modules)"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("back", "texts"),
+    [
+        (
+            1,
+            "the last session|What did I say last time?|our previous conversation|Where did we leave off?",
+        ),
+        (1, "我们上次聊了什么|de qué hablamos la última vez"),
+        (2, "the session before last|a couple of chats ago"),
+        (3, "Three sessions ago"),
+        (-1, "our first conversation|when we first spoke"),
+        (None, "the last time I flew|my last session with the physio|three days ago|la última vez que volé"),
+    ],
+)
+def test_sessions_are_counted_back(back, texts):
+    for text in each(texts):
+        count, words = sessions_back(text) or (None, "")
+        assert count == back and words in text, text
+
+
+@pytest.mark.parametrize(
+    ("said", "day", "asked", "meant"),
+    [
+        ("I see the notary tomorrow at 3", 10, "today", True),
+        ("I see the notary tomorrow at 3", 9, "today", False),
+        ("明天去看牙医", 10, "today", True),
+        ("mañana tengo dentista", 10, "today", True),
+        ("corro por la mañana", 10, "today", False),
+        ("we fly in three days", 8, "today", True),
+        ("the day after tomorrow I fly", 10, "today", False),
+        ("I fell yesterday", 10, "Monday", True),
+        ("the exam is on Friday", 9, "this Friday", True),
+        ("the exam is on Friday", 2, "this Friday", False),
+        ("I saw her on Friday", 9, "this Friday", False),
+        ("I saw her on Friday", 9, "last Friday", True),
+        ("I swim every Friday", 9, "this Friday", False),
+        ("it starts next Monday", 4, "9 June", True),
+        ("the party is on the 8th of June", 1, "last weekend", True),
+        ("rent is due on the 12th.", 1, "tomorrow", True),
+        ("I'm in Rome next week", 4, "this week", True),
+        ("due 2025-06-12", 1, "tomorrow", True),
+        ("I fly tomorrow", 10, "this year", False),
+    ],
+)
+def test_a_stored_turn_speaks_of_a_day_in_the_zone(said, day, asked, meant):
+    zone = ZoneInfo("Asia/Tokyo")
+    at = datetime(2025, 6, day, 1, tzinfo=zone).timestamp()
+    (period,) = periods_in(asked, NOW, zone)
+    tokens = day_mentions(said)
+    assert (
+        any(token in tokens and start <= at < end for token, start, end in mentions_of(period, zone)) == meant
+    )
