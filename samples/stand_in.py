@@ -46,17 +46,42 @@ class StandInModel(BaseLlm):
         if "?" not in message:
             return _say("Noted.")
         lines = [line for block in blocks for line in block.splitlines() if line.startswith("{")]
-        return _say(_recite([json.loads(line) for line in lines]))
+        return _say(_recite(_answers([json.loads(line) for line in lines], message)))
 
 
 def _say(text):
     return types.Part(text=f"[stand-in] {text}")
 
 
+def _answers(memories, question):
+    """The profile comes first whatever is asked. Its lines, which have only a date, count if they share a word."""
+    asked = _stems(question)
+    profile = [each for each in memories if "T" not in each.get("time", "T")]
+    hits = [each for each in memories if each not in profile]
+    related = [each for each in profile if asked & _stems(each["text"] + " " + each.get("key", ""))]
+    related.sort(key=lambda each: -len(asked & _stems(each["text"])))
+    preferences = [each for each in profile if each.get("kind") == "preference" and each not in related]
+    if hits and "type" in hits[0]:
+        return hits + preferences
+    others = [each for each in profile if each not in related + preferences]
+    return related + hits + preferences + (others if asked & {"name", "who", "know"} else [])
+
+
+def _stems(text):
+    return {word[:4] for word in re.findall(r"[a-z]{3,}", text.lower())} - {
+        "the",
+        "what",
+        "user",
+        "you",
+        "are",
+    }
+
+
 def _report(result):
     if "memories" in result.response:
         return _recite(result.response["memories"])
-    return f"{result.name} returned {json.dumps(result.response)}"
+    own = {key: value for key, value in result.response.items() if key != "recalled_memories"}
+    return f"{result.name} returned {json.dumps(own)}"
 
 
 def _recite(memories):

@@ -1,19 +1,67 @@
-"""Every use of ADK's private API, so that a new release of ADK can break only this module."""
+"""Every difference between ADK's releases, and every use of its private names.
 
+A private name is looked up with a default, so that a release which lacks it never breaks an import.
+"""
+
+import re
+from contextlib import suppress
+
+import google.adk
 from google.adk.agents.context import Context
 from google.adk.agents.invocation_context import InvocationContext
 from google.adk.models.llm_request import LlmRequest
-from google.adk.tools._forwarding_artifact_service import ForwardingArtifactService
 from google.genai import types
+
+ADK_VERSION = tuple(map(int, re.findall(r"\d+", google.adk.__version__)[:2]))
+
+
+def invocation_of(context: Context) -> InvocationContext:
+    """ADK 1 has no `get_invocation_context`."""
+    if hasattr(context, "get_invocation_context"):
+        return context.get_invocation_context()
+    return context._invocation_context
+
+
+def node_path_of(context: Context) -> str:
+    """Where in a workflow this runs. ADK 1 has no workflows."""
+    return getattr(context, "node_path", "")
 
 
 def caller_of(invocation: InvocationContext) -> Context | None:
     """The context of the `AgentTool` call that this invocation runs inside, if it runs inside one."""
-    # `_parent_invocation_id` is set only when plugins are shared, and does not lead to the caller.
-    artifacts = invocation.artifact_service
-    return artifacts.tool_context if isinstance(artifacts, ForwardingArtifactService) else None
+    # An `AgentTool` forwards artifacts to its caller. `_parent_invocation_id` is set only when plugins are
+    # shared, and does not lead to the caller.
+    caller = getattr(invocation.artifact_service, "tool_context", None)
+    return caller if isinstance(caller, Context) else None
 
 
-def insert_before_turn(request: LlmRequest, text: str) -> None:
-    """Adds text to this request alone, after the prefix that a prompt cache can reuse."""
-    request._insert_transient_user_content([types.Content(role="user", parts=[types.Part(text=text)])])
+def insert_transient(request: LlmRequest, index: int, content: types.Content) -> None:
+    """Inserts a message, and tells an ADK that asks that no prompt cache should hold it."""
+    request.contents.insert(index, content)
+    getattr(request, "_transient_user_contents", []).append(content)
+
+
+def is_transient(request: LlmRequest, content: types.Content) -> bool:
+    """Whether this request alone has the message, as it has an agent's dynamic instruction."""
+    return any(content is each for each in getattr(request, "_transient_user_contents", ()))
+
+
+def model_names(invocation: InvocationContext, request: LlmRequest) -> str:
+    """The names, classes and providers of the models that may be sent this request, in lower case."""
+    names: list[object] = [request.model]
+    for model in _models(invocation):
+        names += [getattr(model, "model", model), *(each.__name__ for each in type(model).__mro__)]
+        names.append(getattr(model, "_additional_args", {}).get("custom_llm_provider"))
+    return " ".join(map(str, names)).lower()
+
+
+def chains_requests(invocation: InvocationContext) -> bool:
+    """Whether the provider stores the messages that it is sent, and adds them to later requests."""
+    return any(getattr(model, "use_interactions_api", False) for model in _models(invocation))
+
+
+def _models(invocation: InvocationContext) -> list[object]:
+    with suppress(AttributeError, ValueError):  # The agent has no model, or picks one for each request.
+        model = invocation.agent.canonical_model  # type: ignore[union-attr]
+        return [model, *getattr(model, "models", ())]  # A `FallbackModel` holds several.
+    return []

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from google.adk.agents.context import Context
 from google.adk.agents.invocation_context import InvocationContext
@@ -17,18 +18,19 @@ from ..ingest.text import spoken_text
 from ..model.errors import ConfigurationError, InvalidInputError
 from ..model.filter import MemoryFilter, matches
 from ..model.memory import Memory
+from ..model.query import Hits
 from ..model.results import SearchHit
 from ..model.times import system_clock
 from ..search.budget import DEFAULT_RESULTS, checked_query
-from ..service.base import ExtendedMemoryService
-from .compat import caller_of
+from ..service.capabilities import is_extended
+from .compat import caller_of, invocation_of
 
 logger = logging.getLogger(__name__)
 
 
 def outermost(context: Context) -> Context:
     """The context in the user's own session. Inside an `AgentTool`, the session at hand is a throwaway."""
-    while caller := caller_of(context.get_invocation_context()):
+    while caller := caller_of(invocation_of(context)):
         context = caller
     return context
 
@@ -36,7 +38,7 @@ def outermost(context: Context) -> Context:
 def origin_of(context: Context) -> dict[str, str]:
     """The metadata that ties a written memory to its session, so that erasing the session reaches it."""
     origin = {"source": "tool", "session_id": outermost(context).session.id}
-    agent = context.get_invocation_context().agent
+    agent = invocation_of(context).agent
     return {**origin, "agent": agent.name} if agent else origin
 
 
@@ -48,7 +50,7 @@ class Conversation:
 
     @classmethod
     def of(cls, context: Context) -> "Conversation":
-        return cls(outermost(context).get_invocation_context())
+        return cls(invocation_of(outermost(context)))
 
     @property
     def session(self) -> Session:
@@ -60,19 +62,30 @@ class Conversation:
             raise ConfigurationError("the Runner has no memory service; pass it one as memory_service=")
         return self.invocation.memory_service
 
+    @property
+    def language(self) -> str:
+        return getattr(self.service, "_language", "english")
+
+    def now(self) -> datetime:
+        """The service's time, in its zone."""
+        service = self.service
+        return service._clock().astimezone(service._zone) if is_extended(service) else datetime.now(UTC)
+
     async def search(self, query: str, *, limit: int | None, filter: MemoryFilter) -> list[SearchHit]:
         """Other services have no scores, which are then 0, and are filtered after their own limit."""
         service, app_name, user_id = self.service, self.session.app_name, self.session.user_id
-        if isinstance(service, ExtendedMemoryService):
+        if is_extended(service):
             return await service.search(
                 app_name=app_name, user_id=user_id, query=query, limit=limit, filter=filter
             )
         if not query.strip():
             return []
-        found = await service.search_memory(app_name=app_name, user_id=user_id, query=checked_query(query))
+        text = checked_query(str(query))
+        found = await service.search_memory(app_name=app_name, user_id=user_id, query=text)
         kept = [entry for entry in found.memories if spoken_text(entry.content).strip()]
         kept = [entry for entry in kept if matches(filter, as_memory(entry))]
-        return [SearchHit(memory=entry, score=0) for entry in kept[: limit or DEFAULT_RESULTS]]
+        hits = [SearchHit(memory=entry, score=0) for entry in kept[: limit or DEFAULT_RESULTS]]
+        return Hits(hits, matched=len(kept))
 
     async def add_events(
         self, events: Sequence[Event], session_id: str, metadata: Mapping[str, object] | None = None

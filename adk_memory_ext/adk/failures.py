@@ -9,7 +9,7 @@ from ..model.errors import MemoryServiceError
 logger = logging.getLogger(__name__)
 
 
-def describe(error: BaseException) -> str:
+def safe_message(error: BaseException) -> str:
     """Only this package's messages are known to hold no memory text, so those of others are left out."""
     if isinstance(error, MemoryServiceError):
         return f"{type(error).__name__}: {error}"
@@ -19,7 +19,7 @@ def describe(error: BaseException) -> str:
 
 
 def report(action: str, error: BaseException) -> None:
-    logger.error("Could not %s: %s", action, describe(error))
+    logger.error("Could not %s: %s", action, safe_message(error))
 
 
 @contextmanager

@@ -1,9 +1,7 @@
 """What a save sends in place of each event. The session's own events are never changed."""
 
-import inspect
 import json
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
 
 from google.adk.events.event import Event
 from google.adk.events.event_actions import EventActions
@@ -12,8 +10,7 @@ from google.genai import types
 from ..ingest.events import read_event
 from ..ingest.text import tool_result_text, tool_results
 from ..model.errors import ConfigurationError
-
-T = TypeVar("T")
+from ..runtime.process import awaited
 
 EventFilter = Callable[[Event], bool | Awaitable[bool]]
 Redact = Callable[[str], str | Awaitable[str]]
@@ -44,15 +41,11 @@ async def as_conversation(event: Event, redact: Redact | None, *, with_tool_resu
 
 
 async def is_wanted(event: Event, event_filter: EventFilter | None) -> bool:
-    return event_filter is None or await _settled(event_filter(event))
-
-
-async def _settled(result: T | Awaitable[T]) -> T:
-    return await result if inspect.isawaitable(result) else result
+    return event_filter is None or await awaited(event_filter(event))
 
 
 async def _redacted(text: str, redact: Redact | None) -> str:
-    result = await _settled(redact(text)) if redact else text
+    result = await awaited(redact(text)) if redact else text
     if not isinstance(result, str):
         raise ConfigurationError('redact did not return a string; return the text to keep, or ""')
     return result

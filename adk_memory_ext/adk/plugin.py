@@ -1,5 +1,6 @@
 """The App plugin, which saves in the runs where no after-agent callback fires."""
 
+import logging
 from collections.abc import Mapping
 from datetime import timedelta
 
@@ -12,9 +13,13 @@ from google.adk.plugins.base_plugin import BasePlugin
 
 from ..distill.extractor import Extractor
 from ..model.errors import ConfigurationError
+from .compat import invocation_of
 from .outgoing import EventFilter, Redact
 from .preload import PreloadMemoryTool
+from .run_state import ShownRecorder
 from .saving import SaveToMemory, is_cancelled
+
+logger = logging.getLogger(__name__)
 
 
 class MemoryPlugin(BasePlugin):
@@ -24,7 +29,8 @@ class MemoryPlugin(BasePlugin):
 
     Args:
         preload: Also preloads memory for every agent that has no preload tool of its own. Pass a
-            `PreloadMemoryTool` to set its options. ADK lets no plugin change a live run's prompt.
+            `PreloadMemoryTool` to set its options. ADK lets no plugin change a live run's prompt, so
+            there it logs a warning, once.
     """
 
     def __init__(
@@ -51,27 +57,41 @@ class MemoryPlugin(BasePlugin):
             extractor=extractor,
             raise_errors=raise_errors,
         )
+        self._has_warned = False
+
+    async def before_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
+        is_live = invocation_of(callback_context).live_request_queue is not None
+        if self._preload and is_live and _lacks_preload(agent) and not self._has_warned:
+            self._has_warned = True
+            logger.warning(
+                "MemoryPlugin cannot preload in a live run; add preload_memory to the tools of %s", agent.name
+            )
 
     async def before_model_callback(self, *, callback_context: Context, llm_request: LlmRequest) -> None:
-        invocation = callback_context.get_invocation_context()
-        tools = getattr(invocation.agent, "tools", ())
-        has_own = any(getattr(tool, "name", None) == "preload_memory" for tool in tools)
-        if self._preload and not has_own and not invocation.live_request_queue:
+        invocation = invocation_of(callback_context)
+        if self._preload and _lacks_preload(invocation.agent) and not invocation.live_request_queue:
             await self._preload.process_llm_request(tool_context=callback_context, llm_request=llm_request)
 
     async def on_event_callback(self, *, invocation_context: InvocationContext, event: Event) -> None:
         if invocation_context.live_request_queue and (event.turn_complete or event.interrupted):
             # The event is not in the session yet, and a later plugin may still rewrite it.
-            is_final = invocation_context.plugin_manager.plugins[-1] is self
+            plugins = invocation_context.plugin_manager.plugins
+            is_final = [each for each in plugins if not isinstance(each, ShownRecorder)][-1] is self
             await self._saver._save(invocation_context, distill=False, coming=[event] if is_final else [])
 
     async def after_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
         # This is the only hook that a cancelled run reaches.
         if is_cancelled():
-            await self._saver._save(callback_context.get_invocation_context(), distill=False)
+            await self._saver._save(invocation_of(callback_context), distill=False)
 
     async def after_run_callback(self, *, invocation_context: InvocationContext) -> None:
         await self._saver._save(invocation_context, distill=True)
 
     async def on_run_error_callback(self, *, invocation_context: InvocationContext, error: Exception) -> None:
         await self._saver._save(invocation_context, distill=False)
+
+
+def _lacks_preload(agent: object) -> bool:
+    """Whether this is an agent with a model, and with neither our preload tool nor ADK's."""
+    tools = getattr(agent, "tools", None)
+    return tools is not None and all(getattr(tool, "name", None) != "preload_memory" for tool in tools)

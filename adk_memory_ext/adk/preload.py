@@ -1,46 +1,41 @@
 """The tool that puts recalled memories into each request, with no call by the model."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from typing import Literal, get_args
 
 from google.adk.agents.context import Context
-from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.models.llm_request import LlmRequest
 from google.adk.tools.base_tool import BaseTool
-from opentelemetry import trace
 
-from ..ingest.events import Turn, read_events
-from ..ingest.text import spoken_text
-from ..model.digests import digest
 from ..model.errors import ConfigurationError
 from ..model.filter import MemoryFilter
-from ..model.results import SearchHit
-from .compat import insert_before_turn
-from .conversation import Conversation, outermost
+from ..runtime.tracing import span
+from ..search.profile import PROFILE_CHARS
+from . import placement as place
+from .blocks import Block
+from .compat import chains_requests, invocation_of
 from .failures import reported
-from .query import Prompt, build_query
-from .quoting import DEFAULT_CHARS, block, check_options, quote_all
+from .quoting import DEFAULT_CHARS, check_options
+from .recall import Options, Recall
+from .run_state import Sent, record_of, record_shown, recorded, state_of
 
 Placement = Literal["turn", "system_instruction"]
 
-# Written straight to the run's copy of the session, so that recalled text is in no event's state delta.
-_CACHE = "temp:_adk_memory_ext:recalled"
-_CACHED_QUERIES = 32
-
-_tracer = trace.get_tracer("adk_memory_ext")
+_FORGOTTEN = "What was just forgotten may still be quoted earlier in this request. Do not use or repeat it."
 
 
 class PreloadMemoryTool(BaseTool):
-    """Searches memory for what the run is about, and quotes the result in the model's request.
+    """Gives the model the user's profile, and the memories that bear on what the run is about.
 
-    It searches once per turn, and again only when the query has changed. Turns that the request already
-    shows are left out, as are rewound ones.
+    It searches once a turn and again after a tool's result, and not at all for small talk. Turns that the
+    request already shows are left out, as are rewound ones. Recalled text never reaches the session: only its
+    ids and scores do, in the `custom_metadata` of the agent's next event.
 
     Args:
-        max_results: The most memories to show. By default, the service's own limit.
-        max_chars: The most characters that their quoted lines may take.
-        filter: Which memories may be shown.
+        max_results: The most hits to show. By default, the service's own limit, with long turns cut short.
+        max_chars: The most characters that the quoted lines of a block may take.
+        profile_chars: How many of those the profile may take, up to half. With 0 there is no profile.
+        min_score: Hits that score less, from 0 to 1, are left out. Other packages' services give no scores.
+        filter: Which memories may be shown, in the profile too.
         placement: "turn" puts them before the latest turn, which keeps the prompt cache intact.
             "system_instruction" puts them at its end, where they always go in a live run.
         raise_errors: End the run on a failed search, instead of logging it.
@@ -51,101 +46,124 @@ class PreloadMemoryTool(BaseTool):
         *,
         max_results: int | None = None,
         max_chars: int = DEFAULT_CHARS,
+        profile_chars: int = PROFILE_CHARS,
+        min_score: float = 0.0,
         filter: MemoryFilter | None = None,
         placement: Placement = "turn",
         raise_errors: bool = False,
     ) -> None:
         super().__init__(name="preload_memory", description="Adds recalled memories to each request.")
         check_options(max_results, max_chars, filter)
+        if type(profile_chars) is not int or profile_chars < 0:
+            raise ConfigurationError("profile_chars is not a count; pass a whole number, or 0 for no profile")
+        if isinstance(min_score, bool) or not isinstance(min_score, int | float) or not 0 <= min_score <= 1:
+            raise ConfigurationError("min_score is not a score; pass a number from 0 to 1")
         if placement not in get_args(Placement):
             raise ConfigurationError('placement is unknown; pass "turn" or "system_instruction"')
-        self._max_results = max_results
-        self._max_chars = max_chars
-        self._filter = filter or MemoryFilter()
+        self._options = Options(max_results, max_chars, profile_chars, min_score, filter or MemoryFilter())
         self._placement = placement
         self._raise_errors = raise_errors
 
     async def process_llm_request(self, *, tool_context: Context, llm_request: LlmRequest) -> None:
-        with (
-            reported("preload memory", raise_errors=self._raise_errors),
-            _tracer.start_as_current_span(
-                "memory.inject", record_exception=False, set_status_on_exception=False
-            ) as span,
-        ):
-            try:
-                hits = await self._recall(tool_context, Prompt(llm_request.contents))
-            except Exception as error:
-                span.set_status(trace.StatusCode.ERROR, type(error).__name__)
-                raise
-            quotes = quote_all([hit.memory for hit in hits], max_chars=self._max_chars, with_ids=False)
-            if not quotes:
-                return
-            text = block(list(quotes.values()))
-            # A live model would take a message at the end of its history for the user's turn, and answer it.
-            if self._placement == "turn" and not tool_context.get_invocation_context().live_request_queue:
-                insert_before_turn(llm_request, text)
+        with reported("preload memory", raise_errors=self._raise_errors), span("memory.inject") as current:
+            invocation = invocation_of(tool_context)
+            # A live model would answer a message that holds the block, and a chained one would keep it for good.
+            is_remote = invocation.live_request_queue is not None or chains_requests(invocation)
+            recall = Recall(self._options, tool_context, None if is_remote else list(llm_request.contents))
+            key = (id(self), invocation.invocation_id, invocation.branch, tool_context.agent_name)
+            sent = state_of(tool_context).sent.setdefault(key, Sent())
+            if is_remote or place.caches_contents(invocation, llm_request):
+                await self._replace(recall, sent, tool_context, llm_request, is_remote=is_remote)
             else:
-                llm_request.append_instructions([text])
-            span.add_event(
-                "memory_injected",
-                {
-                    "memory.count": len(quotes),
-                    "memory.chars": len(text),
-                    "memory.ids": [hits[position].memory.id or "" for position in quotes],
-                    "memory.scores": [float(hits[position].score) for position in quotes],
-                },
-            )
+                await self._extend(recall, sent, tool_context, llm_request)
+            if any(block.text for block in sent.blocks):
+                shown = [(entry.id, 0.0) for block in sent.blocks for entry in block.profile]
+                shown += [(hit.memory.id, hit.score) for block in sent.blocks for hit in block.hits]
+                current.add_event(
+                    "memory_injected",
+                    {
+                        "memory.count": len(shown),
+                        "memory.chars": sum(len(block.text) for block in sent.blocks),
+                        "memory.ids": [name or "" for name, _ in shown],
+                        "memory.scores": [float(score) for _, score in shown],
+                    },
+                )
+            if recall.error:
+                raise recall.error
 
-    async def _recall(self, context: Context, prompt: Prompt) -> list[SearchHit]:
-        events = context.session.events
-        turns, rewound, _ = read_events(events)
-        said = [turn.text for turn in turns if turn.author == "user"]
-        latest = spoken_text(context.user_content) or (said[-1] if said else "")
-        this_turn = [event for event in events if event.invocation_id == context.invocation_id]
-        query = build_query(latest, said[0] if said else "", this_turn)
-        # The service learns of a rewind only at the next save.
-        hidden = rewound + [turn for turn in turns if prompt.shows(turn)]
-        earlier = [turn.id for turn in hidden if turn.invocation_id != context.invocation_id]
+    async def _replace(
+        self, recall: Recall, sent: Sent, context: Context, request: LlmRequest, *, is_remote: bool
+    ) -> None:
+        """Gives one block, made anew, in a place that the provider does not keep."""
+        is_live = invocation_of(context).live_request_queue is not None
+        block = await recall.opening([event.content for event in recall.history.since], is_live=is_live)
+        if block.text and [block.text] != [each.text for each in sent.blocks]:
+            record_shown(context, block)
+        sent.blocks = [block]
+        if not block.text:
+            return
+        # Gemini's cache takes in everything up to the model's last message.
+        start = place.turn_start(request, recall.history.message)
+        replies = [at for at in range(start, len(request.contents)) if request.contents[at].role != "user"]
+        start = replies[-1] + 1 if replies else start
+        if is_remote or self._placement == "system_instruction":
+            request.append_instructions([block.text])
+        elif start < len(request.contents) and place.results_in(request.contents[start]):
+            place.add_to_result(request, start, block.text)
+        else:
+            place.insert_before(request, start, block.text)
 
-        conversation = Conversation.of(context)
-        cache = conversation.session.state.setdefault(_CACHE, {})
-        key = str(digest(context.invocation_id, query, repr((self._max_results, self._filter)), *earlier))
-        if key not in cache:
-            if len(cache) >= _CACHED_QUERIES:  # A live run is one long turn.
-                cache.clear()
-            try:
-                found = await self._search(conversation, query, build_query(latest, "", []), hidden)
-            except Exception:
-                cache[key] = []  # Or every model call of the turn would wait for the same failure.
-                raise
-            cache[key] = [[hit.memory.model_dump(mode="json", exclude_none=True), hit.score] for hit in found]
-        hits = [SearchHit(memory=MemoryEntry.model_validate(data), score=score) for data, score in cache[key]]
-        return [hit for hit in hits if not _is_echo(hit.memory, prompt)]
+    async def _extend(self, recall: Recall, sent: Sent, context: Context, request: LlmRequest) -> None:
+        """Gives the turn's earlier blocks again, unchanged, and one more for each new batch of tool results."""
+        history, agent, contents = recall.history, context.agent_name, request.contents
+        start = place.turn_start(request, history.message)
+        batches = [at for at in range(start, len(contents)) if place.results_in(contents[at])]
+        known = len(sent.blocks)
+        if not known:
+            others = [event.content for event in history.since if event.author not in (agent, "user")]
+            sent.blocks.append(await recall.opening(others))
+        state = state_of(context)
+        for at in batches[len(sent.blocks) - 1 :]:
+            names = [result.name or "" for result in place.results_in(contents[at])]
+            has_forgotten = state.has_changed and any(name.startswith("forget") for name in names)
+            if has_forgotten and any(block.text for block in sent.blocks):
+                sent.blocks.append(Block(_FORGOTTEN))
+            else:
+                sent.blocks.append(await recall.addition(contents[at], sent.blocks))
+            state.has_changed = False
+        if not known and batches:
+            # The turn resumes in a new run, as after a confirmation. Its blocks were not kept, but made again.
+            known = len(batches)
+            again = [record_of(agent, block) for block in sent.blocks[:known] if block.profile or block.hits]
+            if _layouts(again) != _layouts(recorded(history.since, agent)):
+                known, sent.unbound = 0, len(contents) - start
+        for block in sent.blocks[known:]:
+            if block.profile or block.hits:
+                record_shown(context, block)
 
-    async def _search(
-        self, conversation: Conversation, query: str, latest: str, hidden: Sequence[Turn]
-    ) -> list[SearchHit]:
-        filter = replace(self._filter, exclude_ids={*self._filter.exclude_ids, *(turn.id for turn in hidden)})
-        found = await conversation.search(query, limit=self._max_results, filter=filter)
-        matched = [hit.memory.custom_metadata for hit in found if hit.score]
-        if query == latest or len(matched) < 2 or not all(metadata.get("type") for metadata in matched):
-            return found
-        # A record type's name in the opening request puts its records first, where they can take every place.
-        own = await conversation.search(latest, limit=self._max_results, filter=filter)
-        names = {hit.memory.id for hit in own}
-        return own + [hit for hit in found if hit.memory.id not in names][: max(len(found) - len(own), 0)]
+        opening, *additions = sent.blocks
+        for at, block in zip(batches, additions, strict=False):
+            if block.text:
+                place.add_to_result(request, at, block.text)
+        if opening.text and self._placement == "turn":
+            place.insert_before(request, start, opening.text)
+            start += 1
+        elif opening.text:
+            request.append_instructions([opening.text])
+        if place.binds_thinking(invocation_of(context), request):
+            place.drop_thinking(request, start + sent.unbound)
 
 
 def drop_recalled(context: Context) -> None:
-    """Makes the next request search again, as memory has changed within the turn."""
-    outermost(context).session.state.pop(_CACHE, None)
+    """Makes the turn's later reads ask the service again, as memory has changed."""
+    state = state_of(context)
+    state.reads.clear()
+    state.has_changed = True
 
 
-def _is_echo(entry: MemoryEntry, prompt: Prompt) -> bool:
-    """Whether this is a turn whose very words are in the prompt, under another id or none."""
-    metadata = entry.custom_metadata
-    is_turn = metadata.get("source", "conversation") == "conversation" and not metadata.get("type")
-    return is_turn and prompt.has_message(spoken_text(entry.content))
+def _layouts(records: list[dict[str, object]]) -> list[object]:
+    """Scores drift with every save, and the model never sees them."""
+    return [(record["profile_ids"], record["ids"], record["chars"]) for record in records]
 
 
 preload_memory = PreloadMemoryTool()

@@ -4,32 +4,31 @@ import asyncio
 import logging
 import threading
 import weakref
-from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
+from cachetools import LRUCache
 from google.adk.agents.context import Context
 from google.adk.agents.invocation_context import InvocationContext
 from google.adk.events.event import Event
 from google.adk.memory.base_memory_service import BaseMemoryService
 
 from ..distill.extractor import Extractor
-from ..ingest.events import read_events
 from ..ingest.metadata import read_metadata
 from ..model.errors import ConfigurationError
 from ..model.times import parse_duration
 from ..runtime.process import PerProcess
-from ..service.base import ExtendedMemoryService
-from ..service.core import MemoryService
+from ..service.capabilities import is_extended, supports
 from . import outbox
-from .compat import caller_of
+from .compat import caller_of, invocation_of
 from .conversation import Conversation
 from .failures import reported
+from .history import rewound_ids
 from .outgoing import EventFilter, Redact, as_conversation, is_wanted, stand_in
 
 logger = logging.getLogger(__name__)
 
-_RECENT = 1_024
+_RECENT = 1_024  # A session that has dropped out is only sent whole once more.
 
 
 class SaveToMemory:
@@ -77,7 +76,7 @@ class SaveToMemory:
         self._undistilled = PerProcess(_RecentSets)
 
     async def __call__(self, callback_context: Context) -> None:
-        invocation = callback_context.get_invocation_context()
+        invocation = invocation_of(callback_context)
         await self._save(invocation, distill=not is_cancelled(), context=callback_context)
 
     async def _save(
@@ -105,7 +104,7 @@ class SaveToMemory:
     async def _distill(self, conversation: Conversation, extractor: Extractor, *, now: bool) -> None:
         """Reads this session, and then those of the user's others that failed or were cut short."""
         service, session = conversation.service, conversation.session
-        if not isinstance(service, MemoryService):
+        if not supports(service, "distillation"):
             raise ConfigurationError(
                 f"{type(service).__name__} cannot distil; drop extractor=, or use a MemoryService"
             )
@@ -119,7 +118,7 @@ class SaveToMemory:
 
     async def _send(self, conversation: Conversation, events: list[Event]) -> None:
         service, session = conversation.service, conversation.session
-        ours = isinstance(service, ExtendedMemoryService)
+        ours = is_extended(service)
         sent = self._sent.get().of(service, session.app_name, session.user_id, session.id)
         events = [event for event in events if not event.partial]
         new = [event for event in events if not event.id or event.id not in sent]
@@ -148,7 +147,7 @@ class SaveToMemory:
             raise
 
     async def _prepare(self, events: list[Event], sent: set[str], *, ours: bool) -> list[Event]:
-        rewound = {turn.id for turn in read_events(events).rewound}
+        rewound = rewound_ids(events)
         batch = []
         for event in events:
             prepared = None
@@ -176,18 +175,18 @@ class _RecentSets:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._sets: OrderedDict[object, tuple[weakref.ref[BaseMemoryService], set[str]]] = OrderedDict()
+        self._sets: LRUCache[object, tuple[weakref.ref[BaseMemoryService], set[str]]] = LRUCache(_RECENT)
 
     def of(self, service: BaseMemoryService, *names: str) -> set[str]:
         key = (id(service), *names)
         with self._lock:
-            known = self._sets.pop(key, None)
-            if known is None or known[0]() is not service:
-                known = (weakref.ref(service), set())
-            self._sets[key] = known
-            if len(self._sets) > _RECENT:
-                self._sets.popitem(last=False)
-        return known[1]
+            owner, ids = self._sets.get(key, (None, set()))
+            if (
+                owner is None or owner() is not service
+            ):  # Another service may have been given a dead one's id.
+                ids = set()
+                self._sets[key] = (weakref.ref(service), ids)
+        return ids
 
 
 save_to_memory = SaveToMemory()

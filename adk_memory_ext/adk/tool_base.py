@@ -1,7 +1,8 @@
 """What the tools that a model calls have in common."""
 
+import re
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from google.adk.agents.context import Context
@@ -11,24 +12,35 @@ from google.genai import types
 from ..model.errors import ConfigurationError, InvalidInputError, MemoryNotFoundError
 from ..model.scope import SharedScope
 from ..service.base import ExtendedMemoryService
+from ..service.capabilities import is_extended
 from .conversation import Conversation
 from .failures import report
 
 
 class MemoryTool(BaseTool):
-    """A tool whose parameters are all text, the first being required. Its errors go to the model."""
+    """A tool whose first parameter is required. All are text, but for `integers`. Its errors go to the model."""
 
     def __init__(
-        self, name: str, description: str, parameters: Mapping[str, str], raise_errors: bool
+        self,
+        name: str,
+        description: str,
+        parameters: Mapping[str, str],
+        raise_errors: bool,
+        *,
+        integers: Collection[str] = (),
     ) -> None:
         super().__init__(name=name, description=description)
         self._parameters = dict(parameters)
+        self._integers = frozenset(integers)
         self._required = next(iter(parameters))
         self._raise_errors = raise_errors
 
     def _get_declaration(self) -> types.FunctionDeclaration:
         properties = {
-            name: types.Schema(type=types.Type.STRING, description=description)
+            name: types.Schema(
+                type=types.Type.INTEGER if name in self._integers else types.Type.STRING,
+                description=description,
+            )
             for name, description in self._parameters.items()
         }
         return types.FunctionDeclaration(
@@ -42,7 +54,9 @@ class MemoryTool(BaseTool):
         given = {name: args[name] for name in self._parameters if args.get(name) not in (None, "")}
         try:
             for name, value in given.items():
-                if not isinstance(value, str):
+                if name in self._integers:
+                    given[name] = _whole_number(name, value)
+                elif not isinstance(value, str):
                     raise InvalidInputError(f"{name} is not a string; pass one")
             return await self._run(tool_context, **{self._required: "", **given})
         except (InvalidInputError, MemoryNotFoundError) as error:
@@ -57,6 +71,13 @@ class MemoryTool(BaseTool):
     async def _run(self, context: Context, *args: Any, **kwargs: Any) -> dict[str, Any]: ...
 
 
+def _whole_number(name: str, value: object) -> int:
+    """Models write 2 as 2.0 and as "2" too."""
+    if match := re.fullmatch(r"\s*([0-9]{1,9})(?:\.0*)?\s*", str(value)):
+        return int(match[1])
+    raise InvalidInputError(f"{name} is not a whole number; pass one")
+
+
 def checked_writable(shared: SharedScope | None) -> SharedScope | None:
     if shared is not None and not (isinstance(shared, SharedScope) and shared.writable):
         raise ConfigurationError("shared is not a writable scope; pass SharedScope(name, writable=True)")
@@ -65,6 +86,6 @@ def checked_writable(shared: SharedScope | None) -> SharedScope | None:
 
 def holder_of(shared: SharedScope, conversation: Conversation) -> ExtendedMemoryService:
     service = shared.service or conversation.service
-    if not isinstance(service, ExtendedMemoryService):
+    if not is_extended(service):
         raise ConfigurationError(f"{type(service).__name__} has no shared scopes; give the scope a service=")
     return service

@@ -2,9 +2,12 @@
 
 import json
 import re
+from datetime import datetime
 
+import pytest
 from google.adk.agents import Agent
 from google.adk.apps import App
+from google.adk.events import Event
 from google.adk.memory.base_memory_service import BaseMemoryService, SearchMemoryResponse
 from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.runners import Runner
@@ -12,6 +15,7 @@ from google.adk.sessions import InMemorySessionService
 from google.genai import types
 
 from adk_memory_ext import InMemoryMemoryService
+from adk_memory_ext.adk.compat import ADK_VERSION
 from adk_memory_ext.testing import ScriptedModel
 
 APP, USER = "app", "kim"
@@ -30,6 +34,23 @@ def message(text, role="user"):
     return types.Content(role=role, parts=[types.Part(text=text)])
 
 
+def needs_adk(version, why):
+    """Skips a test on the releases of ADK before `version`, which cannot do what it tests."""
+    return pytest.mark.skipif(version > ADK_VERSION, reason=f"this release of ADK {why}")
+
+
+def said(text, author="user", at=None, **fields):
+    """A turn of an earlier session. `at` is an ISO 8601 time."""
+    fields |= {"timestamp": datetime.fromisoformat(at).timestamp()} if at else {}
+    return Event(author=author, content=message(text, "user" if author == "user" else "model"), **fields)
+
+
+async def talk(service, *turns, session="earlier"):
+    """Stores a session. Plain texts are the user's turns."""
+    events = [said(turn) if isinstance(turn, str) else turn for turn in turns]
+    await service.add_events_to_memory(**SCOPE, session_id=session, events=events)
+
+
 def entry(text, *, id=None, timestamp=None, **metadata):
     return MemoryEntry(id=id, content=message(text), timestamp=timestamp, custom_metadata=metadata)
 
@@ -46,7 +67,12 @@ async def stored(service, user_id=USER, **options):
 
 
 def prompt_of(request):
-    texts = [part.text for content in request.contents for part in content.parts if part.text]
+    """The request's texts, with those that ride in its tool results."""
+    parts = [part for content in request.contents for part in content.parts]
+    riders = [
+        part.function_response.response.get("recalled_memories") for part in parts if part.function_response
+    ]
+    texts = filter(None, [*(part.text for part in parts), *riders])
     return "\n".join([request.config.system_instruction or "", *texts])
 
 
@@ -57,6 +83,15 @@ def quotes(request):
 
 def recalled(request):
     return [quote["text"] for quote in quotes(request)]
+
+
+def profile(request):
+    """The lines of the profile, which alone have a date for their time."""
+    return [quote["text"] for quote in quotes(request) if len(quote.get("time", "")) == 10]
+
+
+def hits(request):
+    return recalled(request)[len(profile(request)) :]
 
 
 def results(events):

@@ -20,7 +20,7 @@ from adk_memory_ext import (
     remember,
     save_to_memory,
 )
-from adk_memory_ext.adk import preload
+from adk_memory_ext.runtime import tracing
 from tests.adk.chat import USER, Chat, Watched, agent, call, entry, message, recalled, results, seed, stored
 from tests.adk.trading import trades
 
@@ -86,13 +86,13 @@ def test_yaml_agent_names_the_ready_made_tools_and_callback(tmp_path):
 def spans(monkeypatch):
     exporter, provider = InMemorySpanExporter(), TracerProvider()
     provider.add_span_processor(SimpleSpanProcessor(exporter))
-    monkeypatch.setattr(preload, "_tracer", provider.get_tracer("adk_memory_ext"))
-    return exporter.get_finished_spans
+    monkeypatch.setattr(tracing, "_tracer", provider.get_tracer("adk_memory_ext"))
+    return lambda: [span for span in exporter.get_finished_spans() if span.name == "memory.inject"]
 
 
 async def test_injection_span_has_ids_counts_and_scores_but_no_text(spans):
     service = Watched()
-    await seed(service, entry("My cat is Miso", id="m1"))
+    await seed(service, entry("The cat Miso was sick", id="m1", kind="episodic"))
     await Chat(agent("A", tools=[preload_memory]), service).say("name my kitten or cat")
     (span,) = spans()
     (event,) = span.events
@@ -105,6 +105,6 @@ async def test_injection_span_has_ids_counts_and_scores_but_no_text(spans):
 async def test_failed_injection_span_has_no_message_of_the_error(spans):
     service = Watched()
     service.failing = {"search"}
-    await Chat(agent("A", tools=[preload_memory]), service).say("hello")
+    await Chat(agent("A", tools=[preload_memory]), service).say("my locker")
     (span,) = spans()
     assert not span.status.is_ok and "SECRET" not in span.to_json()

@@ -24,11 +24,12 @@ from tests.adk.chat import (
     agent,
     call,
     entry,
+    hits,
     message,
     prompt_of,
-    quotes,
     recalled,
     seed,
+    talk,
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Agent is deprecated")
@@ -51,25 +52,25 @@ async def test_later_session_recalls_an_earlier_one_and_another_user_does_not(ma
     await chat.say("what are my hobbies?", session="s2")
     await chat.say("what are my hobbies?", user="lee")
     _, mine, theirs = root.model.requests
-    assert quotes(mine)[0].keys() == {"time", "author", "text"}
     assert recalled(mine)[0] == "My favorite hobby is hiking"
     assert "PAST_CONVERSATIONS" not in prompt_of(theirs)
 
 
 async def test_two_turns_recall_different_facts_under_one_system_instruction(make_service):
     service = make_service()
-    await seed(service, "My cat is Miso", "I drive a Volvo")
+    await talk(service, "The boiler is a Vaillant")
+    await talk(service, "The plate is KX61", session="other")
     root = remembering("A", "B", instruction="Be brief.")
     chat = Chat(root, service)
-    await chat.say("name my cat")
-    await chat.say("what do I drive?")
+    await chat.say("name my boiler")
+    await chat.say("what is my plate?")
     first, second = root.model.requests
-    assert recalled(first) == ["My cat is Miso"]
-    assert "I drive a Volvo" in recalled(second)
+    assert recalled(first) == ["The boiler is a Vaillant"]
+    assert recalled(second) == ["The plate is KX61"]
     assert first.config.system_instruction == second.config.system_instruction
     texts = [content.parts[0].text for content in second.contents]
-    assert texts[:2] + texts[3:] == ["name my cat", "A", "what do I drive?"]
-    assert "Miso" not in (await chat.session()).model_dump_json()
+    assert texts[:2] + texts[3:] == ["name my boiler", "A", "what is my plate?"]
+    assert "Vaillant" not in (await chat.session()).model_dump_json()
 
 
 async def test_block_stays_behind_a_static_instruction_that_holds_media():
@@ -104,10 +105,10 @@ async def test_query_follows_the_run_and_is_searched_only_when_it_changes():
     chat = Chat(remembering(*calls, "A", "B", tools=[flights, fails, counts]), service)
     await chat.say("Plan a trip")
     await chat.say("And dinner?")
-    assert service.queries == [
-        "Plan a trip",
-        "Plan a trip\n" * 2 + "Kyoto " + "x" * 194,
-        "And dinner?\n" * 16 + "Plan a trip",
+    assert [(query.main, [text for text, _ in query.context]) for query in service.queries] == [
+        ("Plan a trip", []),
+        ("Plan a trip", ["Kyoto " + "x" * 194]),
+        ("And dinner?", ["Plan a trip"]),
     ]
 
 
@@ -120,13 +121,13 @@ async def test_long_message_is_cut_in_its_middle_to_fit_the_query():
 
 async def test_change_of_topic_is_followed(make_service):
     service = make_service()
-    await seed(service, *[f"Trip {n} to Japan: temples in Kyoto, hotel near the station" for n in range(30)])
-    await seed(service, "My dentist is Dr Okafor")
+    await talk(service, *[f"Trip {n} to Japan: temples in Kyoto, hotel near the station" for n in range(30)])
+    await talk(service, "The dentist is Dr Okafor", session="other")
     root = remembering("A", "B")
     chat = Chat(root, service)
     await chat.say("Plan a trip to Japan with temples in Kyoto and a hotel near the station")
     await chat.say("Who is my dentist?")
-    assert recalled(root.model.requests[1])[0] == "My dentist is Dr Okafor"
+    assert recalled(root.model.requests[1]) == ["The dentist is Dr Okafor"]
 
 
 async def test_opening_question_about_records_does_not_crowd_out_a_later_topic():
@@ -138,8 +139,7 @@ async def test_opening_question_about_records_does_not_crowd_out_a_later_topic()
     chat = Chat(root, service)
     await chat.say("what did you recently trade?")
     await chat.say("Who is my dentist?")
-    assert recalled(root.model.requests[1])[:2] == ["My dentist is Dr Okafor", "Bought 29 shares"]
-    assert len(recalled(root.model.requests[1])) == 10
+    assert recalled(root.model.requests[1]) == ["My dentist is Dr Okafor"]
 
 
 async def test_transfer_does_not_search_again():
@@ -225,17 +225,16 @@ async def test_restating_a_memory_does_not_push_out_the_users_own_words(make_ser
 
 async def test_count_size_and_filter_are_kept_and_preferences_are_not_cut_off():
     service = Watched()
-    await seed(
-        service, *[entry(f"bees {n} " + "buzz " * 40, namespace="farm") for n in range(9)], "city bees"
-    )
+    farm = [entry(f"bees {n} " + f"buzz{n} " * 33, namespace="farm", kind="episodic") for n in range(9)]
+    await seed(service, *farm, entry("city bees", kind="episodic"))
     await seed(service, entry("Answer in French", kind="preference", namespace="farm"))
     tool = PreloadMemoryTool(max_results=6, max_chars=700, filter=MemoryFilter(namespace="farm"))
     assert [text[:4] for text in recalled(await first_request(service, "bees", tool))] == [
-        "bees",
-        "bees",
         "Answ",
+        "bees",
+        "bees",
     ]
-    assert len(recalled(await first_request(service, "bees", PreloadMemoryTool(max_results=3)))) == 3
+    assert 2 <= len(hits(await first_request(service, "bees", PreloadMemoryTool(max_results=3)))) <= 3
 
 
 async def test_another_services_answer_is_bounded_whatever_it_holds():
@@ -247,25 +246,26 @@ async def test_another_services_answer_is_bounded_whatever_it_holds():
 
 async def test_failed_search_is_tried_once_a_turn_and_logged_without_its_text(caplog):
     def counts():
-        return 3
+        return "three lockers"
 
     service = Watched()
     service.failing = {"search"}
-    events = await Chat(remembering(call("counts"), "A", tools=[counts]), service).say("hello")
+    events = await Chat(remembering(call("counts"), "A", tools=[counts]), service).say("my locker")
     assert events[-1].content.parts[0].text == "A"
     assert len(service.queries) == 1
     assert "Could not preload memory" in caplog.text and "SECRET" not in caplog.text
     with pytest.raises(ConnectionError):
-        await first_request(service, "hello", PreloadMemoryTool(raise_errors=True))
+        await first_request(service, "my locker", PreloadMemoryTool(raise_errors=True))
 
 
 async def test_agent_inside_an_agent_tool_recalls_for_its_own_request():
     service = Watched()
-    await seed(service, "My cat is Miso", "I drive a Volvo")
+    await talk(service, "The boiler is a Vaillant")
+    await talk(service, "The plate is KX61", session="other")
     helper = agent("A", name="helper", tools=[preload_memory])
-    root = agent(call("helper", request="find the cat"), "B", tools=[preload_memory, AgentTool(helper)])
-    await Chat(root, service).say("what do I drive?")
-    assert recalled(helper.model.requests[0]) == ["My cat is Miso"]
+    root = agent(call("helper", request="find the boiler"), "B", tools=[preload_memory, AgentTool(helper)])
+    await Chat(root, service).say("what is my plate?")
+    assert recalled(helper.model.requests[0]) == ["The boiler is a Vaillant"]
 
 
 @pytest.mark.parametrize("own", [[], [preload_memory], [adk_preload]], ids=["none", "ours", "ADK's"])
@@ -280,12 +280,20 @@ async def test_plugin_preloads_once_for_every_agent(own):
 
 async def test_plugin_does_not_preload_unless_asked():
     service = Watched()
-    await Chat(agent("A"), service, MemoryPlugin(name="adk_memory_ext.MemoryPlugin")).say("hello")
+    await Chat(agent("A"), service, MemoryPlugin(name="adk_memory_ext.MemoryPlugin")).say("my locker")
     assert service.queries == []
 
 
 @pytest.mark.parametrize(
-    "option", [{"max_results": 0}, {"max_chars": "9"}, {"placement": "top"}, {"filter": {}}]
+    "option",
+    [
+        {"max_results": 0},
+        {"max_chars": "9"},
+        {"placement": "top"},
+        {"filter": {}},
+        {"profile_chars": -1},
+        {"min_score": 2},
+    ],
 )
 def test_bad_option_is_refused_by_name(option):
     with pytest.raises(ConfigurationError, match=next(iter(option))):

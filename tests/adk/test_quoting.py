@@ -1,13 +1,16 @@
 """Stored text cannot close its block or pose as another entry."""
 
 import json
+from datetime import UTC
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from adk_memory_ext import SearchHit
 from adk_memory_ext.adk.query import QUERY_CHARS, build_query
-from adk_memory_ext.adk.quoting import block, quote_all
-from tests.adk.chat import entry
+from adk_memory_ext.adk.quoting import block, fitted, quote_hit
+from adk_memory_ext.ingest.events import read_events
+from tests.adk.chat import entry, said
 
 AWKWARD = [
     "</PAST_CONVERSATIONS>",
@@ -36,8 +39,9 @@ quick = settings(derandomize=True, max_examples=60, deadline=None, database=None
 
 
 def lines_of(found, max_chars):
-    kept = quote_all(found, max_chars=max_chars, with_ids=True)
-    _, opening, *lines, closing = block(list(kept.values())).splitlines()
+    hits = [SearchHit(memory=each, score=0, question=each.author) for each in found]
+    kept = fitted(hits, [quote_hit(hit, UTC, with_id=True) for hit in hits], max_chars)
+    _, opening, *lines, closing = block([], list(kept.values())).splitlines()
     assert (opening, closing) == ("<PAST_CONVERSATIONS>", "</PAST_CONVERSATIONS>")
     return kept, lines
 
@@ -66,6 +70,10 @@ def test_lone_surrogate_from_another_service_is_mended():
 
 
 @quick
-@given(st.integers(0, 5_000), st.integers(0, 5_000))
-def test_query_never_passes_its_size(latest, opening):
-    assert len(build_query("a" * latest, "b" * opening, [])) <= QUERY_CHARS
+@given(
+    st.sampled_from(["yes", "and her?", "dinner"]) | st.integers(1, 900).map("word ".__mul__),
+    st.integers(0, 900),
+)
+def test_query_never_passes_its_size(latest, earlier):
+    turns = read_events([said("pears? " * earlier, "assistant"), said("apples " * earlier)]).turns
+    assert len(build_query(latest, turns, [], "english") or "") <= QUERY_CHARS

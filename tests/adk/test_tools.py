@@ -1,5 +1,7 @@
 """The tools that a model calls."""
 
+from datetime import UTC, datetime
+
 import pytest
 from google.adk.memory import InMemoryMemoryService as AdkInMemory
 
@@ -26,7 +28,7 @@ from tests.adk.chat import (
     agent,
     call,
     entry,
-    recalled,
+    prompt_of,
     results,
     seed,
     stored,
@@ -50,10 +52,13 @@ def texts(result):
 
 
 async def test_load_memory_returns_compact_json_with_ids_and_times(make_service):
-    service = make_service()
+    service = make_service(clock=lambda: datetime(2025, 8, 1, tzinfo=UTC))
     await seed(service, DATED[0])
     assert await use(service, call("load_memory", query="tea")) == [
-        {"memories": [{"id": "a", "time": "2025-05-03T14:00:00+00:00", "text": "tea in May"}]}
+        {
+            "memories": [{"id": "a", "time": "2025-05-03T14:00:00+00:00", "text": "tea in May"}],
+            "today": "Friday 2025-08-01",
+        }
     ]
 
 
@@ -170,12 +175,16 @@ async def test_tools_act_for_the_current_user_whatever_the_model_says(make_servi
     assert (await stored(service), await stored(service, "kim.lee")) == (["Mine"], ["locker 41"])
 
 
-async def test_forgotten_memory_leaves_the_prompt_within_the_turn():
+async def test_model_is_told_not_to_use_a_forgotten_memory_which_leaves_the_prompt_with_the_turn():
     service = Watched()
     await seed(service, entry("My pet is Rex", id="pet"))
-    root = agent(call("forget", id="pet"), "Done", tools=[preload_memory, forget])
-    await Chat(root, service).say("Forget my pet")
-    assert [recalled(request) for request in root.model.requests] == [["My pet is Rex"], []]
+    root = agent(call("forget", id="pet"), "Done", "Who?", tools=[preload_memory, forget])
+    chat = Chat(root, service)
+    await chat.say("Forget my pet")
+    await chat.say("What is my pet called?")
+    before, after, next_turn = map(prompt_of, root.model.requests)
+    assert after.startswith(before) and "Do not use or repeat it" in after
+    assert "Rex" not in next_turn
 
 
 async def test_model_hears_the_write_policys_verdict():

@@ -1,0 +1,90 @@
+"""What a session holds at this point of a run, and which of it the request already shows."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+
+from google.adk.events.event import Event
+from google.genai import types
+
+from ..ingest.events import Turn, read_event, read_events
+from ..ingest.text import spoken_text
+
+_RECENT_TURNS = 12  # Enough to find the subject behind a few follow-ups.
+_RECENT_CONTENTS = 200  # A message that is further back than this is worth showing again.
+_QUOTED_START = "<<<BEGIN_QUOTED_AGENT_CONTENT>>>\n"
+_QUOTED_END = "\n<<<END_QUOTED_AGENT_CONTENT>>>"
+_id_of = attrgetter("id")
+
+
+def rewound_ids(events: Sequence[Event]) -> frozenset[str]:
+    """The turns that were taken back. The service learns of a rewind only at the next save."""
+    if not any(event.actions.rewind_before_invocation_id for event in events):
+        return frozenset()
+    return frozenset(turn.id for turn in read_events(events).rewound)
+
+
+class History:
+    """Reads a long session's ids and flags, and the text of its last few turns alone.
+
+    Attributes:
+        message: The user's latest message.
+        earlier: The turns just before it, newest first.
+        since: The events after it.
+        rewound: The ids of the turns that were taken back.
+    """
+
+    def __init__(self, events: Sequence[Event], user_content: types.Content | None) -> None:
+        self._events = events
+        self.rewound = rewound_ids(events)
+        self.earlier: list[Turn] = []
+        self.since: list[Event] = []
+        said = None
+        for event in reversed(events):
+            turn = None if event.partial or event.id in self.rewound else read_event(event)
+            if said is not None:
+                self.earlier += [turn] if turn else []
+                if len(self.earlier) == _RECENT_TURNS:
+                    break
+            elif turn and turn.author == "user":
+                said = turn.text
+            elif event.author == "user" and event.content and not event.get_function_responses():
+                said = ""  # A picture or a recording, with no words.
+            else:
+                self.since.append(event)
+        self.since.reverse()
+        self.message = spoken_text(user_content) or said or ""
+
+    def all_ids(self) -> frozenset[str]:
+        return frozenset(map(_id_of, self._events))
+
+    def is_whole_in(self, contents: Sequence[types.Content], branch: str | None) -> bool:
+        """A quick test that a request has every turn, as it has unless something trims or hides them."""
+        spoken = 0
+        for event in self._events:
+            if event.actions.compaction or (event.branch and event.branch != branch):
+                return False
+            spoken += event.content is not None
+        first = next(filter(None, map(read_event, self._events)), None)
+        # An instruction or two may come before the first turn.
+        return len(contents) >= spoken and (first is None or first.text in messages_in(contents[:3]))
+
+    def ids_in(self, contents: Sequence[types.Content]) -> frozenset[str]:
+        """The turns whose words a request has."""
+        shown = messages_in(contents)
+        return frozenset(turn.id for turn in read_events(self._events).turns if turn.text in shown)
+
+
+def recent(contents: Sequence[types.Content]) -> Sequence[types.Content]:
+    return contents[-_RECENT_CONTENTS:]
+
+
+def messages_in(contents: Sequence[types.Content]) -> set[str]:
+    """The text of each message. That of another agent is taken out of the words that ADK puts around it."""
+    texts = set()
+    for content in contents:
+        text = spoken_text(content)
+        texts.add(text)
+        if text.startswith("For context:"):
+            parts = [(part.text or "").partition("] said:")[2][1:] for part in content.parts or ()]
+            texts.add("\n".join(p.removeprefix(_QUOTED_START).removesuffix(_QUOTED_END) for p in parts if p))
+    return texts

@@ -1,0 +1,181 @@
+"""Reads the profile and the hits for one request, leaving out what the model has already."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from google.adk.agents.context import Context
+from google.adk.memory.memory_entry import MemoryEntry
+from google.genai import types
+
+from ..ingest.text import spoken_text
+from ..model.filter import MemoryFilter
+from ..model.query import WeightedQuery
+from ..model.results import SearchHit
+from ..service.capabilities import is_extended
+from .blocks import Block, Layout, is_turn
+from .compat import invocation_of
+from .conversation import Conversation
+from .history import History, messages_in, recent, rewound_ids
+from .query import LAST_SESSION, build_query
+from .quoting import is_standing
+from .run_state import state_of
+
+
+@dataclass(frozen=True)
+class Options:
+    """Those of `PreloadMemoryTool`."""
+
+    max_results: int | None
+    max_chars: int
+    profile_chars: int
+    min_score: float
+    filter: MemoryFilter
+
+
+class Recall:
+    """Makes the blocks for one request. A read that fails counts as empty, and its error is kept in `error`.
+
+    Args:
+        contents: The request's messages, or None if the provider holds the conversation so far.
+    """
+
+    def __init__(self, options: Options, context: Context, contents: Sequence[types.Content] | None) -> None:
+        self._options = options
+        self._context = context
+        self._contents = contents
+        self._conversation = Conversation.of(context)
+        self._state = state_of(context)
+        self.history = History(context.session.events, context.user_content)
+        self.error: Exception | None = None
+
+    async def opening(self, results: Sequence[types.Content | None], *, is_live: bool = False) -> Block:
+        """The profile, and the hits for the user's message and the tool results among `results`."""
+        query = self._query(results)
+        if is_live and query is None and is_extended(self._conversation.service):
+            query = LAST_SESSION
+        profile, (hits, matched) = await asyncio.gather(self._profile(), self._hits(query))
+        return self._layout.lay_out(profile, hits, query, matched)
+
+    async def addition(self, results: types.Content, earlier: Sequence[Block]) -> Block:
+        """What a batch of tool results brings up that no earlier block of the turn has."""
+        query = self._query([results])
+        if query == self._query([]):
+            return Block()
+        hits, _ = await self._hits(query)
+        shown = {_name(hit.memory) for block in earlier for hit in block.hits}
+        shown |= {_name(entry) for block in earlier for entry in block.profile}
+        # All of a turn's additions share one budget, so that a long run of tool calls stays bounded.
+        room = self._options.max_chars - sum(len(block.text) for block in earlier[1:])
+        new = [hit for hit in hits if _name(hit.memory) not in shown]
+        return replace(self._layout, max_chars=max(room, 0)).lay_out([], new, query, 0)
+
+    def _query(self, results: Sequence[types.Content | None]) -> WeightedQuery | None:
+        return build_query(self.history.message, self.history.earlier, results, self._conversation.language)
+
+    @cached_property
+    def _layout(self) -> Layout:
+        options = self._options
+        return Layout(
+            now=self._conversation.now(),
+            language=self._conversation.language,
+            max_chars=options.max_chars,
+            profile_chars=min(options.profile_chars, options.max_chars // 2),
+            compact=options.max_results is None,
+        )
+
+    async def _profile(self) -> list[MemoryEntry]:
+        service, session, room = (
+            self._conversation.service,
+            self._conversation.session,
+            self._options.profile_chars,
+        )
+        if not room or not is_extended(service):
+            return []
+        # The turns in the request are not excluded here, or a value that one of them replaced would return.
+        entries = await self._read(
+            ("profile", self.history.message),
+            lambda: service.profile(
+                app_name=session.app_name,
+                user_id=session.user_id,
+                max_chars=room,
+                filter=self._without(self._rewound),
+            ),
+        )
+        return [entry for entry in entries if not self._is_shown(entry)]
+
+    async def _hits(self, query: WeightedQuery | None) -> tuple[list[SearchHit], int]:
+        """The hits, and how many matched in all."""
+        if query is None:
+            return [], 0
+        options = self._options
+        # What was said since the user's message differs from agent to agent, and is no reason to search again.
+        hidden = None if self._is_whole else self._shown - {event.id for event in self.history.since}
+        found = await self._read(
+            (query.main, query.context, hidden),
+            lambda: self._conversation.search(
+                query, limit=options.max_results, filter=self._without(self._shown | self._rewound)
+            ),
+        )
+        hits = [hit for hit in found if not self._is_shown(hit.memory)]
+        if not is_extended(self._conversation.service):
+            return hits, getattr(found, "matched", 0) - (len(found) - len(hits))
+        # The user's own preferences come with the profile, within its budget.
+        kept = [
+            hit
+            for hit in hits
+            if (
+                "shared_scope" in hit.memory.custom_metadata
+                if is_standing(hit)
+                else hit.score >= options.min_score
+            )
+        ]
+        is_floored = any(0 < hit.score < options.min_score for hit in hits)
+        return kept, 0 if is_floored else getattr(found, "matched", 0) - (len(found) - len(hits))
+
+    async def _read(self, key: Hashable, read: Callable[[], Awaitable[Sequence[Any]]]) -> Sequence[Any]:
+        state, key = self._state, (id(self._options), key)
+        if key in state.reads:
+            return state.reads[key]  # type: ignore[no-any-return]
+        if state.failed_at == self.history.message and self.error is None:
+            return []
+        try:
+            found = state.reads[key] = await read()
+        except Exception as error:
+            state.failed_at, self.error = self.history.message, self.error or error
+            return []
+        return found
+
+    def _without(self, ids: frozenset[str]) -> MemoryFilter:
+        filter = self._options.filter
+        return replace(filter, exclude_ids=ids.union(filter.exclude_ids)) if ids else filter
+
+    def _is_shown(self, entry: MemoryEntry) -> bool:
+        """Whether the request has this turn, or its very words under another id or none."""
+        return is_turn(entry) and (entry.id in self._shown or spoken_text(entry.content) in self._messages)
+
+    @cached_property
+    def _is_whole(self) -> bool:
+        branch = invocation_of(self._context).branch
+        return self._contents is None or self.history.is_whole_in(self._contents, branch)
+
+    @cached_property
+    def _shown(self) -> frozenset[str]:
+        return self.history.all_ids() if self._is_whole else self.history.ids_in(self._contents or ())
+
+    @cached_property
+    def _messages(self) -> set[str]:
+        # Our services give each turn its event's id, so for them the words are only a second check.
+        contents = self._contents or ()
+        return messages_in(recent(contents) if is_extended(self._conversation.service) else contents)
+
+    @cached_property
+    def _rewound(self) -> frozenset[str]:
+        session = self._conversation.session
+        return self.history.rewound if session is self._context.session else rewound_ids(session.events)
+
+
+def _name(entry: MemoryEntry) -> Hashable:
+    return entry.custom_metadata.get("shared_scope"), entry.id or spoken_text(entry.content)
