@@ -60,9 +60,9 @@ class Recall:
         return self._layout.lay_out(profile, hits, query, matched)
 
     async def addition(self, results: types.Content, earlier: Sequence[Block]) -> Block:
-        """What a batch of tool results brings up that no earlier block of the turn has."""
+        """What a batch of tool results brings up, or has stored, that no earlier block of the turn has."""
         query = self._query([results])
-        if query == self._query([]):
+        if query == self._query([]) and not self._state.has_changed:
             return Block()
         hits, _ = await self._hits(query)
         shown = {_name(hit.memory) for block in earlier for hit in block.hits}

@@ -1,13 +1,9 @@
 """The tools that a model calls: `load_memory` and `remember`."""
 
-import re
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, tzinfo
 from typing import Any
 
-from dateutil.parser import isoparse
-from dateutil.relativedelta import relativedelta
 from google.adk.agents.context import Context
 from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.models.llm_request import LlmRequest
@@ -26,7 +22,6 @@ from .preload import drop_recalled
 from .quoting import DEFAULT_CHARS, check_options, today
 from .tool_base import MemoryTool, checked_writable, holder_of
 
-_DATE = re.compile(r"\d{4}(?:(?P<months>-\d\d)|(?P<days>-?\d\d-?\d\d))?")
 _MOST_PAGES = 1_000  # A page is found by reading those before it.
 
 
@@ -102,9 +97,9 @@ class LoadMemoryTool(MemoryTool):
     def _narrowed(self, type: str | None, since: str | None, until: str | None, zone: tzinfo) -> MemoryFilter:
         start, end = period_of(self._filter)
         if since:
-            start = max(start, _moment("since", since, zone))
+            start = max(start, parse_moment("since", since, zone))
         if until:
-            end = min(end, _moment("until", until, zone))
+            end = min(end, parse_moment("until", until, zone, day_end=True))
         allowed = [self._filter.type] if isinstance(self._filter.type, str) else self._filter.type
         if type and allowed is not None and type not in allowed:
             raise InvalidInputError(f"type is not one that can be searched; pass one of {', '.join(allowed)}")
@@ -183,17 +178,6 @@ class RememberTool(MemoryTool):
             await conversation.add_entry(entry)
         drop_recalled(context)
         return result
-
-
-def _moment(name: str, text: str, zone: tzinfo) -> float:
-    """A time with no zone is in the service's. As an `until`, a year, a month or a day is included whole."""
-    text = text.strip()
-    with suppress(ValueError, OverflowError):
-        moment = isoparse(text)
-        if name == "until" and (date := _DATE.fullmatch(text)):
-            moment += relativedelta(**{date.lastgroup or "years": 1})  # type: ignore[arg-type]
-        return parse_moment(name, moment if moment.tzinfo else moment.replace(tzinfo=zone))
-    return parse_moment(name, text)
 
 
 load_memory = LoadMemoryTool()
