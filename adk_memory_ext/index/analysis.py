@@ -1,19 +1,22 @@
 """From text to terms: folded, stemmed and hashed words, and character groups for unspaced scripts."""
 
+import html
 import re
 import threading
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import chain
+from urllib.parse import unquote
 from zlib import crc32
 
 import Stemmer
 
 from ..model.errors import ConfigurationError
 from . import lexicon
+from .stop_words import stop_words_of
 
-ANALYZER_VERSION = 1
+ANALYZER_VERSION = 2
 """Raised whenever `features_of` would give other bytes for the same memory."""
 
 
@@ -35,6 +38,20 @@ _JOINER = re.compile(r"[-_.@/\\:']+")
 _THOUSANDS = re.compile(r"(?<=[0-9]),(?=[0-9]{3}(?![0-9]))")
 _CLITIC = re.compile(r"'(?:s|m|d|re|ve|ll)$")
 _ARABIC_AFFIXES = re.compile("^(?:[وفبك]?ال|لل)(?=..)|(?<=...)(?:ات|ون|ين|ت)?(?:ها|هم|نا|كم|ي|ك|ه)?$")
+# "And", "in", "to", "the" and the like are written as part of the next word, and so are many words' first letters.
+_PREFIXES = re.compile(
+    "(ו)?(כש|ש)?([בלכמ])?(ה)?(?<=.)(?=[א-ת]{3}|(?<=ה)[א-ת]{2})|([وف])?([بل])?(?<=.)(?=[ء-ي]{3})"
+)
+_JSON_ESCAPES = re.compile(r"(?:\\{1,4}u[0-9a-fA-F]{4})+")
+_ESCAPED_SPACE = re.compile(r"\\{1,4}[nrt]")
+_PERCENT_ESCAPE = re.compile("%[2-9A-F][0-9A-F]")
+_ENTITY = re.compile(r"&#?\w{2,8};")
+# Between the words of parseHTTPDate, and between a number and its unit.
+_INNER_BOUNDARY = re.compile(
+    r"(?<=[a-zß-ÿ])(?=[A-Z][A-Za-z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})|(?<=[0-9])(?=[A-Z][a-z]{2})"
+    r"|(?<=[0-9])(?=(?i:[kmc]?m|[km]g|mcg|ml|lbs?|oz|[kmgt]b|kwh?|mph|ft|eur|usd|gbp)\b)"
+)
+_LETTERS_OR_DIGITS = re.compile(r"[^\W_]+")
 _STEMMER_BY_SCRIPT = {"CYRILLIC": "russian", "GREEK": "greek", "DEVANAGARI": "hindi", "TAMIL": "tamil"}
 _CUE_WORDS = {
     FIRST_PERSON_CUE: lexicon.FIRST_PERSON,
@@ -70,6 +87,8 @@ class _Folding(dict[int, str]):
             folded = character
         elif category == "Cf" or (category == "Mn" and (code < 0x700 or 0xFE00 <= code <= 0xFE0F)):
             folded = ""
+        elif category == "Nd":
+            folded = str(int(character))
         elif category == "So":
             folded = f" {character} "
         elif category[0] not in "LMN":
@@ -100,7 +119,8 @@ class Analyzer(dict[str, tuple[int, ...]]):
 
     def __init__(self, language: str) -> None:
         self._language = language
-        self._stop_words = lexicon.STOP_WORDS | lexicon.STOP_WORDS_BY_LANGUAGE.get(language, frozenset())
+        self._own_stop_words = stop_words_of(language, fold)
+        self._stop_words = lexicon.STOP_WORDS | self._own_stop_words
         self._stemmers = threading.local()
 
     def read(self, words: Iterable[str]) -> Iterator[int]:
@@ -115,29 +135,49 @@ class Analyzer(dict[str, tuple[int, ...]]):
         return [term_of(self._stem(run[0])) for run in _RUN.finditer(fold(text))]
 
     def __missing__(self, written: str) -> tuple[int, ...]:
-        found: list[int] = []
-        for run in _RUN.finditer(_THOUSANDS.sub("", fold(written))):
-            word = _CLITIC.sub("", run[0])
-            if run.lastgroup:
-                found += map(term_of, _character_groups(word, run.lastgroup))
-            elif not word.endswith("n't"):
-                found += map(term_of, self._stems(word, written))
-            found += [cue for cue, words in _CUE_WORDS.items() if word in words]
+        text = written if written.isalpha() else _unescaped(written)
+        found = self._analyze(text)
+        if "\\" in text:  # Either an escaped line break or a Windows path, so it is read as both.
+            found += [term for term in self._analyze(_ESCAPED_SPACE.sub(" ", text)) if term not in found]
+        if not (text.isalpha() and text[1:].islower()) and _INNER_BOUNDARY.search(text):
+            # The whole word stays last, where `features` looks for the term that names an author.
+            found[:0] = [
+                term for term in self._analyze(_inner_words(text)) if not term & 1 and term not in found
+            ]
         if len(written) <= _CACHED_WORD_CHARS:
             if len(self) >= _CACHED_WORDS:
                 self.clear()
             self[written] = tuple(found)
         return tuple(found)
 
+    def _analyze(self, text: str) -> list[int]:
+        found: list[int] = []
+        for run in _RUN.finditer(_THOUSANDS.sub("", fold(text))):
+            word = _CLITIC.sub("", run[0])
+            if run.lastgroup:
+                found += map(term_of, _character_groups(word, run.lastgroup))
+            elif not word.endswith("n't"):
+                found += map(term_of, self._stems(word, text))
+            found += [cue for cue, words in _CUE_WORDS.items() if word in words]
+        return found
+
     def _stems(self, word: str, written: str) -> list[str]:
         parts = _JOINER.split(word)
-        stems = [self._stem(part) for part in parts if not self._is_stop_word(part, written)]
+        kept = [part for part in parts if not self._is_stop_word(part, written)]
+        if not word.isascii():
+            kept[:0] = [
+                bare for part in kept for bare in _without_prefixes(part) if bare not in self._stop_words
+            ]
+        stems = [*map(self._stem, kept)]
         if len(parts) > 1:  # A code, a path or an address counts whole as well as by its parts.
             stems.append(self._stem("".join(parts)))
         return stems
 
     def _is_stop_word(self, word: str, written: str) -> bool:
         if word not in self._stop_words:
+            return False
+        lost_accent = len(word) > 1 and word.isascii() and word not in written.lower()
+        if lost_accent and word not in self._own_stop_words:  # French "thé" is tea, and Turkish "iş" is work.
             return False
         is_acronym = len(word) > 1 and word.isascii() and word.upper() in written
         return not is_acronym and not (word in lexicon.NAMES and word.title() in written)
@@ -161,6 +201,34 @@ class Analyzer(dict[str, tuple[int, ...]]):
 @cache
 def analyzer_for(language: str) -> Analyzer:
     return Analyzer(language)
+
+
+def _unescaped(text: str) -> str:
+    """Undoes the escapes of JSON, URLs and HTML, in which tools' results and pasted text arrive."""
+    if "\\u" in text:
+        text = _JSON_ESCAPES.sub(
+            lambda escapes: bytes.fromhex(re.sub(r"\\+u", "", escapes[0])).decode("utf-16-be", "replace"),
+            text,
+        )
+    if "%" in text and _PERCENT_ESCAPE.search(text):
+        text = unquote(text)
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
+
+
+def _inner_words(text: str) -> str:
+    """The words inside identifiers. One letter, as in "iPhone", is not a word."""
+    split = [_INNER_BOUNDARY.split(word) for word in _LETTERS_OR_DIGITS.findall(text)]
+    return " ".join(
+        part for parts in split if len(parts) > 1 for part in parts if len(part) > 1 or part.isdigit()
+    )
+
+
+def _without_prefixes(word: str) -> list[str]:
+    """A Hebrew or Arabic word after each of the letters that may be a prefix."""
+    match = _PREFIXES.match(word)
+    if not match or _ARABIC_AFFIXES.match(word):
+        return []
+    return [word[match.end(group) :] for group, prefix in enumerate(match.groups(), 1) if prefix]
 
 
 def _character_groups(run: str, script: str) -> list[str]:

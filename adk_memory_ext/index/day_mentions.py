@@ -51,6 +51,7 @@ _PAST = re.compile(
 )
 _FUTURE = re.compile(r"'(?:ll|m|re)\b|\b(?:will|going|gonna|is|am|are|have|need|moved|booked|\w*scheduled)\b")
 _SENTENCE_END = re.compile(r"[.!?\n]")
+_LONGEST = 30  # Characters in a mention, before the word that hints at it.
 _TENSE_REACH = 80  # Characters either side of a weekday in which its verb is looked for.
 
 
@@ -58,9 +59,22 @@ def day_mentions(text: str) -> list[str]:
     """The tokens for "tomorrow", "in three days", "last Saturday", "on 8 June" and the like, each once."""
     lower = fold(text)
     found = [] if lower.isascii() else [f"{_UNSPACED[word]:+}" for word in _UNSPACED_DAY.findall(lower)]
-    if not _HINTS.isdisjoint(words_in(lower)) or _NUMBERED.search(lower):
-        found += (token for match in _mention().finditer(lower) for token in _tokens(match))
+    hints = _HINTS.intersection(words_in(lower)).union(_NUMBERED.findall(lower))
+    done = 0
+    for at in sorted(at for hint in hints for at in _places(hint, lower)):
+        # The pattern is slow, so it is tried only around the words that it needs.
+        while at >= done and (match := _mention().search(lower, max(at - _LONGEST, done), at + 2 * _LONGEST)):
+            if match.start() > at:
+                break
+            done = match.end()
+            found += _tokens(match)
     return list(dict.fromkeys(found))
+
+
+def _places(word: str, text: str) -> Iterator[int]:
+    at = -1
+    while (at := text.find(word, at + 1)) >= 0:
+        yield at
 
 
 @cache

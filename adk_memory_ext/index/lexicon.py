@@ -18,24 +18,12 @@ STOP_WORDS = FIRST_PERSON | words("""
     का की के को में से पर है हैं था थी थे और क्या यह वह मैं मुझे मेरा मेरी मेरे
     في من علي الي عن ما ماذا هل هو هي انا اين متي كيف هذا هذه ان
     и в во на с со к у о по из за не что как где я мне меня мой моя мое мои ты вы это
+    אני אתה את הוא היא אנחנו הם של שלי שלך לי על עם זה זאת מה מי איפה מתי איך למה האם יש לא כן גם אבל או כי
+    আমি আমার আমরা তুমি আপনি কি কী কে কোথায় এই এবং ও না আছে
+    میں میرا میری میرے ہم کا کی کے کو سے نے ہے ہیں ہوں تھا تھی اور کیا کہاں یہ وہ
+    ο η το οι τα του τησ την τον και να σε στο στη στην με για απο ειναι μου εγω τι που ποιο
     제 저 저는 제가 나 나는 내 내가 우리 뭐 뭐예요
 """)
-
-# These apply only when their language is chosen. They are written as `fold` leaves them.
-STOP_WORDS_BY_LANGUAGE = {
-    "dutch": words("de het een en van ik je mijn dat die wat waar wie hoe op te met voor zijn niet"),
-    "french": words("""
-        le la les l un une des de d du et ou je j tu il elle nous vous mon ma mes est suis sont que qu qui
-        quoi quel quelle quels quelles ce c dans en au aux pour sur avec ne pas ai
-    """),
-    "german": words("""
-        der die das den dem des ein eine einen einem einer und oder ich du er sie es wir mein meine meinen
-        ist bin sind habe hat wo wer wie welche im zu mit von auf fur nicht
-    """),
-    "italian": words("il lo la l le gli un una di e che chi cosa qual dove io mi mio mia sono per con non"),
-    "portuguese": words("o os um uma de da dos das e ou que qual onde eu meu minha em na por para com nao"),
-    "spanish": words("el la los las un una de del y o que cual donde como yo mi mis es son en por para con"),
-}
 
 # Stop words that are also names, which they are taken to be when capitalised.
 NAMES = words("will may")

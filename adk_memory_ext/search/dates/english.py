@@ -26,7 +26,7 @@ _PART_BEFORE = re.compile(rf"\b({'|'.join(HOURS)}) of (?:the )?$")
 # What comes before a number that only looks like a date.
 _NOT_A_DATE = re.compile(r"\b(?:version|ver|v|build|release|firmware|section|clause|chapter|patch)[\s.:]*$")
 _REACH = 24  # Characters before a date in which those words are looked for.
-_MOST_DATES = 50  # A pasted log has thousands.
+MOST_DATES = 50  # A pasted log has thousands.
 
 
 class Found(NamedTuple):
@@ -88,7 +88,7 @@ def _single_dates(text: str) -> list[_Date]:
             continue
         for match in compiled(spelling.template).finditer(text):
             start, end = match.span()
-            if len(dates) == _MOST_DATES:
+            if len(dates) == MOST_DATES:
                 break
             text = text[:start] + "|" * (end - start) + text[end:]
             if not (match[0][0].isdigit() and _NOT_A_DATE.search(text, max(start - _REACH, 0), start)):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from ...index.analysis import fold
 from ...index.arrays import Floats, Mask
 from ...index.day_mentions import OFFSETS
-from .english import Found, dates_in, may_have_date
+from .english import MOST_DATES, Found, dates_in, may_have_date
 from .languages import languages_of
 from .locales import translations
 
@@ -103,7 +104,7 @@ def _mentions(days: Sequence[date]) -> Iterator[tuple[str, int, int]]:
 
 def _dates(plain: str, languages: Sequence[str], today: date) -> Iterator[Found]:
     for language in languages:
-        for start, end, english in translations(plain, language):
+        for start, end, english in islice(translations(plain, language), MOST_DATES):
             plain = plain[:start] + "|" * (end - start) + plain[end:]
             yield from (found._replace(start=start, end=end) for found in dates_in(english, today))
     yield from dates_in(plain, today)
