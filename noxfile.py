@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 import zipfile
 from pathlib import Path
 
@@ -14,6 +15,17 @@ nox.options.sessions = ["lint", "types", "tests", "lowest", "packaging", "quicks
 ROOT = Path(__file__).parent
 BACKENDS = ["local", "postgres", "qdrant", "chroma", "pinecone", "litellm", "pdf"]
 EVERYTHING = f".[dev,vertex,{','.join(BACKENDS)}]"
+# These tests have no contact with ADK's runtime, and the releases to either side of 2.0 run them.
+APART_FROM_ADK = [
+    "documents",
+    "index",
+    "ledger",
+    "runtime",
+    "search",
+    "transfer",
+    "vectors",
+    "test_contracts.py",
+]
 NO_KEYS = {"GOOGLE_API_KEY": None, "GEMINI_API_KEY": None}
 os.environ.update(NO_GCE_CHECK="true", HF_HUB_DISABLE_TELEMETRY="1", ANONYMIZED_TELEMETRY="False")
 
@@ -38,7 +50,9 @@ def types(session):
 def tests(session):
     """Every test, with every backend and the newest ADK. A whole run prints its coverage."""
     session.install("-e", EVERYTHING, "pytest-cov")
-    coverage = ["--cov=adk_memory_ext", "--cov-report=term:skip-covered"]
+    coverage = ["--cov=adk_memory_ext", "--cov-report=term:skip-covered", "--no-cov-on-fail"]
+    if sys.version_info >= (3, 12):
+        session.env["COVERAGE_CORE"] = "sysmon"  # Unlike tracing, it costs next to nothing.
     session.run("pytest", *(session.posargs or ["-n", "auto", *coverage]))
 
 
@@ -48,10 +62,7 @@ def tests(session):
     [
         # ADK 1.x pins an older Vertex SDK than the `vertex` extra needs.
         nox.param("1.40.0", BACKENDS, ["vertex_rag", "released/test_rag_corpus.py"], id="adk-1.40"),
-        # What has no contact with ADK has been run on a release to either side of this one.
-        nox.param(
-            "2.0.0", ["vertex", "pdf"], ["index", "ledger", "runtime", "search", "vectors"], id="adk-2.0"
-        ),
+        nox.param("2.0.0", ["vertex", "pdf"], APART_FROM_ADK, id="adk-2.0"),
     ],
 )
 def lowest(session, adk, extras, left_out):
@@ -60,8 +71,8 @@ def lowest(session, adk, extras, left_out):
     session.install("--resolution=lowest-direct", *declared, f"google-adk=={adk}")
     session.install("-e", ".[dev]")  # This adds the test tools, and keeps what is installed.
     ignored = [f"--ignore=tests/{path}" for path in ["faults", *left_out]]
-    # The store's contract is what tries the oldest psycopg.
-    chosen = ["-m", "not downloads and not browser", "-k", "not postgres or TestStore"]
+    # What runs on each store runs on SQLite alone, but for the store's contract, which tries the oldest psycopg.
+    chosen = ["-m", "not downloads and not browser", "-k", "not (postgres or [memory) or TestStore"]
     session.run("pytest", *chosen, *(session.posargs or ["-n", "auto", *ignored]), env={"CI": None})
 
 
