@@ -55,15 +55,19 @@ def to_json(values: object) -> str:
     return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(values, ensure_ascii=False))
 
 
-def write_line(scope: str, owner: Scope | None, row: Row) -> dict[str, Any] | None:
-    """The line for a row, unless it only concerns this database's vectors."""
+def write_lines(scope: str, owner: Scope | None, rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
+    """The line for each row, but for those that only concern this database's vectors."""
     whose = Owner.write(vars(owner)) if owner else {"scope": scope}
+    return (whose | fields for row in rows if (fields := _write_row(row)))
+
+
+def _write_row(row: Row) -> dict[str, Any] | None:
     if row.state == State.NOTE:
         note = Note.write(load(row.body) | {"key": row.key})
-        return whose | {"note": note} if note.keys() - {"key"} else None
+        return {"note": note} if note.keys() - {"key"} else None
     if row.state == State.GONE:
         marker = {"key": row.key, "session": row.session, "digest": row.digest or None, **load(row.body)}
-        return whose | {"marker": Marker.write(marker)}
+        return {"marker": Marker.write(marker)}
     memory = decode(row.body)
     place = {
         "key": row.key if row.state == State.RETIRED else None,
@@ -77,7 +81,7 @@ def write_line(scope: str, owner: Scope | None, row: Row) -> dict[str, Any] | No
             Evidence.model_construct(session_id=session, id=name) for session, name in memory.evidence
         ),
     }
-    return whose | Version.write(vars(memory) | renamed) | {"row": Place.write(place)}
+    return Version.write(vars(memory) | renamed) | {"row": Place.write(place)}
 
 
 def read_lines(

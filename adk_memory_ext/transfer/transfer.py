@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, TypeVar
 
@@ -23,7 +22,7 @@ from ..runtime.process import in_thread
 from ..vectors.sync import VectorSync
 from . import merging
 from .files import File, reading, writing
-from .lines import Line, read_lines, to_json, write_line
+from .lines import Line, read_lines, to_json, write_lines
 from .reading import read_objects
 from .schema import END, HEADER
 from .spool import Spool
@@ -149,7 +148,7 @@ class Transfer:
         owner = owner_in(load(note.body)) if note else None
         if owner and app_name not in (None, owner.app_name):
             return  # Another app's erased user has come back since the scopes were listed.
-        lines = filter(None, map(partial(write_line, scope, owner), spool))
+        lines = write_lines(scope, owner, spool)
         yield from _batches(
             ((to_json(line) + "\n", "text" in line) for line in lines), lambda each: len(each[0])
         )
