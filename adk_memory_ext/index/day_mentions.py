@@ -90,7 +90,7 @@ def _mention() -> re.Pattern[str]:
         r"(?: (?P<of_week>next|last) week)?(?!,? (?:the )?(?:DAY (?:of )?MONTH|MONTH DAY))",
         r"(?<!the\s)(?P<week>next|last) week(?! of)",
         r"(?P<weekend>this|next|last) weekend",
-        r"(?P<iso>YEAR-[01][0-9]-[0-3][0-9])",
+        r"(?P<iso>YEAR-[01][0-9]-[0-3][0-9])(?:t[0-9]{2})?",
         r"(?:on the )?(?P<day>DAY)(?: of)? ?(?P<month>MONTH)(?:,? (?P<year>YEAR))?",
         r"(?P<month2>MONTH)\.? (?:the )?(?P<day2>DAY)(?:,? (?P<year2>YEAR))?",
         r"(?:on|for|by) the (?P<nth>(?=[0-9])ORDINAL)(?=ALONE)",

@@ -141,7 +141,7 @@ def test_sessions_are_counted_back(back, texts):
         ("the party is on the 8th of June", 1, "last weekend", True),
         ("rent is due on the 12th.", 1, "tomorrow", True),
         ("I'm in Rome next week", 4, "this week", True),
-        ("due 2025-06-12", 1, "tomorrow", True),
+        ("due 2025-06-12T10:00", 1, "tomorrow", True),
         ("I fly tomorrow", 10, "this year", False),
     ],
 )
