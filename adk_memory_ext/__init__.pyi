@@ -14,7 +14,7 @@ from .distill.extractor import Extraction as Extraction
 from .distill.extractor import Extractor as Extractor
 from .distill.extractor import Fact as Fact
 from .distill.llm_extractor import LlmExtractor as LlmExtractor
-from .ingest.policy import redact_secrets as redact_secrets
+from .ingest.secrets import redact_secrets as redact_secrets
 from .model.errors import BackendError as BackendError
 from .model.errors import ConfigurationError as ConfigurationError
 from .model.errors import InvalidInputError as InvalidInputError
@@ -29,6 +29,8 @@ from .model.results import SearchHit as SearchHit
 from .model.results import Verdict as Verdict
 from .model.results import Version as Version
 from .model.scope import SharedScope as SharedScope
+from .records.results import Record as Record
+from .records.results import RecordResult as RecordResult
 from .service.base import ExtendedMemoryService as ExtendedMemoryService
 from .service.core import MemoryService as MemoryService
 from .service.presets import InMemoryMemoryService as InMemoryMemoryService

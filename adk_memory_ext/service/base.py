@@ -10,6 +10,7 @@ from google.adk.memory.base_memory_service import BaseMemoryService, SearchMemor
 from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.sessions.session import Session
 
+from ..forgetting.preview import preview_listed
 from ..ingest.drafts import draft_entries
 from ..ingest.policy import WritePolicy, judge
 from ..model.checks import check_count
@@ -18,6 +19,7 @@ from ..model.filter import MemoryFilter
 from ..model.results import SearchHit, Verdict
 from ..model.scope import SharedScope, scope_of
 from ..model.times import Clock, system_clock
+from ..records.scan import Consumer, scan_listing
 from ..search.profile import PROFILE_CHARS, profile_among
 
 
@@ -31,6 +33,8 @@ class ExtendedMemoryService(BaseMemoryService):
     """What the tools and the command line may ask of it, beyond ADK's five methods."""
 
     _zone: tzinfo = UTC
+    _language = "english"
+    _store_pdf_text = False
     _write_policy: WritePolicy | None = None
     _clock: Clock = staticmethod(system_clock)
 
@@ -57,7 +61,9 @@ class ExtendedMemoryService(BaseMemoryService):
     ) -> Verdict:
         """Says what the write policy would do with an entry. Nothing is stored."""
         scope_of(app_name, user_id)
-        [draft] = draft_entries([memory], custom_metadata, now=self._clock().timestamp())
+        [draft] = draft_entries(
+            [memory], custom_metadata, now=self._clock().timestamp(), read_pdfs=self._store_pdf_text
+        )
         return (await judge(self._write_policy, draft.memory))[0]
 
     async def profile(
@@ -83,6 +89,21 @@ class ExtendedMemoryService(BaseMemoryService):
         raise ConfigurationError(
             f"{type(self).__name__} cannot delete several memories at once; call delete_memory for each"
         )
+
+    async def preview_forget(
+        self, *, app_name: str, user_id: str | SharedScope, topic: str
+    ) -> list[MemoryEntry]:
+        """Returns all that is about a topic, oldest first, for `delete_memories`. Nothing is changed.
+
+        That is the memories that speak of it, and the replies, follow-on turns and facts that go with them.
+        """
+        return await preview_listed(self, app_name, user_id, topic)
+
+    async def _scan_records(
+        self, app_name: str, user_id: str | SharedScope, type: str | None, consume: Consumer
+    ) -> None:
+        """Gives `consume` every live record of a type, or of all types, in batches."""
+        await scan_listing(self, app_name, user_id, type, consume)
 
     @abstractmethod
     async def add_events_to_memory(
