@@ -93,8 +93,9 @@ class Layout:
                 if not is_turn(hit.memory) or not hit.score:
                     continue
                 # The agent's words lead the ranking only when they are what is asked for.
-                leads = leads and hit.memory.author != "user" and at < 2
-                if hit.memory.author != "user" and not leads:
+                by_agent = hit.memory.content.role == "model"
+                leads = leads and by_agent and at < 2
+                if by_agent and not leads:
                     quotes[at]["text"] = _excerpt(quotes[at]["text"], query, self.language)
                 if size(quotes[at]) > left and at > 0:
                     del quotes[at]

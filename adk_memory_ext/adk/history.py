@@ -47,8 +47,6 @@ class History:
                     break
             elif turn and turn.author == "user":
                 said = turn.text
-            elif event.author == "user" and event.content and not event.get_function_responses():
-                said = ""  # A picture or a recording, with no words.
             else:
                 self.since.append(event)
         self.since.reverse()

@@ -2,36 +2,46 @@
 
 import json
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from google.adk.events.event import Event
 from google.adk.events.event_actions import EventActions
 from google.genai import types
 
+from ..ingest.attachments import with_attachments
 from ..ingest.events import read_event
 from ..ingest.text import tool_result_text, tool_results
 from ..model.errors import ConfigurationError
-from ..runtime.process import awaited
+from ..runtime.process import awaited, in_thread
 
 EventFilter = Callable[[Event], bool | Awaitable[bool]]
 Redact = Callable[[str], str | Awaitable[str]]
 
 
 def stand_in(event: Event, content: types.Content | None = None) -> Event:
-    """Keeps only an event's place and its rewind: a service needs both to tell what a rewind takes back."""
+    """Keeps only an event's place, rewind and transfer, which tell what is taken back and who answered whom."""
     return Event(
         id=event.id,
         invocation_id=event.invocation_id,
         author=event.author,
         timestamp=event.timestamp,
         content=content,
-        actions=EventActions(rewind_before_invocation_id=event.actions.rewind_before_invocation_id),
+        actions=EventActions(
+            rewind_before_invocation_id=event.actions.rewind_before_invocation_id,
+            transfer_to_agent=event.actions.transfer_to_agent,
+        ),
     )
 
 
-async def as_conversation(event: Event, redact: Redact | None, *, with_tool_results: bool) -> Event:
+async def as_conversation(
+    event: Event, redact: Redact | None, *, with_tool_results: bool, read_pdfs: bool
+) -> Event:
     """The event with its redacted text as its only content, which any service reads rightly."""
     if turn := read_event(event):
-        text = await _redacted(turn.text, redact)
+        text = turn.text
+        if turn.attachments:  # Reading a PDF takes a while.
+            text = await in_thread(partial(with_attachments, text, turn.attachments, read_pdfs=read_pdfs))
+        text = await _redacted(text, redact)
         sent = stand_in(event, types.Content(role=turn.role, parts=[types.Part(text=text)]) if text else None)
         sent.author = turn.author
         return sent

@@ -23,6 +23,8 @@ DEFAULT_CHARS = 8_000
 _UNSAFE = re.compile("[<\uff1c\ufe64\x85\u2028\u2029]")
 _LABEL_CHARS = 200  # A label comes from metadata, which may hold 64 kB.
 _LABELS = ("type", "key", "shared_scope")
+_CITATION = ("file", "heading", "title", "url")
+_CITATION_CHARS = 2_048  # A link that is cut is of no use.
 
 Quote = dict[str, Any]
 
@@ -53,6 +55,11 @@ def quote_hit(hit: SearchHit, zone: tzinfo, *, with_id: bool = False) -> Quote:
     quote |= {
         name: clean(text[:_LABEL_CHARS]) for name, text in labels.items() if text and isinstance(text, str)
     }
+    if metadata.get("document"):
+        cited = {name: metadata.get(name) for name in _CITATION}
+        quote |= {
+            name: clean(text[:_CITATION_CHARS]) for name, text in cited.items() if isinstance(text, str)
+        }
     if hit.outdated:
         quote["outdated"] = True
     return quote | {"text": clean(without_blobs(spoken_text(entry.content)))}

@@ -14,6 +14,7 @@ from google.adk.events.event import Event
 from google.adk.memory.base_memory_service import BaseMemoryService
 
 from ..distill.extractor import Extractor
+from ..ingest.events import forgetting_ids, read_event
 from ..ingest.metadata import read_metadata
 from ..model.errors import ConfigurationError
 from ..model.times import parse_duration
@@ -127,7 +128,7 @@ class SaveToMemory:
         try:
             # A rewind goes with the turns that it takes back, so that the service can see where they begin.
             rewinds = any(event.actions.rewind_before_invocation_id for event in new)
-            batch = await self._prepare(events if rewinds else new, sent, ours=ours)
+            batch = await self._prepare(events if rewinds else new, events, sent, service)
             if not rewinds and not any(event.content for event in batch):
                 # They wait for a batch that has something to store.
                 sent.difference_update(event.id for event in new)
@@ -140,22 +141,29 @@ class SaveToMemory:
             is_taken = await conversation.add_events(batch, session.id, self._metadata)
             # ADK's own services apply a rewind only when they are given a session.
             if not is_taken or (rewinds and not ours):
-                whole = batch if len(batch) == len(events) else await self._prepare(events, sent, ours=ours)
+                whole = (
+                    batch if len(batch) == len(events) else await self._prepare(events, events, sent, service)
+                )
                 await service.add_session_to_memory(session.model_copy(update={"events": whole, "state": {}}))
         except BaseException:
             sent.difference_update(event.id for event in new)
             raise
 
-    async def _prepare(self, events: list[Event], sent: set[str], *, ours: bool) -> list[Event]:
+    async def _prepare(
+        self, events: list[Event], session: list[Event], sent: set[str], service: BaseMemoryService
+    ) -> list[Event]:
+        """What is sent for each of `events`, which are among the `session`'s. One that is held back leaves `sent`."""
+        ours, read_pdfs = is_extended(service), getattr(service, "_store_pdf_text", False)
         rewound = rewound_ids(events)
+        # Ours mark a rewound turn so that it stays gone. Others might store it.
+        unsaved = forgetting_ids(_exchanges_of(events, session)) | (frozenset() if ours else rewound)
         batch = []
         for event in events:
             prepared = None
             with reported("filter or redact an event", raise_errors=self._raise_errors):
-                # Ours mark a rewound turn so that it stays gone. Others might store it.
-                wanted = (ours or event.id not in rewound) and await is_wanted(event, self._event_filter)
+                wanted = event.id not in unsaved and await is_wanted(event, self._event_filter)
                 prepared = (
-                    await as_conversation(event, self._redact, with_tool_results=ours)
+                    await as_conversation(event, self._redact, with_tool_results=ours, read_pdfs=read_pdfs)
                     if wanted
                     else stand_in(event)
                 )
@@ -163,6 +171,16 @@ class SaveToMemory:
                 sent.discard(event.id)
             batch.append(prepared or stand_in(event))
         return batch
+
+
+def _exchanges_of(events: list[Event], session: list[Event]) -> list[Event]:
+    """The end of a session, from the user's turn that led to the first of `events`."""
+    has_reached = False
+    for at in reversed(range(len(session) if events else 0)):
+        has_reached = has_reached or session[at] is events[0]
+        if has_reached and (turn := read_event(session[at])) and turn.author == "user":
+            return session[at:]
+    return session if events else []
 
 
 def is_cancelled() -> bool:

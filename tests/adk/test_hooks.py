@@ -203,3 +203,12 @@ async def test_live_run_is_preloaded_in_its_instruction_so_that_the_model_does_n
     await live_turns(Chat(Agent(name="voice", model=model, tools=[preload_memory]), service), service, AUDIO)
     assert recalled(model.requests[0]) == ["My cat is Miso"]
     assert model.requests[0].contents == []
+
+
+async def test_plugin_says_once_that_it_cannot_preload_a_live_run(caplog):
+    service = Watched()
+    model = LiveModel(turns=[spoken("hello", "Hi"), spoken("hello", "Hi")])
+    chat = Chat(Agent(name="voice", model=model), service, MemoryPlugin(preload=True))
+    for _ in range(2):
+        await live_turns(chat, service, AUDIO)
+    assert caplog.text.count("cannot preload in a live run; add preload_memory to the tools of voice") == 1
