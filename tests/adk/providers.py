@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from itertools import pairwise
 
 from tests.backends.vector_stores.json_server import JsonServer, require
 
@@ -86,7 +87,7 @@ def _signature(body, messages):
 class Mistral(Provider):
     def check(self, body):
         roles = [message["role"] for message in body["messages"]]
-        require(("tool", "user") not in zip(roles, roles[1:], strict=False), "role 'user' after role 'tool'")
+        require(("tool", "user") not in pairwise(roles), "role 'user' after role 'tool'")
         if roles[-1] == "tool":
             before = self.requests[-1]["messages"]
             require(body["messages"][: len(before)] == before, "the turn's earlier messages changed")

@@ -12,7 +12,7 @@ from google.genai import types
 from adk_memory_ext import MemoryPlugin, PreloadMemoryTool, forget, preload_memory, remember
 from adk_memory_ext.testing import ScriptedModel
 from tests.adk import providers
-from tests.adk.chat import Chat, Watched, call, entry, needs_adk, prompt_of, recalled, seed, talk
+from tests.adk.chat import Chat, Watched, call, entry, message, needs_adk, prompt_of, recalled, seed, talk
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 sends_thinking = needs_adk((2, 13), "may alter Claude's thinking, with or without memory")
@@ -99,6 +99,18 @@ async def test_turn_that_waited_for_a_confirmation_goes_on_with_the_same_blocks(
         chat = Chat(root, await traveller(), MemoryPlugin())
         await chat.say(confirmation(await chat.say("Plan my trip")))
     assert not server.replies and "too loud" in server.sent(2)
+
+
+@pytest.mark.parametrize(("provider", "make_model"), [*CLAUDES, MISTRAL])
+async def test_server_refuses_a_block_that_moves_to_the_end(provider, make_model, monkeypatch):
+    def remind(callback_context, llm_request):
+        llm_request.contents.append(message("A memory"))
+
+    with provider(("flights", {}), "Booked") as server:
+        model = make_model(server.url, monkeypatch)
+        root = Agent(name="assistant", model=model, tools=[flights], before_model_callback=remind)
+        with pytest.raises(Exception, match=r"bound to another|after role 'tool'"):
+            await Chat(root, Watched()).say("Plan my trip")
 
 
 def confirmation(events):

@@ -1,0 +1,128 @@
+"""What `preload_memory` puts in the prompt of a real Runner, for each question and for small talk.
+
+    python -m benchmarks.prompts everyday.json.gz
+
+A file is in the form that docs/benchmarks.md gives. Each message opens a new session.
+
+Shown        The share of questions with the whole text of an evidence turn in the prompt, or a sentence of it
+             in the profile.
+Stale alone  The share of changed facts whose old value is in the prompt without the new.
+Characters   The length of the whole block, with its preface, tags and JSON.
+"""
+
+import argparse
+import asyncio
+import json
+import logging
+from datetime import UTC, datetime
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import mean
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from google.adk.agents import Agent
+from google.adk.runners import Runner
+from google.adk.sessions import InMemorySessionService
+from google.genai import types
+from rich.progress import track
+
+from adk_memory_ext import SqliteMemoryService, preload_memory
+from adk_memory_ext.adk.run_state import recorded
+from adk_memory_ext.testing import FakeClock, ScriptedModel
+
+from .conversations import Conversation, Question, load
+from .report import PROGRESS, print_table
+from .saved_embedder import SavedEmbedder
+from .systems import APP, session_of
+
+SMALL_TALK = ["hi", "Good morning!", "thanks", "thanks, that works", "ok", "bye", "¡Hola!", "danke", "谢谢"]
+
+
+class Prompt(NamedTuple):
+    """The block for one message, and the ids of the turns that it shows."""
+
+    block: str
+    ids: frozenset[str]
+
+
+async def prompt_for(service: SqliteMemoryService, conversation: Conversation, text: str) -> Prompt:
+    model = ScriptedModel()
+    runner = Runner(
+        app_name=APP,
+        agent=Agent(name="assistant", model=model, tools=[preload_memory]),
+        session_service=InMemorySessionService(),
+        memory_service=service,
+        auto_create_session=True,
+    )
+    run = runner.run_async(user_id=conversation.user, session_id="new", new_message=types.UserContent(text))
+    records = recorded([event async for event in run], "assistant")
+    if not records:
+        return Prompt("", frozenset())
+    block = model.requests[0].contents[0].parts[0].text
+    lines = [json.loads(line)["text"] for line in block.splitlines()[2:-1]]
+    profile, hits = records[0]["profile_ids"], records[0]["ids"]
+    turns = {turn.id: turn.text for turn in conversation.turns}
+    whole = [id for id, line in zip(hits, lines[len(profile) :], strict=True) if turns[id].strip() in line]
+    return Prompt(block, frozenset([*profile, *whole]))
+
+
+async def measure(
+    conversations: list[Conversation], embedder: SavedEmbedder | None, *, show_misses: bool
+) -> list[str]:
+    asked: list[tuple[Question, Prompt]] = []
+    small_talk: list[Prompt] = []
+    clock = FakeClock()
+    with TemporaryDirectory() as folder:
+        async with SqliteMemoryService(Path(folder) / "memory.db", clock=clock, embedder=embedder) as service:
+            for conversation in track(conversations, "Asking", console=PROGRESS):
+                clock.advance(datetime.fromtimestamp(conversation.asked_at, UTC) - clock())
+                for name, turns in conversation.sessions.items():
+                    await service.add_session_to_memory(session_of(conversation.user, name, turns))
+                small_talk += [await prompt_for(service, conversation, text) for text in SMALL_TALK]
+                for question in conversation.questions:
+                    clock.advance(
+                        datetime.fromtimestamp(question.asked_at or conversation.asked_at, UTC) - clock()
+                    )
+                    asked.append((question, await prompt_for(service, conversation, question.text)))
+    for question, prompt in asked if show_misses else []:
+        if not question.evidence & prompt.ids:
+            print(f"\nMissed: {question.text}\n{prompt.block}")
+    stale = [bool(q.stale & prompt.ids) and not q.evidence & prompt.ids for q, prompt in asked if q.stale]
+    return [
+        f"{mean(bool(question.evidence & prompt.ids) for question, prompt in asked):.2f}",
+        f"{mean(stale):.2f}" if stale else "",
+        f"{mean(len(prompt.block) for _, prompt in asked):,.0f}",
+        f"{max(len(prompt.block) for prompt in small_talk):,}",
+    ]
+
+
+async def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("files", nargs="+", type=Path)
+    parser.add_argument("--systems", nargs="+", choices=["keyword", "local"], help="default: all installed")
+    parser.add_argument("--vectors", type=Path, help="a file in which to keep embeddings between runs")
+    parser.add_argument("--misses", action="store_true", help="print each prompt that lacks its evidence")
+    arguments = parser.parse_args()
+    logging.getLogger("google_adk").setLevel(
+        logging.ERROR
+    )  # It warns that the scripted model counts no tokens.
+    systems = arguments.systems or ["keyword", *["local"] * bool(find_spec("fastembed"))]
+    with SavedEmbedder(arguments.vectors) as embedder:
+        for path in arguments.files:
+            conversations = load(path)
+            rows = [
+                [
+                    name,
+                    *await measure(
+                        conversations, embedder if name == "local" else None, show_misses=arguments.misses
+                    ),
+                ]
+                for name in systems
+            ]
+            header = ["", "Shown", "Stale alone", "Mean characters for a question", "Most for small talk"]
+            print_table(f"{path.name}: prompts", header, rows)
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
