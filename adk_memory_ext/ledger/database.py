@@ -1,66 +1,146 @@
-"""A store together with what holds for all its rows: the analyser, the clock and the way to edit them."""
+"""A store together with what holds for all its rows: the threads that reach it, its language, and edits."""
 
-from collections.abc import Callable, Iterator
+import logging
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
-from ..backends.stores.base import Selection, State, Store
+from ..backends.stores.base import Selection, Store, Transaction
 from ..index.analysis import ANALYZER_VERSION
-from ..model.errors import ConfigurationError
+from ..index.features import features_of
+from ..model.errors import BackendError, ConfigurationError
+from ..model.memory import Memory
 from ..model.scope import Scope
+from ..runtime.outage import Outage, UnavailableError
+from ..runtime.process import PerProcess
 from ..runtime.timeouts import Allowance
 from ..runtime.workers import Workers
-from .codec import decode, load
-from .ledger import SCOPE_NOTE, Ledger, owner_in, pages
+from .codec import load
+from .ledger import SCOPE_NOTE, Ledger, owner_in
 
 if TYPE_CHECKING:
     from ..service.options import Config
 
+logger = logging.getLogger(__name__)
+
 T = TypeVar("T")
+
+_ANALYZER = "analyzer"
+"""The setting `VERSION:LANGUAGE`. The version is that of the latest analyser to write, or 0 during a reindex."""
+_THREADS = 32
+_THREADS_FOR_A_SCOPE = 4  # One of them at a time has its index, and the others read the rows that they found.
+_SHARE_OF_TIMEOUT = 0.95  # The rest is for giving up, so that a call has ended by its timeout.
+
+_calls: ContextVar["dict[Database, Allowance] | None"] = ContextVar("calls", default=None)
 
 
 class Database:
-    """Every method but `run_serialized` blocks. Scopes are given by key."""
+    """Scopes are given by key. Methods that are not `async` block, and belong in `read` or `run_serialized`.
+
+    Attributes:
+        settings: The store's settings, as of the latest search or write.
+        is_reindexing: Whether a reindex is under way or was cut short, so that any row may be in another language.
+    """
 
     def __init__(self, store: Store, config: "Config") -> None:
         self.store = store
         self.now = config.now
+        self.settings: dict[str, str] = {}
+        self.is_reindexing = False
         self._wanted_language = config.language
         self._language: str | None = None
-        self._readers = Workers(32, "adk-memory", per_key=4)
-        self._writers = Workers(32, "adk-memory-writer")
+        self._version = ANALYZER_VERSION
+        self._transactions_bring_settings = False
+        self._readers = Workers(_THREADS, "adk-memory", per_key=_THREADS_FOR_A_SCOPE)
+        self._writers = Workers(_THREADS, "adk-memory-writer")
+        self._outage = PerProcess(Outage)
 
     async def read(self, scope: str, function: Callable[..., T], *args: object) -> T:
-        """Runs a function that reads the store on a worker thread."""
-        return await self._readers.run_for(scope, Allowance(float("inf")), partial(function, *args))
+        """Runs a function that reads the store on one of this service's threads. `scope` may be empty.
+
+        Raises `BackendError` once the call has waited for the store's timeout, or at once in an outage.
+        """
+        return await self._run(self._readers, scope, partial(function, *args), write=False)
 
     async def run_serialized(self, scope: str, function: Callable[..., T], *args: object) -> T:
-        """Runs a function that calls `edit` on a worker thread, after the scope's earlier ones."""
-        return await self._writers.run_for(scope, Allowance(float("inf")), partial(function, *args))
+        """As `read`, for a function that writes. It runs after the scope's earlier ones."""
+        return await self._run(self._writers, scope, partial(function, *args), write=True)
+
+    @contextmanager
+    def one_call(self) -> Iterator[None]:
+        """Has the reads and writes inside the block share one timeout, rather than have one each."""
+        call = {self: self.allowance()}
+        token = _calls.set(call)
+        try:
+            yield
+        finally:
+            _calls.reset(token)
+            call.clear()  # For the tasks that it has started, which go on.
+
+    def allowance(self) -> Allowance:
+        """What the current call may still wait."""
+        return (_calls.get() or {}).get(self) or Allowance(self.store.wait_seconds * _SHARE_OF_TIMEOUT)
+
+    def close(self) -> None:
+        self._outage.get().end()
+        self.store.close()
 
     @property
     def language(self) -> str:
-        """The stemming language, which the first user of a store chooses. Ask outside a transaction."""
+        """The stemming language, which the first user of a store chooses. It blocks only the first time."""
         if self._language is None:
-            version, language = self._analyzer()
-            if self._wanted_language not in (None, language):
+            self._claim_analyzer()
+        assert self._language is not None
+        return self._language
+
+    def notice(self, settings: dict[str, str]) -> None:
+        """Follows the store's settings, which another process or a restore may have changed."""
+        if settings == self.settings:
+            return
+        if _ANALYZER in settings:
+            version, language = _analyzer_in(settings[_ANALYZER])
+            if self._language is None and self._wanted_language not in (None, language):
                 raise ConfigurationError(
                     f"This database is analysed in {language}, not {self._wanted_language};"
                     " drop language=, or change over with reindex() or `adk-memory reindex`"
                 )
-            if version != ANALYZER_VERSION:
-                self.analyse_again()
-            self._language = language
-        return self._language
+            if self._language not in (None, language):
+                logger.warning("The database is now analysed in %s, and this service follows it", language)
+            self._version, self._language, self.is_reindexing = version, language, version == 0
+        self.settings = settings
 
     @contextmanager
-    def edit(self, scope: str) -> Iterator[Ledger]:
-        """One atomic change to a scope. Text that it destroys has left the store's files when the block ends."""
-        with self._ledger(scope, self.language) as ledger:
+    def edit(self, scope: str, memories: Iterable[Memory] = ()) -> Iterator[Ledger]:
+        """One atomic change to a scope. Text that it destroys has left the store's files when the block ends.
+
+        The `memories` that it is likely to save are analysed first, so that no lock is held for that.
+        """
+        analyse = _Analysed(memories, self.language)
+        with self.transaction(scope) as transaction:
+            ledger = Ledger(transaction, language=self.language, now=self.now(), analyse=analyse)
             yield ledger
+            ledger.flush()
         if ledger.destroyed:
             self.store.scrub()
+
+    @contextmanager
+    def transaction(self, scope: str) -> Iterator[Transaction]:
+        """The store's own, within which `language` is up to date."""
+        while True:
+            if not (self._transactions_bring_settings and self._is_claimed()):
+                self._claim_analyzer()
+                if not self._is_claimed():
+                    # An older release that starts from now on says to upgrade. One that is running goes on.
+                    self._set_analyzer(ANALYZER_VERSION, self.language)
+            with self.store.transaction(scope) as transaction:
+                if (settings := transaction.settings()) is not None:
+                    self._transactions_bring_settings = True
+                    self.notice(settings)
+                if _ANALYZER in self.settings:  # Or the database has been replaced by an empty one.
+                    yield transaction
+                    return
 
     def named_scope(self, scope: str) -> Scope | None:
         """Whose scope this is, unless it has been erased."""
@@ -68,40 +148,74 @@ class Database:
             return owner_in(load(row.body))
         return None
 
-    def analyse_again(self) -> int:
-        """Makes every row's features anew from its text, and returns how many. If it is cut short, it starts over."""
-        language = self._wanted_language or self._analyzer()[1]
-        self.store.set_setting("analyzer", f"0:{language}", replace=True)
-        count = 0
-        for scope in self.store.scopes():
-            for page in pages(partial(self.store.select, scope)):
-                with self._ledger(scope, language) as ledger:
-                    for row in ledger.select(Selection(keys=[row.key for row in page], state=State.CURRENT)):
-                        ledger.save(decode(row.body), row)
-                        count += 1
-        self.store.set_setting("analyzer", f"{ANALYZER_VERSION}:{language}", replace=True)
-        self._language = language
-        return count
-
-    @contextmanager
-    def _ledger(self, scope: str, language: str) -> Iterator[Ledger]:
-        with self.store.transaction(scope) as transaction:
-            ledger = Ledger(transaction, language=language, now=self.now())
-            yield ledger
-            ledger.flush()
-
-    def _analyzer(self) -> tuple[int, str]:
-        value = self.claim("analyzer", f"{ANALYZER_VERSION}:{self._wanted_language or 'english'}")
-        version, _, language = value.partition(":")
-        if int(version) > ANALYZER_VERSION:
-            raise ConfigurationError(
-                "This database was analysed by a newer adk-memory-ext; upgrade the package"
-            )
-        return int(version), language
-
     def claim(self, setting: str, value: str) -> str:
-        """Sets a setting unless someone else has, and returns the value that stands."""
-        if (found := self.store.settings().get(setting)) is not None:
-            return found
+        """Sets a setting unless someone else has, and returns the value that it then has."""
+        return self._settings_with(setting, value)[setting]
+
+    def begin_reindex(self) -> None:
+        """Changes the database over to this service's language, if it was given one."""
+        _, language = _analyzer_in(self.claim(_ANALYZER, self._first_analyzer()))
+        self._set_analyzer(0, self._wanted_language or language)
+
+    def end_reindex(self, language: str) -> None:
+        self._claim_analyzer()
+        if self.language == language:  # Or another process has begun to reindex meanwhile.
+            self._set_analyzer(ANALYZER_VERSION, language)
+
+    async def _run(self, workers: Workers, scope: str, work: Callable[[], T], *, write: bool) -> T:
+        def unless_down() -> T:
+            outage.check(write=write)  # It may have been found down while this was in the queue.
+            try:
+                return work()
+            except UnavailableError as error:
+                outage.begin(error)
+                raise BackendError(str(error)) from error.__cause__
+
+        outage = self._outage.get()
+        await outage.probe(write=write)
+        return await workers.run_for(scope, self.allowance(), unless_down)
+
+    def _is_claimed(self) -> bool:
+        return _ANALYZER in self.settings and self._version in (0, ANALYZER_VERSION)
+
+    def _claim_analyzer(self) -> None:
+        self.notice(self._settings_with(_ANALYZER, self._first_analyzer()))
+
+    def _first_analyzer(self) -> str:
+        return f"{ANALYZER_VERSION}:{self._wanted_language or self._language or 'english'}"
+
+    def _set_analyzer(self, version: int, language: str) -> None:
+        self.store.set_setting(_ANALYZER, f"{version}:{language}", replace=True)
+        self._language = language
+        self.notice(self.store.settings())
+
+    def _settings_with(self, setting: str, value: str) -> dict[str, str]:
+        if setting in (settings := self.store.settings()):
+            return settings
         self.store.set_setting(setting, value, replace=False)
-        return self.store.settings()[setting]
+        return self.store.settings()
+
+
+def _analyzer_in(setting: str) -> tuple[int, str]:
+    version, _, language = setting.partition(":")
+    if not version.isdecimal():
+        raise BackendError("The database's settings are damaged; restore it from a backup")
+    if int(version) > ANALYZER_VERSION:
+        raise ConfigurationError("This database was analysed by a newer adk-memory-ext; upgrade the package")
+    return int(version), language
+
+
+class _Analysed:
+    """`features_of`, with the answers for some memories worked out beforehand."""
+
+    def __init__(self, memories: Iterable[Memory], language: str) -> None:
+        self._language = language
+        self._known = {each.order: (each, features_of(each, language)) for each in memories}
+
+    def __call__(self, memory: Memory, language: str) -> bytes:
+        if language == self._language and memory.order in self._known:
+            known, features = self._known[memory.order]
+            # A write may give a memory its id and version, neither of which is in its features.
+            if memory is known or vars(memory) == vars(known) | {"id": memory.id, "version": memory.version}:
+                return features
+        return features_of(memory, language)

@@ -58,12 +58,12 @@ class Outage:
 
     def begin(self, cause: UnavailableError) -> None:
         with self._lock:
-            if self._cause is None:
+            if not self._obstacle(cause.writes_only):
                 # A copy, since the error's traceback holds on to the failed call's arguments.
                 self._cause = UnavailableError(
                     str(cause), cause.probe, hangs=cause.hangs, writes_only=cause.writes_only
                 )
-                self._asked_at = time.monotonic()
+                self._probe, self._asked_at = None, time.monotonic()
                 if cause.hangs:
                     self._start_probe(self._cause)
 
@@ -104,8 +104,8 @@ class Outage:
         with suppress(Exception):  # Any other error is an answer, which the next call will meet for itself.
             try:
                 cause.probe()
-            except BackendError:
-                is_down = True
+            except BackendError as error:
+                is_down, cause.args = True, error.args
         with self._lock:
             if self._cause is not cause:
                 return

@@ -46,6 +46,11 @@ def seconds_left(timeout: float) -> float:
     return min(timeout, allowance.seconds) if allowance else timeout
 
 
+def is_fair_trial(timeout: float) -> bool:
+    """Whether the call has enough time left that, if it runs out, the backend is to blame."""
+    return seconds_left(timeout) >= timeout / 2
+
+
 @contextmanager
 def waiting(timeout: float) -> Iterator[float]:
     """Gives `seconds_left`, and charges the call for the time that the block takes."""

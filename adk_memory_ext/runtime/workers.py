@@ -70,7 +70,8 @@ class Workers:
                 raise
             if future.cancel():
                 raise BackendError(
-                    "The call timed out behind earlier ones, and did nothing; try again, or raise timeout="
+                    "The call timed out behind earlier ones, as memory is locked, down or overloaded;"
+                    " try again, or raise timeout="
                 )
         return await result
 

@@ -16,26 +16,27 @@ from ..ledger.database import Database
 from ..ledger.writing import locate_turn
 from ..model.errors import InvalidInputError
 from ..model.scope import Scope
-from ..runtime.process import in_thread
-from .writer import Writer
+from .writer import WritePath
 
 logger = logging.getLogger(__name__)
 
 _CURSOR = "adk_rows_taken"
-_PAGE = 2_000
+_PAGE = 2_000  # Rows copied between two moves of the cursor.
 
 
 class Adoption:
-    def __init__(self, file: AdkFile, database: Database, writer: Writer) -> None:
+    """Keeps the copies of ADK's rows, and the rows themselves, in step."""
+
+    def __init__(self, file: AdkFile, database: Database, writer: WritePath) -> None:
         self._file = file
         self._database = database
         self._writer = writer
 
     async def take_in(self) -> None:
         """Copies the rows that ADK has added since the last time."""
-        store = self._database.store
-        taken = int((await in_thread(store.settings)).get(_CURSOR, 0))
-        while rows := await in_thread(self._file.rows_after, taken, _PAGE):
+        database, store = self._database, self._database.store
+        taken = int((await database.read("", store.settings)).get(_CURSOR, 0))
+        while rows := await database.read("", self._file.rows_after, taken, _PAGE):
             for (app_name, user_id, session_id), group in groupby(sorted(rows, key=_place), key=_place):
                 try:
                     await self._writer.add_events(
@@ -44,7 +45,7 @@ class Adoption:
                 except InvalidInputError as error:
                     logger.warning("Some of ADK's rows stay where they are, and will not be found: %s", error)
             taken = rows[-1].id
-            await in_thread(partial(store.set_setting, _CURSOR, str(taken), replace=True))
+            await database.run_serialized("", partial(store.set_setting, _CURSOR, str(taken), replace=True))
 
     def destroy_originals(self, scope: Scope) -> None:
         """Destroys ADK's rows whose copies are gone. It is safe to repeat, and blocks."""
@@ -57,11 +58,8 @@ class Adoption:
                 fields = turn_fields(row.session_id, None, now=ledger.now)
                 drafts = draft_turns(read_events([_event(row)]).turns, fields, now=ledger.now)
                 copy = locate_turn(ledger, drafts[0].memory)[1] if drafts else None
-                if (
-                    copy.state == State.GONE
-                    if copy
-                    else ledger.fence(row.session_id).erased_at >= row.timestamp
-                ):
+                was_erased = ledger.fence(row.session_id).erased_at >= row.timestamp
+                if copy.state == State.GONE if copy else was_erased:
                     gone.append(row.id)
         if gone:
             self._file.destroy(gone)

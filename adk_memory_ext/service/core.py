@@ -12,6 +12,7 @@ from ..backends.stores.base import Store
 from ..backends.vector_stores.resolve import resolve_vector_store
 from ..distill.distiller import Distiller
 from ..distill.extractor import Extractor
+from ..forgetting.preview import preview_stored
 from ..ingest.entries import to_entry
 from ..ledger import destroying, versions
 from ..ledger.database import Database
@@ -21,6 +22,7 @@ from ..model.errors import ConfigurationError
 from ..model.filter import MemoryFilter, checked_filter
 from ..model.results import Explanation, ImportReport, Progress, ScopeStats, SearchHit
 from ..model.scope import Scope, SharedScope, check_name, checked_id, checked_ids, scope_of
+from ..records.scan import Consumer, scan_store
 from ..runtime.process import in_thread
 from ..runtime.tracing import record_retrieved, span
 from ..search.budget import checked_query
@@ -33,8 +35,8 @@ from ..vectors.sync import VectorSync
 from .base import ExtendedMemoryService
 from .capabilities import StoreCapability
 from .options import Config, Options
-from .upkeep import Upkeep
-from .writer import Writer
+from .upkeep import ScopeOverview, Upkeep
+from .writer import WritePath
 
 T = TypeVar("T")
 
@@ -43,7 +45,9 @@ class MemoryService(ExtendedMemoryService):
     """Long-term memory over any `Store`. The constructor opens nothing.
 
     Writes are atomic, durable when they return, and safe to repeat. Bad arguments raise
-    `InvalidInputError`, a bad setup `ConfigurationError`, and a failed backend `BackendError`.
+    `InvalidInputError`, a bad setup `ConfigurationError`, and a failed backend `BackendError`. A service
+    may be shared by threads and event loops, copied, pickled and forked. It has threads of its own, of which
+    no one user takes all, and it follows a database that is restored or reindexed under it.
 
     Args:
         max_results: The most hits that a search returns.
@@ -57,6 +61,7 @@ class MemoryService(ExtendedMemoryService):
         language: The stemming language. The default is the database's own, or English for a new one.
         timezone: Where the dates in queries are meant.
         store_tool_results: Whether events that hold a tool's result are stored.
+        store_pdf_text: Whether the text of an attached PDF is stored. It needs the `pdf` extra.
         cache_bytes: The most memory that cached indexes take.
         clock: Tells the time, for expiry and for dates in queries.
     """
@@ -71,13 +76,14 @@ class MemoryService(ExtendedMemoryService):
         config = self._config = Config(**options)
         self.shared = tuple(config.shared)
         self._write_policy, self._clock, self._zone = config.write_policy, config.clock, config.zone
+        self._language, self._store_pdf_text = config.language or "english", config.store_pdf_text
         self._database = Database(store, config)
         self._vectors = None
         if config.embedder is not None:
             embedding = Embedding(resolve_embedder(config.embedder), self._database, config.embed_timeout)
             vector_store = None if config.vector_store is None else resolve_vector_store(config.vector_store)
             self._vectors = VectorSync(self._database, embedding, vector_store)
-        self._writer = Writer(self._database, self._vectors, config)
+        self._writer = WritePath(self._database, self._vectors, config)
         self._searcher = Searcher(self._database, self._vectors, config)
         self._distiller = Distiller(self._database, self._searcher, self._writer, config)
         self._upkeep = Upkeep(self._database, self._vectors)
@@ -118,13 +124,13 @@ class MemoryService(ExtendedMemoryService):
         filter: MemoryFilter | None = None,
         why: bool = False,
     ) -> list[SearchHit]:
-        """Returns the best memories for a query, then standing preferences, within the count and size budgets.
+        """Returns the best memories for a query, then the user's preferences, within the count and size budgets.
 
         A blank query returns the most important, then the newest. With `why`, each hit has its score by signal.
         """
         query, filter = checked_query(query), checked_filter(filter)
         limit = self._config.max_results if limit is None else check_count("limit", limit)
-        with span("memory.search") as current:
+        with span("memory.search") as current, self._database.one_call():
             scope = await self._enter(app_name, user_id)
             shared = () if scope.shared else self.shared
             hits = (
@@ -153,7 +159,7 @@ class MemoryService(ExtendedMemoryService):
             filter=checked_filter(filter),
             after=None if after is None else checked_id("after", after),
         )
-        return await in_thread(lambda: [to_entry(memory) for memory in newest()])
+        return await self._database.read(scope.key, lambda: [to_entry(memory) for memory in newest()])
 
     async def profile(
         self,
@@ -165,9 +171,8 @@ class MemoryService(ExtendedMemoryService):
     ) -> list[MemoryEntry]:
         """Returns what is lastingly true of the user now, in at most `max_chars` characters of text."""
         max_chars, filter = check_count("max_chars", max_chars), checked_filter(filter)
-        return await in_thread(
-            self._searcher.profile, await self._enter(app_name, user_id), max_chars, filter
-        )
+        scope = await self._enter(app_name, user_id)
+        return await self._database.read(scope.key, self._searcher.profile, scope, max_chars, filter)
 
     async def supersede(
         self,
@@ -205,9 +210,10 @@ class MemoryService(ExtendedMemoryService):
 
     async def explain(self, *, app_name: str, user_id: str | SharedScope, memory_id: str) -> Explanation:
         """Gives a memory's sources, versions, reasons and expiry, or raises `MemoryNotFoundError`."""
-        select = partial(self._database.store.select, (await self._enter(app_name, user_id)).key)
-        return await in_thread(
-            versions.explain, select, checked_id("memory_id", memory_id), self._config.now()
+        scope = await self._enter(app_name, user_id)
+        select = partial(self._database.store.select, scope.key)
+        return await self._database.read(
+            scope.key, versions.explain, select, checked_id("memory_id", memory_id), self._config.now()
         )
 
     async def delete_memory(
@@ -219,6 +225,14 @@ class MemoryService(ExtendedMemoryService):
             await self._remove(
                 scope, partial(destroying.delete_all, memory_ids=[checked_id("memory_id", memory_id)])
             )
+
+    async def preview_forget(
+        self, *, app_name: str, user_id: str | SharedScope, topic: str
+    ) -> list[MemoryEntry]:
+        """Returns all that is about a topic, hidden versions too, for `delete_memories`. Nothing is changed."""
+        return await preview_stored(
+            self._database, self._vectors, await self._enter(app_name, user_id), topic
+        )
 
     async def delete_memories(
         self, *, app_name: str, user_id: str | SharedScope, memory_ids: Sequence[str]
@@ -308,14 +322,24 @@ class MemoryService(ExtendedMemoryService):
     async def stats(self) -> list[ScopeStats]:
         """Counts what each scope holds."""
         await self._open(check_model=False)
-        return await in_thread(self._upkeep.stats)
+        return await self._database.read("", self._upkeep.stats)
 
     async def close(self) -> None:
         """Releases connections and caches. A later call opens new ones."""
         self._searcher.cache.take()
-        await in_thread(self._database.store.close)
+        await in_thread(self._database.close)
         if self._vectors and self._vectors.vector_store:
             await in_thread(self._vectors.vector_store.close)
+
+    async def _scan_records(
+        self, app_name: str, user_id: str | SharedScope, type: str | None, consume: Consumer
+    ) -> None:
+        await scan_store(self._database, await self._enter(app_name, user_id), type, consume)
+
+    async def _overview(self) -> list[ScopeOverview]:
+        """Every scope that has a name, the most recently written first. It reads no memory, so it is quick."""
+        await self._open(check_model=False)
+        return await self._database.read("", self._upkeep.overview)
 
     async def _enter(self, app_name: str, user_id: str | SharedScope) -> Scope:
         scope = scope_of(app_name, user_id)
@@ -326,9 +350,9 @@ class MemoryService(ExtendedMemoryService):
 
     async def _open(self, *, check_model: bool) -> None:
         """Checks that the store fits the options. Destroying and exporting do not need the right embedder."""
-        await in_thread(lambda: self._database.language)
+        await self._database.read("", lambda: self._database.language)
         if self._vectors and check_model:
-            await in_thread(self._vectors.embedding.check_model)
+            await self._database.read("", self._vectors.embedding.check_model)
 
     async def _remove(self, scope: Scope, rule: Callable[[Ledger], T]) -> T:
         def commit() -> T:

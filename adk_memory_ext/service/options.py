@@ -11,9 +11,11 @@ from ..backends.rerankers.base import Reranker
 from ..backends.vector_stores.base import VectorStore
 from ..index.analysis import check_language
 from ..ingest.policy import WritePolicy
+from ..model.checks import check_positive
 from ..model.errors import ConfigurationError
 from ..model.scope import SharedScope
 from ..model.times import Clock, system_clock
+from ..runtime.process import require
 from ..search.budget import DEFAULT_CHARS, DEFAULT_RESULTS
 
 
@@ -31,6 +33,7 @@ class Options(TypedDict, total=False):
     language: str | None
     timezone: tzinfo | str
     store_tool_results: bool
+    store_pdf_text: bool
     cache_bytes: int
     clock: Clock
 
@@ -50,21 +53,21 @@ class Config:
     language: str | None = None
     timezone: tzinfo | str = UTC
     store_tool_results: bool = False
+    store_pdf_text: bool = False
     cache_bytes: int = 512 * 2**20
     clock: Clock = system_clock
 
     def __post_init__(self) -> None:
         for name in ("max_results", "max_chars", "cache_bytes"):
-            value = getattr(self, name)
-            _require(type(value) is int and value > 0, name, "a positive whole number")
+            check_positive(name, getattr(self, name))
         timeout = self.embed_timeout
-        _require(
+        _expect(
             isinstance(timeout, timedelta) and timeout > timedelta(0), "embed_timeout", "a positive timedelta"
         )
-        _require(self.reranker is None or isinstance(self.reranker, Reranker), "reranker", "a Reranker")
-        _require(self.write_policy is None or callable(self.write_policy), "write_policy", "a function")
-        _require(callable(self.clock), "clock", "a function that returns a datetime")
-        _require(
+        _expect(self.reranker is None or isinstance(self.reranker, Reranker), "reranker", "a Reranker")
+        _expect(self.write_policy is None or callable(self.write_policy), "write_policy", "a function")
+        _expect(callable(self.clock), "clock", "a function that returns a datetime")
+        _expect(
             isinstance(self.shared, Sequence) and all(isinstance(each, SharedScope) for each in self.shared),
             "shared",
             "a list of SharedScope",
@@ -73,6 +76,8 @@ class Config:
             raise ConfigurationError(
                 'vector_store needs vectors; pass an embedder too, such as embedder="local"'
             )
+        if self.store_pdf_text:
+            require("pypdf", extra="pdf")
         if self.language is not None:
             object.__setattr__(self, "language", check_language(self.language))
         _ = self.zone
@@ -88,6 +93,6 @@ class Config:
         return round(self.clock().timestamp(), 6)
 
 
-def _require(holds: bool, name: str, expected: str) -> None:
+def _expect(holds: bool, name: str, expected: str) -> None:
     if not holds:
         raise ConfigurationError(f"{name} is not valid; pass {expected}")

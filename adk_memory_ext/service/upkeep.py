@@ -1,47 +1,68 @@
 """Work on the whole store: sweeping, reindexing and counting."""
 
 from collections import Counter
+from datetime import datetime
 from functools import partial
+from typing import NamedTuple
 
 from ..backends.stores.base import Selection, State
-from ..ledger import destroying
+from ..ledger import destroying, reanalysis
+from ..ledger.codec import load
 from ..ledger.database import Database
-from ..ledger.ledger import holds_memory, is_expired, pages
+from ..ledger.ledger import SCOPE_NOTE, holds_memory, is_expired, owner_in, pages
 from ..model.results import Progress, ScopeStats
+from ..model.times import to_datetime
 from ..runtime.process import in_thread
 from ..vectors.sync import VectorSync
 
-_SWEPT_AT_ONCE = 1_000
+_SWEPT_AT_ONCE = 1_000  # In one transaction, which then takes some tens of milliseconds.
+
+
+class ScopeOverview(NamedTuple):
+    """A scope's live memories, and when the latest was written, if there is one and the store can tell."""
+
+    app_name: str
+    user_id: str
+    shared: bool
+    memories: int
+    last_written: datetime | None
 
 
 class Upkeep:
+    """Goes scope by scope in short transactions, so that it holds up no user for long."""
+
     def __init__(self, database: Database, vectors: VectorSync | None) -> None:
         self._database = database
         self._vectors = vectors
 
     async def sweep(self, progress: Progress | None) -> int:
-        count = 0
-        scopes = await in_thread(self._database.store.scopes)
+        database, count = self._database, 0
+        if database.is_reindexing:
+            await self._analyse_all()
+        scopes = await database.read("", database.store.scopes)
         for done, scope in enumerate(scopes, 1):
-            count += await in_thread(self._sweep, scope)
+            while await database.read(scope, self._has_expired, scope):
+                count += await database.run_serialized(scope, self._sweep, scope)
             if self._vectors:
                 await self._vectors.send_removals(scope)
                 await self._vectors.try_catch_up(scope)
             if progress:
                 progress(done, len(scopes))
-        await in_thread(self._database.store.scrub)
+        await database.run_serialized("", database.store.scrub)
         return count
 
     async def reindex(self, progress: Progress | None) -> int:
         # An embedder that is down must fail here, before any vector is thrown away.
         dimension = await self._vectors.embedding.measure() if self._vectors else 0
-        count = await in_thread(self._database.analyse_again)
-        scopes = await in_thread(self._database.store.scopes)
+        database = self._database
+        await database.run_serialized("", database.begin_reindex)
+        count = await self._analyse_all()
+        scopes = await database.read("", database.store.scopes)
         if self._vectors:
-            re_embed = not await in_thread(self._vectors.embedding.is_in_use, dimension)
+            re_embed = not await database.read("", self._vectors.embedding.is_in_use, dimension)
             for scope in scopes:
                 await in_thread(partial(self._vectors.start_over, scope, re_embed=re_embed))
-            await in_thread(self._vectors.embedding.take_over, dimension)
+            await database.run_serialized("", self._vectors.embedding.take_over, dimension)
         for done, scope in enumerate(scopes, 1):
             if self._vectors:
                 await self._vectors.catch_up(scope)
@@ -69,11 +90,42 @@ class Upkeep:
                 )
         return sorted(found, key=lambda each: (each.app_name, each.shared, each.user_id))
 
-    def _sweep(self, scope: str) -> int:
-        count = 0
-        while self._database.store.select(
-            scope, Selection(expired_by=self._database.now(), limit=1, bodies_only=True)
-        ):
-            with self._database.edit(scope) as ledger:
-                count += sum(row.state == State.CURRENT for row in destroying.sweep(ledger, _SWEPT_AT_ONCE))
+    def overview(self) -> list[ScopeOverview]:
+        """Blocks."""
+        scopes = self._database.store.census(SCOPE_NOTE, self._database.now())
+        return [
+            ScopeOverview(owner.app_name, owner.user_id, owner.shared, count, to_datetime(at) if at else None)
+            for note, count, at in sorted(scopes, key=lambda each: -(each.written_at or 0))
+            if (owner := owner_in(load(note)))
+        ]
+
+    async def _analyse_all(self) -> int:
+        """Finishes a reindex that has begun, and returns the number of memories."""
+        database, language, count = self._database, self._database.language, 0
+        done: set[str] = set()
+        # The second round is for users whose first write was under way as the language changed.
+        for _ in range(2):
+            for scope in sorted(set(await database.read("", database.store.scopes)) - done):
+                await database.run_serialized(scope, self._wait_for_writers, scope)
+                rows = pages(partial(database.store.select, scope))
+                while page := await database.read(scope, next, rows, None):
+                    keys = [row.key for row in page if row.state == State.CURRENT]
+                    result = await database.read(scope, reanalysis.reanalyse, database, scope, keys)
+                    await database.run_serialized(scope, reanalysis.save, database, scope, result)
+                    count += len(result.rows)
+                done.add(scope)
+        await database.run_serialized("", database.end_reindex, language)
         return count
+
+    def _wait_for_writers(self, scope: str) -> None:
+        """A write that began in the old language has been committed when this returns."""
+        with self._database.transaction(scope):
+            pass
+
+    def _has_expired(self, scope: str) -> bool:
+        expired = Selection(expired_by=self._database.now(), limit=1, bodies_only=True)
+        return bool(self._database.store.select(scope, expired))
+
+    def _sweep(self, scope: str) -> int:
+        with self._database.edit(scope) as ledger:
+            return sum(row.state == State.CURRENT for row in destroying.sweep(ledger, _SWEPT_AT_ONCE))

@@ -19,19 +19,20 @@ from ..model.digests import key_of
 from ..model.errors import InvalidInputError, MemoryNotFoundError
 from ..model.memory import Memory
 from ..model.scope import Scope
-from ..runtime.process import in_thread
 from ..runtime.tracing import record_written, span
 from ..vectors.sync import VectorSync
 from .options import Config
 
-_SWEPT_WITH_A_WRITE = 64
+_SWEPT_WITH_A_WRITE = (
+    64  # More than a write adds as a rule, so that expired rows do not pile up between sweeps.
+)
 _NO_TRANSCRIPT = Transcript([], [], [])
-# A write embeds its own rows at once. A longer backlog is shared out among later calls.
-_CATCH_UP_SECONDS = 2.0
-_SECONDS_A_MEMORY = 1.0
+_CATCH_UP_SECONDS = 2.0  # What a write waits for its vectors. The rest follow in the background.
 
 
-class Writer:
+class WritePath:
+    """Checks and screens what is sent, commits it, and has it embedded."""
+
     def __init__(self, database: Database, vectors: VectorSync | None, config: Config) -> None:
         self._database = database
         self._vectors = vectors
@@ -55,7 +56,7 @@ class Writer:
             digests = self._database.store.digests(scope.key, key_of(session_id)) if session_id else {}
             turns, rewound, _ = writing.unseen(whole, digests)
             return (
-                draft_turns(turns, fields, now=now),
+                draft_turns(turns, fields, now=now, read_pdfs=self._config.store_pdf_text),
                 whole,
                 [each.memory for each in draft_turns(rewound, fields, now=now)],
             )
@@ -66,9 +67,8 @@ class Writer:
         self, scope: Scope, memories: Sequence[MemoryEntry], metadata: Mapping[str, object] | None
     ) -> list[str]:
         now = self._config.now()
-        return await self._write(
-            scope, None, lambda: (draft_entries(memories, metadata, now=now), _NO_TRANSCRIPT, [])
-        )
+        draft = partial(draft_entries, memories, metadata, now=now, read_pdfs=self._config.store_pdf_text)
+        return await self._write(scope, None, lambda: (draft(), _NO_TRANSCRIPT, []))
 
     async def supersede(
         self,
@@ -83,23 +83,23 @@ class Writer:
         select = partial(self._database.store.select, scope.key)
 
         def commit(row: Row, memory: Memory) -> Memory | None:
-            with self._database.edit(scope.key) as ledger:
+            with self._database.edit(scope.key, [memory]) as ledger:
                 latest = ledger.row(row.key)
                 if latest is None or latest.body != row.body:
                     return None
                 return versions.supersede(ledger, latest, memory, reason)
 
-        with span("memory.write") as current:
+        with span("memory.write") as current, self._database.one_call():
             # The policy may be slow, so it runs outside the transaction, and again if another writer got in first.
             stored = None
             while stored is None:
                 now = self._config.now()
-                row = await in_thread(versions.find_head, select, memory_id, now)
+                row = await self._database.read(scope.key, versions.find_head, select, memory_id, now)
                 old = decode(row.body)
                 if old.status != "current":
                     raise MemoryNotFoundError(f"That memory is {old.status}; add a new one instead")
                 new = amended(old, text, fields, now=now, order=first_order(1))
-                verdict, allowed = await judge(self._config.write_policy, new)
+                verdict, allowed = await judge(self._config.write_policy, new, scope.key)
                 if allowed is None:
                     raise InvalidInputError(f"The write policy rejected text: {verdict.reason}")
                 stored = await self._database.run_serialized(scope.key, commit, row, allowed)
@@ -110,7 +110,7 @@ class Writer:
     async def follow_up(self, scope: str, count: int) -> None:
         """Embeds after a commit of `count` memories."""
         if self._vectors:
-            await self._vectors.try_catch_up(scope, seconds=_CATCH_UP_SECONDS + count * _SECONDS_A_MEMORY)
+            await self._vectors.try_catch_up(scope, seconds=_CATCH_UP_SECONDS + count)
 
     async def _write(
         self,
@@ -123,19 +123,19 @@ class Writer:
         ) -> tuple[list[str], bool]:
             if not drafts and not transcript.rewinds:
                 return [], False
-            with self._database.edit(scope.key) as ledger:
+            with self._database.edit(scope.key, [draft.memory for draft in drafts]) as ledger:
                 destroying.sweep(ledger, _SWEPT_WITH_A_WRITE)
                 written = writing.write(ledger, scope, drafts)
                 if transcript.rewinds:
                     destroying.rewind(ledger, session_id, transcript, rewound)
             return written, ledger.changed
 
-        with span("memory.write") as current:
+        with span("memory.write") as current, self._database.one_call():
             if self._config.write_policy is None:
                 written, changed = await self._database.run_serialized(scope.key, lambda: commit(*prepare()))
             else:
-                drafts, transcript, rewound = await in_thread(prepare)
-                drafts = await screen(self._config.write_policy, drafts)
+                drafts, transcript, rewound = await self._database.read(scope.key, prepare)
+                drafts = await screen(self._config.write_policy, drafts, scope.key)
                 written, changed = await self._database.run_serialized(
                     scope.key, commit, drafts, transcript, rewound
                 )
@@ -143,3 +143,6 @@ class Writer:
             if changed:
                 await self.follow_up(scope.key, len(written))
         return written
+
+
+Writer = WritePath

@@ -50,7 +50,7 @@ class AdkFile:
 
     def compact(self) -> None:
         """Rewrites the file, since ADK's writes leave copies of text in its free space."""
-        with self._store._connect(write=False) as connection:
+        with self._store._connect(write=False, alone=True) as connection:
             connection.execute("VACUUM")
 
     def _rows(self, condition: str, *parameters: object) -> list[AdkRow]:

@@ -1,7 +1,8 @@
 """The store seam: rows by scope, atomic commits, and "what changed since"."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import IntEnum
@@ -40,6 +41,17 @@ class Row(NamedTuple):
 Change = tuple[int, int, bytes | None, bytes | None]
 """A row's revision, key, features and vector. A row with no features is not to be found."""
 
+RECENT_CHANGES = 64
+"""How many of a scope's latest changes `Store.load` always gives, by which a reader later notices a restore."""
+
+
+class Census(NamedTuple):
+    """One scope in brief: the body of a note, its unexpired rows with features, and when the last of them was put."""
+
+    note: str
+    findable: int
+    written_at: float | None
+
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
@@ -67,11 +79,20 @@ class Transaction(ABC):
     """Sole write access to one scope. Reads see the transaction's own writes."""
 
     @abstractmethod
-    def select(self, selection: Selection) -> list[Row]: ...
+    def select(self, selection: Selection) -> list[Row]:
+        """As `Store.select`, for this scope."""
 
     @abstractmethod
     def put(self, rows: Sequence[Row]) -> None:
         """Inserts or replaces rows with distinct keys. Each gets the scope's highest revision yet."""
+
+    def put_quietly(self, rows: Sequence[Row]) -> None:
+        """Replaces rows whose features alone have changed. They may keep their revisions, and so not be reported."""
+        self.put(rows)
+
+    def settings(self) -> dict[str, str] | None:
+        """The store's settings, if they can be had with no further round trip."""
+        return None
 
 
 class Store(ABC):
@@ -79,15 +100,22 @@ class Store(ABC):
 
     `scope` is 32 hex digits. Methods block, are called from many threads, and raise `BackendError`
     or `ConfigurationError`. A constructor opens nothing, and a store can be copied and pickled.
-    Rows are replaced but never removed, so that every change can be reported.
+    Rows are replaced but never removed, so that every change can be reported. Methods that are not
+    abstract have a working default, which a store may improve on.
+
+    Attributes:
+        wait_seconds: How long one call to a service may wait for this store, queueing included.
     """
+
+    wait_seconds: float = math.inf
 
     @abstractmethod
     def transaction(self, scope: str) -> AbstractContextManager[Transaction]:
         """Commits durably when the block ends, or not at all if it raises."""
 
     @abstractmethod
-    def select(self, scope: str, selection: Selection) -> list[Row]: ...
+    def select(self, scope: str, selection: Selection) -> list[Row]:
+        """The committed rows that a selection names, in any order unless it has `after_key`."""
 
     @abstractmethod
     def digests(self, scope: str, session: int) -> dict[int, int]:
@@ -108,6 +136,30 @@ class Store(ABC):
     @abstractmethod
     def set_setting(self, name: str, value: str, *, replace: bool) -> None:
         """Without `replace`, a value that is already there stays."""
+
+    def poll(
+        self, scope: str, since: int, *, seen: int, vectors: bool, limit: int | None = None
+    ) -> tuple[list[Change], dict[str, str]]:
+        """`changes` and `settings` together. Features and vectors up to the revision `seen` may be left out."""
+        return self.changes(scope, since, vectors=vectors, limit=limit), self.settings()
+
+    def load(self, scope: str, since: int, *, vectors: bool, limit: int | None) -> Iterator[list[Change]]:
+        """Pages of `changes`. Those with no features may be left out, but for the last `RECENT_CHANGES`."""
+        while changes := self.changes(scope, since, vectors=vectors, limit=limit):
+            yield changes
+            if len(changes) != limit:
+                return
+            since, *_ = changes[-1]
+
+    def census(self, note: int, now: float) -> list[Census]:
+        """Sums up every scope that has a row under the key `note`."""
+        found = []
+        for scope in self.scopes():
+            for row in self.select(scope, Selection(keys=[note])):
+                keys = {key for _, key, features, _ in self.changes(scope, 0, vectors=False) if features}
+                expired = self.select(scope, Selection(expired_by=now, bodies_only=True))
+                found.append(Census(row.body, len(keys - {each.key for each in expired}), None))
+        return found
 
     def scrub(self) -> None:  # noqa: B027
         """Removes what is left of replaced rows from the store's files, as far as the engine allows."""

@@ -23,7 +23,7 @@ class InMemoryStore(Store):
     @contextmanager
     def transaction(self, scope: str) -> Iterator[Transaction]:
         with self._lock:
-            transaction = _Transaction(self._tables.get(scope) or _Table())
+            transaction = _Transaction(self._tables.get(scope) or _Table(), self.settings())
             try:
                 yield transaction
             except BaseException:
@@ -156,8 +156,9 @@ _EMPTY = _Table()
 
 
 class _Transaction(Transaction):
-    def __init__(self, table: _Table) -> None:
+    def __init__(self, table: _Table, settings: dict[str, str]) -> None:
         self.table = table
+        self._settings = settings
         self._before: dict[int, tuple[int, Row] | None] = {}
 
     def select(self, selection: Selection) -> list[Row]:
@@ -168,6 +169,9 @@ class _Transaction(Transaction):
             self._before.setdefault(row.key, self.table.rows.get(row.key))
             self.table.revision += 1
             self.table.put(row, self.table.revision)
+
+    def settings(self) -> dict[str, str]:
+        return self._settings
 
     def roll_back(self) -> None:
         for key, before in self._before.items():

@@ -29,4 +29,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX amx_rows_derived ON amx_rows (scope, derived) WHERE derived = 1",
         "CREATE INDEX amx_rows_expiry ON amx_rows (scope, expires_at) WHERE expires_at IS NOT NULL",
     ),
+    # Changes no table. From here on SQLite keeps features and vectors in slots, where release 1 cannot read them.
+    (),
 )
+
+LIVE_INDEX = "amx_rows_live"
+CREATE_LIVE_INDEX = (
+    f"CREATE INDEX IF NOT EXISTS {LIVE_INDEX} ON amx_rows (scope, revision) WHERE features IS NOT NULL"
+)
+"""Lets a load pass over markers. It is no step, as all works without it and a large table takes long to index."""

@@ -2,18 +2,25 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
-from itertools import chain
+from functools import lru_cache
+from itertools import chain, count
 from typing import Any, ClassVar
 
-from ...model.errors import ConfigurationError
-from ...runtime.timeouts import DEFAULT_TIMEOUT
-from .migrations import MIGRATIONS
-from .postgres_pool import DEFAULT_MAX_CONNECTIONS, DEFAULT_SCHEMA, Execute, PostgresPool
-from .sql import Connection, SqlStore, migrate, schema_version
+from more_itertools import sliced
 
-_ROWS_PER_INSERT = 500
+from ...model.errors import ConfigurationError, MemoryServiceError
+from ...runtime.outage import UnavailableError
+from ...runtime.timeouts import DEFAULT_TIMEOUT, Allowance, drawing_on
+from .base import Change
+from .migrations import CREATE_LIVE_INDEX, LIVE_INDEX, MIGRATIONS
+from .postgres_pool import DEFAULT_MAX_CONNECTIONS, DEFAULT_SCHEMA, Execute, PostgresPool, UnreachableError
+from .sql import READ_SETTINGS, Connection, SqlStore, migrate, schema_version
+
+_ROWS_PER_INSERT = 500  # A statement takes at most 65,535 values.
+_QUICKLY_INDEXED_BYTES = 64 * 2**20
+_PARAMETER = re.compile(r"\?(\d?)")
 _TABLE = re.compile(r"\b(FROM|INTO|JOIN|ON|TABLE|UPDATE) (?=amx_)")
 _VALUES = re.compile(r"(?<=VALUES )(\([?, ]+\))")
 
@@ -25,7 +32,7 @@ class PostgresStore(SqlStore):
         dsn: A `postgresql://` or `postgresql+driver://` URL, or libpq's `key=value` pairs.
         schema: Where the tables are. It is created if it is missing.
         max_connections: For each process.
-        timeout: How long a call waits for a connection, for the same user's other writer, or for an answer.
+        timeout: How long a call waits in all: in the queue, for a connection, for a lock or for an answer.
     """
 
     def __init__(
@@ -37,6 +44,7 @@ class PostgresStore(SqlStore):
         timeout: timedelta = DEFAULT_TIMEOUT,
     ) -> None:
         self._pool = PostgresPool(dsn, schema=schema, max_connections=max_connections, timeout=timeout)
+        self.wait_seconds = self._pool.timeout
         self._migrated = False
 
     def __repr__(self) -> str:
@@ -47,13 +55,20 @@ class PostgresStore(SqlStore):
 
     @contextmanager
     def _connect(self, *, write: bool) -> Iterator[Connection]:
-        if not self._migrated:
-            self._migrate()
-        if write:
-            with self._pool.transaction() as execute:
-                yield _PostgresConnection(self._pool, execute)
-        else:
-            yield _PostgresConnection(self._pool, self._pool.read)
+        pool = self._pool
+        try:
+            if not self._migrated:
+                self._migrate()
+            if write:
+                with pool.transaction_after(_translated(READ_SETTINGS, pool.schema)) as (execute, settings):
+                    yield _PostgresConnection(pool, execute, settings)
+            else:
+                yield _PostgresConnection(pool, pool.read)
+        except UnreachableError as error:
+            raise UnavailableError(str(error), pool.probe, hangs=error.hangs) from error.__cause__
+        except ConfigurationError:
+            self._migrated = False  # A failover may have led to a database without the tables.
+            raise
 
     def _migrate(self) -> None:
         pool, where = self._pool, f"PostgreSQL at {self._pool.name}"
@@ -61,10 +76,26 @@ class PostgresStore(SqlStore):
         if encoding not in ("UTF8", "SQL_ASCII"):
             raise ConfigurationError(f"{where} is in {encoding}; use a database made with ENCODING 'UTF8'")
         # Looking first lets a role with no DDL rights use a schema that is up to date.
-        if schema_version(_PostgresConnection(pool, pool.read), where=where) < len(MIGRATIONS):
+        reader = _PostgresConnection(pool, pool.read)
+        if any(MIGRATIONS[schema_version(reader, where=where) :]):
             with pool.schema_change() as execute:
-                migrate(_PostgresConnection(pool, execute), where=where)
+                migrate(writer := _PostgresConnection(pool, execute), where=where)
+                if not writer.has_table(LIVE_INDEX):
+                    writer.execute(CREATE_LIVE_INDEX)
+        elif not reader.has_table(LIVE_INDEX):
+            self._index_if_quick()
         self._migrated = True
+
+    def _index_if_quick(self) -> None:
+        """Gives up if this role may not, or if a writer is in the way. Under Citus the table's size is not known."""
+        is_small = "SELECT pg_relation_size($1::regclass) < $2 AND to_regclass('pg_dist_partition') IS NULL"
+        if self._pool.read(is_small, f"{self._pool.schema}.amx_rows", _QUICKLY_INDEXED_BYTES) == [(True,)]:
+            with (
+                suppress(MemoryServiceError),
+                drawing_on(Allowance(0.5)),
+                self._pool.transaction() as execute,
+            ):
+                _PostgresConnection(self._pool, execute).execute(CREATE_LIVE_INDEX)
 
 
 class _PostgresConnection(Connection):
@@ -79,20 +110,30 @@ class _PostgresConnection(Connection):
         )
     }
 
-    def __init__(self, pool: PostgresPool, execute: Execute) -> None:
-        self._pool, self._execute = pool, execute
+    def __init__(self, pool: PostgresPool, execute: Execute, settings: Sequence[Any] = ()) -> None:
+        self._pool, self._execute, self._settings = pool, execute, settings
 
     def execute(self, statement: str, parameters: Sequence[object] = ()) -> list[Any]:
-        # Tables are named in full because a pooler does not keep search_path.
-        first, *rest = _TABLE.sub(rf"\1 {self._pool.schema}.", statement).split("?")
-        numbered = first + "".join([f"${number}{text}" for number, text in enumerate(rest, 1)])
-        return self._execute(numbered, *parameters)
+        return self._execute(_translated(statement, self._pool.schema), *parameters)
 
     def execute_many(self, statement: str, parameters: Sequence[Sequence[object]]) -> None:
         head, row, tail = _VALUES.split(statement)
-        for start in range(0, len(parameters), _ROWS_PER_INSERT):
-            part = parameters[start : start + _ROWS_PER_INSERT]
+        for part in sliced(parameters, _ROWS_PER_INSERT):
             self.execute(head + ",".join([row] * len(part)) + tail, [*chain.from_iterable(part)])
+
+    def settings(self) -> dict[str, str]:
+        """Those that came with the start of the transaction."""
+        return dict(self._settings)
+
+    def poll(self, statement: str, parameters: Sequence[object]) -> tuple[list[Change], dict[str, str]]:
+        both = f"""
+            SELECT *, NULL, NULL FROM ({statement}) AS changes (revision, key, features, vector)
+            UNION ALL SELECT 0, 0, NULL, NULL, * FROM ({READ_SETTINGS}) AS settings"""
+        rows = self.execute(both, parameters)
+        changes = [
+            (revision, key, features, vector) for revision, key, features, vector, _, _ in rows if revision
+        ]
+        return sorted(changes), {name: value for revision, *_, name, value in rows if not revision}
 
     def has_table(self, name: str) -> bool:
         return self._pool.has(name, self._execute)
@@ -106,3 +147,12 @@ class _PostgresConnection(Connection):
             (scope,),
         )
         return int(revision)
+
+
+@lru_cache(64)
+def _translated(statement: str, schema: str) -> str:
+    """Numbers the parameters, and names tables in full because a pooler does not keep search_path."""
+    numbers = count(1)
+    return _PARAMETER.sub(
+        lambda mark: f"${mark[1] or next(numbers)}", _TABLE.sub(rf"\1 {schema}.", statement)
+    )

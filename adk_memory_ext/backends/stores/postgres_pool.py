@@ -15,10 +15,11 @@ from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+from ...model.checks import check_positive
 from ...model.digests import digest
 from ...model.errors import BackendError, ConfigurationError
 from ...runtime.process import PerProcess, require
-from ...runtime.timeouts import timeout_seconds
+from ...runtime.timeouts import is_fair_trial, seconds_left, timeout_seconds, waiting
 from .postgres_url import connection_parameters
 
 if TYPE_CHECKING:
@@ -34,10 +35,12 @@ DEFAULT_SCHEMA = "adk_memory"
 DEFAULT_MAX_CONNECTIONS = 10
 
 _RECONNECT_SECONDS = 0.5
-_SCHEMA_CHANGE_SECONDS = 600.0
+_SCHEMA_CHANGE_SECONDS = 600.0  # Another replica may be building an index.
+_LEAST_SHARE = 0.05  # Of the timeout, for each answer, even if the call has waited out nearly all of it.
+_READ_ONLY = "25006"
 # libpq gives no SQLSTATE for a failure to connect.
 _REFUSED = re.compile(r"authentication failed|no password supplied|pg_hba\.conf|does not exist|no such ")
-# A missing privilege, schema or table; a read-only server; an extension that is not there.
+# A missing privilege, schema or table; an extension that is not there.
 _MISCONFIGURED = {"42501", "3F000", "42P01", "0A000", "58P01"}
 
 _open_pools: PerProcess[weakref.WeakSet[_Pool]] = PerProcess(weakref.WeakSet)
@@ -48,6 +51,12 @@ def _close_open_pools() -> None:
     # A pool that is still open when the interpreter shuts down waits in vain for its threads.
     for pool in list(_open_pools.get()):
         pool.close(timeout=1)
+
+
+class UnreachableError(BackendError):
+    """The server could not be reached in a whole wait. It `hangs` unless it was heard to refuse."""
+
+    hangs = True
 
 
 class PostgresPool:
@@ -65,8 +74,7 @@ class PostgresPool:
             raise ConfigurationError(
                 "schema must be 1 to 63 ASCII letters, digits, _ or -, and not start with pg_"
             )
-        if not isinstance(max_connections, int) or max_connections < 1:
-            raise ConfigurationError("max_connections must be a whole number, 1 or more")
+        check_positive("max_connections", max_connections)
         self._parameters = connection_parameters(dsn)
         self._schema_name, self._max_connections = schema, max_connections
         self.timeout = timeout_seconds(timeout)
@@ -82,20 +90,28 @@ class PostgresPool:
 
     @contextmanager
     def transaction(self, *, seconds: float | None = None) -> Iterator[Execute]:
-        """Commits durably when the block ends, or not at all if it raises."""
-        seconds = seconds or self.timeout
+        """Commits durably when the block ends, or not at all if it raises. `seconds` replaces the timeout."""
+        with self.transaction_after("", seconds=seconds) as (execute, _):
+            yield execute
+
+    @contextmanager
+    def transaction_after(
+        self, query: str, *, seconds: float | None = None
+    ) -> Iterator[tuple[Execute, list[Any]]]:
+        """`transaction`, with the rows of a query that goes in the same round trip as its start."""
         # Whatever the server's defaults: a statement that follows a lock sees what its last holder wrote,
         # the server stops waiting for a lock just before the caller does, a replica that hangs does not
         # keep its locks, and an acknowledged commit is on disk.
         begin = f"""
             BEGIN ISOLATION LEVEL READ COMMITTED;
-            SET LOCAL lock_timeout = {math.ceil(seconds * 900)};
-            SET LOCAL idle_in_transaction_session_timeout = {math.ceil(max(60, seconds) * 1000)};
+            SET LOCAL lock_timeout = {math.ceil((seconds or self._seconds_for_an_answer()) * 900)};
+            SET LOCAL idle_in_transaction_session_timeout = {math.ceil(max(60, seconds or self.timeout) * 1000)};
             SELECT set_config('synchronous_commit', 'on', true)
-            WHERE current_setting('synchronous_commit') = 'off'"""
-        with self._started(begin, ()) as (connection, _):
-            connection.patience = seconds
-            yield partial(_execute, connection)
+            WHERE current_setting('synchronous_commit') = 'off'; {query}"""
+        with self._started(begin, ()) as (connection, rows):
+            if seconds:
+                connection.silence_limit = seconds
+            yield partial(_execute, connection), rows
             connection.commit()
 
     @contextmanager
@@ -116,16 +132,30 @@ class PostgresPool:
             WHERE nspname = $1 AND relname = $2"""
         return bool((execute or self.read)(statement, self._schema_name, relation))
 
+    def probe(self) -> None:
+        """Raises `BackendError` unless the server answers on a new connection. It tries once."""
+        import psycopg
+
+        try:
+            with _connection_class().connect(**self._options()) as connection:
+                connection.silence_limit = self.timeout
+                _execute(connection, "SELECT 1")
+        except psycopg.Error as error:
+            raise self._translate(error) from error
+
     def close(self) -> None:
         if pool := self._pool.take():
             pool.close(timeout=1)
+
+    def _seconds_for_an_answer(self) -> float:
+        return max(seconds_left(self.timeout), self.timeout * _LEAST_SHARE)
 
     @contextmanager
     def _started(self, statement: str, values: tuple[object, ...]) -> Iterator[tuple[Any, list[Any]]]:
         """Lends a connection that has run `statement`, passing over those that died while idle."""
         import psycopg
 
-        deadline = time.monotonic() + self.timeout
+        deadline, is_fair = time.monotonic() + seconds_left(self.timeout), is_fair_trial(self.timeout)
         try:
             for attempts_left in range(self._max_connections, -1, -1):
                 with self._borrow(deadline) as connection:
@@ -138,10 +168,31 @@ class PostgresPool:
                     yield connection, rows
                     return
         except psycopg.Error as error:
-            raise self._translate(error) from error
+            failure = self._translate(error)
+            if is_fair and isinstance(failure, BackendError) and isinstance(error.__cause__, OSError):
+                failure = UnreachableError(str(failure))
+                failure.hangs = isinstance(error.__cause__, TimeoutError)
+            raise failure from error
 
     @contextmanager
     def _borrow(self, deadline: float) -> Iterator[Any]:
+        import psycopg
+
+        with waiting(self.timeout):
+            pool, connection = self._connection_by(deadline)
+        try:
+            connection.silence_limit = self._seconds_for_an_answer()
+            yield connection
+        except psycopg.Error as error:
+            if error.sqlstate == _READ_ONLY:  # After a failover, a new connection finds the new primary.
+                connection.close()
+            raise
+        finally:
+            with suppress(psycopg.Error):
+                connection.rollback()  # Sends nothing unless a transaction was left open.
+            pool.putconn(connection)
+
+    def _connection_by(self, deadline: float) -> tuple[_Pool, Any]:
         import psycopg
         from psycopg_pool import PoolClosed, PoolTimeout
 
@@ -149,24 +200,21 @@ class PostgresPool:
             pool = self._pool.get()
             # Each request makes the pool try to connect, so it is back as soon as the server is.
             with suppress(PoolTimeout, PoolClosed):
-                connection = pool.getconn(timeout=min(_RECONNECT_SECONDS, self.timeout))
-                break
+                # With no time at all, the pool would not even hand out an idle connection.
+                return pool, pool.getconn(
+                    timeout=max(0.01, min(_RECONNECT_SECONDS, deadline - time.monotonic()))
+                )
             failure = pool.connection_class.last_failure
             if _REFUSED.search(failure) or time.monotonic() >= deadline:
-                raise psycopg.OperationalError(failure or f"no connection within {self.timeout:g} s")
-        try:
-            connection.patience = self.timeout
-            yield connection
-        finally:
-            with suppress(psycopg.Error):
-                connection.rollback()  # Sends nothing unless a transaction was left open.
-            pool.putconn(connection)
+                cause = ConnectionError() if failure and "timeout" not in failure else TimeoutError()
+                raise psycopg.OperationalError(
+                    failure or f"no connection within {self.timeout:g} s"
+                ) from cause
 
-    def _open(self) -> _Pool:
+    def _options(self) -> dict[str, Any]:
         from psycopg import RawCursor
-        from psycopg_pool import ConnectionPool
 
-        options: dict[str, Any] = {
+        return {
             "connect_timeout": math.ceil(self.timeout),
             "fallback_application_name": "adk-memory",
             **self._parameters,
@@ -175,9 +223,13 @@ class PostgresPool:
             "prepare_threshold": None,
             "cursor_factory": RawCursor,
         }
+
+    def _open(self) -> _Pool:
+        from psycopg_pool import ConnectionPool
+
         pool = ConnectionPool(
             connection_class=_connection_class(),
-            kwargs=options,
+            kwargs=self._options(),
             min_size=0,
             max_size=self._max_connections,
             reconnect_timeout=0,
@@ -202,6 +254,8 @@ class PostgresPool:
 def _execute(connection: "psycopg.Connection[Any]", statement: str, *values: object) -> list[Any]:
     # With no values, several statements may go in one round trip, which the binary format rules out.
     cursor = connection.execute(statement, values or None, binary=bool(values))
+    while cursor.nextset():
+        pass
     return cursor.fetchall() if cursor.rownumber is not None else []
 
 
@@ -211,7 +265,7 @@ def _connection_class() -> Any:
     class WatchedConnection(psycopg.Connection[Any]):
         """Gives up on a silent server, which neither TCP keepalives nor the server's own timeouts can do."""
 
-        patience = math.inf
+        silence_limit = math.inf
         last_failure = ""  # The pool connects in the background, and only logs.
 
         @classmethod
@@ -226,10 +280,10 @@ def _connection_class() -> Any:
 
         def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
             try:
-                return super().wait(_unless_silent(gen, self.patience), *args, **kwargs)
-            except TimeoutError:
+                return super().wait(_unless_silent(gen, self.silence_limit), *args, **kwargs)
+            except TimeoutError as silence:
                 self.close()
-                raise psycopg.OperationalError(f"no answer within {self.patience:g} s") from None
+                raise psycopg.OperationalError(f"no answer within {self.silence_limit:.2g} s") from silence
 
     return WatchedConnection
 

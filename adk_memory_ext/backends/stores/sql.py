@@ -6,11 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, ClassVar
 
-from ...model.errors import ConfigurationError
-from .base import Change, Row, Selection, State, Store, Transaction
-from .migrations import MIGRATIONS
+from more_itertools import sliced
 
-_MOST_PARAMETERS = 900
+from ...model.errors import ConfigurationError
+from .base import RECENT_CHANGES, Census, Change, Row, Selection, State, Store, Transaction
+from .migrations import LIVE_INDEX, MIGRATIONS
+
+_MOST_PARAMETERS = 900  # Some builds of SQLite allow 999 in a statement.
+_MICROSECONDS = 1_000_000
 _VALUES = (
     "revision",
     "state",
@@ -27,16 +30,27 @@ _PUT = (
     f"INSERT INTO amx_rows (scope, key, {', '.join(_VALUES)}) VALUES (?, ?{', ?' * len(_VALUES)})"
     f" ON CONFLICT (scope, key) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _VALUES)}"
 )
+_CHANGES = f"FROM amx_rows WHERE scope = ?1 AND state <> {State.NOTE:d}"
+_CENSUS = """
+    SELECT {body},
+        (SELECT count(*) FROM {findable}) - (
+            SELECT count(features) FROM amx_rows WHERE scope = notes.scope AND expires_at <= ?2
+        ),
+        (SELECT max(revision) FROM {findable})
+    FROM amx_scopes AS scopes CROSS JOIN amx_rows AS notes WHERE notes.scope = scopes.scope AND notes.key = ?1"""
+READ_SETTINGS = "SELECT name, value FROM amx_settings WHERE name <> 'schema'"
 _SET_SETTING = "INSERT INTO amx_settings (name, value) VALUES (?, ?) ON CONFLICT (name) DO "
 _REPLACE_SETTING = _SET_SETTING + "UPDATE SET value = excluded.value"
 
 
 class Connection(ABC):
-    """One connection, and all that differs between dialects. Statements mark parameters with `?`."""
+    """One connection, and all that differs between dialects. Statements mark parameters with `?` or `?N`."""
 
     BYTES_TYPE: ClassVar[str]
     BODY_TYPE: ClassVar[str] = "TEXT"
     READ_BODY: ClassVar[str] = "body"
+    READ_FEATURES: ClassVar[str] = "features"
+    READ_VECTOR: ClassVar[str] = "vector"
     EXTRA_MIGRATIONS: ClassVar[dict[int, tuple[str, ...]]] = {}
 
     @abstractmethod
@@ -44,18 +58,27 @@ class Connection(ABC):
         """Returns the statement's rows as tuples, if it has any."""
 
     @abstractmethod
-    def execute_many(self, statement: str, parameters: Sequence[Sequence[object]]) -> None: ...
+    def execute_many(self, statement: str, parameters: Sequence[Sequence[object]]) -> None:
+        """Runs an insert, or in SQLite any statement, for each set of parameters."""
 
     @abstractmethod
-    def has_table(self, name: str) -> bool: ...
+    def has_table(self, name: str) -> bool:
+        """Whether there is a table or an index of this name."""
 
     @abstractmethod
     def lock_scope(self, scope: bytes) -> int:
         """Shuts out the scope's other writers until the transaction ends, and returns its revision."""
 
-    def write_bodies(self, scope: bytes, rows: Sequence[Row]) -> Sequence[object]:
-        """What goes in the `body` column of rows that are about to be put."""
-        return [row.body for row in rows]
+    def settings(self) -> dict[str, str]:
+        return dict(self.execute(READ_SETTINGS))
+
+    def poll(self, statement: str, parameters: Sequence[object]) -> tuple[list[Change], dict[str, str]]:
+        """The changes that a statement selects, and the settings, in one round trip."""
+        return self.execute(statement, parameters), self.settings()
+
+    def write_contents(self, scope: bytes, rows: Sequence[Row]) -> Sequence[tuple[object, object, object]]:
+        """What goes in the columns `body`, `features` and `vector` of rows that are about to be put."""
+        return [(row.body, row.features, row.vector) for row in rows]
 
 
 def schema_version(connection: Connection, *, where: str) -> int:
@@ -106,12 +129,43 @@ class SqlStore(Store):
         return dict(self._read(statement, bytes.fromhex(scope), session))
 
     def changes(self, scope: str, since: int, *, vectors: bool, limit: int | None = None) -> list[Change]:
-        return self._read(
-            f"SELECT revision, key, features, {'vector' if vectors else 'NULL'} FROM amx_rows"
-            f" WHERE scope = ? AND revision > ? AND state <> {State.NOTE:d} ORDER BY revision{_limit(limit)}",
-            bytes.fromhex(scope),
-            since,
-        )
+        with self._connect(write=False) as connection:
+            statement = _changes(connection, vectors=vectors, limit=limit)
+            return connection.execute(statement, (bytes.fromhex(scope), since))
+
+    def poll(
+        self, scope: str, since: int, *, seen: int, vectors: bool, limit: int | None = None
+    ) -> tuple[list[Change], dict[str, str]]:
+        if not (self._is_own("changes") and self._is_own("settings")):
+            return super().poll(scope, since, seen=seen, vectors=vectors, limit=limit)
+        with self._connect(write=False) as connection:
+            statement = _changes(connection, vectors=vectors, limit=limit, blobs_if="revision > ?3")
+            return connection.poll(statement, (bytes.fromhex(scope), since, seen))
+
+    def load(self, scope: str, since: int, *, vectors: bool, limit: int | None) -> Iterator[list[Change]]:
+        key = bytes.fromhex(scope)
+        last_older = f"SELECT revision {_CHANGES} ORDER BY revision DESC LIMIT 1 OFFSET {RECENT_CHANGES:d}"
+        for (until,) in self._read(last_older, key) if self._is_own("changes") else ():
+            while since < until:
+                with self._connect(write=False) as connection:
+                    where = " AND revision <= ?3 AND features IS NOT NULL"
+                    statement = _changes(connection, vectors=vectors, limit=limit, where=where)
+                    changes = connection.execute(statement, (key, since, until))
+                since = changes[-1][0] if len(changes) == limit else until
+                yield changes
+        yield from super().load(scope, since, vectors=vectors, limit=limit)
+
+    def census(self, note: int, now: float) -> list[Census]:
+        if not self._is_own("select"):
+            return super().census(note, now)
+        with self._connect(write=False) as connection:
+            # Either condition names a partial index. The first alone needs no look at the table.
+            index = "" if connection.has_table(LIVE_INDEX) else f" AND state <> {State.NOTE:d}"
+            findable = f"amx_rows WHERE scope = notes.scope AND features IS NOT NULL{index}"
+            rows = connection.execute(
+                _CENSUS.format(body=connection.READ_BODY, findable=findable), (note, now)
+            )
+        return [Census(body, count, revision and revision / _MICROSECONDS) for body, count, revision in rows]
 
     def scopes(self) -> list[str]:
         return [
@@ -120,7 +174,7 @@ class SqlStore(Store):
         ]
 
     def settings(self) -> dict[str, str]:
-        return dict(self._read("SELECT name, value FROM amx_settings WHERE name <> 'schema'"))
+        return dict(self._read(READ_SETTINGS))
 
     def set_setting(self, name: str, value: str, *, replace: bool) -> None:
         with self._connect(write=True) as connection:
@@ -130,42 +184,46 @@ class SqlStore(Store):
         with self._connect(write=False) as connection:
             return connection.execute(statement, parameters)
 
+    def _is_own(self, method: str) -> bool:
+        """A subclass that overrides how rows are read must not be bypassed by a shortcut."""
+        return getattr(getattr(self, method), "__func__", None) is getattr(SqlStore, method)
+
 
 class _Transaction(Transaction):
     def __init__(self, connection: Connection, scope: bytes) -> None:
         self._connection = connection
         self._scope = scope
-        # Revisions follow the time where they can. After a database is restored from a backup,
-        # new writes then still count as news to the processes that kept running.
+        # Revisions follow the time, in microseconds, where they can. After a database is restored from a
+        # backup, new writes then never take the revisions of the lost ones.
         self._first = self._revision = max(connection.lock_scope(scope), time.time_ns() // 1_000)
 
     def select(self, selection: Selection) -> list[Row]:
         return _select(self._connection, self._scope, selection)
 
     def put(self, rows: Sequence[Row]) -> None:
+        self._put(rows, range(self._revision + 1, self._revision + 1 + len(rows)))
+        self._revision += len(rows)
+
+    def put_quietly(self, rows: Sequence[Row]) -> None:
+        revisions: dict[int, int] = {}
+        for part in in_parts([row.key for row in rows]):
+            statement = f"SELECT key, revision FROM amx_rows WHERE scope = ? AND key IN ({marks(part)})"
+            revisions.update(self._connection.execute(statement, (self._scope, *part)))
+        self._put(rows, [revisions[row.key] for row in rows])
+
+    def settings(self) -> dict[str, str]:
+        return self._connection.settings()
+
+    def _put(self, rows: Sequence[Row], revisions: Sequence[int]) -> None:
         scope = self._scope
-        bodies = self._connection.write_bodies(scope, rows)
-        revisions = range(self._revision + 1, self._revision + 1 + len(rows))
+        contents = self._connection.write_contents(scope, rows)
         parameters = [
-            (
-                scope,
-                key,
-                revision,
-                int(state),
-                session,
-                family,
-                int(derived),
-                expires_at,
-                digest,
-                body,
-                *blobs,
-            )
-            for (key, state, _, session, family, derived, expires_at, digest, *blobs), body, revision in zip(
-                rows, bodies, revisions, strict=True
+            (scope, key, revision, int(state), session, family, int(derived), expires_at, digest, *content)
+            for (key, state, _, session, family, derived, expires_at, digest, _, _), content, revision in zip(
+                rows, contents, revisions, strict=True
             )
         ]
         self._connection.execute_many(_PUT, parameters)
-        self._revision += len(rows)
 
     def finish(self) -> None:
         if self._revision > self._first:
@@ -177,9 +235,10 @@ class _Transaction(Transaction):
 
 
 def _select(connection: Connection, scope: bytes, selection: Selection) -> list[Row]:
+    blobs = f", {connection.READ_FEATURES}, {connection.READ_VECTOR}"
     statement = (
         f"SELECT key, state, {connection.READ_BODY}, session, family, derived = 1, expires_at, digest"
-        f"{'' if selection.bodies_only else ', features, vector'} FROM amx_rows WHERE scope = ?"
+        f"{'' if selection.bodies_only else blobs} FROM amx_rows WHERE scope = ?"
         f"{' AND derived = 1' if selection.derived else ''}"
     )
     parameters: list[object] = [scope]
@@ -207,9 +266,20 @@ def _select(connection: Connection, scope: bytes, selection: Selection) -> list[
     return rows[: selection.limit]
 
 
+def _changes(
+    connection: Connection, *, vectors: bool, limit: int | None, where: str = "", blobs_if: str = ""
+) -> str:
+    """The statement for a scope's changes after a revision. Those are its first two parameters."""
+    features, vector = connection.READ_FEATURES, connection.READ_VECTOR
+    if blobs_if:
+        features, vector = (f"CASE WHEN {blobs_if} THEN {each} END" for each in (features, vector))
+    columns = f"revision, key, {features}, {vector if vectors else 'NULL'}"
+    return f"SELECT {columns} {_CHANGES} AND revision > ?2{where} ORDER BY revision{_limit(limit)}"
+
+
 def in_parts(values: Sequence[int]) -> Iterator[Sequence[int]]:
     """Splits values so that each part fits in one statement."""
-    return (values[start : start + _MOST_PARAMETERS] for start in range(0, len(values), _MOST_PARAMETERS))
+    return sliced(values, _MOST_PARAMETERS)
 
 
 def marks(values: Sequence[object]) -> str:

@@ -2,24 +2,40 @@
 
 import os
 import sqlite3
-import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from tenacity import RetryError, Retrying, retry_if_result, stop_after_delay, wait_fixed
 
 from ...model.errors import BackendError, ConfigurationError
-from ...runtime.process import PerProcess, fork_gate
-from .migrations import MIGRATIONS
-from .sql import SqlStore, migrate, schema_version
-from .sqlite_dialect import SqliteConnection
+from ...runtime.outage import UnavailableError
+from ...runtime.process import PerProcess, fork_gate, new_lock
+from ...runtime.timeouts import Allowance, drawing_on, is_fair_trial, waiting
+from .migrations import CREATE_LIVE_INDEX, LIVE_INDEX, MIGRATIONS
+from .sql import READ_SETTINGS, SqlStore, migrate, schema_version
+from .sqlite_dialect import BUSY_SECONDS, EMPTY_THE_LOG, SqliteConnection, error_code, is_busy
+from .sqlite_pool import SqlitePool
 
-_IDLE_CONNECTIONS = 8
-_LOG_BYTES = 8 * 2**20  # What the log shrinks back to after a large write. It is twice its usual size.
-_EMPTY_THE_LOG = "PRAGMA wal_checkpoint(TRUNCATE)"
-_CURES = {
+SQLITE_TIMEOUT = timedelta(seconds=30)
+
+_SETUP = (
+    "PRAGMA synchronous = FULL",
+    "PRAGMA fullfsync = ON",
+    "PRAGMA secure_delete = ON",
+    "PRAGMA cache_size = -16384",  # In KiB.
+    f"PRAGMA journal_size_limit = {8 * 2**20}",  # What the log shrinks back to: twice its usual size.
+)
+_SLOTS_SCHEMA = 2
+_QUICKLY_INDEXED_ROWS = 100_000  # About a fifth of a second.
+_CHECKPOINT_SECONDS = (
+    0.25  # A checkpoint shuts out writers while it waits for readers, so it pauses this often.
+)
+_PROBE_SECONDS = 0.02
+_ADVICE = {
     sqlite3.SQLITE_BUSY: "another connection kept it locked; try again, or raise timeout=",
     sqlite3.SQLITE_FULL: "the disk is full; free some space and try again",
     sqlite3.SQLITE_READONLY: "it is read-only; make the file and its folder writable",
@@ -28,13 +44,16 @@ _CURES = {
     sqlite3.SQLITE_IOERR: "the disk failed; check it, and its free space",
 }
 
+# Closing any descriptor of a file drops the process's locks on it, so making a file excludes opening one.
+_creating = PerProcess(new_lock)
+
 
 def split_location(db_path: str | os.PathLike[str]) -> tuple[str, str]:
     """The path and the SQLite URI parameters in a path or in a `sqlite:///` URL, as ADK reads them."""
     path, query = os.fspath(db_path).strip() if isinstance(db_path, str | os.PathLike) else "", ""
     if path.startswith(("sqlite:", "sqlite+aiosqlite:")):
-        path, _, query = path.partition(":")[2].partition("?")
-        path = unquote(path.removeprefix("//").removeprefix("/"))
+        url = urlsplit(path, allow_fragments=False)
+        path, query = unquote((url.netloc + url.path).removeprefix("/")), url.query
     if not path or "\0" in path:
         raise ConfigurationError('db_path is empty or not a path; pass one such as "memory.db"')
     return path, query
@@ -45,20 +64,19 @@ class SqliteStore(SqlStore):
 
     Args:
         db_path: A path or a `sqlite:///` URL. Missing folders are made on first use.
-        timeout: How long a call waits for another writer.
+        timeout: How long a call waits for other writers in all, its own process's included.
     """
 
-    def __init__(
-        self, db_path: str | os.PathLike[str], *, timeout: timedelta = timedelta(seconds=30)
-    ) -> None:
+    def __init__(self, db_path: str | os.PathLike[str], *, timeout: timedelta = SQLITE_TIMEOUT) -> None:
         path, self._query = split_location(db_path)
         self._path = Path(path).expanduser()
         if self._path.is_dir():
             raise ConfigurationError(f"db_path {self._path} is a folder; pass the path of a file")
         if not isinstance(timeout, timedelta) or timeout <= timedelta(0):
             raise ConfigurationError("timeout is not a positive timedelta; pass one")
-        self._timeout = timeout.total_seconds()
-        self._pool = PerProcess(_Pool)
+        self.wait_seconds = timeout.total_seconds()
+        self._mode = parse_qs(self._query).get("mode", ["rwc"])[-1]
+        self._pool = PerProcess(SqlitePool)
         self._opened: Path | None = None
 
     def __getstate__(self) -> dict[str, object]:
@@ -66,13 +84,26 @@ class SqliteStore(SqlStore):
 
     def scrub(self) -> None:
         """Empties the write-ahead log, which holds pages as they were before."""
-        # A checkpoint shuts out writers while it waits for readers, so it lets them by once a second.
-        with self._connect(write=False) as connection, self._waiting(connection, min(self._timeout, 1)):
-            if not self._patiently(lambda: not connection.execute(_EMPTY_THE_LOG)[0][0], pause=0.02):
+
+        def is_held_up() -> bool:
+            with self._connect(write=False, alone=True) as connection:
+                connection.execute(f"PRAGMA busy_timeout = {min(seconds, _CHECKPOINT_SECONDS) * 1_000:.0f}")
+                try:
+                    [(busy, _, _)] = connection.execute(EMPTY_THE_LOG)
+                finally:
+                    connection.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1_000:.0f}")
+            return bool(busy)
+
+        with waiting(self.wait_seconds) as seconds:
+            try:
+                Retrying(retry=retry_if_result(bool), stop=stop_after_delay(seconds), wait=wait_fixed(0.02))(
+                    is_held_up
+                )
+            except RetryError:
                 raise BackendError(
                     f"The change is made, but a long reader keeps old text in the log of {self._path};"
                     " end that reader and call sweep()"
-                )
+                ) from None
 
     def close(self) -> None:
         pool = self._pool.get()
@@ -80,143 +111,120 @@ class SqliteStore(SqlStore):
             pool.close()
 
     @contextmanager
-    def _connect(self, *, write: bool) -> Iterator[SqliteConnection]:
-        pool = self._pool.get()
-        # Threads queue here, in order, because SQLite's own wait is a poll that can starve one.
-        if write and not pool.writer.acquire(timeout=self._timeout):
-            raise BackendError(f"SQLite file {self._path} failed: {_CURES[sqlite3.SQLITE_BUSY]}")
+    def _connect(self, *, write: bool, alone: bool = False) -> Iterator[SqliteConnection]:
+        """With `alone`, no other thread writes meanwhile, although the block is no transaction."""
+        pool, is_fair, alone = self._pool.get(), is_fair_trial(self.wait_seconds), alone or write
+        if alone:
+            with waiting(self.wait_seconds) as seconds:
+                if not pool.writer.acquire(timeout=seconds):
+                    raise self._locked(write=True, is_fair=is_fair)
         try:
             with fork_gate:
-                connection = pool.take() or self._open(pool)
+                connection = pool.take(self._open)
                 try:
                     if write:
-                        self._begin(connection)
+                        connection.execute("BEGIN IMMEDIATE")
                     yield connection
                     if write:
                         connection.execute("COMMIT")
+                        pool.confirm()
                 finally:
                     pool.give_back(connection)
         except (sqlite3.Error, OSError) as error:
+            if is_busy(error):
+                raise self._locked(write=write, is_fair=is_fair) from error
             # Of a value that it cannot decode, the driver's own error quotes the text.
             raise self._translate(error) from (None if "decode" in str(error) else error)
         finally:
-            if write:
+            if alone:
                 pool.writer.release()
 
-    def _open(self, pool: "_Pool") -> SqliteConnection:
+    def _open(self) -> tuple[SqliteConnection, Path]:
         # A later change of directory must not lead to a second file, here or in a forked child.
         path = self._opened = self._opened or Path(os.path.realpath(self._path))
-        if not {"mode=ro", "mode=rw"} & set(self._query.split("&")) and not path.exists():
+        if self._mode not in ("ro", "rw") and not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            with pool.creating, suppress(FileExistsError):
+            with _creating.get(), suppress(FileExistsError):
                 path.touch(0o600, exist_ok=False)
-        with pool.creating:
+        connection = self._new_connection(path)
+        try:
+            if self._prepare(connection) < _SLOTS_SCHEMA and self._mode != "ro":
+                connection.driver.close()
+                self._migrate_if_alone(path)
+                connection = self._new_connection(path)
+            connection.blobs_in_slots = schema_version(connection, where=str(self._path)) >= _SLOTS_SCHEMA
+        except BaseException:
+            connection.driver.close()
+            raise
+        return connection, path
+
+    def _new_connection(self, path: Path) -> SqliteConnection:
+        with _creating.get():
             uri = f"{path.as_uri()}?{self._query}"
             driver = sqlite3.connect(
-                uri, timeout=self._timeout, isolation_level=None, check_same_thread=False, uri=True
+                uri, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
             )
-        connection = SqliteConnection(driver)
-        try:
-            connection.execute("PRAGMA synchronous = FULL")
-            connection.execute("PRAGMA fullfsync = ON")
-            connection.execute("PRAGMA secure_delete = ON")
-            connection.execute("PRAGMA cache_size = -16384")
-            connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES:d}")
-            self._prepare(connection)
-        except BaseException:
-            driver.close()
-            raise
+        connection = SqliteConnection(driver, self.wait_seconds)
+        with ExitStack() as on_failure:
+            on_failure.callback(driver.close)
+            for statement in _SETUP:
+                connection.execute(statement)
+            on_failure.pop_all()
         return connection
 
-    def _prepare(self, connection: SqliteConnection) -> None:
-        """Checks whose file this is before anything is written to it."""
-        tables = {row[0] for row in connection.execute("SELECT name FROM sqlite_master")}
-        adk_columns = {row[1] for row in connection.execute("PRAGMA table_info(memory_events)")}
+    def _prepare(self, connection: SqliteConnection) -> int:
+        """Checks whose file this is before anything is written to it, and returns its schema's version."""
+        tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+        adk_columns = {name for _, name, *_ in connection.execute("PRAGMA table_info(memory_events)")}
         if tables and "amx_settings" not in tables and "search_text" not in adk_columns:
             raise ConfigurationError(f"{self._path} is some other program's database; pass a new path")
         version = schema_version(connection, where=str(self._path))
-        if "mode=ro" not in self._query:
-            self._retry_while_busy(connection, "PRAGMA journal_mode = WAL")
-        if version < len(MIGRATIONS):
-            self._begin(connection)
+        if self._mode != "ro":
+            connection.execute("PRAGMA journal_mode = WAL")
+        if version < len(MIGRATIONS) and version != _SLOTS_SCHEMA - 1:
+            connection.execute("BEGIN IMMEDIATE")
+            migrate(connection, where=str(self._path))
+            connection.execute(CREATE_LIVE_INDEX)
+            connection.execute("COMMIT")
+            return len(MIGRATIONS)
+        if LIVE_INDEX not in tables:
+            with suppress(sqlite3.Error), drawing_on(Allowance(0)):
+                [(rows,)] = connection.execute("SELECT coalesce(max(rowid), 0) FROM amx_rows")
+                if rows < _QUICKLY_INDEXED_ROWS:
+                    connection.execute(CREATE_LIVE_INDEX)
+        return version
+
+    def _migrate_if_alone(self, path: Path) -> None:
+        """Moves a file of schema 1 on, unless it is read-only or anyone else has it open, and so may be release 1.
+
+        Release 1 checks the schema only as it connects, and would then misread the slots.
+        """
+        connection = self._new_connection(path)
+        with closing(connection.driver), suppress(sqlite3.Error), drawing_on(Allowance(0)):
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+            connection.execute("BEGIN IMMEDIATE")
             migrate(connection, where=str(self._path))
             connection.execute("COMMIT")
 
-    def _begin(self, connection: SqliteConnection) -> None:
-        # SQLite's own wait backs off to 100 ms, and then keeps losing to processes that have just arrived.
-        with self._waiting(connection, 0.005):
-            self._retry_while_busy(connection, "BEGIN IMMEDIATE")
+    def _locked(self, *, write: bool, is_fair: bool) -> BackendError:
+        message = f"SQLite file {self._path} failed: {_ADVICE[sqlite3.SQLITE_BUSY]}"
+        if not is_fair:
+            return BackendError(message)
+        return UnavailableError(message, partial(self._probe, write=write), writes_only=write)
 
-    @contextmanager
-    def _waiting(self, connection: SqliteConnection, seconds: float) -> Iterator[None]:
-        """Cuts SQLite's own wait short, for a caller that tries again."""
-        connection.execute(f"PRAGMA busy_timeout = {round(seconds * 1_000):d}")
-        try:
-            yield
-        finally:
-            connection.execute(f"PRAGMA busy_timeout = {round(self._timeout * 1_000):d}")
-
-    def _retry_while_busy(self, connection: SqliteConnection, statement: str) -> None:
-        def attempt() -> bool:
-            try:
-                connection.execute(statement)
-            except sqlite3.OperationalError as error:
-                if _code(error) != sqlite3.SQLITE_BUSY:
-                    raise
-                return False
-            return True
-
-        if not self._patiently(attempt):
-            connection.execute(statement)
-
-    def _patiently(self, attempt: Callable[[], bool], pause: float = 0.001) -> bool:
-        deadline = time.monotonic() + self._timeout
-        while not attempt():
-            if time.monotonic() > deadline:
-                return False
-            time.sleep(pause)
-        return True
+    def _probe(self, *, write: bool) -> None:
+        with drawing_on(Allowance(_PROBE_SECONDS)), self._connect(write=write) as connection:
+            connection.execute(READ_SETTINGS)
 
     def _translate(self, error: sqlite3.Error | OSError) -> Exception:
         if isinstance(error, OSError):
             return BackendError(
                 f"SQLite file {self._path} cannot be made: {error.strerror}; check its folder"
             )
-        if _code(error) == sqlite3.SQLITE_NOTADB:
+        if error_code(error) == sqlite3.SQLITE_NOTADB:
             return ConfigurationError(f"{self._path} is not a SQLite database; pass a new path")
         # The driver's own message may quote stored text.
-        cure = _CURES.get(_code(error), f"{type(error).__name__}; if it is damaged, restore it from a backup")
-        return BackendError(f"SQLite file {self._path} failed: {cure}")
-
-
-def _code(error: sqlite3.Error) -> int:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF
-
-
-class _Pool:
-    """One process's idle connections. They are closed before a fork, across which SQLite's locks break."""
-
-    def __init__(self) -> None:
-        self.writer = threading.Lock()
-        # Closing any descriptor of a file drops the process's locks on it, so making it excludes opening it.
-        self.creating = threading.Lock()
-        self._idle: list[SqliteConnection] = []
-        fork_gate.before_fork(self, _Pool.close)
-
-    def take(self) -> SqliteConnection | None:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            return None
-
-    def give_back(self, connection: SqliteConnection) -> None:
-        if connection.driver.in_transaction or len(self._idle) >= _IDLE_CONNECTIONS:
-            connection.driver.close()  # This also rolls back.
-        else:
-            self._idle.append(connection)
-
-    def close(self) -> None:
-        while connection := self.take():
-            connection.driver.close()
-
-    __del__ = close
+        advice = _ADVICE.get(
+            error_code(error), f"{type(error).__name__}; if it is damaged, restore it from a backup"
+        )
+        return BackendError(f"SQLite file {self._path} failed: {advice}")

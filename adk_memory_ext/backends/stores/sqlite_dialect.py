@@ -1,9 +1,12 @@
-"""SQLite's side of the shared SQL, which keeps text where it can be wiped.
+"""SQLite's side of the shared SQL, which keeps text, search terms and vectors where they can be wiped.
 
 `PRAGMA secure_delete` alone does not destroy text: when SQLite rebalances a table it leaves stale
-copies of rows in the unused part of pages, and a later delete misses them. So bodies live in slots
-that are only ever appended, or overwritten at the same size, which SQLite does in place. A body is
-padded with spaces to its slot's size, and a freed slot is blanked and used again.
+copies of rows in the unused part of pages, and a later delete misses them. So contents live in slots
+that are only ever appended, or overwritten at the same size, which SQLite does in place. A freed slot
+is blanked and used again.
+
+A slot holds a row's features, vector and body, padded with spaces. The row has the slot's number as
+its `body`, and the other two's lengths. A row of schema 1 has its features and vector themselves.
 """
 
 import sqlite3
@@ -11,14 +14,50 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
+
+from ...runtime.timeouts import waiting
 from .base import Row
 from .sql import Connection, in_parts, marks
 
+EMPTY_THE_LOG = "PRAGMA wal_checkpoint(TRUNCATE)"
+BUSY_SECONDS = 0.005
+"""SQLite's own wait for a lock is kept short: it backs off to 100 ms, and then loses to whoever has just arrived."""
+
+_FEATURE_BYTES, _VECTOR_BYTES = (
+    f"CASE typeof({column}) WHEN 'integer' THEN {column} ELSE 0 END" for column in ("features", "vector")
+)
+
+
+def _read_blob(column: str, offset: str) -> str:
+    in_slot = f"(SELECT substr(text, 1 + {offset}, {column}) FROM amx_slots WHERE slot = body)"
+    return f"CASE typeof({column}) WHEN 'integer' THEN {in_slot} ELSE {column} END"
+
+
+def error_code(error: BaseException) -> int:
+    """The primary result code, without its extension."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def is_busy(error: BaseException) -> bool:
+    return error_code(error) == sqlite3.SQLITE_BUSY
+
 
 class SqliteConnection(Connection):
+    """A statement that finds the file locked is tried again for up to `timeout` seconds.
+
+    Attributes:
+        blobs_in_slots: Whether features and vectors may be written to slots, which needs schema 2.
+    """
+
     BYTES_TYPE = "BLOB"
     BODY_TYPE = "INTEGER"
-    READ_BODY = "(SELECT rtrim(CAST(text AS TEXT)) FROM amx_slots WHERE slot = body)"
+    READ_BODY = (
+        f"(SELECT rtrim(CAST(substr(text, 1 + {_FEATURE_BYTES} + {_VECTOR_BYTES}) AS TEXT))"
+        " FROM amx_slots WHERE slot = body)"
+    )
+    READ_FEATURES = _read_blob("features", "0")
+    READ_VECTOR = _read_blob("vector", _FEATURE_BYTES)
     EXTRA_MIGRATIONS: ClassVar[dict[int, tuple[str, ...]]] = {
         1: (
             "CREATE TABLE amx_slots (slot INTEGER PRIMARY KEY, text BLOB NOT NULL)",
@@ -26,11 +65,25 @@ class SqliteConnection(Connection):
         )
     }
 
-    def __init__(self, driver: sqlite3.Connection) -> None:
+    def __init__(self, driver: sqlite3.Connection, timeout: float) -> None:
         self.driver = driver
+        self.blobs_in_slots = False
+        self._timeout = timeout
 
     def execute(self, statement: str, parameters: Sequence[object] = ()) -> list[Any]:
-        return self.driver.execute(statement, parameters).fetchall()
+        try:
+            return self.driver.execute(statement, parameters).fetchall()
+        except sqlite3.OperationalError as error:
+            if not is_busy(error):
+                raise
+        with waiting(self._timeout) as seconds:
+            retrying = Retrying(
+                retry=retry_if_exception(is_busy),
+                stop=stop_after_delay(seconds),
+                wait=wait_fixed(0.001),
+                reraise=True,
+            )
+            return retrying(lambda: self.driver.execute(statement, parameters).fetchall())
 
     def execute_many(self, statement: str, parameters: Sequence[Sequence[object]]) -> None:
         if parameters:
@@ -44,34 +97,48 @@ class SqliteConnection(Connection):
         rows = self.execute("SELECT revision FROM amx_scopes WHERE scope = ?", (scope,))
         return int(rows[0][0]) if rows else 0
 
-    def write_bodies(self, scope: bytes, rows: Sequence[Row]) -> list[int]:
+    def write_contents(self, scope: bytes, rows: Sequence[Row]) -> list[tuple[object, object, object]]:
         self._clear(scope, [row.key for row in rows])
-        bodies = [_padded(row.body.encode()) for row in rows]
+        if not self.blobs_in_slots:
+            slots = self._fill([_padded(row.body.encode()) for row in rows])
+            return [(slot, row.features, row.vector) for slot, row in zip(slots, rows, strict=True)]
+        slots = self._fill(
+            [_padded((row.features or b"") + (row.vector or b"") + row.body.encode()) for row in rows]
+        )
+        return [
+            (slot, row.features and len(row.features), row.vector and len(row.vector))
+            for slot, row in zip(slots, rows, strict=True)
+        ]
+
+    def _fill(self, contents: Sequence[bytes]) -> list[int]:
+        """Returns the slot that each went into."""
         last, any_free = self.execute(
             "SELECT max(slot), EXISTS (SELECT 1 FROM amx_free_slots) FROM amx_slots"
         )[0]
-        free = self._take_free_slots(Counter(map(len, bodies))) if any_free else {}
+        free = self._take_free_slots(Counter(map(len, contents))) if any_free else {}
         slots, reused, appended = [], [], []
-        for body in bodies:
-            if free.get(len(body)):
-                slots.append(free[len(body)].pop())
-                reused.append((body, slots[-1]))
+        for content in contents:
+            if free.get(len(content)):
+                slots.append(free[len(content)].pop())
+                reused.append((content, slots[-1]))
             else:
                 slots.append(last := (last or 0) + 1)
-                appended.append((last, body))
+                appended.append((last, content))
         self.execute_many("UPDATE amx_slots SET text = ? WHERE slot = ?", reused)
         self.execute_many("INSERT INTO amx_slots (slot, text) VALUES (?, ?)", appended)
         return slots
 
     def _clear(self, scope: bytes, keys: Sequence[int]) -> None:
-        """Frees rows' slots, and the rows too: one updated to a marker would keep the room that its vector had."""
+        """Frees rows' slots."""
         for part in in_parts(keys):
             wanted = f"WHERE scope = ? AND key IN ({marks(part)})"
             used = self.execute(
                 f"SELECT length(text), slot FROM amx_rows JOIN amx_slots ON slot = body {wanted}",
                 (scope, *part),
             )
-            if used:
+            # A row that is updated to a marker keeps the room that its vector had. A delete frees it, but
+            # rebalances the table, which copies the features of any neighbours that are not yet in slots.
+            if used and not self.blobs_in_slots:
                 self.execute(f"DELETE FROM amx_rows {wanted}", (scope, *part))
             self.execute_many("UPDATE amx_slots SET text = zeroblob(?) WHERE slot = ?", used)
             self.execute_many("INSERT INTO amx_free_slots (size, slot) VALUES (?, ?)", used)
@@ -85,7 +152,7 @@ class SqliteConnection(Connection):
         return free
 
 
-def _padded(body: bytes) -> bytes:
-    """There are four sizes to each doubling, so a slot wastes under a fifth and soon finds another tenant."""
-    step = 1 << max(len(body).bit_length() - 3, 5)
-    return body.ljust(-(-len(body) // step) * step)
+def _padded(content: bytes) -> bytes:
+    """There are four sizes to each doubling, so a slot wastes under a fifth and is soon used again."""
+    step = 1 << max(len(content).bit_length() - 3, 5)
+    return content.ljust(-(-len(content) // step) * step)

@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import signal
 from datetime import timedelta
 
@@ -9,7 +10,6 @@ import pytest
 from adk_memory_ext import BackendError
 from adk_memory_ext.backends.stores.postgres import PostgresStore
 from adk_memory_ext.model.scope import Scope
-from adk_memory_ext.service import lanes
 from tests.backends.postgres.calls import APP, add, found, listed
 from tests.backends.postgres.relay import Relay
 from tests.backends.postgres.server import execute
@@ -117,10 +117,7 @@ async def test_a_writer_that_gives_up_leaves_nobody_waiting_on_the_server(postgr
         assert execute(postgres_dsn, waiting) == []
 
 
-async def test_queued_writes_share_a_failure_and_do_not_each_wait_out_the_timeout(
-    own_dsn, replica, monkeypatch
-):
-    monkeypatch.setattr(lanes, "_PATIENCE_SECONDS", 0.1)
+async def test_queued_writes_wait_out_one_timeout_between_them(own_dsn, replica):
     with Relay(own_dsn) as relay, contextlib.closing(PostgresStore(own_dsn)) as other:
         service = replica(relay.dsn, timeout=BRIEF)
         await add(service, "sky is blue")
@@ -129,6 +126,9 @@ async def test_queued_writes_share_a_failure_and_do_not_each_wait_out_the_timeou
             writes = [add(service, f"n{number} waits") for number in range(20)]
             errors = await asyncio.gather(*writes, return_exceptions=True)
         assert {type(error) for error in errors} == {BackendError}
-        assert sum(b"amx_scopes" in request for request in relay.requests) == 1
+        waits = [
+            int(ms) for request in relay.requests for ms in re.findall(rb"lock_timeout = (\d+)", request)
+        ]
+        assert 500 < sum(waits) <= 1_000
         await add(service, "tea is green")
         assert await listed(service) == ["sky", "tea"]

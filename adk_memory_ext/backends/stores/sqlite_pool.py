@@ -1,0 +1,140 @@
+"""One process's connections to a SQLite file, which follow the path when the file is removed or replaced."""
+
+import logging
+import os
+import sqlite3
+import threading
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ...model.errors import BackendError
+from ...runtime.process import fork_gate
+from .sqlite_dialect import EMPTY_THE_LOG, SqliteConnection
+
+logger = logging.getLogger(__name__)
+
+_IDLE_CONNECTIONS = 8  # Each may hold 16 MB of pages.
+
+
+class _Files(NamedTuple):
+    """The inodes of a database and its write-ahead log, and when the database was last written."""
+
+    database: int | None
+    log: int | None
+    written: int | None
+
+
+class SqlitePool:
+    """Use it inside `fork_gate`. Idle connections are closed before a fork, across which SQLite's locks break.
+
+    Attributes:
+        writer: Held for a write or a checkpoint. Threads queue on it in order, where SQLite's own wait is a poll
+            that can starve one. It also keeps a checkpoint from meeting a commit that restarts the log, which
+            can corrupt the file before SQLite 3.51.3.
+    """
+
+    def __init__(self) -> None:
+        self.writer = threading.Lock()
+        self._lock = threading.Lock()
+        self._idle: list[SqliteConnection] = []
+        self._open = 0
+        self._path = ""
+        self._files = _Files(None, None, None)
+        fork_gate.before_fork(self, SqlitePool.close)
+
+    def take(self, connect: Callable[[], tuple[SqliteConnection, Path]]) -> SqliteConnection:
+        """A connection to the file that is now at the path. `connect` makes a new one, and says to where."""
+        with self._lock:
+            if self._open and self._is_replaced():
+                if self._open > len(self._idle):
+                    raise self._replaced()
+                self._let_go()
+            if self._idle:
+                return self._idle.pop()
+        connection, path = connect()
+        with self._lock:
+            if not self._open:
+                self._path = str(path)
+                self._files = _files_at(self._path)
+            self._open += 1
+        return connection
+
+    def confirm(self) -> None:
+        """Raises `BackendError` if a commit has just gone into files that are no longer at the path."""
+        with self._lock:
+            if self._is_replaced():
+                raise self._replaced()
+
+    def give_back(self, connection: SqliteConnection) -> None:
+        # After a failed write a connection is not used again, as the file's permissions may have changed.
+        if failed := connection.driver.in_transaction:
+            with suppress(sqlite3.Error):
+                connection.driver.rollback()
+        with self._lock:
+            if (failed or len(self._idle) >= _IDLE_CONNECTIONS) and not self._is_replaced():
+                self._open -= 1
+                connection.driver.close()
+            else:
+                self._idle.append(connection)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._idle and self._is_replaced():
+                self._let_go()
+            self._close_idle()
+
+    __del__ = close
+
+    def _close_idle(self) -> None:
+        while self._idle:
+            self._open -= 1
+            self._idle.pop().driver.close()
+
+    def _is_replaced(self) -> bool:
+        """An inode's number is not used again while a connection has it open."""
+        files = _files_at(self._path)
+        if (files.database, files.log) != (self._files.database, self._files.log):
+            return True
+        self._files = files
+        return False
+
+    def _replaced(self) -> BackendError:
+        return BackendError(f"SQLite file {self._path} was removed or replaced during the call; repeat it")
+
+    def _let_go(self) -> None:
+        """Closes connections to the old files, so that the old log is never played into a new database."""
+        logger.warning("SQLite file %s was removed or replaced; using what is there now", self._path)
+        old, new = self._files, _files_at(self._path)
+        if new.database == old.database and new.written != old.written:
+            # It was overwritten in place. The last connection to close would copy the old log into it,
+            # unless that one is read-only.
+            uri = f"{Path(self._path).as_uri()}?mode=ro"
+            with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as last:
+                with suppress(sqlite3.Error):
+                    last.execute("PRAGMA schema_version")
+                self._close_idle()
+        else:
+            with suppress(sqlite3.Error):
+                self._idle[-1].driver.execute(EMPTY_THE_LOG).fetchall()
+            if new.database != old.database and old.log and _files_at(self._path).log == old.log:
+                for ending in ("-shm", "-wal"):
+                    Path(self._path + ending).unlink(missing_ok=True)
+        self._close_idle()
+
+
+def _files_at(path: str) -> _Files:
+    database, log = _stat(path), _stat(path + "-wal")
+    return _Files(
+        database.st_ino if database else None,
+        log.st_ino if log else None,
+        database.st_mtime_ns if database else None,
+    )
+
+
+def _stat(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)  # noqa: PTH116 - This runs for every call, and making a Path costs as much again.
+    except OSError:
+        return None
