@@ -5,6 +5,9 @@ TEXT_CHARS = 10_000_000
 # About 300 pages of prose. With an embedder, an attachment is paid for by its length.
 ATTACHMENT_CHARS = 1_000_000
 ATTACHMENT_PAGES = 300
+# A file is parsed in memory. A PDF may be larger, as most of it is fonts and images.
+DOCUMENT_BYTES = 10_000_000
+PDF_BYTES = 100_000_000
 # A call is held in memory and written in one transaction.
 BATCH_ENTRIES = 100_000
 BATCH_CHARS = 100_000_000
