@@ -10,13 +10,15 @@ from google.adk.memory.base_memory_service import BaseMemoryService, SearchMemor
 from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.sessions.session import Session
 
+from ..documents.loading import Paths, load_documents
 from ..forgetting.preview import preview_listed
 from ..ingest.drafts import draft_entries
 from ..ingest.policy import WritePolicy, judge
 from ..model.checks import check_count
 from ..model.errors import ConfigurationError
 from ..model.filter import MemoryFilter
-from ..model.results import SearchHit, Verdict
+from ..model.reports import LoadReport
+from ..model.results import Progress, SearchHit, Verdict
 from ..model.scope import SharedScope, scope_of
 from ..model.times import Clock, system_clock
 from ..records.scan import Consumer, scan_listing
@@ -98,6 +100,16 @@ class ExtendedMemoryService(BaseMemoryService):
         That is the memories that speak of it, and the replies, follow-on turns and facts that go with them.
         """
         return await preview_listed(self, app_name, user_id, topic)
+
+    async def load_documents(
+        self, *, app_name: str, user_id: str | SharedScope, paths: Paths, progress: Progress | None = None
+    ) -> LoadReport:
+        """Keeps a scope in step with files and folders of Markdown, text and PDF, a memory to a section.
+
+        Only what changed is written or removed. A file that cannot be read is named in the report, and its
+        earlier sections stay. A path that does not exist raises `InvalidInputError` before anything changes.
+        """
+        return await load_documents(self, app_name, user_id, paths, progress)
 
     async def _scan_records(
         self, app_name: str, user_id: str | SharedScope, type: str | None, consume: Consumer
