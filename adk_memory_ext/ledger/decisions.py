@@ -14,6 +14,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
+from ..ingest.attachments import without_attachments
 from ..ingest.drafts import Draft
 from ..ingest.events import content_id
 from ..ingest.metadata import checked_json, fields_of
@@ -69,8 +70,12 @@ def leaves_digest(identity: Identity) -> bool:
 
 
 def turn_digest(text: str) -> int:
-    """Tells whether an event's text has changed. It is never 0, the digest of a marker."""
-    return zlib.crc32(text[: limits.TEXT_CHARS].encode()) + 1
+    """Tells whether what was said has changed. Attachments do not count, as version 1.0 stored none."""
+    return _checksum(without_attachments(text[: limits.TEXT_CHARS]))
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode()) + 1  # Never 0, the digest of a marker.
 
 
 def entry_digest(memory: Memory) -> int:
@@ -158,7 +163,8 @@ def may_share_session(one: int, other: int) -> bool:
 
 def turn_action(turn: Memory, prior: Trace) -> Literal["edit", "attach", "skip"]:
     """What a turn does to its `prior` self. To "attach" is to note its session, so that erasure reaches it."""
-    if prior.status == "current" and prior.sent != turn_digest(turn.text):
+    # Version 1.0 digested all of a text, even one that spells out an attachment's label.
+    if prior.status == "current" and prior.sent not in (turn_digest(turn.text), _checksum(turn.text)):
         return "edit"
     return "attach" if prior.status and not prior.session and turn.session_id else "skip"
 
@@ -186,7 +192,7 @@ def named_by_content(draft: Draft, is_known: Callable[[Draft], object]) -> Draft
     """Names an entry that has no id after what the write policy left of it.
 
     It arrives named after the text that was sent, against which a guess at a redacted secret could be tested.
-    Version 1 of the package stored that name, so a draft that `is_known` by it keeps it.
+    Version 1.0 stored that name, so a draft that `is_known` by it keeps it.
     """
     memory = draft.memory
     if memory.identity != "content":

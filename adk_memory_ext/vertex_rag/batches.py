@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from ..ledger.codec import decode, dump, to_fields
 from ..ledger.decisions import Trace, optional_key
@@ -112,6 +112,11 @@ class Amended(Memory):
 
     sent: int
 
+    @classmethod
+    def of(cls, memory: Memory, sent: int) -> Self:
+        fields: dict[str, Any] = {**vars(memory), "sent": sent}
+        return cls(**fields)
+
 
 class Gone(NamedTuple):
     """Says that a memory was destroyed, in every copy that was written until `stamp`."""
@@ -212,7 +217,7 @@ def _memory_in(record: body.Record) -> Memory:
     fields = {**record.fields, "text": record.text}
     sent = fields.pop("sent", None)
     memory = decode(dump(fields))
-    return memory if sent is None else Amended(**vars(memory), sent=sent)
+    return memory if sent is None else Amended.of(memory, sent)
 
 
 def _markers_in(record: body.Record) -> Iterator[Marker]:

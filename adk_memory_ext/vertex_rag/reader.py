@@ -37,10 +37,15 @@ class TenantReader:
         self._tenant = tenant
         self.files = listing.files_of(tenant)
 
-    def catch_up(self) -> None:
-        """Looks for markers that other processes have left since the last listing, and reads what is unread."""
-        self._run([self._find_markers])
+    def catch_up(self) -> bool:
+        """Looks for markers that other processes have left since the last listing, and reads what is unread.
+
+        Returns whether anything was learnt.
+        """
+        before = self.files.batches()
+        self._find_markers()
         self.read_files()
+        return self.files.batches() != before
 
     def search(self, query: Query, *, top_k: int, threshold: float) -> list[tuple[Parsed, Chunk]]:
         """Catches up, and returns the nearest `top_k` chunks of the files that may hold a result."""

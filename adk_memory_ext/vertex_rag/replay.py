@@ -184,9 +184,9 @@ class Replay:
                 return None
             if action == "correct" and old:
                 memory = decisions.corrected(old.memory, draft.memory)
-                return memory and Amended(**vars(memory) | {"sent": prior.sent})
+                return memory and Amended.of(memory, prior.sent)
         memory, sent = decisions.completed(draft, self._live(old), head), decisions.entry_digest(draft.memory)
-        return memory if decisions.entry_digest(memory) == sent else Amended(**vars(memory), sent=sent)
+        return memory if decisions.entry_digest(memory) == sent else Amended.of(memory, sent)
 
     @cached_property
     def _anonymous(self) -> dict[str, _Held]:

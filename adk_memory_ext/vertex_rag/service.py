@@ -14,7 +14,7 @@ from google.genai import types
 from ..index.small_talk import is_small_talk
 from ..ingest.drafts import Draft, draft_entries, draft_turns, turn_fields
 from ..ingest.entries import to_entry
-from ..ingest.events import read_events
+from ..ingest.events import Turn, read_events
 from ..ingest.policy import WritePolicy, screen
 from ..model.checks import check_count
 from ..model.errors import ConfigurationError
@@ -29,6 +29,7 @@ from ..runtime.tracing import record_retrieved, record_written, span
 from ..runtime.workers import Workers
 from ..search.budget import DEFAULT_CHARS, DEFAULT_RESULTS, checked_query, fit
 from ..search.intent import open_subject
+from ..search.profile import PROFILE_CHARS, profile_among
 from ..search.query import Query
 from ..service.base import ExtendedMemoryService
 from ..service.options import Config
@@ -63,7 +64,8 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
             so that listing takes at most a quarter of `requests_per_minute`.
         legacy_names: Also read and erase files named `app.user.session`, as early releases of ADK wrote.
             Any file with two dots in its name then counts as someone's memory.
-        max_chars, write_policy, store_tool_results, language, timezone, clock: As for `MemoryService`.
+        max_chars, write_policy, store_tool_results, store_pdf_text, language, timezone, clock: As for
+            `MemoryService`.
     """
 
     def __init__(
@@ -82,6 +84,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         max_chars: int = DEFAULT_CHARS,
         write_policy: WritePolicy | None = None,
         store_tool_results: bool = False,
+        store_pdf_text: bool = False,
         language: str | None = None,
         timezone: tzinfo | str = UTC,
         clock: Clock = system_clock,
@@ -105,6 +108,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
             clock=clock,
         )
         self._write_policy, self._clock, self._zone = write_policy, clock, self._config.zone
+        self._language, self._store_pdf_text = self._config.language or "english", store_pdf_text
         self._corpus = Corpus(
             rag_corpus,
             project=project,
@@ -133,10 +137,24 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         """Uploads the turns among `events` that are new, as one file, and applies their rewinds."""
         tenant, now = scope_of(app_name, user_id).key, self._config.now()
         fields = turn_fields(session_id, custom_metadata, now=now)
-        transcript = read_events(events, with_tool_results=self._config.store_tool_results)
-        drafts = draft_turns(transcript.turns, fields, now=now)
+        if isinstance(events, list):
+            events = events.copy()  # The session may grow while another thread reads it.
+        read = partial(read_events, events, with_tool_results=self._config.store_tool_results)
+        transcript = await self._write(tenant, read)
+
+        async def draft(turns: Sequence[Turn]) -> list[Draft]:
+            return await self._write(
+                tenant, partial(draft_turns, turns, fields, now=now, read_pdfs=self._store_pdf_text)
+            )
+
+        turns = transcript.turns
+        if any(turn.attachments for turn in turns):
+            # A session is sent again at every turn, and its files need only be read once.
+            new = {each.memory.id for each in await self._unseen(tenant, await draft(_without_files(turns)))}
+            turns = [turn for turn in turns if turn.id in new]
+        drafts = await draft(turns)
         if transcript.rewinds:
-            rewound = [draft.memory for draft in draft_turns(transcript.rewound, fields, now=now)]
+            rewound = [each.memory for each in await draft(_without_files(transcript.rewound))]
             add = partial(
                 TenantWriter.add_rewound,
                 session_id=fields.get("session_id"),
@@ -156,8 +174,9 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         custom_metadata: Mapping[str, object] | None = None,
     ) -> None:
         """Uploads the entries that are new. Those that share a session and an expiry are stored as one."""
-        tenant = scope_of(app_name, user_id).key
-        if drafts := draft_entries(memories, custom_metadata, now=self._config.now()):
+        tenant, now = scope_of(app_name, user_id).key, self._config.now()
+        draft = partial(draft_entries, memories, custom_metadata, now=now, read_pdfs=self._store_pdf_text)
+        if drafts := await self._write(tenant, draft):
             await self._add(tenant, drafts, TenantWriter.add)
 
     async def search(
@@ -176,7 +195,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
             text=checked_query(query),
             now=config.now(),
             zone=config.zone,
-            language=config.language or "english",
+            language=self._language,
             limit=config.max_results if limit is None else check_count("limit", limit),
             filter=checked_filter(filter),
             why=why,
@@ -198,8 +217,37 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         """Returns live memories whole, newest first. For the next page, pass the last id as `after`."""
         limit = None if limit is None else check_count("limit", limit)
         after = None if after is None else checked_id("after", after)
-        newest = partial(self._list, limit=limit, filter=checked_filter(filter), after=after)
-        return await self._read(scope_of(app_name, user_id).key, newest)
+        filter = checked_filter(filter)
+
+        def read(reader: TenantReader) -> list[MemoryEntry]:
+            reader.catch_up()
+            return self._newest(reader, limit, filter, after)
+
+        return await self._read(scope_of(app_name, user_id).key, read)
+
+    async def profile(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        max_chars: int = PROFILE_CHARS,
+        filter: MemoryFilter | None = None,
+    ) -> list[MemoryEntry]:
+        """Returns what is lastingly true of the user now, in at most `max_chars` characters of text.
+
+        It costs one retrieval, which looks for other processes' deletions, and none if it is empty.
+        """
+        max_chars, filter = check_count("max_chars", max_chars), checked_filter(filter)
+
+        def derive(reader: TenantReader) -> list[MemoryEntry]:
+            return profile_among(self._newest(reader, None, filter, None), max_chars)
+
+        def read(reader: TenantReader) -> list[MemoryEntry]:
+            reader.read_files()
+            entries = derive(reader)
+            return derive(reader) if entries and reader.catch_up() else entries
+
+        return await self._read(scope_of(app_name, user_id).key, read)
 
     async def delete_memory(
         self, *, app_name: str, user_id: str | SharedScope, memory_id: str | None = None
@@ -237,7 +285,9 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         await self._writers.run(listing.refresh)
         for tenant, files in listing.tenants().items():
             if may_need_sweep(files.all(), self._config.now()):
-                count += await self._change(tenant, TenantReader.read_files, TenantWriter.sweep)
+                count += await self._change(
+                    tenant, TenantReader.read_files, TenantWriter.sweep, lambda _: None
+                )
         return count
 
     async def close(self) -> None:
@@ -248,36 +298,36 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
     async def _add(
         self, tenant: str, drafts: list[Draft], add: Callable[[TenantWriter, list[Draft]], list[str]]
     ) -> None:
-        def refresh_and(read: Callable[[TenantReader], None], reader: TenantReader) -> None:
-            self._listing.get().refresh_if_due()
-            read(reader)
-
         with span("memory.write") as current:
-            if self._config.write_policy:
+            if self._write_policy:
                 # A session is sent again at every turn, and the policy need only see what is new in it.
-                unseen = partial(TenantWriter.unseen, drafts=drafts)
-                drafts = await self._change(tenant, partial(refresh_and, TenantReader.read_files), unseen)
-                drafts = await screen(self._config.write_policy, drafts)
-            catch_up = partial(refresh_and, TenantReader.catch_up)
-            record_written(current, await self._change(tenant, catch_up, lambda writer: add(writer, drafts)))
+                drafts = await screen(self._write_policy, await self._unseen(tenant, drafts), tenant)
+            written = await self._change(tenant, TenantReader.catch_up, lambda writer: add(writer, drafts))
+            record_written(current, written)
+
+    async def _unseen(self, tenant: str, drafts: list[Draft]) -> list[Draft]:
+        return await self._change(tenant, TenantReader.read_files, lambda writer: writer.unseen(drafts))
 
     async def _destroy(self, tenant: str, destroy: Callable[[TenantWriter], T]) -> T:
         """Starts from a new listing, so that it reaches the files of other processes."""
-
-        def read(reader: TenantReader) -> None:
-            self._listing.get().refresh()
-            reader.catch_up()
-
-        return await self._change(tenant, read, destroy)
+        return await self._change(tenant, TenantReader.catch_up, destroy, relist=CorpusListing.refresh)
 
     async def _change(
-        self, tenant: str, read: Callable[[TenantReader], None], change: Callable[[TenantWriter], T]
+        self,
+        tenant: str,
+        read: Callable[[TenantReader], object],
+        change: Callable[[TenantWriter], T],
+        relist: Callable[[CorpusListing], None] = CorpusListing.refresh_if_due,
     ) -> T:
         def work() -> T:
-            read(reader := TenantReader(self._corpus, self._listing.get(), tenant))
+            relist(listing := self._listing.get())
+            read(reader := TenantReader(self._corpus, listing, tenant))
             with reader.files.writing:
                 return change(TenantWriter(self._corpus, reader.files, tenant, self._config.now()))
 
+        return await self._write(tenant, work)
+
+    async def _write(self, tenant: str, work: Callable[[], T]) -> T:
         return await self._writers.run_for(tenant, Allowance(_WRITE_QUEUE), work)
 
     async def _read(self, tenant: str, read: Callable[[TenantReader], T]) -> T:
@@ -302,10 +352,9 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         found = [each for each in found if query.filter is None or matches(query.filter, each.memory)]
         return fit(found, limit=query.limit, max_chars=self._config.max_chars)
 
-    def _list(
+    def _newest(
         self, reader: TenantReader, limit: int | None, filter: MemoryFilter | None, after: str | None
     ) -> list[MemoryEntry]:
-        reader.catch_up()
         replay = Replay(reader.files.batches(), self._config.now())
         memories = sorted(replay.live(), key=lambda each: (each.time, each.order), reverse=True)
         if after is not None:
@@ -313,6 +362,10 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
             memories = [each for each in memories if (each.time, each.order) < position]
         wanted = (each for each in memories if filter is None or matches(filter, each))
         return [to_entry(each) for each in islice(wanted, limit)]
+
+
+def _without_files(turns: Sequence[Turn]) -> list[Turn]:
+    return [turn._replace(attachments=()) for turn in turns]
 
 
 def _has_subject(query: str) -> bool:

@@ -41,6 +41,13 @@ async def test_deleted_and_rewound_turns_are_hidden(events, ann, elsewhere, capl
     assert await ann.listed() == await elsewhere().listed() == [STORY]
 
 
+async def test_a_corrected_turn_stays_corrected_and_is_erased_with_its_session(rag, events, ann, elsewhere):
+    await ann.add("my locker is 42", await ann.id_of("my locker is 41"))
+    await ann.save(*events)
+    assert await elsewhere().listed() == ["I keep bees", STORY, "my locker is 42"]
+    assert (await elsewhere().erase(session_id="s1"), "locker is 4" in rag.text) == (3, False)
+
+
 @pytest.mark.parametrize("session_id", [None, "s1"])
 async def test_erasing_deletes_every_copy(rag, events, ann, session_id):
     assert await ann.erase(session_id=session_id) == 3

@@ -74,6 +74,13 @@ def test_markers_are_written_and_read_as_pinned():
     assert batches.read(batches.parse(MARKERS_NAME), [MARKERS_BODY]) == ({}, MARKERS, True)
 
 
+def test_a_corrected_turn_keeps_the_digest_of_what_was_sent():
+    corrected = batches.Amended(**vars(TURN), sent=9)
+    [(name, bodies)] = batches.of_memories(TENANT, 1, [corrected])
+    assert bodies == [TURN_BODY.replace(r"\"pieces", r"\"sent\":9,\"pieces")]
+    assert batches.read(batches.parse(name.of_part(0)), bodies).memories == {0: corrected}
+
+
 def test_the_longest_name_fits():
     latest = batches.micros(LATEST)
     name = Name(TENANT, FileKind.ERASURE, -1, latest, latest, 100_000, 100_000, 2**32 - 1, 20_000)

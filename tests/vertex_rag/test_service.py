@@ -3,14 +3,17 @@
 import asyncio
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from google.auth.exceptions import RefreshError
 from google.oauth2.credentials import Credentials
 
 from adk_memory_ext import BackendError, ConfigurationError, Verdict, VertexAiRagMemoryService
+from adk_memory_ext.model.query import WeightedQuery
 from adk_memory_ext.testing.actors import User, entry, rewind, texts, turn
 from adk_memory_ext.vertex_rag.corpus import Corpus
 from adk_memory_ext.vertex_rag.rate_limiter import RateLimiter
@@ -287,6 +290,99 @@ async def test_a_limit_on_descriptions_is_learned(rag, ann, elsewhere):
         await ann.save(f"note {n} " * 200)
     assert rag.calls["upload"] == 6  # The first was refused twice.
     assert len(await elsewhere().listed()) == 4
+
+
+@pytest.mark.parametrize("refusals", [1, 2])
+async def test_a_passing_400_does_not_shorten_descriptions_for_good(rag, ann, monkeypatch, refusals):
+    monkeypatch.setattr("adk_memory_ext.vertex_rag.corpus._RELEARN", 0 if refusals == 2 else 600)
+    rag.faults = {
+        kind: [400] * refusals if kind == "upload" else [400] for kind in ("upload", "list", "retrieve")
+    }
+    await ann.save("I keep bees")
+    await ann.save("note " * 600)
+    assert list(rag.files.values())[-1].description == list(rag.files.values())[-1].body
+
+
+async def test_a_400_for_a_length_that_was_accepted_before_teaches_nothing(rag, ann):
+    await ann.save("note " * 1_000)
+    rag.faults = {"upload": [400, 400]}
+    await ann.save("I keep bees")
+    await ann.save("more " * 1_000)
+    assert [len(file.description) for file in rag.files.values()] == [4_096, 0, 4_096]
+
+
+async def test_large_files_of_unlisted_size_are_read_whole(ann, elsewhere):
+    for n in range(4):
+        await ann.save(*(f"note {n}.{k} " + "word " * 150 for k in range(40)), session=f"s{n}")
+    assert await elsewhere().listed() == await ann.listed()
+    assert len(await ann.listed()) == 160
+
+
+async def test_a_slow_deletion_is_polled_at_short_intervals(rag, ann, monkeypatch):
+    await ann.save("I keep bees")
+    pauses, rag.delete_polls = [], 4
+    monkeypatch.setattr("adk_memory_ext.vertex_rag.corpus.time", Mock(time=time.time, sleep=pauses.append))
+    await ann.erase()
+    assert (pauses, "bees" in rag.text) == ([0, 0.25, 0.5, 1], False)
+
+
+async def test_a_deletion_that_is_done_at_once_is_not_polled(rag, ann):
+    rag.delete_polls = 0
+    await ann.save("I keep bees")
+    await ann.erase()
+    assert (rag.calls["delete"], rag.calls["operation"]) == (1, 0)
+
+
+async def test_a_deletion_whose_operation_fails_raises_and_can_be_repeated(rag, ann):
+    await ann.save("I keep bees")
+    rag.faults = {"operation": ["failed"]}
+    with pytest.raises(BackendError, match="call again"):
+        await ann.erase()
+    assert await ann.listed() == []
+    await ann.erase()
+    assert "bees" not in rag.text
+
+
+@pytest.mark.parametrize(("faults", "left"), [({"upload": [500] * 6}, 3), ({"delete": [500] * 6}, 1)])
+async def test_deleting_several_hides_all_or_none(rag, ann, elsewhere, faults, left):
+    events = [turn(f"note {n}") for n in range(3)]
+    for n, event in enumerate(events):
+        await ann.save(event, session=f"s{n}")
+    rag.faults = {kind: list(each) for kind, each in faults.items()}
+    with pytest.raises(BackendError):
+        await ann.delete_memories(memory_ids=[events[0].id, events[2].id])
+    assert len(await elsewhere().listed()) == left
+    await ann.delete_memories(memory_ids=[events[0].id, events[2].id])
+    assert ["note" in file.body for file in rag.files.values()] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "query", ["hi", "thanks!", "what did we discuss?", WeightedQuery("ok", [("thx", 0.5)])]
+)
+async def test_a_query_with_no_subject_costs_no_request(rag, ann, query):
+    await ann.save("I keep bees")
+    rag.calls.clear()
+    await ann.found(query)
+    assert not rag.calls
+
+
+async def test_a_follow_up_is_retrieved_with_as_much_of_its_context_as_that_weighs(rag, ann):
+    await ann.save("I bought a car")
+    query = WeightedQuery("yes", [("Shall we price the automobile?", 0.5), ("earlier " * 400, 0.1)])
+    assert await ann.found(query) == ["I bought a car"]
+    [text] = {each["query"]["text"] for each in rag.queries if each["query"]["text"].startswith("yes")}
+    assert text.splitlines() == ["yes", "Shall we price the automobile?", ("earlier " * 7)[:50]]
+
+
+async def test_the_profile_costs_one_retrieval_which_shows_another_processs_deletion(rag, ann, elsewhere):
+    await ann.save("It rained")
+    rag.calls.clear()
+    assert (await ann.profile(), rag.calls) == ([], {})
+    await ann.add("Severe peanut allergy", "allergy", kind="preference")
+    rag.calls.clear()
+    assert (texts(await ann.profile()), rag.calls) == (["Severe peanut allergy"], {"retrieve": 1})
+    await elsewhere().delete_memory(memory_id="allergy")
+    assert await ann.profile() == []
 
 
 async def test_the_policy_sees_a_turn_once(make_service):
