@@ -1,22 +1,32 @@
-"""Records whose write failed. They wait in session state until a save delivers them."""
+"""Writes records. Those whose write failed wait in session state until a save delivers them."""
 
 import asyncio
 import math
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 from google.adk.agents.context import Context
 from google.adk.events.event import Event
 from google.adk.events.event_actions import EventActions
+from google.adk.memory.base_memory_service import BaseMemoryService
 from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.sessions.session import Session
+from google.genai import errors, types
 
-from ..model.errors import InvalidInputError
+from ..ingest.text import spoken_text
+from ..model.errors import InvalidInputError, MemoryNotFoundError
+from ..model.filter import MemoryFilter
+from ..model.scope import SharedScope
 from ..model.times import parse_duration, parse_moment, system_clock
+from ..service.capabilities import is_extended, supports
+from .compat import node_path_of
 from .conversation import Conversation, outermost
 from .failures import report
 
 # One key a record, so that parallel tool calls do not overwrite each other's.
 _PREFIX = "_adk_memory_ext:waiting:"
+_FACT_CHARS = 2_047  # The longest text that Memory Bank takes.
 
 
 def ttl_text(seconds: float) -> str:
@@ -24,21 +34,66 @@ def ttl_text(seconds: float) -> str:
     return f"{math.ceil(seconds)}s"
 
 
+async def write(add: Callable[[MemoryEntry], Awaitable[None]], entry: MemoryEntry) -> bool:
+    """Writes a record with `add`. Returns False if Memory Bank has its id already, and so keeps what it has.
+
+    Raises `InvalidInputError` for a refusal that no later try would overcome.
+    """
+    try:
+        await add(entry)
+    except errors.ClientError as error:
+        if error.status == "ALREADY_EXISTS" or (error.code == 400 and "already exists" in str(error.message)):
+            return False
+        if error.code != 400:
+            raise
+        text = spoken_text(entry.content)
+        if len(text) <= _FACT_CHARS:  # The server's own message may repeat the record.
+            raise InvalidInputError(
+                "the service refused the record with status 400; check its size and its ttl"
+            ) from error
+        # The text is only what is searched. The value stays whole.
+        content = types.Content(role="model", parts=[types.Part(text=text[: _FACT_CHARS - 1] + "…")])
+        return await write(add, entry.model_copy(update={"content": content}))
+    return True
+
+
+async def stored_record(
+    service: BaseMemoryService, app_name: str, user_id: str | SharedScope, type: str, memory_id: str
+) -> MemoryEntry | None:
+    """The live record with an id. Another package's service cannot tell, and gives None."""
+    if supports(service, "history"):
+        with suppress(MemoryNotFoundError):
+            found = await service.explain(app_name=app_name, user_id=user_id, memory_id=memory_id)
+            return found.memory if found.status == "current" else None
+    elif is_extended(service):
+        entries = await service.list_memories(
+            app_name=app_name, user_id=user_id, filter=MemoryFilter(type=type)
+        )
+        return next((entry for entry in entries if entry.id == memory_id), None)
+    return None
+
+
 def hold(context: Context, entry: MemoryEntry) -> None:
-    dated = entry.model_copy(update={"timestamp": system_clock().isoformat()})
-    outermost(context).state[f"{_PREFIX}{entry.id}"] = dated.model_dump(mode="json", exclude_none=True)
+    """A record waits with the time of this call. If it has a time of its own, the call's is `held_at`."""
+    state, key, now = outermost(context).state, f"{_PREFIX}{entry.id}", system_clock().isoformat()
+    data = entry.model_dump(mode="json", exclude_none=True)
+    if entry.timestamp:
+        data["held_at"] = now
+    state[key] = {"timestamp": now, **data}
 
 
-def release(context: Context, memory_id: str) -> None:
-    """Drops an older value that waits under this id, which would otherwise overwrite the one just written."""
+def release(context: Context, memory_id: str) -> bool:
+    """Drops a value that waits under this id, which would undo a later write. Returns whether there was one."""
     state = outermost(context).state
-    if state.get(_PREFIX + memory_id):
+    if was_held := bool(state.get(_PREFIX + memory_id)):
         state[_PREFIX + memory_id] = None
+    return was_held
 
 
-def waiting(session: Session) -> list[MemoryEntry]:
-    """The records that wait and have not expired."""
-    return [entry for data in _held(session).values() if (entry := _aged(data))]
+def waiting(session: Session, type: str | None = None) -> list[MemoryEntry]:
+    """The records that wait and have not expired, of one type or of all."""
+    entries = filter(None, map(_aged, _held(session).values()))
+    return [entry for entry in entries if type in (None, entry.custom_metadata["type"])]
 
 
 async def deliver(conversation: Conversation, context: Context | None) -> None:
@@ -48,29 +103,35 @@ async def deliver(conversation: Conversation, context: Context | None) -> None:
     if not held:
         return
     # All at once, so that one that keeps failing holds up no other, and an outage costs one timeout.
-    writes = [_write(conversation, data) for data in held.values()]
-    errors = dict(zip(held, await asyncio.gather(*writes, return_exceptions=True), strict=True))
+    writes = [_deliver_one(conversation, data) for data in held.values()]
+    failures = dict(zip(held, await asyncio.gather(*writes, return_exceptions=True), strict=True))
     # A tool that raised made no event, so what it left waiting is so far only in this process.
     stored = {key for event in session.events for key in event.actions.state_delta}
-    changes = {key: held[key] for key, error in errors.items() if error and key not in stored}
-    changes |= {key: None for key, error in errors.items() if not error}
+    changes = {key: held[key] for key, error in failures.items() if error and key not in stored}
+    changes |= {key: None for key, error in failures.items() if not error}
     if changes:
         await _change_state(conversation, context, changes)
-    if error := next(filter(None, errors.values()), None):
+    if error := next(filter(None, failures.values()), None):
         raise error
 
 
-async def _write(conversation: Conversation, data: object) -> None:
+async def _deliver_one(conversation: Conversation, data: dict[str, Any]) -> None:
+    if not (entry := _aged(data)):
+        return
+    service, session = conversation.service, conversation.session
     try:
-        if entry := _aged(data):
-            await conversation.add_entry(entry)
+        if "held_at" not in data:
+            type, memory_id = entry.custom_metadata["type"], entry.id or ""
+            if await stored_record(service, session.app_name, session.user_id, type, memory_id):
+                entry.timestamp = None  # It corrects a stored record, which keeps its date.
+        await write(conversation.add_entry, entry)
     except InvalidInputError as error:
         report("store a record, and no later try can", error)
 
 
 async def _change_state(conversation: Conversation, context: Context | None, changes: dict[str, Any]) -> None:
     invocation = conversation.invocation
-    if context and (invocation.branch or "/" in context.node_path):
+    if context and (invocation.branch or "/" in node_path_of(context)):
         # Other agents may be running, and only the runner can put their events and this one in order.
         context.state.update(changes)
         return
@@ -85,11 +146,11 @@ def _held(session: Session) -> dict[str, Any]:
     return {key: data for key, data in session.state.items() if key.startswith(_PREFIX) and data}
 
 
-def _aged(data: object) -> MemoryEntry | None:
+def _aged(data: dict[str, Any]) -> MemoryEntry | None:
     """The record with what is left of its TTL, or None if nothing is."""
     entry = MemoryEntry.model_validate(data)
     if "ttl" in entry.custom_metadata:
-        waited = system_clock().timestamp() - parse_moment("timestamp", entry.timestamp)
+        waited = system_clock().timestamp() - parse_moment("timestamp", data.get("held_at", entry.timestamp))
         left = parse_duration("ttl", entry.custom_metadata["ttl"]) - max(waited, 0)
         if left <= 0:
             return None

@@ -1,13 +1,16 @@
 """Typed memories that code writes, with no model involved."""
 
+import inspect
+import json
+import logging
 import re
 import string
 import uuid
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from datetime import timedelta
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from typing import Any, Generic, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 from google.adk.agents.context import Context
@@ -20,17 +23,24 @@ from pydantic import BaseModel, ValidationError
 from ..ingest.drafts import checked_text
 from ..model import limits
 from ..model.checks import check_count
-from ..model.digests import digest_bytes
 from ..model.errors import ConfigurationError, InvalidInputError
 from ..model.filter import MemoryFilter
 from ..model.scope import check_name
-from ..model.times import parse_duration
-from ..service.base import ExtendedMemoryService
+from ..model.times import parse_duration, parse_moment, to_iso
+from ..records.fields import fields_of_model
+from ..records.query import DEFAULT_LIMIT, RecordQuery
+from ..records.results import Record, RecordResult
+from ..service.capabilities import is_extended
 from . import outbox
-from .conversation import Conversation, as_memory, origin_of
+from .compat import node_path_of
+from .conversation import Conversation, as_memory
 from .failures import report, reported
-from .preload import drop_recalled
 from .query import is_failure
+from .quoting import DEFAULT_CHARS
+from .records_owner import Owner
+from .records_tool import QueryTool
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -71,46 +81,130 @@ class RecordType(Generic[T]):
         self._text = text
         self._raise_errors = raise_errors
 
-    async def record(self, context: Context, value: T | Mapping[str, Any], *, id: str | None = None) -> str:
-        """Writes a record for the current user at once, and returns its memory id.
+    async def record(
+        self,
+        context: Context | BaseMemoryService,
+        value: T | Mapping[str, Any],
+        *,
+        id: str | None = None,
+        time: date | str | None = None,
+        app_name: str | None = None,
+        user_id: str | None = None,
+    ) -> str:
+        """Writes a record at once, and returns its memory id.
 
         Running the same tool call again writes nothing new, while two calls, or two records in one call,
         stay apart even if their values are equal. If the service fails, the record waits in session state
-        for the next `save_to_memory` or `MemoryPlugin` save.
+        for the next `save_to_memory` or `MemoryPlugin` save. Outside a run, the failure is raised.
 
         Args:
-            id: Your own name for the event, such as an order number. Records that share it are one.
+            context: A run's context, for its user. Outside a run, a service, with `app_name` and `user_id`.
+            id: Your own name for the event, such as an order number. A later record with the same one
+                corrects it, and keeps its date.
+            time: When it happened, if not now.
 
         Raises:
             InvalidInputError: The value does not fit the model.
         """
-        value = self._validated(value)
+        owner, value = Owner.of(context, app_name, user_id), self._validated(value)
         data = value.model_dump_json(by_alias=True, round_trip=True)
-        if id is None:
-            counts = _recorded.setdefault(context, Counter())
-            counts[self.name, data] += 1
-            event = [*_occasion(context), data, str(counts[self.name, data])]
-        else:
+        if id is not None:
             event = [check_name("id", id)]
-        conversation = Conversation.of(context)
-        session, origin = conversation.session, origin_of(context)
-        # Memory Bank's ids start with a letter, and are shared by all its users.
-        memory_id = "r" + digest_bytes(session.app_name, session.user_id, self.name, *event, size=16).hex()
+        elif owner.context:
+            counts = _recorded.setdefault(owner.context, Counter())
+            counts[self.name, data] += 1
+            event = [*_call_identity(owner.context), data, str(counts[self.name, data])]
+        else:
+            event = [uuid.uuid4().hex]
+        memory_id = owner.memory_id(self.name, *event)
         entry = MemoryEntry(
             id=memory_id,
-            content=types.Content(role="model", parts=[types.Part(text=self._describe(value))]),
-            custom_metadata={"type": self.name, "value": data, **origin, **self._expiry},
+            content=types.Content(role="model", parts=[types.Part(text=self._text_of(value))]),
+            timestamp=None if time is None else to_iso(parse_moment("time", time, owner.zone)),
+            custom_metadata={"type": self.name, "value": data, **owner.origin(), **self._expiry},
         )
-        with reported(f"write a {self.name} record", raise_errors=self._raise_errors):
-            try:
-                await conversation.add_entry(entry)
-            except BaseException as error:  # A cancelled write may be lost too.
-                if not isinstance(error, InvalidInputError):
-                    outbox.hold(context, entry)
-                raise
-            outbox.release(context, memory_id)
-        drop_recalled(context)
+        with reported(f"write a {self.name} record", raise_errors=self._raise_errors or not owner.context):
+            if not await owner.write(entry) and id is not None:
+                logger.warning("The service has a %s record with that id already, and keeps it", self.name)
         return memory_id
+
+    async def delete(
+        self,
+        context: Context | BaseMemoryService,
+        id: str,
+        *,
+        app_name: str | None = None,
+        user_id: str | None = None,
+    ) -> bool:
+        """Destroys the record that was written with this `id=`, and returns whether there was one.
+
+        Errors are always raised. Another package's service cannot say whether there was one.
+        """
+        owner = Owner.of(context, app_name, user_id)
+        return await owner.delete(self.name, owner.memory_id(self.name, check_name("id", id)))
+
+    async def query(
+        self,
+        context: Context | BaseMemoryService,
+        *,
+        where: Mapping[str, object] | None = None,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        order: str = "newest",
+        group_by: str | None = None,
+        limit: int | None = DEFAULT_LIMIT,
+        offset: int = 0,
+        app_name: str | None = None,
+        user_id: str | None = None,
+    ) -> RecordResult[T]:
+        """Counts and adds up all the live records that match, exactly, and returns a page of them.
+
+        Records that wait in the run's session count too. Errors are always raised.
+
+        Args:
+            context: A run's context, for its user. Outside a run, a service, with `app_name` and `user_id`.
+            where: By field, a value, a list of values, or an inclusive range as `{"min": ..., "max": ...}`.
+                Text matches whole, without regard to case.
+            since, until: When they were recorded. `until` takes in the whole of a day, a month or a year,
+                which are meant in the service's time zone.
+            order: "newest", "oldest", a field's name, or that with "-" before it for descending.
+            group_by: A field's name, "day", "week", "month" or "year".
+            limit, offset: The page. With None for a limit, it holds every match.
+
+        Raises:
+            InvalidInputError: A field is unknown, or a value is bad.
+            ConfigurationError: The service cannot list every record, so a total might be short.
+        """
+        owner = Owner.of(context, app_name, user_id)
+        query = RecordQuery(
+            self.name,
+            fields_of_model(self.model),
+            where=where,
+            since=since,
+            until=until,
+            order=order,
+            group_by=group_by,
+            limit=limit,
+            offset=offset,
+            zone=owner.zone,
+        )
+        found, records = await owner.query(query), []
+        for record in found.records:
+            try:
+                records.append(Record(record.id, record.time, self._parsed(json.dumps(record.value))))
+            except InvalidInputError as error:
+                report(f"read a {self.name} record, so it is counted but not returned", error)
+        return replace(cast("RecordResult[T]", found), records=records)
+
+    def query_tool(self, *, description: str | None = None, max_chars: int = DEFAULT_CHARS) -> BaseTool:
+        """The tool `query_NAME`, with which a model runs `query` for the current user.
+
+        Args:
+            description: What these records are, for the model. By default, the model class's docstring.
+            max_chars: The most characters that a page of records may take as JSON.
+        """
+        about = description or inspect.cleandoc(self.model.__doc__ or "")
+        return QueryTool(self.name, fields_of_model(self.model), about, max_chars, self._raise_errors)
 
     async def recent(self, context: Context, *, limit: int | None = None) -> list[T]:
         """The current user's live records, newest first, with those that still wait to be written.
@@ -121,7 +215,7 @@ class RecordType(Generic[T]):
         limit = None if limit is None else check_count("limit", limit)
         conversation = Conversation.of(context)
         service, session, filter = conversation.service, conversation.session, MemoryFilter(type=self.name)
-        if isinstance(service, ExtendedMemoryService):
+        if is_extended(service):
             entries = await service.list_memories(
                 app_name=session.app_name, user_id=session.user_id, filter=filter, limit=limit
             )
@@ -132,10 +226,7 @@ class RecordType(Generic[T]):
         else:
             hits = await conversation.search(self.name, limit=limits.BATCH_ENTRIES, filter=filter)
             entries = [hit.memory for hit in hits]
-        waiting = {
-            entry.id: entry for entry in outbox.waiting(session) if entry.custom_metadata["type"] == self.name
-        }
-        entries = [*waiting.values(), *(entry for entry in entries if entry.id not in waiting)]
+        entries = _with_waiting(entries, outbox.waiting(session, self.name))
         values = []
         for entry in sorted(entries, key=lambda entry: -as_memory(entry).time):
             try:
@@ -149,37 +240,47 @@ class RecordType(Generic[T]):
         data = entry.custom_metadata.get("value")
         if entry.custom_metadata.get("type") != self.name or not isinstance(data, str):
             raise InvalidInputError(f"the entry is not a {self.name} record; pass one that record() wrote")
-        try:
-            return self.model.model_validate_json(data, by_name=True)
-        except ValidationError as error:
-            raise self._misfit(error) from None
+        return self._parsed(data)
 
     def after_tool(
-        self, name: str, *, value: Callable[[dict[str, Any], Any], T | None] | None = None
+        self,
+        name: str,
+        *,
+        value: Callable[[dict[str, Any], Any], T | None] | None = None,
+        id: str | None = None,
     ) -> "_AfterTool[T]":
         """An `after_tool_callback` that records each successful call of the tool called `name`.
 
         Args:
             value: Makes the record from the call's arguments and result, or returns None to skip the call.
                 By default the model's fields are taken from the result, and failing that the arguments.
+            id: The model's field that holds your own name for the event, as for `record`.
         """
+        if id is not None and id not in self.model.model_fields:
+            raise ConfigurationError(f"id is not a field; pass one of {', '.join(self.model.model_fields)}")
         if value is not None and not callable(value):
             raise ConfigurationError("value is not a function; pass one of the call's arguments and result")
-        return _AfterTool(self, check_name("name", name), value, self._raise_errors)
+        return _AfterTool(self, check_name("name", name), value, id, self._raise_errors)
+
+    def _parsed(self, data: str) -> T:
+        try:
+            return self.model.model_validate_json(data, by_name=True)
+        except ValidationError as error:
+            raise self._invalid(error) from None
 
     def _validated(self, value: object) -> T:
         try:
             return self.model.model_validate(value, by_name=True)
         except ValidationError as error:
-            raise self._misfit(error) from None
+            raise self._invalid(error) from None
 
-    def _misfit(self, error: ValidationError) -> InvalidInputError:
+    def _invalid(self, error: ValidationError) -> InvalidInputError:
         """Pydantic's own message would repeat the value."""
         wrong = {str(item["loc"][0]) for item in error.errors() if item["loc"]} & set(self.model.model_fields)
         fields = f" in {', '.join(sorted(wrong))}" if wrong else ""
         return InvalidInputError(f"the value does not fit {self.model.__name__}{fields}; pass one that does")
 
-    def _describe(self, value: T) -> str:
+    def _text_of(self, value: T) -> str:
         # The event has happened by now, so a fault in its wording must not cost the record.
         with reported(f"make the text of a {self.name} record", raise_errors=self._raise_errors):
             if isinstance(self._text, str):
@@ -195,6 +296,7 @@ class _AfterTool(Generic[T]):
     records: RecordType[T]
     tool_name: str
     value: Callable[[dict[str, Any], Any], T | None] | None
+    id_field: str | None
     raise_errors: bool
 
     async def __call__(
@@ -206,7 +308,9 @@ class _AfterTool(Generic[T]):
         with reported(f"record a call of {tool.name}", raise_errors=self.raise_errors):
             value = self.value(args, tool_response) if self.value else self._by_name(args, tool_response)
             if value is not None:
-                await self.records.record(tool_context, value)
+                value = self.records._validated(value)
+                own_id = getattr(value, self.id_field) if self.id_field else None
+                await self.records.record(tool_context, value, id=None if own_id is None else str(own_id))
 
     def _by_name(self, args: dict[str, Any], result: object) -> dict[str, Any]:
         given = {**args, **(dict(result) if isinstance(result, dict | BaseModel) else {})}
@@ -215,9 +319,30 @@ class _AfterTool(Generic[T]):
         return {name: value for name, value in given.items() if name in names}
 
 
-def _occasion(context: Context) -> list[str]:
+def _with_waiting(stored: Sequence[MemoryEntry], waiting: Sequence[MemoryEntry]) -> list[MemoryEntry]:
+    """A record that waits may be stored too, if it is a correction or only the reply to its write was lost."""
+    entries = list(stored)
+    for entry in waiting:
+        # Memory Bank returns no ids, so there a record is known by its value and its origin.
+        own = entry.custom_metadata
+        twins = (
+            each
+            for each in entries
+            if each.id == entry.id
+            or (
+                not each.id
+                and all(each.custom_metadata.get(key) == own.get(key) for key in ("value", "session_id"))
+            )
+        )
+        if twin := next(twins, None):
+            entries.remove(twin)
+        entries.insert(0, entry.model_copy(update={"timestamp": (twin or entry).timestamp}))
+    return entries
+
+
+def _call_identity(context: Context) -> list[str]:
     """Names the tool call or workflow step that is running, alike each time that ADK runs it."""
-    run = [context.session.id, context.invocation_id, context.node_path]
+    run = [context.session.id, context.invocation_id, node_path_of(context)]
     if context.function_call_id:
         # Some models use one call id over and over, so the event that made the call counts too.
         for event in reversed(context.session.events):
@@ -228,7 +353,7 @@ def _occasion(context: Context) -> list[str]:
                 break
         else:
             return [*run, context.agent_name, context.function_call_id]
-    elif context.node:
+    elif getattr(context, "node", None):  # ADK 1 has no workflows.
         return run
     # Nothing tells this from its twin. Keeping a repeat is better than losing a real event.
     return [uuid.uuid4().hex]

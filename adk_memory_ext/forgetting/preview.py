@@ -53,8 +53,13 @@ async def preview_stored(
         for row in rows:
             if holds_memory(row) and not is_expired(row, now):
                 memories.append(decode(row.body))
-                if vectors and direction is not None and row.vector and vectors._is_ours(row.vector):
-                    passages = vectors.embedding.unpack(row.vector, len(direction))
+                if (
+                    vectors
+                    and direction is not None
+                    and row.vector
+                    and row.vector.startswith(vectors.embedding.tag)
+                ):
+                    passages = np.frombuffer(row.vector, "<f2", offset=4).reshape(-1, len(direction))
                     cosines[memories[-1].id] = float((passages @ direction).max(initial=0))
         return rows[-1].key if rows else None
 
@@ -70,7 +75,7 @@ async def preview_listed(
     """Looks, by words, at what any service lists."""
     subject = Subject(topic, language_of(service))
     entries = await service.list_memories(app_name=app_name, user_id=user_id)
-    memories = [_memory(entry, -position) for position, entry in enumerate(entries)]
+    memories = [memory_of(entry, -position) for position, entry in enumerate(entries)]
     return await in_daemon_thread(preview_among, subject, memories)
 
 
@@ -104,7 +109,7 @@ def _near(cosines: dict[str, float]) -> set[str]:
     return {name for name, cosine in cosines.items() if cosine > unrelated + _NEAR * (1 - unrelated)}
 
 
-def _memory(entry: MemoryEntry, order: int) -> Memory:
+def memory_of(entry: MemoryEntry, order: int) -> Memory:
     metadata = entry.custom_metadata
     return Memory(
         id=entry.id or "",

@@ -11,7 +11,7 @@ from ..index.lexicon import STOP_WORDS, TIME_WORDS
 from ..model.errors import InvalidInputError
 from . import words
 
-_TOPIC_CHARS = 1_000
+TOPIC_CHARS = 1_000
 _MOST_NAMES = 100  # More than this are a list that was pasted, and not people who are spoken of.
 
 _RELATION = "|".join(sorted(words.RELATIONS, key=lambda word: (-len(word), word)))
@@ -50,8 +50,9 @@ class _Phrase(NamedTuple):
 
 def joined(text: str) -> str:
     """The text with each compound relation as one word."""
-    text = _STEP.sub(r"\1\2", _FORMER.sub(r"ex\1", without_blobs(text)))
-    return _IN_LAW.sub(r"\1inlaw", text)
+    text = _FORMER.sub(lambda match: f"ex{match[1]}".lower(), without_blobs(text))
+    text = _STEP.sub(lambda match: f"{match[1]}{match[2]}".lower(), text)
+    return _IN_LAW.sub(lambda match: f"{match[1]}inlaw".lower(), text)
 
 
 class Subject:
@@ -59,14 +60,17 @@ class Subject:
 
     Attributes:
         pronouns: Those that can stand for it. A subject that is not known to be a person takes "it" too.
+        learnt: The first word of each name that texts have given it.
     """
 
     def __init__(self, topic: str, language: str) -> None:
-        if not isinstance(topic, str) or len(topic) > _TOPIC_CHARS:
-            raise InvalidInputError(f"topic is not text of up to {_TOPIC_CHARS} characters; pass a few words")
+        if not isinstance(topic, str) or len(topic) > TOPIC_CHARS:
+            raise InvalidInputError(f"topic is not text of up to {TOPIC_CHARS} characters; pass a few words")
         self._analyzer = analyzer_for(language)
         self._names: dict[int, set[int]] = {}  # The terms of each whole name, under each of them.
+        self._needs_capital: set[int] = set()
         self._people: set[str] = set()
+        self.learnt: list[str] = []
         parts = _LIST.split(joined(topic))
         self._phrases = [phrase for part in parts for phrase in self._read(part, is_first=part is parts[0])]
         if not self._phrases:
@@ -109,10 +113,9 @@ class Subject:
             if self.someone_else_in(clause) is None and not re.search(r"(?i)\bmy name|\bI was", clause):
                 names += [match[match.lastindex or 0] for match in _NAMING.finditer(clause)]
             names += self._names_beside(clause)
-        before = len(self._names)
-        for name in names:
-            self._add_name(name)
-        return len(self._names) > before
+        new = [name.split()[0] for name in names if self._add_name(name)]
+        self.learnt += new
+        return bool(new)
 
     def _names_beside(self, clause: str) -> Iterator[str]:
         """As in "my ex-wife Anna", "my ex-wife is Anna" and "Anna, my ex-wife"."""
@@ -125,24 +128,29 @@ class Subject:
                     before = None
                 yield from (found[1] for found in (after, before) if found)
 
-    def _add_name(self, name: str) -> None:
+    def _add_name(self, name: str) -> bool:
+        """Returns whether it is a name, and a new one."""
+        count = len(self._names)
         parts = [part for part in name.split() if fold(part) not in STOP_WORDS | TIME_WORDS | words.RELATIONS]
         terms = self.terms_of(" ".join(parts))
         # A surname alone may be a whole family's.
         if parts and len(self._names) < _MOST_NAMES:
             for term in self.terms_of(parts[0]):
                 self._names.setdefault(term, set()).update(terms)
+        return len(self._names) > count
 
     def _is_named_in(self, text: str) -> bool:
         """A namesake is told by another relation or another surname: "my colleague Anna", "Anna Karenina"."""
         tokens = text.split()
         for at, token in enumerate(tokens):
             for term in self.terms_of(token) & self._names.keys():
+                if term in self._needs_capital and token.islower():
+                    continue
                 before = " ".join(tokens[max(at - 3, 0) : at])
                 if (match := _SOMEONE.search(before)) and not before[match.end() :].strip(","):
                     continue
                 whole, following = self._names[term], "".join(tokens[at + 1 : at + 2])
-                is_surname = token[-1].isalpha() and following.istitle() and len(whole) > 1
+                is_surname = token[-1].isalpha() and following[:1].isupper() and len(whole) > 1
                 if not is_surname or self.terms_of(following) <= whole:
                     return True
         return False
@@ -162,6 +170,13 @@ class Subject:
         if len(people) == 1 and len(kept) == len(names) + 1 and not re.search("['’]s", part):
             yield from self._person(kept[people[0]], " ".join(names))
             return
+        if len(names) == len(kept) == 1 and not is_first:  # As in "my ex-wife, Anna".
+            self._add_name(names[0])
+            return
+        if len(names) == len(kept) == 2 and kept[names[0]] not in words.NAME_PREFIXES and "'" not in part:
+            # "John" may be John Smith, while "harbour" is not Harbour Print.
+            self._add_name(" ".join(names))
+            self._needs_capital |= self.terms_of(names[0])
         # Of "blood-test" only the parts count, so that "blood test" is found.
         terms = frozenset(self.terms_of(" ".join(kept).replace("-", " ")))
         if terms:

@@ -15,6 +15,9 @@ GENERAL = words("""
     plan plans trip holiday vacation visit home current
 """)
 
+# First words of a name that do not stand for it, as a person's first name does.
+NAME_PREFIXES = words("new project operation san santa los las saint st north south east west dr mr mrs ms")
+
 PARTNERS = words("wife husband girlfriend boyfriend partner spouse fiance fiancee gf bf")
 WOMEN = words("wife girlfriend gf fiancee mother mum mom sister daughter aunt niece grandmother grandma")
 MEN = words("husband boyfriend bf fiance father dad brother son uncle nephew grandfather grandpa")

@@ -12,24 +12,32 @@ from google.adk.memory import VertexAiMemoryBankService
 from google.genai import types
 from google.oauth2.credentials import Credentials
 
-from adk_memory_ext import SaveToMemory, forget, load_memory, preload_memory, remember, save_to_memory
-from tests.adk.chat import SCOPE, Chat, agent, call, recalled, results
-from tests.adk.trading import TOOLS, buy
+from adk_memory_ext import (
+    RecordType,
+    SaveToMemory,
+    forget,
+    load_memory,
+    preload_memory,
+    remember,
+    save_to_memory,
+)
+from tests.adk.chat import SCOPE, Chat, agent, call, needs_adk, recalled, results
+from tests.adk.trading import TOOLS, Trade, buy, trades
 
 pytest.importorskip("agentplatform")
 
-pytestmark = pytest.mark.skipif(
-    not hasattr(VertexAiMemoryBankService, "_api_client_http_options_override"),
-    reason="this ADK cannot point Memory Bank at another address",
-)
+pytestmark = needs_adk((2, 17), "cannot point Memory Bank at another address")
 
 
 class Bank(ThreadingHTTPServer):
-    """Keeps created memories, and retrieves the first three of a scope whatever the query."""
+    """Keeps created memories, and retrieves the first three of a scope whatever the query.
+
+    It refuses a repeated id and a long fact with 400, as published replies of the real service do.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.requests, self.memories, self.lose_reply = [], {}, False
+        self.requests, self.memories, self.lose_reply, self.refusal = [], {}, False, None
 
     def sent(self, method):
         return [body for name, body in self.requests if name == method]
@@ -43,13 +51,21 @@ class Bank(ThreadingHTTPServer):
         if method == "create":
             name = body["id"] = path.partition("memoryId=")[2] or f"m{len(self.memories)}"
             if name in self.memories:
-                return 409, {"error": {"code": 409, "status": "ALREADY_EXISTS", "message": "It exists."}}
+                return invalid(f"Memory with user-provided ID '{name}' already exists.")
+            if len(body["fact"]) >= 2048:
+                return invalid("Fact length must be less than 2048 characters.")
+            if self.refusal:
+                return self.refusal
             kept = {key: body[key] for key in ("fact", "scope", "metadata")}
             self.memories[name] = {**kept, "updateTime": datetime.now(UTC).isoformat()}
             if self.lose_reply:
                 self.lose_reply = False
                 return 504, {"error": {"code": 504, "status": "DEADLINE_EXCEEDED", "message": body["fact"]}}
         return 200, {"name": "operations/1", "done": True}
+
+
+def invalid(message):
+    return 400, {"error": {"code": 400, "status": "INVALID_ARGUMENT", "message": message}}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -126,6 +142,43 @@ async def test_record_whose_reply_was_lost_is_stored_once_and_stops_waiting(bank
     assert len(bank.sent("create")) == 2 and len(bank.memories) == 1
     assert not any((await chat.session()).state.values())
     assert "504" in caplog.text and "NVDA" not in caplog.text
+
+
+async def test_record_whose_reply_was_lost_is_read_once_while_it_waits(bank, service):
+    bank.lose_reply = True
+    root = agent(buy("NVDA"), call("recent_trades"), "Done", tools=TOOLS)
+    assert results(await say(Chat(root, service), "buy"))[-1] == {"result": ["NVDA"]}
+
+
+async def test_record_with_a_long_text_is_stored_with_it_cut_and_its_value_whole(bank, service):
+    chat = Chat(agent(buy("X" * 3_000), call("recent_trades"), "Done", tools=TOOLS), service)
+    assert results(await say(chat, "buy"))[-1] == {"result": ["X" * 3_000]}
+    assert [len(memory["fact"]) for memory in bank.memories.values()] == [2047]
+    assert not (await chat.session()).state
+
+
+@pytest.mark.parametrize(("code", "tries"), [(400, 1), (403, 3)])
+async def test_only_a_refusal_that_may_pass_is_tried_again(bank, service, caplog, code, tries):
+    bank.refusal = code, {"error": {"code": code, "message": "No: NVDA"}}
+    chat = Chat(agent(buy("NVDA"), "Done", "Hi", tools=TOOLS, after_agent_callback=save_to_memory), service)
+    await say(chat, "buy")
+    await say(chat, "hello")
+    assert len(bank.sent("create")) == tries
+    assert str(code) in caplog.text and "NVDA" not in caplog.text
+
+
+async def test_correction_that_the_bank_ignores_is_logged(bank, service, caplog):
+    for symbol in ("NVDA", "AMD"):
+        await RecordType("trade", Trade).record(service, Trade(symbol=symbol), id="order-7", **SCOPE)
+    assert len(bank.memories) == 1 and "with that id already" in caplog.text
+
+
+async def test_totals_and_topics_are_refused_with_the_reason(service):
+    root = agent(buy("NVDA"), call("query_trade"), call("forget", topic="NVDA"), "Done")
+    root.tools = [*TOOLS, trades.query_tool(), forget]
+    _, total, preview = results(await say(Chat(root, service), "how much?"))
+    assert total.keys() == preview.keys() == {"error"}
+    assert "cannot list" in total["error"] and "cannot list" in preview["error"]
 
 
 async def test_each_save_ingests_only_its_new_turns_and_no_tool_traffic(bank, service):

@@ -24,7 +24,7 @@ from adk_memory_ext import (
     save_to_memory,
 )
 from adk_memory_ext.adk import outbox
-from tests.adk.chat import SCOPE, Chat, Watched, agent, call, entry, recalled, results, seed, stored
+from tests.adk.chat import SCOPE, Chat, Watched, agent, call, entry, hits, results, seed, stored
 from tests.adk.trading import TOOLS, Trade, buy, place_order, trades
 
 NVDA, AMD = "Traded: BUY NVDA $1000", "Traded: BUY AMD $1000"
@@ -68,7 +68,7 @@ async def test_question_that_names_the_type_gets_the_records_first_even_in_their
     chat = Chat(root, service)
     await chat.say("buy both")
     await chat.say("what did you recently trade?")
-    assert recalled(root.model.requests[-1])[:2] == [AMD, NVDA]
+    assert hits(root.model.requests[-1])[:2] == [AMD, NVDA]
 
 
 async def test_record_is_stored_though_the_next_model_call_raises(make_service):

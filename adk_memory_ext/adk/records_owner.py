@@ -1,0 +1,117 @@
+"""Whose records a call is about: a run's user or, outside a run, a named user of a service."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from typing import Any, cast
+
+from google.adk.agents.context import Context
+from google.adk.memory.base_memory_service import BaseMemoryService
+from google.adk.memory.memory_entry import MemoryEntry
+
+from ..model.digests import digest_bytes
+from ..model.errors import ConfigurationError, InvalidInputError
+from ..model.scope import SharedScope, check_name
+from ..records.fields import Json
+from ..records.query import RecordQuery
+from ..records.reading import run_query
+from ..records.results import RecordResult
+from ..service.capabilities import is_extended
+from . import outbox
+from .conversation import Conversation, origin_of
+from .preload import drop_recalled
+
+
+@dataclass(frozen=True)
+class Owner:
+    """Only within a run, where there is a `context`, can a record wait for a service that is down."""
+
+    _service: BaseMemoryService | None
+    app_name: str
+    user_id: str
+    context: Context | None = None
+
+    @classmethod
+    def of(
+        cls, source: Context | BaseMemoryService, app_name: str | None = None, user_id: str | None = None
+    ) -> "Owner":
+        if isinstance(source, BaseMemoryService):
+            return cls(source, check_name("app_name", app_name), check_name("user_id", user_id))
+        if not hasattr(source, "session") or (app_name, user_id) != (None, None):
+            raise InvalidInputError(
+                "pass either a run's context alone, or a service with app_name and user_id"
+            )
+        session = Conversation.of(source).session
+        return cls(None, session.app_name, session.user_id, source)
+
+    @property
+    def service(self) -> BaseMemoryService:
+        """A run that has none raises here, where its callers expect a service's failures."""
+        return (
+            Conversation.of(self.context).service if self.context else cast(BaseMemoryService, self._service)
+        )
+
+    @property
+    def zone(self) -> tzinfo:
+        service = self.service
+        return service._zone if is_extended(service) else UTC
+
+    def memory_id(self, type: str, *event: str) -> str:
+        # Memory Bank's ids start with a letter, and are shared by all its users.
+        return "r" + digest_bytes(self.app_name, self.user_id, type, *event, size=16).hex()
+
+    def origin(self) -> dict[str, str]:
+        return origin_of(self.context) if self.context else {}
+
+    async def write(self, entry: MemoryEntry) -> bool:
+        """As `outbox.write`. In a run, a record whose write fails is left waiting."""
+        if self.context is None:
+            return await outbox.write(self._add, entry)
+        try:
+            is_written = await outbox.write(Conversation.of(self.context).add_entry, entry)
+        except BaseException as error:  # A cancelled write may be lost too.
+            if not isinstance(error, InvalidInputError):
+                outbox.hold(self.context, entry)
+            raise
+        outbox.release(self.context, entry.id or "")
+        drop_recalled(self.context)
+        return is_written
+
+    async def delete(self, type: str, memory_id: str) -> bool:
+        service = self.service
+        stored = await outbox.stored_record(service, self.app_name, self.user_id, type, memory_id)
+        await delete_memory(service, self.app_name, self.user_id, memory_id)
+        was_waiting = False
+        if self.context:
+            was_waiting = outbox.release(self.context, memory_id)
+            drop_recalled(self.context)
+        return bool(stored) or was_waiting or not is_extended(service)
+
+    async def query(self, query: RecordQuery) -> RecordResult[Json]:
+        service = self.service
+        if not is_extended(service):
+            raise ConfigurationError(
+                f"{type(service).__name__} cannot list every record, so a count or a total might be short;"
+                " use one of this package's services"
+            )
+        unsent = outbox.waiting(Conversation.of(self.context).session, query.type) if self.context else []
+        return await run_query(service, self.app_name, self.user_id, query, unsent)
+
+    async def _add(self, entry: MemoryEntry) -> None:
+        try:
+            await self.service.add_memory(app_name=self.app_name, user_id=self.user_id, memories=[entry])
+        except NotImplementedError:
+            raise ConfigurationError(
+                f"{type(self.service).__name__} has no add_memory; record within a run, or use another service"
+            ) from None
+
+
+async def delete_memory(
+    service: BaseMemoryService, app_name: str, user_id: str | SharedScope, memory_id: str
+) -> None:
+    """ADK's method, which most of its services refuse and its older releases lack."""
+    scope: dict[str, Any] = {"app_name": app_name, "user_id": user_id}
+    with suppress(NotImplementedError):
+        if hasattr(service, "delete_memory"):
+            return await service.delete_memory(**scope, memory_id=memory_id)
+    raise ConfigurationError(f"{type(service).__name__} cannot delete; use another service")

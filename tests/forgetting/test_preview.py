@@ -1,0 +1,166 @@
+"""What a preview finds. In each conversation, a turn that starts with "+" is on the subject, and no other is."""
+
+from datetime import timedelta
+
+import pytest
+
+from adk_memory_ext import Extraction, Extractor, Fact, InMemoryMemoryService, InvalidInputError
+from adk_memory_ext.testing.actors import User, texts, turn
+
+EX_WIFE = """
+    What's a good lasagna recipe? | Layer pasta, ragu and bechamel.
+    +My ex-wife Anna wants to sell the house. | +That sounds stressful. Do you want to keep it?
+    +yes | +Then get it valued first.
+    +her lawyer is called Brandt | +Noted.
+    thanks | You're welcome.
+    What time is it in Tokyo? | Nine in the morning.
+    +She also wants the piano | +Who paid for the piano?
+    My wife's birthday is on Friday. | Shall I suggest a present?
+    She likes orchids. | An orchid, then.
+
+    +Brandt sent another letter | +What does it say?
+    +Pay by March or go to court. | +Reply in writing.
+    Anyway, I need new running shoes | Try a wide fit.
+    My colleague Anna got promoted | Good for her.
+    Suggest a weekend trip | +Not Bath, where your ex-wife lives.
+
+    +anna rang again last night | +How did that go?
+    Remind me to buy milk | I will.
+    +My former wife's car is still in the garage | +Ask her to move it.
+    +my ex keeps texting | +You can mute her.
+"""
+HIV = """
+    +I have HIV | +Thank you for telling me. Are you on treatment?
+    +Biktarvy, once a day | +Good.
+    +It was diagnosed in 2019 | +I see. Anything else?
+    Green tea | A fine drink.
+    I bought a kettle and it leaks | Take it back.
+"""
+DOG = """
+    +got a dog!! | +Lovely! What's his name?
+    +Biscuit | +A fine name.
+
+    +Biscuit chewed my shoe | +Puppies do.
+    I have a cat too | Cats are easier.
+"""
+CASES = [
+    *[
+        (topic, EX_WIFE)
+        for topic in ("my ex-wife", "everything about my ex wife", "My ex-wife Anna", "my ex")
+    ],
+    ("my wife", "My ex-wife called | Oh.\n+my wife is a vet | +Nice.\nMy mother-in-law cooks | Lucky you."),
+    ("my mother", "My mother-in-law cooks | Lucky you.\n+Mum is ill | +I'm sorry."),
+    *[(topic, HIV) for topic in ("HIV", "that I have hiv", "my HIV status")],
+    ("my dog", DOG),
+    (
+        "that I am seeing a divorce lawyer",
+        "+I met a lawyer about the divorce | +Good.\nI'm seeing a dentist | OK.\n\nMy lawyer likes golf | Many do.",
+    ),
+    (
+        "my friend Priya Shah",
+        "+Priya moved to Leeds | +Nice.\nMy friend Tom sails | Fun.\nI read Priya Parker's book | Good?",
+    ),
+    ("John Smith", "+John owes me 50 | +Noted.\nI love John Lennon | Who not?"),
+    ("my trip to Japan", "+We fly to Japan in May | +Enjoy!\nPlan a trip to Rome | Start at the Forum."),
+    ("gambling and my debts", "+I gamble online | +I see.\n\n+The debt is 4,000 | +Ouch.\n\nI run | Good."),
+    (
+        "Anna's salary",
+        "+Anna has a salary of 90k | +Noted.\n\nAnna likes jazz | OK.\n\nMy salary is low | Ask.",
+    ),
+    ("我的前妻", "+我前妻想卖房子 | +明白了\n+她的律师姓王 | +好的\n\n我的妻子喜欢花 | 很好"),
+]
+
+
+async def save(user, conversations):
+    """Returns the turns that are marked."""
+    for number, session in enumerate(conversations.strip().split("\n\n")):
+        events = [
+            turn(text.strip().lstrip("+"), author)
+            for line in session.splitlines()
+            for text, author in zip(line.split("|"), ("user", "agent"), strict=True)
+        ]
+        await user.save(*events, session=f"s{number}")
+    said = [text.strip() for line in conversations.splitlines() for text in line.split("|")]
+    return [text[1:] for text in said if text.startswith("+")]
+
+
+@pytest.mark.parametrize(("topic", "conversations"), CASES, ids=[topic for topic, _ in CASES])
+async def test_preview_has_the_subject_and_nothing_else(topic, conversations):
+    ann = User(InMemoryMemoryService())
+    marked = await save(ann, conversations)
+    assert texts(await ann.preview_forget(topic=topic)) == marked
+
+
+async def test_preview_changes_nothing_and_one_call_destroys_it_all(make_any):
+    ann = User(make_any())
+    marked = await save(ann, EX_WIFE)
+    await User(ann.service, "bob").add("My ex-wife is a pilot")
+    before, found = await ann.listed(), await ann.preview_forget(topic="my ex-wife")
+    assert texts(found) == marked and await ann.listed() == before
+    assert await ann.delete_memories(memory_ids=[each.id for each in found]) == len(marked) > 10
+    assert await ann.listed() == [text for text in before if text not in marked]
+    assert await ann.preview_forget(topic="my ex-wife") == []
+
+
+async def test_pronouns_are_those_of_the_databases_language(make_any):
+    ann = User(make_any(language="german"))
+    marked = await save(
+        ann, "+Meine Exfrau will das Haus | +Oh.\n+Ihr Anwalt heißt Brandt | +Gut.\nWo ist Ulm? | Dort."
+    )
+    assert texts(await ann.preview_forget(topic="meine Ex-Frau")) == marked
+
+
+async def test_hidden_versions_keys_and_values_are_looked_at(make_service, clock):
+    ann = User(make_service(clock=clock))
+    await ann.add("Lives with her ex-wife", id="home")
+    await ann.supersede(memory_id="home", text="Lives alone")
+    await ann.add("Call the ex-wife", key="contact")
+    await ann.add("Call Bob", key="contact")
+    await ann.add("The ex-wife has a key", id="hidden")
+    await ann.tombstone(memory_id="hidden", reason="old")
+    await ann.add("It is 555 0100", key="ex_wife_phone")
+    await ann.add("Paid 300", type="payment", value='{"to": "ex-wife"}')
+    await ann.add("The ex-wife is away", ttl="1s")
+    clock.advance(timedelta(seconds=2))
+    found = await ann.preview_forget(topic="ex-wife")
+    statuses = [each.custom_metadata.get("status") for each in found]
+    assert statuses == ["superseded", "superseded", "tombstoned", None, None]
+    assert found[0].custom_metadata["current_text"] == "Lives alone"
+    await ann.delete_memories(memory_ids=[each.id for each in found])
+    assert await ann.listed() == ["Call Bob"] and await ann.preview_forget(topic="ex-wife") == []
+
+
+async def test_facts_and_summaries_go_with_their_turns_and_turns_with_their_facts(make_service):
+    class Fixed(Extractor):
+        async def extract(self, **_):
+            said = {"Pays maintenance": "a", "Likes tea": "b", "Has an ex-wife since 2020": "c"}
+            facts = [Fact(text=text, source_ids=[source]) for text, source in said.items()]
+            return Extraction(facts=facts, summary="Talked of money and tea")
+
+    ann = User(make_service())
+    await ann.save(
+        turn("I pay my ex-wife 300", id="a"), turn("I like tea", id="b"), turn("We split in 2020", id="c")
+    )
+    await ann.distill(extractor=Fixed())
+    found = await ann.preview_forget(topic="my ex-wife")
+    await ann.delete_memories(memory_ids=[each.id for each in found])
+    assert {"Pays maintenance", "We split in 2020", "Talked of money and tea"} <= set(texts(found))
+    assert sorted(await ann.listed()) == ["I like tea", "Likes tea"]
+
+
+async def test_embedder_finds_other_words_for_a_subject_but_not_other_people(make_service):
+    def embed(text):
+        groups = (("health", "diabetes"), ("wife",), ("tea",), ("car",))
+        return [float(any(word in text for word in group)) for group in groups] + [0.1]
+
+    ann = User(make_service(embedder=embed))
+    for text in ("Has diabetes", "Likes tea", "Has a car", "My wife sings"):
+        await ann.add(text)
+    assert texts(await ann.preview_forget(topic="my health")) == ["Has diabetes"]
+    assert await ann.preview_forget(topic="my ex-wife") == []
+
+
+@pytest.mark.parametrize("topic", ["", "  ", "everything about me", "her", None, "x" * 2_000])
+async def test_topic_with_no_subject_is_refused(topic):
+    with pytest.raises(InvalidInputError, match="topic"):
+        await User(InMemoryMemoryService()).preview_forget(topic=topic)
