@@ -89,7 +89,7 @@ class ForgetTool(MemoryTool):
         if topic:
             return await self._preview(context, topic, max(page, 1))
         if not id:
-            raise InvalidInputError("nothing was named; pass a topic, or the id of one memory")
+            raise InvalidInputError("id and topic are both missing; pass one of them")
         return await self._destroy_one(context, check_name("id", id))
 
     async def _destroy_one(self, context: Context, memory_id: str) -> dict[str, Any]:
