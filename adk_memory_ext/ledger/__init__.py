@@ -7,4 +7,5 @@ writing     Applies the rules to turns and entries.
 versions    Keeps and reads a memory's history.
 destroying  Deletes, erases, rewinds and sweeps.
 database    Opens a ledger on a store.
+reanalysis  Makes stored search terms anew, after an upgrade or a change of language.
 """

@@ -1,6 +1,6 @@
 """The rules of a memory's life, as pure functions. The core, import and Vertex AI RAG all decide by them.
 
-Each of those keeps its own books. It describes what it holds under an id as a `Trace`, and asks here what
+Each of those stores memories in its own way. It describes what it holds under an id as a `Trace`, and asks here what
 a write, a rewind or an erasure does to that.
 """
 
@@ -268,7 +268,7 @@ def amended(old: Memory, text: str, fields: Mapping[str, Any], *, now: float, or
             ' its id, or pass the new value too, as custom_metadata={"value": its JSON}'
         )
     changes |= {"status": "current", "reason": None, "retired_at": None}
-    # The new text is the caller's, so it no longer stands or falls with the turns that the old came from.
+    # The new text is the caller's, so it no longer depends on the turns that the old came from.
     return replace(old, text=text, written_at=now, evidence=(), **changes)
 
 

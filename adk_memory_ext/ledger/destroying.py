@@ -167,7 +167,10 @@ def without_sources(memory: Memory, is_lost: Callable[[str | None, str], bool]) 
     left = tuple(source for source in memory.evidence if not is_lost(*source))
     if left == memory.evidence:
         return memory
-    return replace(memory, evidence=left, session_id=left[0][0]) if left and memory.type != SUMMARY else None
+    if not left or memory.type == SUMMARY:
+        return None
+    (session_id, _), *_ = left
+    return replace(memory, evidence=left, session_id=session_id)
 
 
 def _retract(ledger: Ledger, is_lost: Callable[[str | None, str], bool]) -> int:

@@ -56,15 +56,16 @@ def texts_in(chunk: str, turns: Iterable[Memory], session_id: str | None) -> dic
 
 def _scan(chunk: str) -> Iterator[tuple[float, str, str, bool]]:
     for match in _LINE.finditer(chunk):
+        author, timestamp, text, closing_quote = match.groups()
         with suppress(ValueError):
-            author, text = (clean(json.loads(f'"{match[n]}"', strict=False)) for n in (1, 3))
-            parse_moment("timestamp", float(match[2]))
-            yield float(match[2]), author, text, not match[4]
+            author, text = (clean(json.loads(f'"{each}"', strict=False)) for each in (author, text))
+            parse_moment("timestamp", float(timestamp))
+            yield float(timestamp), author, text, not closing_quote
 
 
 def _follow(joined: str, turn: tuple[float, str], others: set[str]) -> str:
     while True:
-        text, cut = next(line[2:] for line in _scan(joined) if line[:2] == turn)
+        text, cut = next((text, cut) for time, author, text, cut in _scan(joined) if (time, author) == turn)
         if not cut:
             return text
         overlap, chunk = max(((_overlap(joined, chunk), chunk) for chunk in others), default=(0, ""))

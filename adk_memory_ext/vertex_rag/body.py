@@ -82,9 +82,9 @@ def most_chunks(size: int) -> int:
 
 
 def _scan(chunk: str) -> Iterator[tuple[int, int, str]]:
-    for match in _PIECE.finditer(chunk):
+    for number, at, text in _PIECE.findall(chunk):
         with suppress(ValueError):
-            yield int(match[1]), int(match[2]), json.loads(match[3], strict=False)
+            yield int(number), int(at), json.loads(text, strict=False)
 
 
 def _pieces(text: str) -> Iterator[str]:

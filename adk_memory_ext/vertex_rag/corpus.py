@@ -95,7 +95,8 @@ class Corpus:
                 ' "projects/{project}/locations/{location}/ragCorpora/{id}"'
             )
         self.requests_per_minute = requests_per_minute
-        self._project, self._location, self._id = match[1] or project, match[2] or location, match[3]
+        named_project, named_location, self._id = match.groups()
+        self._project, self._location = named_project or project, named_location or location
         self._credentials = credentials
         self._http = types.HttpOptions.model_validate(http_options or {})
         self._longest_accepted = 0

@@ -239,7 +239,7 @@ class Replay:
         """Markers that cannot be read yet may cover any turn this old that was stored after them."""
         self._doubt = max(self._doubt, moment)
 
-    # The books
+    # State
 
     def _fence(self, memory: Memory) -> Fence:
         session = optional_key(memory.session_id)
@@ -251,11 +251,12 @@ class Replay:
 
     def _is_destroyed(self, turn: Memory) -> bool:
         """ADK's files name no invocations and are replayed last, so past rewinds reach their turns by time."""
-        spans = self._spans if turn.invocation_id is None else ()
-        return self._has_turn_marker(turn) or any(
-            span.session == optional_key(turn.session_id) and span.start[0] <= turn.time < span.end[0]
-            for span in spans
-        )
+        if turn.invocation_id is None:
+            session = optional_key(turn.session_id)
+            for each, _, (since, _), (until, _) in self._spans:
+                if each == session and since <= turn.time < until:
+                    return True
+        return self._has_turn_marker(turn)
 
     def _live(self, held: _Held | None) -> Memory | None:
         is_held = held and self._held.get(key_of(held.memory.id)) is held
