@@ -1,0 +1,220 @@
+"""The HTTP API: a thin layer over a memory service."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from tempfile import SpooledTemporaryFile
+from typing import TYPE_CHECKING, Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Path, Query
+from fastapi.responses import StreamingResponse
+from google.adk.memory.base_memory_service import BaseMemoryService
+from google.adk.memory.memory_entry import MemoryEntry
+from google.genai import types
+
+from ..ingest.drafts import checked_text
+from ..model.checks import check_positive
+from ..model.errors import BackendError, ConfigurationError, InvalidInputError
+from ..model.scope import check_name
+from ..search.profile import PROFILE_CHARS
+from ..service.base import ExtendedMemoryService
+from ..service.capabilities import StoreCapability, is_extended, supports
+from . import schemas
+from .routing import Authorize, Authorized, Owner, owner_router
+from .schemas import MOST_PER_PAGE, MemoryConditions, MemoryHit, StoredMemory
+
+if TYPE_CHECKING:
+    from ..service.core import MemoryService
+
+MAX_BODY_BYTES = 2**20  # A book as one memory, or 25,000 ids to forget.
+_EXPORT_CHUNK_BYTES = 2**20  # An export of up to this size never touches the disk.
+_JSON_LINES = "application/x-ndjson"
+
+MemoryId = Annotated[str, Path(description='Percent-encoded, or "-" with `memory_id` in the query.')]
+
+
+def memory_router(
+    service: BaseMemoryService, *, authorize: Authorize, max_body_bytes: int = MAX_BODY_BYTES
+) -> APIRouter:
+    """Routes under `/apps/{app_name}/users/{user_id}/memories`, for `app.include_router`. It opens nothing.
+
+    What the service cannot do is answered with 501. The caller closes the service.
+
+    Args:
+        authorize: Is called as `authorize(request, app_name, user_id, action)` before the body or any memory is
+            read, and may be `async`. Anything but True is a 403; for another status, raise `HTTPException`.
+            For a shared scope, `user_id` is a `SharedScope`. The actions are "list", "search", "profile",
+            "explain", "add", "correct", "delete", "preview_forget", "forget", "export" and "erase".
+        max_body_bytes: A larger body is answered with 413.
+    """
+    if not isinstance(service, BaseMemoryService):
+        raise ConfigurationError("service is not a memory service; pass one, such as from_uri(uri)")
+    if not callable(authorize):
+        raise ConfigurationError("authorize is not a function; pass one of request, app, user and action")
+    limit = check_positive("max_body_bytes", max_body_bytes)
+    return with_routes(owner_router("memories", authorize, limit, show_causes=False), service)
+
+
+def with_routes(router: APIRouter, service: BaseMemoryService) -> APIRouter:
+    """No route with a fixed name shares its method with one that ends in an id, so no id is reserved."""
+    _add_reading(router, service)
+    _add_writing(router, service)
+    _add_forgetting(router, service)
+    return router
+
+
+def _add_reading(router: APIRouter, service: BaseMemoryService) -> None:
+    @router.get("", name="list")
+    async def list_memories(
+        owner: Authorized,
+        conditions: Annotated[MemoryConditions, Depends()],
+        limit: Annotated[int, Query(ge=1, le=MOST_PER_PAGE)] = 50,
+        after: str | None = None,
+    ) -> schemas.MemoryPage:
+        """A page of live memories, newest first."""
+        entries = await _extended(service, "list memories").list_memories(
+            **owner, limit=limit + 1, filter=conditions.as_filter(), after=after
+        )
+        return schemas.MemoryPage(
+            memories=list(map(StoredMemory.of, entries[:limit])),
+            next=entries[limit - 1].id if len(entries) > limit else None,
+        )
+
+    @router.post("/search")
+    async def search(owner: Authorized, body: schemas.MemorySearch) -> schemas.MemoryHits:
+        """The best memories for a query. It is a POST so that the query stays out of access logs."""
+        filter = body.filter.as_filter()
+        if is_extended(service) or filter or body.why:
+            hits = await _extended(service, "filter or explain a search").search(
+                **owner, query=body.query, limit=body.limit, filter=filter, why=body.why
+            )
+            return schemas.MemoryHits(hits=list(map(MemoryHit.of, hits)))
+        with _other_package(service, owner, "search") as user:
+            found = await service.search_memory(**user, query=body.query)
+        entries = found.memories[: body.limit]
+        return schemas.MemoryHits(
+            hits=[MemoryHit(memory=StoredMemory.of(each), score=None) for each in entries]
+        )
+
+    @router.get("/profile")
+    async def profile(
+        owner: Authorized, max_chars: Annotated[int, Query(ge=0)] = PROFILE_CHARS
+    ) -> schemas.MemoryList:
+        """What is lastingly true of the user now."""
+        entries = await _extended(service, "give a profile").profile(**owner, max_chars=max_chars)
+        return schemas.MemoryList(memories=list(map(StoredMemory.of, entries)))
+
+    @router.get("/{memory_id}/explain")
+    async def explain(owner: Authorized, memory_id: MemoryId) -> schemas.MemoryExplanation:
+        """One memory, with its versions, sources and expiry."""
+        found = await _able(service, "history", "explain a memory").explain(**owner, memory_id=memory_id)
+        return schemas.MemoryExplanation.of(found)
+
+    @router.get("/export", response_class=StreamingResponse, responses={200: {"content": {_JSON_LINES: {}}}})
+    async def export(owner: Authorized) -> StreamingResponse:
+        """All of the user's memories and versions, as JSON Lines that `adk-memory import` reads."""
+        # It is written whole first, so that a failure is a 503 and not a file that stops short.
+        with ExitStack() as on_failure:
+            file = on_failure.enter_context(SpooledTemporaryFile(_EXPORT_CHUNK_BYTES))
+            await _able(service, "transfer", "export").export_memories(file, **owner)
+            on_failure.pop_all()
+
+        def chunks() -> Iterator[bytes]:
+            with file:
+                file.seek(0)
+                yield from iter(partial(file.read, _EXPORT_CHUNK_BYTES), b"")
+
+        download = {"Content-Disposition": 'attachment; filename="memories.jsonl"'}
+        return StreamingResponse(chunks(), media_type=_JSON_LINES, headers=download)
+
+
+def _add_writing(router: APIRouter, service: BaseMemoryService) -> None:
+    @router.post("", status_code=201)
+    async def add(owner: Authorized, body: schemas.NewMemory) -> schemas.AddedMemory:
+        """Stores one memory. A text that the write policy rejects is a 422 with its reason."""
+        # Memory Bank's ids start with a letter.
+        memory_id = f"m{uuid.uuid4().hex}" if body.id is None else check_name("id", body.id)
+        entry = MemoryEntry(
+            id=memory_id,
+            content=types.Content(parts=[types.Part(text=checked_text("text", body.text))]),
+            author=body.author,
+            timestamp=body.timestamp,
+            custom_metadata=body.custom_metadata,
+        )
+        if is_extended(service):
+            verdict = await service.propose(**owner, memory=entry)
+            if verdict.action == "reject":
+                raise InvalidInputError(f"The write policy rejected text: {verdict.reason}")
+            await service.add_memory(**owner, memories=[entry])
+        else:
+            with _other_package(service, owner, "add a memory") as user:
+                await service.add_memory(**user, memories=[entry])
+        return schemas.AddedMemory(id=memory_id)
+
+    @router.patch("/{memory_id}")
+    async def correct(owner: Authorized, memory_id: MemoryId, body: schemas.MemoryCorrection) -> StoredMemory:
+        """Replaces a memory's text. The old text stays in its history until the memory is deleted."""
+        able = _able(service, "history", "correct a memory")
+        return StoredMemory.of(await able.supersede(**owner, memory_id=memory_id, **dict(body)))
+
+
+def _add_forgetting(router: APIRouter, service: BaseMemoryService) -> None:
+    @router.delete("/{memory_id}", status_code=204)
+    async def delete(owner: Authorized, memory_id: MemoryId) -> None:
+        """Destroys a memory and its history. An unknown id is no error, so a retry is safe."""
+        await _extended(service, "delete").delete_memory(**owner, memory_id=memory_id)
+
+    @router.post("/forget/preview")
+    async def preview_forget(owner: Authorized, body: schemas.MemoryTopic) -> schemas.MemoryList:
+        """All that is about a topic, oldest first, with the reason in `custom_metadata.why`. Nothing changes."""
+        entries = await _extended(service, "forget").preview_forget(**owner, topic=body.topic)
+        return schemas.MemoryList(memories=list(map(StoredMemory.of, entries)))
+
+    @router.post("/forget")
+    async def forget(owner: Authorized, body: schemas.MemoryIds) -> schemas.DestroyedMemories:
+        """Destroys the memories that were chosen from a preview, all or none."""
+        extended = _extended(service, "forget")
+        if type(extended).delete_memories is ExtendedMemoryService.delete_memories:
+            raise _cannot(service, "delete several memories at once")
+        count = await extended.delete_memories(**owner, memory_ids=body.memory_ids)
+        return schemas.DestroyedMemories(destroyed=count)
+
+    @router.post("/erase")
+    async def erase(owner: Authorized, body: schemas.MemoryErasure) -> schemas.DestroyedMemories:
+        """Destroys one session's memories, or all of the user's."""
+        if (body.session_id is not None) == body.everything:
+            raise InvalidInputError('session_id or everything is needed; pass one id, or "everything": true')
+        count = await _extended(service, "erase").erase(**owner, session_id=body.session_id)
+        return schemas.DestroyedMemories(destroyed=count)
+
+
+def _cannot(service: object, what: str) -> HTTPException:
+    return HTTPException(
+        501, f"{type(service).__name__} cannot {what}; the SQLite and PostgreSQL services can"
+    )
+
+
+def _extended(service: object, what: str) -> ExtendedMemoryService:
+    if not is_extended(service):
+        raise _cannot(service, what)
+    return service
+
+
+def _able(service: object, capability: StoreCapability, what: str) -> "MemoryService":
+    if not supports(service, capability):
+        raise _cannot(service, what)
+    return service
+
+
+@contextmanager
+def _other_package(service: object, owner: Owner, what: str) -> Iterator[dict[str, str]]:
+    """Gives the owner in ADK's own terms, and takes whatever that service raises for a failed backend."""
+    if not isinstance(owner["user_id"], str):
+        raise _cannot(service, "hold shared scopes")
+    try:
+        yield {"app_name": owner["app_name"], "user_id": owner["user_id"]}
+    except NotImplementedError:
+        raise _cannot(service, what) from None
+    except Exception as error:
+        raise BackendError(f"{type(service).__name__} raised {type(error).__name__}") from error
