@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from ..backends.stores.base import Row, Selection, State, Store
+from ..backends.stores.base import RECENT_CHANGES, Row, Selection, State, Store
 
 _ANN, _BOB = "a" * 32, "b" * 32
 
@@ -84,6 +84,27 @@ class StoreContract:
         _put(store, _ANN, Row(1, State.GONE, "{}"))
         assert [change[1:] for change in store.changes(_ANN, seen[-1][0], vectors=True)] == [(1, None, None)]
         assert store.changes(_ANN, 0, vectors=False, limit=1) == [(*seen[1][:3], None)]
+
+    def test_poll_gives_changes_and_settings(self, store: Store) -> None:
+        store.set_setting("model", "first", replace=True)
+        assert store.poll(_ANN, 0, seen=0, vectors=True) == ([], {"model": "first"})
+        _put(store, _ANN, _row(1), _row(2, vector=b"v"), _row(3, State.NOTE))
+        (revision, key, _, _), unseen = store.changes(_ANN, 0, vectors=True)
+        (seen, *rest), settings = store.poll(_ANN, 0, seen=revision, vectors=True)
+        assert (seen[:2], rest, settings) == ((revision, key), [unseen], {"model": "first"})
+
+    def test_load_gives_all_that_is_findable_and_all_that_is_recent(self, store: Store) -> None:
+        _put(store, _ANN, *(Row(key, State.GONE, "{}") if key % 3 else _row(key) for key in range(200)))
+        changes = store.changes(_ANN, 0, vectors=True)
+        loaded = [change for page in store.load(_ANN, 0, vectors=True, limit=20) for change in page]
+        assert loaded[-RECENT_CHANGES:] == changes[-RECENT_CHANGES:]
+        assert [key for _, key, features, _ in loaded if features] == list(range(0, 200, 3))
+
+    def test_row_that_is_put_quietly_is_replaced(self, store: Store) -> None:
+        _put(store, _ANN, _row(1, vector=b"v"))
+        with store.transaction(_ANN) as transaction:
+            transaction.put_quietly([row := _row(1, features=b"new", vector=b"v")])
+        assert store.select(_ANN, Selection()) == [row]
 
     def test_failed_transaction_leaves_nothing(self, store: Store) -> None:
         _put(store, _ANN, _row(1), _row(2))

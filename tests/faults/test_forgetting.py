@@ -4,21 +4,29 @@ import random
 import re
 import sqlite3
 import subprocess
+import zlib
 from contextlib import closing
 from datetime import timedelta
 
+import numpy as np
 import pytest
 
-from adk_memory_ext import SqliteMemoryService
+from adk_memory_ext import MemoryService, SqliteMemoryService
+from adk_memory_ext.backends import Embedder, SqliteStore
+from adk_memory_ext.index.features import LABEL, parse
+from adk_memory_ext.model.scope import Scope
 from adk_memory_ext.testing.actors import User, entry, rewind, turn
-from tests.faults.strain import is_sound, times
+from tests.faults.strain import SOAK, is_sound, times
+
+
+def all_bytes(path):
+    # Reading the files in this process would drop SQLite's locks when they are closed.
+    return subprocess.run(["cat", *path.parent.iterdir()], capture_output=True, check=True).stdout
 
 
 def on_disk(path):
     """Every secret in the database's files. A secret is repeated in its text, so any scrap of that gives it away."""
-    # Reading them in this process would drop SQLite's locks when the file is closed.
-    data = subprocess.run(["cat", *path.parent.iterdir()], capture_output=True, check=True).stdout
-    return {found.decode() for found in re.findall(rb"secret\d+x", data)}
+    return {found.decode() for found in re.findall(rb"secret\d+x", all_bytes(path))}
 
 
 class Churn:
@@ -114,6 +122,86 @@ async def test_destroyed_text_and_erased_names_are_in_none_of_the_files(path, cl
         await service.close()
     assert len(gone) > 500
     assert is_sound(path)
+
+
+class Noise(Embedder):
+    name, batch_size = "noise", 256
+
+    async def embed_documents(self, texts):
+        return np.random.default_rng(zlib.crc32(texts[0].encode())).normal(size=(len(texts), 16))
+
+
+def scraps(store, names):
+    """Eight bytes from the search terms, and eight from the vectors, of each memory of these users."""
+    found = []
+    for name in names:
+        for _, _, features, vector in store.changes(Scope("app", name).key, 0, vectors=True):
+            if features:
+                _, entries = parse([features])
+                terms = entries[entries < LABEL]
+                middle = len(terms) // 3
+                found += [terms[middle : middle + 2].tobytes(), vector[-8:]]
+    return np.frombuffer(b"".join(found), "<u8")
+
+
+def is_on_disk(path, wanted):
+    data = all_bytes(path)
+    views = (np.frombuffer(data, "<u8", (len(data) - start) // 8, start) for start in range(8))
+    return np.any([np.isin(wanted, view) for view in views], axis=0)
+
+
+async def test_search_terms_and_vectors_of_erased_turns_are_in_none_of_the_files(path):
+    chance, names = random.Random(1), [f"user{n}" for n in range(10)]
+    rounds, batch = (
+        (200, 50) if SOAK else (10, 20)
+    )  # Half of the ten users are erased: 50,000 turns in a soak.
+    async with MemoryService(store := SqliteStore(path), embedder=Noise()) as service:
+        for number in range(rounds):
+            for name in names:
+                said = [
+                    " ".join(f"w{chance.getrandbits(40):x}" for _ in range(chance.randrange(12, 40)))
+                    for _ in range(batch)
+                ]
+                await User(service, name).save(*said, session=f"s{number}")
+        await service.sweep()
+        erased, kept = scraps(store, names[::2]), scraps(store, names[1::2])
+        assert len(erased) == 2 * 5 * rounds * batch
+        for name in names[::2]:
+            await User(service, name).erase()
+        found = is_on_disk(path, np.concatenate([np.setdiff1d(erased, kept), kept]))
+    assert not found[: -len(kept)].any()
+    assert found[-len(kept) :].mean() > 0.95  # A few are split between two pages.
+
+
+async def test_cold_load_reads_no_more_for_the_markers_of_expired_memories(path, clock):
+    """Work is counted in the steps of SQLite's virtual machine."""
+
+    class Counting(SqliteStore):
+        steps = 0
+
+        def _new_connection(self, path):
+            connection = super()._new_connection(path)
+            connection.driver.set_progress_handler(self._count, 100)
+            return connection
+
+        def _count(self):
+            self.steps += 1
+
+    async def cold_steps():
+        async with MemoryService(store := Counting(path), clock=clock) as service:
+            assert len(await User(service).listed()) == 200
+        return store.steps
+
+    async with SqliteMemoryService(path, clock=clock) as service:
+        ann = User(service)
+        await ann.add_memory(memories=[entry(f"kept {n}") for n in range(200)])
+        before = await cold_steps()
+        await ann.add_memory(
+            memories=[entry(f"brief {n}") for n in range(3_000)], custom_metadata={"ttl": "1h"}
+        )
+        clock.advance(timedelta(days=1))
+        assert await service.sweep() == 3_000
+    assert await cold_steps() < 1.3 * before
 
 
 async def test_file_grows_by_markers_alone_under_steady_expiry(path, clock):

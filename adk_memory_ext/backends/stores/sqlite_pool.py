@@ -1,6 +1,7 @@
 """One process's connections to a SQLite file, which follow the path when the file is removed or replaced."""
 
 import logging
+import math
 import os
 import sqlite3
 import threading
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 from ...model.errors import BackendError
 from ...runtime.process import fork_gate
+from ...runtime.timeouts import waiting
 from .sqlite_dialect import EMPTY_THE_LOG, SqliteConnection
 
 logger = logging.getLogger(__name__)
@@ -37,7 +39,7 @@ class SqlitePool:
 
     def __init__(self) -> None:
         self.writer = threading.Lock()
-        self._lock = threading.Lock()
+        self._lock, self._connecting = threading.Lock(), threading.Lock()
         self._idle: list[SqliteConnection] = []
         self._open = 0
         self._path = ""
@@ -53,12 +55,18 @@ class SqlitePool:
                 self._let_go()
             if self._idle:
                 return self._idle.pop()
-        connection, path = connect()
-        with self._lock:
-            if not self._open:
-                self._path = str(path)
-                self._files = _files_at(self._path)
-            self._open += 1
+        # One at a time, or threads that open a file together would each keep the others from migrating it.
+        with waiting(math.inf):
+            self._connecting.acquire()
+        try:
+            connection, path = connect()
+            with self._lock:
+                if not self._open:
+                    self._path = str(path)
+                    self._files = _files_at(self._path)
+                self._open += 1
+        finally:
+            self._connecting.release()
         return connection
 
     def confirm(self) -> None:

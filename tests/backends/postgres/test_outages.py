@@ -7,9 +7,10 @@ from datetime import timedelta
 
 import pytest
 
-from adk_memory_ext import BackendError
+from adk_memory_ext import BackendError, preload_memory, save_to_memory
 from adk_memory_ext.backends.stores.postgres import PostgresStore
 from adk_memory_ext.model.scope import Scope
+from tests.adk.chat import Chat, agent, stored
 from tests.backends.postgres.calls import APP, add, found, listed
 from tests.backends.postgres.relay import Relay
 from tests.backends.postgres.server import execute
@@ -47,6 +48,13 @@ def frozen(server):
         send(signal.SIGCONT)
 
 
+async def recovered(service):
+    """A server that hung is known to be back once the probe has had its answer."""
+    async with asyncio.timeout(60):
+        while (await asyncio.gather(listed(service, user="nobody"), return_exceptions=True)) != [[]]:
+            await asyncio.sleep(0.01)
+
+
 async def test_no_call_notices_a_restart_between_calls(own_server, own_dsn, replica):
     reader, writer = replica(own_dsn), replica(own_dsn)
     for service in reader, writer:
@@ -70,8 +78,38 @@ async def test_calls_fail_clearly_in_an_outage_and_work_again_after_it(outage, o
         for error in await asyncio.gather(*calls, return_exceptions=True):
             assert isinstance(error, BackendError)
             assert f"PostgreSQL at 127.0.0.1:{own_server.port}" in str(error)
+    if outage is frozen:
+        await recovered(service)
     await add(service, "lime is green")
     assert sorted(await found(service, "green")) == ["lime", "tea"]
+
+
+@pytest.mark.parametrize("outage", [stopped, frozen])
+async def test_later_turns_do_not_wait_and_are_stored_after_the_outage(outage, own_server, own_dsn, replica):
+    service = replica(own_dsn, timeout=BRIEF)
+    chat = Chat(agent(*"abcd", tools=[preload_memory], after_agent_callback=save_to_memory), service)
+    await chat.say("one")
+    pool = service._database.store._pool._pool.get()
+    with outage(own_server):
+        await chat.say("two")
+        requests = pool.get_stats()["requests_num"]
+        await chat.say("three")
+        assert pool.get_stats()["requests_num"] == requests
+    await recovered(service)
+    await chat.say("four")
+    assert await stored(service) == ["one", "a", "two", "b", "three", "c", "four", "d"]
+
+
+async def test_a_failover_to_a_standby_that_was_behind_is_noticed(postgres_dsn, replica):
+    reader, writer = replica(postgres_dsn), replica(postgres_dsn)
+    await add(writer, "tea is green")
+    execute(postgres_dsn, "CREATE TABLE standby AS TABLE adk_memory.amx_rows")
+    await writer.delete_memory(app_name=APP, user_id="ana", memory_id="tea")
+    await add(writer, *(f"n{number} is green green" for number in range(100)))
+    assert len(await found(reader, "green")) == 10
+    execute(postgres_dsn, "TRUNCATE adk_memory.amx_rows; INSERT INTO adk_memory.amx_rows TABLE standby")
+    await add(writer, "moss is green")
+    assert sorted(await found(reader, "green")) == ["moss", "tea"]
 
 
 async def test_a_crash_under_load_loses_no_acknowledged_write(own_server, own_dsn, replica):

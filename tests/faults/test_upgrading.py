@@ -1,0 +1,143 @@
+"""Release 1's rows and processes, beside this release."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from adk_memory_ext import MemoryService, PostgresMemoryService, SqliteMemoryService
+from adk_memory_ext.backends import SqliteStore
+from adk_memory_ext.backends.stores.base import Selection, State
+from adk_memory_ext.index.features import is_outdated
+from adk_memory_ext.model.scope import Scope
+from adk_memory_ext.search import cache
+from adk_memory_ext.testing import FakeClock, HashEmbedder
+from adk_memory_ext.testing.actors import User, entry
+from tests.backends.postgres.server import execute
+from tests.faults.strain import is_sound
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+ANN = Scope("app", "ann").key
+
+
+@pytest.fixture
+def clock():
+    return FakeClock(datetime(2025, 5, 4, tzinfo=UTC))
+
+
+@pytest.fixture
+def old_file(path):
+    return Path(shutil.copy(FIXTURES / "format_1.db", path))
+
+
+def outdated(store, scope=ANN):
+    return sum(
+        is_outdated(features) for _, _, features, _ in store.changes(scope, 0, vectors=False) if features
+    )
+
+
+def as_release_1_wrote_them(store, scope=ANN):
+    """Marks a scope's features as the first analyser's, in the byte that holds the version."""
+    with store.transaction(scope) as transaction:
+        rows = transaction.select(Selection(state=State.CURRENT))
+        transaction.put(
+            [row._replace(features=row.features[:59] + b"\0" + row.features[60:]) for row in rows]
+        )
+
+
+async def test_first_read_brings_that_user_alone_up_to_date_and_keeps_vectors(make_store):
+    store, bob = make_store(), Scope("app", "bob").key
+    for name in ("ann", "bob"):
+        await User(MemoryService(store, embedder=HashEmbedder(dimension=8)), name).add("I keep bees")
+        as_release_1_wrote_them(store, Scope("app", name).key)
+    before = store.select(ANN, Selection(state=State.CURRENT))
+    assert await User(MemoryService(make_store())).found("bees") == ["I keep bees"]
+    assert (outdated(store), outdated(store, bob)) == (0, 1)
+    assert [row.vector for row in store.select(ANN, Selection(state=State.CURRENT))] == [before[0].vector]
+
+
+async def test_rows_keep_their_revisions_so_that_no_vector_is_sent_again(old_file, clock):
+    with closing(SqliteStore(old_file)) as store:
+        before = store.changes(ANN, 0, vectors=True)
+        assert outdated(store) == 6
+        await User(MemoryService(store, clock=clock)).found("bees")
+        assert outdated(store) == 0
+        assert [
+            (revision, key, vector) for revision, key, _, vector in store.changes(ANN, 0, vectors=True)
+        ] == [(revision, key, vector) for revision, key, _, vector in before]
+
+
+async def test_huge_scope_is_served_while_each_read_does_a_step(make_store, monkeypatch):
+    monkeypatch.setattr(cache, "_REANALYSED_AT_ONCE", 5_000)
+    monkeypatch.setattr(cache, "_REANALYSED_IN_A_STEP", 3_000)
+    store = make_store()
+    await User(MemoryService(store)).add_memory(memories=[entry(f"note n{n}") for n in range(100)])
+    as_release_1_wrote_them(store)
+    ann, left = User(MemoryService(make_store())), [100]
+    while left[-1]:
+        assert (await ann.found("n7"))[0] == "note n7"
+        left.append(outdated(store))
+        assert 0 < left[-2] - left[-1] < 50
+    assert len(await ann.listed()) == 100
+
+
+async def test_rows_that_release_1_writes_later_are_brought_up_to_date(make_store):
+    ann = User(MemoryService(store := make_store()))
+    await ann.add("I keep bees")
+    await ann.found("bees")
+    as_release_1_wrote_them(store)
+    assert await ann.found("bees") == ["I keep bees"]
+    assert outdated(store) == 0
+
+
+@pytest.mark.parametrize("obstacle", ["locked", "read-only"])
+async def test_old_file_that_cannot_be_written_answers(old_file, clock, obstacle):
+    location = f"sqlite:///{old_file}?mode=ro" if obstacle == "read-only" else old_file
+    with closing(sqlite3.connect(old_file)) as other:
+        other.execute("BEGIN IMMEDIATE" if obstacle == "locked" else "SELECT 1")
+        async with SqliteMemoryService(location, clock=clock, timeout=timedelta(minutes=10)) as service:
+            assert (await User(service).found("bees"))[0] == "I keep bees"
+
+
+def as_release_1_reads(connection):
+    """The schema's version, and each findable row's features and body, by release 1's own statements."""
+    [(schema,)] = connection.execute("SELECT value FROM amx_settings WHERE name = 'schema'").fetchall()
+    body = "(SELECT rtrim(CAST(text AS TEXT)) FROM amx_slots WHERE slot = body)"
+    return schema, connection.execute(
+        f"SELECT features, {body} FROM amx_rows WHERE features NOT NULL"
+    ).fetchall()
+
+
+async def test_file_keeps_release_1s_layout_until_no_other_connection_has_it_open(old_file, clock):
+    with closing(sqlite3.connect(old_file)) as running:
+        _, before = as_release_1_reads(running)
+        async with SqliteMemoryService(old_file, clock=clock) as service:
+            await User(service).add("I sail")
+            listed = await User(service).listed()
+        schema, rows = as_release_1_reads(running)
+        assert (schema, len(rows)) == ("1", len(before) + 1)
+        assert {(type(features), body[0]) for features, body in rows} == {(bytes, "{")}
+    async with SqliteMemoryService(old_file, clock=clock) as service:
+        await User(service).add("I ski")
+        assert await User(service).listed() == ["I ski", *listed]
+    with closing(sqlite3.connect(old_file)) as starting:
+        # Release 1 reads this as it connects, and says to upgrade.
+        assert starting.execute("SELECT value FROM amx_settings WHERE name = 'schema'").fetchall() == [("2",)]
+    assert is_sound(old_file)
+
+
+async def test_postgres_tables_stay_as_release_1_knows_them(postgres_dsn, clock):
+    execute(postgres_dsn, (FIXTURES / "format_1.sql").read_text(encoding="utf-8"))
+    columns = (
+        "SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = 'adk_memory'"
+    )
+    revisions = "SELECT key, revision, body, vector FROM adk_memory.amx_rows"
+    before = [sorted(execute(postgres_dsn, each)) for each in (columns, revisions)]
+    async with PostgresMemoryService(postgres_dsn, clock=clock) as service:
+        assert (await User(service).found("bees"))[0] == "I keep bees"
+        assert outdated(service._database.store) == 0
+    assert [sorted(execute(postgres_dsn, each)) for each in (columns, revisions)] == before
+    assert execute(postgres_dsn, "SELECT to_regclass('adk_memory.amx_rows_live') IS NOT NULL") == [(True,)]
