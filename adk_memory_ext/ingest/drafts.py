@@ -51,7 +51,7 @@ def draft_turns(
         if len(text) > limits.TEXT_CHARS:
             logger.warning("An event is over %d characters; only that many are stored", limits.TEXT_CHARS)
         author = clean(turn.author[: limits.ID_CHARS])
-        answerer = turn.answered_by and clean(turn.answered_by[: limits.ID_CHARS])
+        answerer = turn.answer and turn.answer.agent and clean(turn.answer.agent[: limits.ID_CHARS])
         own: dict[str, Any] = {
             "id": turn.id,
             "text": text[: limits.TEXT_CHARS],

@@ -10,9 +10,29 @@ from google.genai import types
 from ..model import limits
 from ..model.digests import digest_bytes
 from ..model.errors import InvalidInputError
-from ..model.times import LATEST, to_seconds
+from ..model.times import to_seconds
 from .attachments import attachments_of, with_attachments
 from .text import clean, spoken_text, tool_result_text, tool_results
+
+_HAS_WORKFLOWS = "node_info" in Event.model_fields  # ADK 1 has none.
+
+
+class Answer:
+    """Which agent answered a turn of the user's. `read_events` fills it in as it reads on.
+
+    That is the last agent that the turn was transferred to, or else the first to speak, or else the first to act.
+    """
+
+    agent: str | None = None
+    _has_speaker = False
+
+    def see(self, event: Event, turn: "Turn | None") -> None:
+        if target := event.actions.transfer_to_agent:
+            self.agent, self._has_speaker = target, True
+        elif not self._has_speaker and turn and not turn.from_tool:
+            self.agent, self._has_speaker = event.author, True
+        elif self.agent is None:
+            self.agent = event.author
 
 
 class Turn(NamedTuple):
@@ -21,7 +41,7 @@ class Turn(NamedTuple):
     Attributes:
         text: What was said. It is empty for a message that has only attachments.
         attachments: Its files, which are read only if the turn is stored.
-        answered_by: For a user's turn, the agent that answered it, if the batch shows one.
+        answer: It has a meaning only for a user's turn.
     """
 
     id: str
@@ -32,7 +52,7 @@ class Turn(NamedTuple):
     invocation_id: str
     from_tool: bool
     attachments: Sequence[types.Part] = ()
-    answered_by: str | None = None
+    answer: Answer | None = None
 
 
 class Rewind(NamedTuple):
@@ -70,31 +90,38 @@ def read_events(events: Sequence[Event], *, with_tool_results: bool = False) -> 
     rewinds: list[Rewind] = []
     places: list[int] = []  # Where each of `turns` is among the events.
     starts: dict[str, tuple[int, float]] = {}
-    answers, forgets = _Answers(turns), False
+    forgets = False
+    answer, next_answer = Answer(), Answer()  # They are one while a turn of the user's has had no reply.
     for place, event in enumerate(events):
         if type(event) is not Event and not isinstance(event, Event):
             raise InvalidInputError("events holds something other than an Event; pass ADK events")
         if event.partial:
             continue
         if event.invocation_id not in starts:
-            starts[event.invocation_id] = (place, _time_of(event))
+            starts[event.invocation_id] = (place, to_seconds(event.timestamp))
         if target := event.actions.rewind_before_invocation_id:
             start, since = starts.get(target, (place, None))
             kept = bisect_left(places, start)
             name = event.id or f"{target}@{event.timestamp}"
-            rewinds.append(Rewind(name, target, since, _time_of(event), kept if since is None else 0))
-            answers.assign()
+            rewinds.append(
+                Rewind(name, target, since, to_seconds(event.timestamp), kept if since is None else 0)
+            )
+            answer, next_answer = Answer(), Answer()
             rewound += turns[kept:]
             del turns[kept:], places[kept:]
             continue
-        turn = read_event(event, with_tool_results=with_tool_results)
-        answers.see(event, turn)
+        turn = read_event(event, with_tool_results=with_tool_results, answer=next_answer)
+        if turn and turn.role == "user":
+            answer = next_answer
+        elif event.author != "user":
+            answer.see(event, turn)
+            if answer is next_answer:
+                next_answer = Answer()
         if turn:
             turns.append(turn)
             places.append(place)
         if (turn is None or turn.from_tool) and _forgets(event):
             forgets = True
-    answers.assign()
     transcript = Transcript(turns, rewound, rewinds)
     return _without(transcript, forgetting_ids(events)) if forgets else transcript
 
@@ -126,52 +153,18 @@ def _without(transcript: Transcript, ids: set[str]) -> Transcript:
     return Transcript([turns[index] for index in kept], rewound, rewinds)
 
 
-class _Answers:
-    """Gives each of the user's turns the agent that answered it.
-
-    That is the last agent that it was transferred to, or else the first to speak, or else the first to act.
-    """
-
-    def __init__(self, turns: list[Turn]) -> None:
-        self._turns = turns
-        self._waiting: list[int] = []
-        self._speaker: str | None = None
-        self._actor: str | None = None
-
-    def see(self, event: Event, turn: Turn | None) -> None:
-        """Takes each event in order, before its turn is appended."""
-        if turn and turn.role == "user":
-            if self._actor:
-                self.assign()
-            self._waiting.append(len(self._turns))
-        elif self._waiting and event.author != "user":
-            self._actor = self._actor or event.author
-            if target := event.actions.transfer_to_agent:
-                self._speaker = target
-            elif turn and not turn.from_tool:
-                self._speaker = self._speaker or event.author
-
-    def assign(self) -> None:
-        if agent := self._speaker or self._actor:
-            for index in self._waiting:
-                self._turns[index] = self._turns[index]._replace(answered_by=agent)
-        self._waiting, self._speaker, self._actor = [], None, None
-
-
-def _time_of(event: Event) -> float:
-    """Clients in other languages date events in milliseconds."""
-    return event.timestamp if event.timestamp <= LATEST else to_seconds(event.timestamp)
-
-
-def read_event(event: Event, *, with_tool_results: bool = False) -> Turn | None:
+def read_event(event: Event, *, with_tool_results: bool = False, answer: Answer | None = None) -> Turn | None:
     """The turn that a complete event holds, if it is conversation."""
     author = event.author
-    node = getattr(event, "node_info", None) if author == "user" else None  # ADK 1 has no workflows.
-    if event.actions.compaction or (node and node.path):
+    if event.actions.compaction or (author == "user" and _HAS_WORKFLOWS and event.node_info.path):
         # A summary of turns that remain, or a workflow's input to one of its nodes: no user said either.
         return None
     content = event.content
-    text, attachments = spoken_text(content), attachments_of(content)
+    attachments: Sequence[types.Part] = ()
+    if content and content.parts and len(content.parts) == 1 and (text := content.parts[0].text):
+        text = "" if content.parts[0].thought else text  # Nearly every event is one part of text.
+    else:
+        text, attachments = spoken_text(content), attachments_of(content)
     role = (content and content.role) or ("user" if author == "user" else "model")
     from_tool = False
     if not text or text.isspace():
@@ -189,7 +182,17 @@ def read_event(event: Event, *, with_tool_results: bool = False) -> Turn | None:
     name = event.id
     if not name or len(name) > limits.ID_CHARS:
         name = content_id(name or text or with_attachments("", attachments), author, event.timestamp)
-    return Turn(name, text, author, role, _time_of(event), event.invocation_id, from_tool, attachments)
+    return Turn(
+        name,
+        text,
+        author,
+        role,
+        to_seconds(event.timestamp),
+        event.invocation_id,
+        from_tool,
+        attachments,
+        answer,
+    )
 
 
 def content_id(text: str, author: str | None, time: float | None, *more: str | None) -> str:

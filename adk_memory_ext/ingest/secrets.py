@@ -11,8 +11,8 @@ from ..model.results import Verdict
 
 _MASK = "[REDACTED]"
 _LABEL = (
-    r"pass(?:word|wd|phrase|code)|secret(?:[ _-]?(?:access[ _-]?)?key)?"
-    r"|(?:api|access|private|account)[ _-]?key|token"
+    r"(?=[psat])(?:pass(?:word|wd|phrase|code)|secret(?:[ _-]?(?:access[ _-]?)?key)?"
+    r"|(?:api|access|private|account)[ _-]?key|token)"
 )
 # Vendors' prefixes that begin no ordinary word or identifier.
 _PREFIXES = (
@@ -25,13 +25,13 @@ _PREFIXES = (
 _WORDLIKE_PREFIXES = r"npm_|ntn_|secret_|r8_|gsk_|xai-|pplx-|sbp_|glc_|rubygems_|nfp_|pul-"
 _TICKER = r"[A-Z]{2,5}"  # A "token" such as ETH is an asset, and too short to be a credential.
 # Each pattern's one group is the secret. Every repeat before a required character is bounded or possessive,
-# so the time taken grows no faster than the text.
+# so the time taken grows no faster than the text. A look-ahead at the start is there to fail early.
 _SECRETS = [
     re.compile(pattern)
     for pattern in (
         r"(?s)(-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:.{0,65535}?-----END [A-Z ]{0,50}-----|.*))",
         r"\b((?:AKIA|ASIA)[A-Z0-9]{16}|(?:SK|dapi|key-)[0-9a-f]{32})\b",
-        rf"\b((?:{_PREFIXES})[\w-]{{16,}}|(?:{_WORDLIKE_PREFIXES})[A-Za-z0-9]{{28,}})",
+        rf"\b(?=[\w./-]{{19}})((?:{_PREFIXES})[\w-]{{16,}}|(?:{_WORDLIKE_PREFIXES})[A-Za-z0-9]{{28,}})",
         r"(?<!\d)(\d{8,10}:AA[\w-]{30,})",  # A Telegram bot's token.
         r"\b([MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,})",  # A Discord bot's.
         r"(?:hooks\.slack\.com/\w{1,20}|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,})",
@@ -39,8 +39,8 @@ _SECRETS = [
         r"(?i)\b(?:bearer +(?=[\w.~+/-]{16})|authorization: *basic +)([\w.~+/-]+=*)",
         r"(?i)[?&](?:sig|(?:x-amz-|x-goog-)?signature)=([\w%+/=-]{16,})",
         r"://[^\s:/@]{0,200}:([^\s@/]{1,200})@",
-        rf"""(?i)(?!\btoken["']? ?[:=] ?["']?(?-i:{_TICKER})(?:["',;.)}}]*(?!\S)|["'],))"""
-        rf"""(?:{_LABEL})["']? {{0,3}}[:=] {{0,3}}("[^"\n]{{1,200}}"|'[^'\n]{{1,200}}'|\S+)""",
+        rf"""(?i)(?:{_LABEL})(?!(?<=\btoken)["']? ?[:=] ?["']?(?-i:{_TICKER})(?:["',;.)}}]*(?!\S)|["'],))"""
+        r"""["']? {0,3}[:=] {0,3}("[^"\n]{1,200}"|'[^'\n]{1,200}'|\S+)""",
         # In prose, only a word with a digit or a symbol inside counts: "my password is weak" stays.
         rf"(?i)(?:{_LABEL}) is:? ((?=\S{{0,200}}(?:\d|[^\w\s'-]\w))\S+)",
         r"\b(\d{3}-\d{2}-\d{4})\b",

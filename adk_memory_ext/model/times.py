@@ -55,7 +55,9 @@ def to_iso(seconds: float) -> str:
 
 def to_seconds(epoch: float) -> float:
     """An epoch time in seconds, whether it is counted in those or in milli-, micro- or nanoseconds."""
-    return next((epoch / unit for unit in (1, 10**3, 10**6, 10**9) if epoch <= LATEST * unit), epoch)
+    if epoch <= LATEST:
+        return epoch
+    return next((epoch / unit for unit in (10**3, 10**6, 10**9) if epoch <= LATEST * unit), epoch)
 
 
 def parse_moment(field: str, value: object, zone: tzinfo = UTC, *, day_end: bool = False) -> float:
