@@ -78,8 +78,8 @@ def _decoded(data: bytes) -> str:
 
 
 def _tidy(text: str) -> str:
-    """Evens out line ends and trailing spaces, so that saving a file in another editor changes no section."""
-    return "\n".join(line.rstrip() for line in text.splitlines())
+    """Evens out line ends and spaces, so that saving a file in another editor changes no section."""
+    return "\n".join(line.rstrip() for line in text.replace("\xa0", " ").splitlines())
 
 
 def _front_matter(body: str, *, is_toml: bool) -> dict[str, str]:

@@ -89,7 +89,7 @@ def test_no_word_is_lost_and_sections_are_bounded(split, pieces):
         POLICY.encode("utf-8-sig"),
         POLICY.replace("\n", "\r\n").encode("utf-16"),
         POLICY.replace("\n", "\r"),
-        "\n\n" + POLICY.replace("\n", "  \n") + "\n\n",
+        "\n\n" + POLICY.replace("\n", "  \n").replace(" ", "\xa0") + "\n\n",
         POLICY.replace("title: Shop policy", '# made by a tool\nTitle: >\n  Shop\n  policy\ntags: [a, "b"]'),
         '+++\ntitle = "Shop policy"\nurl = "https://shop.example/policy"\n+++\n' + POLICY.split("---\n")[2],
     ],
