@@ -1,6 +1,7 @@
 """Brings a scope in step with files, through the public methods of any extended service."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -52,20 +53,29 @@ async def load_documents(
             failed[key_of(path)] = str(error)
         else:
             await load.update(path, name, document)
-    load.remove(gone)
+    load.remove(gone, listing.names)
     await load.flush()
     if progress:
         progress(len(listing.names), len(listing.names))
     return LoadReport(**load.counts, skipped=listing.skipped, failed=failed)
 
 
+def _file_id(path: Path) -> str:
+    return _ID_PREFIX + digest_bytes(key_of(path), size=8).hex()
+
+
 class _Load:
-    """One run's changes. A section's id is a digest of its file and content, so ids alone show what changed."""
+    """One run's changes.
+
+    A section's id is a digest of its file's path and one of its content, so ids alone show what changed, even
+    if the write policy has masked the path in the metadata.
+    """
 
     def __init__(self, service: "ExtendedMemoryService", scope: dict[str, Any]) -> None:
         self.counts: Counter[str] = Counter()
         self._service, self._scope = service, scope
-        self._stored: dict[str, set[str]] = defaultdict(set)
+        self._stored: dict[str, set[str]] = defaultdict(set)  # The ids of sections, by their file's id.
+        self._files: dict[str, set[str]] = defaultdict(set)  # The ids of files, by their stored path.
         self._new: list[MemoryEntry] = []
         self._stale: list[str] = []
         # A deleted entry stays gone if it is sent again unchanged. With this, a file that is put back is not.
@@ -77,12 +87,14 @@ class _Load:
         marked = MemoryFilter(metadata={"document": True})
         for entry in await self._service.list_memories(**self._scope, filter=marked):
             if entry.id and entry.id.startswith(_ID_PREFIX) and (key := entry.custom_metadata.get("path")):
-                self._stored[key].add(entry.id)
+                file, _, _ = entry.id.rpartition("-")
+                self._stored[file].add(entry.id)
+                self._files[key].add(file)
                 names[key] = entry.custom_metadata.get("file", "")
         return names
 
     async def update(self, path: Path, name: str, document: Document) -> None:
-        stored, wanted = self._stored[key_of(path)], {}
+        stored, wanted = self._stored[_file_id(path)], {}
         shared = {"title": document.title, "url": document.url, "file": name, "path": key_of(path)}
         for heading, text in document.sections:
             metadata = {key: value for key, value in {**shared, "heading": heading}.items() if value}
@@ -97,7 +109,7 @@ class _Load:
                 continue
             kept = metadata if verdict.metadata is None else verdict.metadata
             cited = [str(kept.get(key, "")) for key in ("heading", "title", "url")]
-            entry.id = _ID_PREFIX + digest_bytes(key_of(path), verdict.text or text, *cited, size=12).hex()
+            entry.id = f"{_file_id(path)}-{digest_bytes(verdict.text or text, *cited, size=8).hex()}"
             wanted[entry.id] = entry
         new = [entry for memory_id, entry in wanted.items() if memory_id not in stored]
         self._new += new
@@ -107,9 +119,10 @@ class _Load:
         if len(self._new) >= _BATCH:
             await self.flush()
 
-    def remove(self, keys: list[str]) -> None:
-        self.counts["removed"] += len(keys)
-        self._stale += [memory_id for key in keys for memory_id in self._stored[key]]
+    def remove(self, keys: Iterable[str], found: Iterable[Path]) -> None:
+        files = {file for key in keys for file in self._files[key]} - set(map(_file_id, found))
+        self.counts["removed"] += len(files)
+        self._stale += [memory_id for file in files for memory_id in self._stored[file]]
 
     async def flush(self) -> None:
         """Adds before it deletes, so that a run which is cut short leaves no file without its sections."""

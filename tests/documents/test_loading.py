@@ -186,6 +186,18 @@ async def test_write_policy_is_obeyed_and_ids_tell_nothing_of_a_secret(any_servi
     assert await ann.load_documents(paths=[folder]) == LoadReport(unchanged=2, rejected=1)
 
 
+async def test_file_whose_name_the_policy_masks_is_kept_in_step(folder):
+    ann, guide = (
+        User(InMemoryMemoryService(write_policy=redact_secrets)),
+        folder / "sk-learn-getting-started.md",
+    )
+    guide.write_text("Fit, then predict.")
+    await ann.load_documents(paths=[folder])
+    assert await ann.load_documents(paths=[folder]) == LoadReport(unchanged=3)
+    guide.unlink()
+    assert await ann.load_documents(paths=[folder]) == LoadReport(unchanged=2, removed=1)
+
+
 async def test_service_that_deletes_one_at_a_time_is_kept_in_step(folder):
     class Plain(InMemoryMemoryService):
         delete_memories = ExtendedMemoryService.delete_memories

@@ -3,10 +3,12 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import BaseModel
 
-from adk_memory_ext import InMemoryMemoryService, Memory, redact_secrets
+from adk_memory_ext import InMemoryMemoryService, Memory, RecordType, redact_secrets
 from adk_memory_ext.ingest import secrets
 from adk_memory_ext.testing.actors import User
+from tests.adk.chat import USER, Chat, agent, call
 
 
 def redacted(text):
@@ -106,3 +108,21 @@ def test_secret_across_the_edge_of_a_search_window_is_masked_whole(edge):
 
 def test_secret_longer_than_a_window_is_masked_whole():
     assert redacted(f"password={'x' * 100_000} end") == "password=[REDACTED] end"
+
+
+class Swap(BaseModel):
+    token: str
+    amount: float
+    api_key: str
+
+
+async def test_record_still_parses(any_service):
+    swaps, service = RecordType("swap", Swap), any_service(write_policy=redact_secrets)
+
+    async def swap(tool_context):
+        await swaps.record(tool_context, Swap(token="ETH", amount=1.5, api_key="hunter2"))
+
+    await Chat(agent(call("swap"), "Done", tools=[swap]), service).say("Swap it")
+    [entry] = await User(service, USER).list_memories()
+    assert swaps.parse(entry) == Swap(token="ETH", amount=1.5, api_key="[REDACTED]")
+    assert "ETH" in entry.content.parts[0].text and "hunter2" not in entry.model_dump_json()
