@@ -11,7 +11,7 @@ def status_of(error: BaseException | None) -> int | None:
 
 
 def translate(error: Exception, *, service: str, denied: str, missing: str) -> MemoryServiceError:
-    """`denied` and `missing` are the cures for a 403 and a 404."""
+    """`denied` and `missing` say what to do about a 403 and a 404."""
     status = status_of(error)
     if status == 401 or (isinstance(error, GoogleAuthError) and not isinstance(error, TransportError)):
         return ConfigurationError(

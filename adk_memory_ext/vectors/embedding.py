@@ -1,8 +1,10 @@
 """Calls to an embedder, made safe: timed, checked, normalised, and of the model that the store knows."""
 
 import asyncio
+import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import partial
 
@@ -10,122 +12,261 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..backends.embedders.base import Embedder, Vector
-from ..backends.stores.base import VECTOR_TAG_BYTES
 from ..ledger.database import Database
-from ..model.digests import digest_bytes
 from ..model.errors import BackendError, ConfigurationError
-from ..runtime.process import in_thread
+from ..runtime.breaker import CircuitBreaker
+from ..runtime.process import PerProcess
+from ..runtime.workers import Workers
+from . import blobs, quota
+from .background import Loop, SharedRuns, in_background, on_loop
+
+logger = logging.getLogger(__name__)
 
 MODEL_SETTING, _DIMENSION = "embedder", "embedder_dimension"
+WAIT_SECONDS = 1.5
+"""The longest that a search or a save waits for background work, so that the whole call ends within 2 s."""
+
+_BATCHES_AT_ONCE = 8
+_FIRST_QUOTA_REST_SECONDS = 1.0
+_LONGEST_REST_TIMEOUTS = 10
+"""Each probe of a function that hangs costs a thread, so the rests between them grow."""
+_LOAD_SECONDS = 10.0
+"""Searches wait this long in all for a model that is being loaded, which is enough to download a small one."""
+_PROBE_TEXT = "hello"
+
+
+class EmbedderError(BackendError):
+    """The embedder failed, and not the store."""
+
+
+class EmbedderTimeoutError(EmbedderError):
+    """One call took longer than `embed_timeout`."""
+
+
+class QuotaError(EmbedderError):
+    """The provider takes no more texts for now."""
 
 
 class Embedding:
     """Methods raise `ConfigurationError` for a setup that cannot work, and `BackendError` for any other failure.
 
     Attributes:
-        tag: Starts each row's stored vectors, so that those of another model are never used.
-        tags: `tag`, then the model's tag in release 1. That release stored one vector for each passage, which
-            is still valid, and would misread any other number under its own tag.
+        tag: Starts the vectors that are written, so that those of another model are never used.
+        tags: Start the vectors that are read: `tag`, then the model's tag in release 1.
+        english_only: Whether the model knows no other language.
+        quota: Open while documents wait for the provider's quota. Queries are small, and still try.
     """
 
     def __init__(self, embedder: Embedder, database: Database, timeout: timedelta) -> None:
-        self.tag = digest_bytes(embedder.name, "2", size=VECTOR_TAG_BYTES)
-        self.tags: tuple[bytes, ...] = (self.tag, digest_bytes(embedder.name, size=VECTOR_TAG_BYTES))
+        earlier = embedder._earlier_form() or embedder
+        self.tag = blobs.tag_of(embedder.name)
+        self.tags: tuple[bytes, ...] = (self.tag, blobs.release_1_tag_of(earlier.name))
         self.english_only = embedder._english_only
-        self.batch_size = embedder.batch_size
-        self._embedder = embedder
+        self.quota = CircuitBreaker(_FIRST_QUOTA_REST_SECONDS, longest_rest=quota.LONGEST_REST_SECONDS)
+        self.batches_answered = 0
+        self._wanted = self._embedder = embedder
+        self._earlier = earlier
         self._database = database
         self._timeout = timeout.total_seconds()
-        self._resting_until = 0.0
-        self._dimension: int | None = None
+        self._hang = CircuitBreaker(self._timeout, longest_rest=_LONGEST_REST_TIMEOUTS * self._timeout)
+        self._batch_size = embedder.batch_size
+        self._slots = PerProcess(partial(asyncio.Semaphore, _BATCHES_AT_ONCE))
+        self._spare_threads = Workers(_BATCHES_AT_ONCE, "adk-memory-embedder")
+        self._probes: PerProcess[SharedRuns[int]] = PerProcess(SharedRuns)
+        self._first_query_at = PerProcess(time.monotonic)
+        self._reported = ""
 
-    def check_model(self) -> None:
-        """Raises if the store holds, or has since changed over to, another model's vectors. Blocks."""
+    @property
+    def batch_size(self) -> int:
+        """The embedder's own, or less after a batch has failed."""
+        return min(self._batch_size, self._embedder.batch_size)
+
+    def check_model(self, dimension: int | None = None) -> int | None:
+        """Raises if the store holds, or has changed over to, another model's vectors. Returns their length. Blocks."""
         settings = self._database.store.settings()
-        self._expect("model", settings.get(MODEL_SETTING), self._embedder.name)
-        if self._dimension:
-            self._expect("dimension", settings.get(_DIMENSION), str(self._dimension))
+        model, stored = settings.get(MODEL_SETTING), settings.get(_DIMENSION)
+        self._embedder = self._earlier if model == self._earlier.name else self._wanted
+        _expect("model", model, self._embedder.name)
+        if dimension:
+            _expect("dimension", stored, str(dimension))
+        return int(stored) if stored else None
+
+    def claim(self, dimension: int) -> None:
+        """`check_model`, after which a store that had no model has this one. Blocks."""
+        if self.check_model(dimension) is None:
+            self._database.claim(MODEL_SETTING, self._embedder.name)
+            self._database.claim(_DIMENSION, str(dimension))
+            self.check_model(dimension)
 
     def is_in_use(self, dimension: int) -> bool:
-        """Whether the stored vectors are this model's. Blocks."""
+        """Whether the stored vectors are this model's, in its present form. Blocks."""
         settings = self._database.store.settings()
-        return (settings.get(MODEL_SETTING), settings.get(_DIMENSION)) == (
-            self._embedder.name,
-            str(dimension),
-        )
+        return settings.get(MODEL_SETTING) == self._wanted.name and settings.get(_DIMENSION) == str(dimension)
 
     def take_over(self, dimension: int) -> None:
         """Makes this the store's model. Blocks."""
-        self._database.store.set_setting(MODEL_SETTING, self._embedder.name, replace=True)
+        self._database.store.set_setting(MODEL_SETTING, self._wanted.name, replace=True)
         self._database.store.set_setting(_DIMENSION, str(dimension), replace=True)
-        self._dimension = dimension
+        self._embedder = self._wanted
+
+    def stored_dimension(self) -> int:
+        """Blocks. Ask only once a vector is stored."""
+        return int(self._database.store.settings()[_DIMENSION])
+
+    def report(self, error: EmbedderError) -> None:
+        """Logs a failure once, until the embedder has answered again."""
+        if self._reported != str(error):
+            self._reported = str(error)
+            logger.warning("Searching by keyword alone where vectors are missing: %s", error)
+
+    def end_rest(self) -> None:
+        """Has the next call go to the model, even if it hung or was over its quota a moment ago."""
+        self._hang.close()
+        self.quota.close()
 
     async def measure(self) -> int:
         """The length of the model's vectors."""
-        return int((await self._call(lambda: self._embedder.embed_documents(["hello"]), 1)).shape[1])
+        self.end_rest()
+        return await self.probe(asyncio.get_running_loop())
+
+    async def probe(self, loop: Loop) -> int:
+        """Embeds a text that no model refuses, and returns the length of its vector."""
+        await self._load()
+        with self._unless_hung():
+            return int((await self._documents([_PROBE_TEXT], loop)).shape[1])
+
+    async def try_query(self, text: str) -> NDArray[np.float32] | None:
+        """`query`, or None, with the failure reported."""
+        try:
+            return await self.query(text)
+        except EmbedderError as error:
+            self.report(error)
+            return None
 
     async def query(self, text: str) -> NDArray[np.float32]:
         async def embed() -> list[Vector]:
             return [await self._embedder.embed_query(text)]
 
-        vector: NDArray[np.float32] = (await self._checked(await self._call(embed, 1)))[0]
+        await self._wait_for_model()
+        await self._wait_for_probe()
+        with self._unless_hung():
+            vector: NDArray[np.float32] = (await self._call(embed, [text]))[0]
+        # What another process's `reindex` has changed shows in the settings that the last call brought back.
+        settings = self._database.settings
+        if (settings.get(MODEL_SETTING), settings.get(_DIMENSION)) != (self._embedder.name, str(len(vector))):
+            await self._database.read("", self.check_model, len(vector))
         return vector
 
-    async def documents(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        if not texts:
-            return np.zeros((0, 0), np.float32)
-        batches = [texts[start : start + self.batch_size] for start in range(0, len(texts), self.batch_size)]
-        calls = [(partial(self._embedder.embed_documents, batch), len(batch)) for batch in batches]
-        return np.concatenate([await self._checked(await self._call(*call)) for call in calls])
+    async def documents(self, texts: Sequence[str], loop: Loop) -> NDArray[np.float32] | None:
+        """Embeds one batch, on the background loop, for a caller that was on `loop`.
 
-    def pack(self, vectors: NDArray[np.float32]) -> bytes:
-        return self.tag + vectors.astype("<f2").tobytes()
+        Returns None if the model works but failed on this batch. `batch_size` is then lower, if it can be.
+        """
+        await self._load()
+        async with self._slots.get():
+            if self._hang.is_open:
+                await self.probe(loop)
+            began = time.monotonic()
+            try:
+                vectors = await self._documents(texts, loop)
+            except QuotaError:
+                raise
+            except EmbedderError as error:
+                await self.probe(loop)
+                if len(texts) > 1:
+                    self._batch_size = 1 if isinstance(error, EmbedderTimeoutError) else len(texts) // 2
+                return None
+        self.batches_answered += 1
+        if time.monotonic() - began < self._timeout / 4:  # Twice as many will be well in time too.
+            self._batch_size = max(self._batch_size, 2 * len(texts))
+        return vectors
 
-    def unpack(self, stored: bytes, dimension: int) -> NDArray[np.float32]:
-        return np.frombuffer(stored, "<f2", offset=len(self.tag)).astype(np.float32).reshape(-1, dimension)
+    async def _documents(self, texts: Sequence[str], loop: Loop) -> NDArray[np.float32]:
+        call = partial(self._call, partial(self._embedder.embed_documents, texts), texts)
+        with _raised_as(QuotaError), self.quota.attempt():
+            try:
+                if self._embedder._runs_on_any_loop or loop is asyncio.get_running_loop():
+                    return await call()
+                return await on_loop(loop, call, self._spare_threads)
+            except QuotaError as error:
+                self.quota.open(str(error), rest=quota.retry_after(error))
+                self._batch_size = max(1, len(texts) // 2)  # A whole window may hold less than a batch.
+                raise
 
-    def stored_dimension(self) -> int:
-        """Blocks. Ask only once a vector is stored."""
-        return self._dimension or int(self._database.store.settings()[_DIMENSION])
+    @contextmanager
+    def _unless_hung(self) -> Iterator[None]:
+        """Surrounds a call for one short text. If that times out, the model is at fault."""
+        with _raised_as(EmbedderError), self._hang.attempt():
+            try:
+                yield
+            except EmbedderTimeoutError as error:
+                self._hang.open(str(error))
+                raise
+
+    async def _load(self) -> None:
+        with _raised_as(EmbedderError):
+            await self._embedder._wait_until_loaded()
+
+    async def _wait_for_model(self) -> None:
+        limit = self._first_query_at.get() + min(self._timeout, _LOAD_SECONDS) - time.monotonic()
+        try:
+            async with asyncio.timeout(limit):
+                await self._load()
+        except TimeoutError:
+            raise EmbedderError("the embedding model is still being downloaded or loaded") from None
+
+    async def _wait_for_probe(self) -> None:
+        """A model that has hung is tried again in the background, so that no turn waits out a second timeout."""
+        if self._hang.is_open and not self._hang.seconds_to_probe():
+            probes, probe = self._probes.get(), partial(self.probe, asyncio.get_running_loop())
+            if not probes.tasks:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(in_background(partial(probes.run, "", probe)), WAIT_SECONDS)
 
     async def _call(
-        self, embed: Callable[[], Awaitable[Sequence[Vector]]], count: int
+        self, embed: Callable[[], Awaitable[Sequence[Vector]]], texts: Sequence[str]
     ) -> NDArray[np.float32]:
-        if time.monotonic() < self._resting_until:
-            raise BackendError("the embedder timed out a moment ago")
+        """The one place where the embedder is called. Its errors' own words may quote a text, and stay in the cause."""
         try:
             async with asyncio.timeout(self._timeout):
                 vectors = np.array(await embed(), dtype=np.float32)
         except ConfigurationError:
             raise
         except TimeoutError:
-            # An embedder that hangs is left alone for a while, or every call would wait out the timeout.
-            self._resting_until = time.monotonic() + self._timeout
-            raise BackendError("the embedder timed out") from None
-        except BackendError:
-            raise
+            raise EmbedderTimeoutError("the embedder timed out; check it, or raise embed_timeout") from None
         except Exception as error:
-            raise BackendError(f"the embedder raised {type(error).__name__}") from error
-        if vectors.ndim != 2 or len(vectors) != count or not vectors.size or not np.isfinite(vectors).all():
-            raise BackendError("the embedder did not return one vector of finite numbers for each text")
+            if quota.is_over_quota(error, texts):
+                raise QuotaError("the embedder is over its quota; send less, or have it raised") from error
+            known = isinstance(error, BackendError)
+            raise EmbedderError(
+                str(error) if known else f"the embedder raised {type(error).__name__}"
+            ) from error
+        if (
+            vectors.ndim != 2
+            or len(vectors) != len(texts)
+            or not vectors.size
+            or not np.isfinite(vectors).all()
+        ):
+            raise EmbedderError("the embedder did not return one vector of finite numbers for each text")
+        self._reported = ""
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         np.divide(vectors, lengths, out=vectors, where=lengths > 0)
         return vectors
 
-    async def _checked(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-        if vectors.shape[1] != self._dimension:
-            await in_thread(self._claim, vectors.shape[1])
-        return vectors
 
-    def _claim(self, dimension: int) -> None:
-        self._expect("model", self._database.claim(MODEL_SETTING, self._embedder.name), self._embedder.name)
-        self._expect("dimension", self._database.claim(_DIMENSION, str(dimension)), str(dimension))
-        self._dimension = dimension
+@contextmanager
+def _raised_as(kind: type[EmbedderError]) -> Iterator[None]:
+    try:
+        yield
+    except EmbedderError:
+        raise
+    except BackendError as error:
+        raise kind(str(error)) from error
 
-    @staticmethod
-    def _expect(what: str, stored: str | None, ours: str) -> None:
-        if stored not in (None, ours):
-            raise ConfigurationError(
-                f"This database's vectors have the {what} {stored}, but the embedder's have {ours};"
-                " use the same embedder, or re-embed with reindex() or `adk-memory reindex`"
-            )
+
+def _expect(what: str, stored: str | None, ours: str) -> None:
+    if stored not in (None, ours):
+        raise ConfigurationError(
+            f"This database's vectors have the {what} {stored}, but the embedder's have {ours};"
+            " use the same embedder, or re-embed with reindex() or `adk-memory reindex`"
+        )

@@ -1,165 +1,190 @@
-"""Brings a scope's vectors up to date after its rows are committed.
+"""Keeps each scope's vectors in step with its rows, after they are committed.
 
-The pending work is the store's own list of changes. A note in the scope records the revision up to which
-it is done, so work that fails, or that another process left, is picked up by whoever comes next.
+The pending work is the store's own list of changes, and a cursor in the scope records how far it is done. So
+work that fails, or that another process left, is picked up by whoever comes next. It runs in the background,
+once for a scope however many callers wait for it.
 """
 
+import asyncio
 import logging
 import math
-import time
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backends.stores.base import Change, Row, Selection, State
-from ..backends.vector_stores.base import VectorStore
-from ..backends.vector_stores.resting import RestingVectorStore
-from ..index.passages import embedding_texts
-from ..ledger.codec import decode, load
+from ..backends.vector_stores.base import Match, VectorStore
 from ..ledger.database import Database
 from ..ledger.ledger import pages
-from ..model.digests import digest
 from ..model.errors import BackendError
-from ..runtime.process import in_thread
-from .embedding import Embedding
+from ..runtime.process import PerProcess
+from .background import Loop, SharedRuns, in_background
+from .catch_up import PAGE, CatchUp
+from .cursor import Cursor
+from .embedding import WAIT_SECONDS, EmbedderError, Embedding, QuotaError
+from .external import ExternalVectors
 
 logger = logging.getLogger(__name__)
 
-_PAGE = 256
+_MOST_QUOTA_RETRIES = 10
+"""About five minutes with no batch answered. The quota is then probably the day's, and a later call resumes."""
+_SHORTEST_QUOTA_WAIT_SECONDS = 0.1
+
+
+@dataclass
+class _Work:
+    """What is under way in this process. It is changed on the background loop alone."""
+
+    runs: SharedRuns[int] = field(default_factory=SharedRuns)
+    over_quota: dict[str, Loop] = field(default_factory=dict)
+    resuming: asyncio.Task[None] | None = None
 
 
 class VectorSync:
+    """Its async methods may be awaited on any event loop. Scopes are given by key."""
+
     def __init__(self, database: Database, embedding: Embedding, vector_store: VectorStore | None) -> None:
         self.embedding = embedding
-        self.vector_store = RestingVectorStore(vector_store) if vector_store else None
+        self.vector_store = vector_store
+        self._external = ExternalVectors(vector_store) if vector_store else None
         self._database = database
-        self._cursor, self._release_1_cursor = (
-            digest("note", "vectors", tag.hex(), vector_store.name if vector_store else "")
-            for tag in embedding.tags
-        )
+        self._cursor = Cursor(embedding.tags, vector_store.name if vector_store else "")
+        self._work = PerProcess(_Work)
+
+    async def catch_up(self, scope: str) -> int:
+        """Deals with all that has been committed, and returns the revision reached. It goes on if the caller leaves."""
+        run = await in_background(partial(self._join, self._work.get(), scope, asyncio.get_running_loop()))
+        if run.cancelled():
+            raise BackendError("the service was closed while it was embedding; call it again")
+        return run.result()
 
     async def try_catch_up(self, scope: str, *, seconds: float = math.inf) -> int | None:
-        """`catch_up`, with a failure logged and left for later."""
-        try:
-            return await self.catch_up(scope, seconds=seconds)
-        except BackendError as error:
-            logger.warning("Vectors are behind, and will catch up later: %s", error)
-            return None
+        """`catch_up`, or None if it failed, which is logged, or is still going on after `seconds`."""
+        with suppress(BackendError, TimeoutError):
+            async with asyncio.timeout(None if seconds == math.inf else min(seconds, WAIT_SECONDS)):
+                return await self.catch_up(scope)
+        return None
 
-    async def catch_up(self, scope: str, *, seconds: float = math.inf) -> int | None:
-        """Returns the revision reached, or None if time ran out first."""
-        deadline = time.monotonic() + seconds
-        done = await in_thread(self.read_cursor, scope)
-        refused: set[int] = set()
-        while changes := await in_thread(
-            partial(self._database.store.changes, scope, done, vectors=True, limit=_PAGE)
-        ):
-            missing = [key for _, key, features, vector in changes if features and not self._is_ours(vector)]
-            # Removals go first, so that they do not wait for an embedder that is down.
-            await in_thread(self._send, scope, changes)
-            if missing and refused.issuperset(missing):
-                raise BackendError(f"the embedder refuses {len(refused)} memories")
-            embedded = await self._embed(scope, missing) if missing else []
-            refused |= {row.key for row, vector in embedded if vector is None}
-            done = changes[-1][0]
-            await self._database.run_serialized(scope, self._advance, scope, embedded, done)
-            if time.monotonic() > deadline:
-                return None
-        return done
+    async def suggest(self, scope: str, vector: NDArray[np.float32], limit: int) -> list[Match] | None:
+        """The vector store's nearest vectors, or None if there is no vector store or it failed, which is logged."""
+        try:
+            return await self._external.query(scope, vector, limit) if self._external else None
+        except BackendError as error:
+            logger.warning("Searching by keyword alone: %s", error)
+            return None
 
     async def send_removals(self, scope: str) -> None:
         """Tells the vector store of what is gone, however much is waiting to be embedded before it."""
+        if self._external is None:
+            return
+        try:
+            if not (gone := await self._database.read(scope, self._unsent_removals, scope)):
+                return
+            if await self._database.read(scope, self._database.named_scope, scope):
+                await self._external.delete(scope, gone)
+                return
+            # An erased user's namespace or collection goes too. A write that came meanwhile is sent again.
+            await self._external.clear(scope)
+            if await self._database.read(scope, self._database.named_scope, scope):
+                await self._database.run_serialized(scope, self._restart, scope)
+        except BackendError as error:
+            logger.warning(
+                "The vector store will learn of a removal later, by sweep() at the latest: %s", error
+            )
 
-        def send() -> None:
-            changes = self._database.store.changes(scope, self.read_cursor(scope), vectors=False)
-            self._send(scope, [change for change in changes if change[2] is None])
+    async def change_over(self, scopes: Sequence[str], dimension: int) -> None:
+        """Makes this the store's model, and has the next `catch_up` of each scope send everything again.
 
-        if self.vector_store:
-            try:
-                await in_thread(send)
-            except BackendError as error:
-                logger.warning(
-                    "The vector store will learn of a removal later, by sweep() at the latest: %s", error
-                )
+        Another model's vectors are dropped. Those that release 1 made with this one serve until they are made anew.
+        """
+        drop = not await self._database.read("", self.embedding.is_in_use, dimension)
+        for scope in scopes:
+            await self._database.run_serialized(scope, partial(self._restart, scope, renew=True, drop=drop))
+            if self._external:
+                await self._external.clear(scope)
+                await self._database.run_serialized(
+                    scope, self._restart, scope
+                )  # A run may have come between.
+        await self._database.run_serialized("", self.embedding.take_over, dimension)
+
+    async def close(self) -> None:
+        """Gives the work a moment to end, stops it with what was answered stored, and closes the vector store."""
+        if work := self._work.take():
+            await in_background(partial(_stop, work))
+        if self._external:
+            await self._external.close()
 
     def start_over(self, scope: str, *, re_embed: bool) -> None:
-        """Has the next `catch_up` send everything again, and embed again what release 1 did. Blocks.
-
-        With `re_embed`, every row is embedded again.
-        """
-        with self._database.edit(scope) as ledger:
-            ledger.set_note(self._cursor, {"revision": 0})
-            for page in pages(ledger.select, bodies_only=False):
-                for row in page:
-                    if row.vector is not None and (re_embed or not row.vector.startswith(self.embedding.tag)):
-                        ledger.put(row._replace(vector=None))
-                ledger.release()
+        self._restart(scope, renew=True, drop=re_embed)
         if self.vector_store:
             self.vector_store.clear(scope)
 
-    def _is_ours(self, vector: bytes | None) -> bool:
-        return vector is not None and vector.startswith(self.embedding.tags)
-
     def read_cursor(self, scope: str) -> int:
         """The revision up to which a scope's vectors are complete. Blocks."""
-        rows = self._database.store.select(scope, Selection(keys=[self._cursor, self._release_1_cursor]))
-        revisions = {row.key: int(load(row.body)["revision"]) for row in rows}
-        return revisions.get(self._cursor, revisions.get(self._release_1_cursor, 0))
+        return self._cursor.read(partial(self._database.store.select, scope)).revision
 
-    def _send(self, scope: str, changes: Sequence[Change]) -> None:
-        if self.vector_store is None:
-            return
-        ours = {key: vector for _, key, _, vector in changes if vector and self._is_ours(vector)}
-        ready = {key: vector for key, vector in ours.items() if vector not in self.embedding.tags}
-        if gone := [key for _, key, features, _ in changes if features is None] + [*ours.keys() - ready]:
-            self.vector_store.delete(scope, gone)
-        if ready:
-            dimension = self.embedding.stored_dimension()
-            self.vector_store.upsert(
-                scope, {key: self.embedding.unpack(each, dimension) for key, each in ready.items()}
+    def waiting(self, scope: str) -> int:
+        """How many memories have yet to be embedded, or to be sent to the vector store. Blocks."""
+        count, since = 0, self.read_cursor(scope)
+        while changes := self._database.store.changes(scope, since, vectors=True, limit=PAGE):
+            for since, _, features, blob in changes:  # noqa: B007
+                is_embedded = (blob or b"").startswith(self.embedding.tags)
+                count += bool(features and (self._external or not is_embedded))
+        return count
+
+    async def _join(self, work: _Work, scope: str, loop: Loop) -> asyncio.Task[int]:
+        return await work.runs.run(scope, partial(self._run, work, scope, loop))
+
+    async def _run(self, work: _Work, scope: str, loop: Loop) -> int:
+        try:
+            return await CatchUp(
+                scope, loop, self._database, self.embedding, self._cursor, self._external
+            ).run()
+        except EmbedderError as error:
+            self.embedding.report(error)
+            if isinstance(error, QuotaError):
+                work.over_quota[scope] = loop
+                if work.resuming is None or work.resuming.done():
+                    work.resuming = asyncio.create_task(self._resume(work))
+            raise
+        except BackendError as error:
+            logger.warning("Vectors are behind, and will catch up later: %s", error)
+            raise
+
+    async def _resume(self, work: _Work) -> None:
+        """After each rest, goes on with the scopes that the quota stopped, in turn."""
+        retries, answered = 0, self.embedding.batches_answered
+        while work.over_quota and retries < _MOST_QUOTA_RETRIES:
+            if self.embedding.quota.is_open:
+                await asyncio.sleep(
+                    max(self.embedding.quota.seconds_to_probe(), _SHORTEST_QUOTA_WAIT_SECONDS)
+                )
+            scope = next(iter(work.over_quota))
+            await self._join(work, scope, work.over_quota.pop(scope))
+            retries = (
+                retries + self.embedding.quota.is_open if answered == self.embedding.batches_answered else 0
             )
+            answered = self.embedding.batches_answered
 
-    async def _embed(self, scope: str, keys: Sequence[int]) -> list[tuple[Row, NDArray[np.float32] | None]]:
-        """Each row with its vectors, or with None if the embedder works but refuses that row."""
+    def _unsent_removals(self, scope: str) -> list[int]:
+        changes = self._database.store.changes(scope, self.read_cursor(scope), vectors=False)
+        return [key for _, key, features, _ in changes if features is None]
 
-        def read() -> list[tuple[Row, list[str]]]:
-            rows = self._database.store.select(scope, Selection(keys=keys, state=State.CURRENT))
-            return [(row, embedding_texts(decode(row.body))) for row in rows if row.features]
-
-        work = await in_thread(read)
-        if not work:
-            return []
-        try:
-            vectors = await self.embedding.documents([text for _, texts in work for text in texts])
-        except BackendError:
-            await (
-                self.embedding.measure()
-            )  # Raises if it is the embedder that is at fault, and not some text.
-            return [(row, await self._embed_alone(texts)) for row, texts in work]
-        parts = np.split(vectors, np.cumsum([len(texts) for _, texts in work])[:-1])
-        return [(row, part) for (row, _), part in zip(work, parts, strict=True)]
-
-    async def _embed_alone(self, texts: Sequence[str]) -> NDArray[np.float32] | None:
-        try:
-            return await self.embedding.documents(texts)
-        except BackendError:
-            return None
-
-    def _advance(
-        self, scope: str, embedded: Sequence[tuple[Row, NDArray[np.float32] | None]], done: int
-    ) -> None:
-        """Putting a row lists it as a change again: to be sent if it has a vector, and retried if it has none.
-
-        The cursor may move back past a faster process's work. That work is then repeated, which undoes
-        anything stale that this one has just sent.
-        """
-        if embedded:
-            self.embedding.check_model()
+    def _restart(self, scope: str, *, renew: bool = False, drop: bool = False) -> None:
         with self._database.edit(scope) as ledger:
-            ledger.prefetch([row.key for row, _ in embedded])
-            for row, vectors in embedded:
-                if ledger.row(row.key) == row:
-                    ledger.put(row._replace(vector=None if vectors is None else self.embedding.pack(vectors)))
-            ledger.set_note(self._cursor, {"revision": done})
+            self._cursor.restart(ledger, renew=renew)
+            for page in pages(ledger.select, bodies_only=False) if drop else ():
+                for row in page:
+                    if row.vector is not None:
+                        ledger.put(row._replace(vector=None))
+                ledger.release()
+
+
+async def _stop(work: _Work) -> None:
+    if work.runs.tasks:
+        await asyncio.wait(work.runs.tasks, timeout=WAIT_SECONDS)
+    while tasks := [task for task in (work.resuming, *work.runs.tasks) if task and task.cancel()]:
+        await asyncio.wait(tasks)

@@ -24,10 +24,24 @@ class Embedder(ABC):
     name: str
     batch_size: int = 64
     _english_only: bool = False
+    _runs_on_any_loop: bool = False
+    """True if calls neither block nor hold anything of one event loop, so that they need not go to the caller's."""
 
     @abstractmethod
     async def embed_documents(self, texts: Sequence[str]) -> Sequence[Vector]:
-        """Returns one vector for each text, in order."""
+        """Returns one vector for each text, in order, all of one length. `embed_timeout` applies to each call.
+
+        A `ConfigurationError` reaches the service's caller. After any other error the memory stays stored, and
+        its texts are offered again: after a rest if the error tells of a 429, and otherwise in smaller batches.
+        """
 
     async def embed_query(self, text: str) -> Vector:
+        """Returns the vector to compare with those of documents. If it raises, the search goes by keyword."""
         return (await self.embed_documents([text]))[0]
+
+    async def _wait_until_loaded(self) -> None:  # noqa: B027
+        """Loads a model that runs in this process, so that its download does not count as a call that hangs."""
+
+    def _earlier_form(self) -> "Embedder | None":
+        """The same model as release 1 ran it, if that gave other vectors. A database that has those stays with it."""
+        return None

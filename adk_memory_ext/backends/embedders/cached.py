@@ -1,12 +1,13 @@
 """A bounded cache in front of any embedder."""
 
-from collections import OrderedDict
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
+from cachetools import LRUCache
 
+from ...model.checks import check_positive
 from ...model.digests import digest_bytes
-from ...model.errors import ConfigurationError
 from ...runtime.process import ForkSafeLock, PerProcess
 from .base import Embedder, Vector
 from .resolve import EmbedderLike, resolve_embedder
@@ -16,15 +17,14 @@ class CachedEmbedder(Embedder):
     """Remembers the vectors of the texts last used, in this process, by digest and not by text."""
 
     def __init__(self, embedder: EmbedderLike, *, max_entries: int = 4_096) -> None:
-        if not isinstance(max_entries, int) or max_entries < 1:
-            raise ConfigurationError("max_entries is not a positive whole number; pass one")
+        self._max_entries = check_positive("max_entries", max_entries)
         self._embedder = resolve_embedder(embedder)
-        self._max_entries = max_entries
-        self._vectors: PerProcess[OrderedDict[bytes, Vector]] = PerProcess(OrderedDict)
+        self._vectors: PerProcess[LRUCache[bytes, Vector]] = PerProcess(partial(LRUCache, max_entries))
         self._lock = ForkSafeLock()
         self.name = self._embedder.name
         self.batch_size = self._embedder.batch_size
         self._english_only = self._embedder._english_only
+        self._runs_on_any_loop = self._embedder._runs_on_any_loop
 
     async def embed_documents(self, texts: Sequence[str]) -> Sequence[Vector]:
         found = {text: self._get("document", text) for text in texts}
@@ -38,18 +38,19 @@ class CachedEmbedder(Embedder):
         vector = self._get("query", text)
         return self._put("query", text, await self._embedder.embed_query(text)) if vector is None else vector
 
+    async def _wait_until_loaded(self) -> None:
+        await self._embedder._wait_until_loaded()
+
+    def _earlier_form(self) -> Embedder | None:
+        earlier = self._embedder._earlier_form()
+        return CachedEmbedder(earlier, max_entries=self._max_entries) if earlier else None
+
     def _get(self, use: str, text: str) -> Vector | None:
-        key, vectors = digest_bytes(use, text, size=16), self._vectors.get()
         with self._lock:
-            if key in vectors:
-                vectors.move_to_end(key)
-            return vectors.get(key)
+            return self._vectors.get().get(digest_bytes(use, text, size=16))
 
     def _put(self, use: str, text: str, vector: Vector) -> Vector:
-        key, vectors = digest_bytes(use, text, size=16), self._vectors.get()
         vector = np.array(vector, dtype=np.float32)
         with self._lock:
-            vectors[key] = vector
-            if len(vectors) > self._max_entries:
-                vectors.popitem(last=False)
+            self._vectors.get()[digest_bytes(use, text, size=16)] = vector
         return vector

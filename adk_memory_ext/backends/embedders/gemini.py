@@ -8,16 +8,23 @@ from typing import Any
 from google import genai
 from google.auth.credentials import Credentials
 from google.genai import types
+from more_itertools import chunked
 
+from ...model.checks import check_positive
 from ...model.errors import ConfigurationError
-from ...runtime.process import PerProcess, in_daemon_thread
+from ...runtime.process import PerProcess
 from ..google_errors import translate
 from .base import Embedder, Vector
-from .replies import check_size, unit_vectors
+from .replies import unit_vectors
+from .threads import EmbedderThreads
 
+_MOST_TEXTS = 100  # The Gemini API's limit for one request. Vertex AI takes one.
 _CALLS_AT_ONCE = 8
 _TIMEOUT_MS = 30_000
-_RETRIES = types.HttpRetryOptions(attempts=4, initial_delay=0.5, max_delay=4, jitter=0.5)
+# A 429 is not among these: every text of a repeated batch counts against the quota, so the service rests instead.
+_RETRIES = types.HttpRetryOptions(
+    attempts=4, initial_delay=0.5, max_delay=4, jitter=0.5, http_status_codes=[408, 500, 502, 503, 504]
+)
 # gemini-embedding-2 ignores `task_type`, and reads the task from the text.
 _PREFIXES = {"RETRIEVAL_QUERY": "task: search result | query: ", "RETRIEVAL_DOCUMENT": "title: none | text: "}
 
@@ -29,10 +36,11 @@ class GeminiEmbedder(Embedder):
         dimensions: The size of a vector. `None` is the model's full size.
         api_key, vertexai, project, location, credentials, http_options: As for `google.genai.Client`,
             which reads what is left out from the environment at the first call. Unless `http_options`
-            says otherwise, a request has 30 seconds, and four attempts on a 429 or a 5xx.
+            says otherwise, a request has 30 seconds, and four attempts on a 5xx.
     """
 
-    batch_size = 100
+    batch_size = _MOST_TEXTS
+    _runs_on_any_loop = True
 
     def __init__(
         self,
@@ -48,7 +56,11 @@ class GeminiEmbedder(Embedder):
     ) -> None:
         if not isinstance(model, str) or not model.strip():
             raise ConfigurationError('model is empty; pass a name such as "gemini-embedding-2"')
-        check_size("dimensions", dimensions)
+        if dimensions is not None:
+            check_positive("dimensions", dimensions)
+        if vertexai:
+            self.batch_size = _CALLS_AT_ONCE
+        self._threads = EmbedderThreads(documents=2 * _CALLS_AT_ONCE)
         short_name = model.rpartition("/")[2]
         self.name = f"gemini:{short_name}:{dimensions or 'full'}"
         self._model = model
@@ -72,20 +84,18 @@ class GeminiEmbedder(Embedder):
     async def embed_documents(self, texts: Sequence[str]) -> list[Vector]:
         if not texts:
             return []
-        client = await in_daemon_thread(self._client.get)
-        size = 1 if client.vertexai else self.batch_size
-        batches = [texts[start : start + size] for start in range(0, len(texts), size)]
+        run = self._threads.documents.run
+        on_vertex = (await run(self._client.get)).vertexai
+        if on_vertex:  # One failed request loses its batch, so a batch is no more than is under way at once.
+            self.batch_size = _CALLS_AT_ONCE
         vectors: list[Vector] = []
-        for start in range(0, len(batches), _CALLS_AT_ONCE):
-            calls = [
-                in_daemon_thread(self._embed, batch, "RETRIEVAL_DOCUMENT")
-                for batch in batches[start : start + _CALLS_AT_ONCE]
-            ]
+        for requests in chunked(chunked(texts, 1 if on_vertex else _MOST_TEXTS), _CALLS_AT_ONCE):
+            calls = [run(self._embed, request, "RETRIEVAL_DOCUMENT") for request in requests]
             vectors += [vector for reply in await asyncio.gather(*calls) for vector in reply]
         return vectors
 
     async def embed_query(self, text: str) -> Vector:
-        return (await in_daemon_thread(self._embed, [text], "RETRIEVAL_QUERY"))[0]
+        return (await self._threads.queries.run(self._embed, [text], "RETRIEVAL_QUERY"))[0]
 
     def _embed(self, texts: Sequence[str], task: str) -> list[Vector]:
         client = self._client.get()
@@ -119,5 +129,5 @@ def _translate(error: Exception, model: str) -> Exception:
         error,
         service=f"The embedding model {model}",
         denied="check the API key, or on Vertex AI grant roles/aiplatform.user",
-        missing="check its name, and on Vertex AI that the location serves it",
+        missing='check its name, and on Vertex AI that the location serves it: try location="global"',
     )

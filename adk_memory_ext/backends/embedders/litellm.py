@@ -1,16 +1,26 @@
 """Embeddings from any provider that LiteLLM knows."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from more_itertools import chunked
+
+from ...model.checks import check_positive
 from ...model.digests import digest_bytes
 from ...model.errors import BackendError, ConfigurationError, MemoryServiceError
-from ...runtime.process import in_daemon_thread, require
+from ...runtime.process import require
 from .base import Embedder, Vector
-from .replies import check_size, unit_vectors
+from .replies import unit_vectors
+from .threads import EmbedderThreads
 
 _TIMEOUT_SECONDS = 30
+# For these, LiteLLM sends a list as the parts of one input, which gets one vector.
+_ONE_TEXT_A_REQUEST = re.compile(r"vertex_ai/.*gemini-embedding-2")
+_COHERE = re.compile(r"cohere|^embed-(english|multilingual|v\d)", re.IGNORECASE)
+# LiteLLM takes a text that starts so for a file, which it or the provider then fetches.
+_FILE_REFERENCE = re.compile(r"^(?=gs://|files/|data:|https://generativelanguage\.)")
 
 
 class LiteLlmEmbedder(Embedder):
@@ -25,6 +35,8 @@ class LiteLlmEmbedder(Embedder):
         options: Passed on to LiteLLM: `api_key`, `api_base`, `timeout`, `max_retries` and so on.
     """
 
+    _runs_on_any_loop = True
+
     def __init__(
         self,
         model: str,
@@ -38,34 +50,44 @@ class LiteLlmEmbedder(Embedder):
     ) -> None:
         if not isinstance(model, str) or not model.strip():
             raise ConfigurationError('model is empty; pass a name such as "openai/text-embedding-3-small"')
-        check_size("dimensions", dimensions)
-        check_size("batch_size", batch_size)
+        if dimensions is not None:
+            check_positive("dimensions", dimensions)
+        check_positive("batch_size", batch_size)
         self.name = f"litellm:{model}:{dimensions or 'full'}"
         # Only what shapes a stored vector is in the name, so a new key or address costs no reindexing.
         form = [document_prefix, options.get("input_type"), options.get("task_type")]
         if any(form):
             self.name += ":" + digest_bytes(json.dumps(form), size=4).hex()
-        self.batch_size = batch_size
+        routed = f"{options.get('custom_llm_provider', '')}/{model}"
+        self.batch_size = 1 if _ONE_TEXT_A_REQUEST.search(routed) else batch_size
+        self._threads = EmbedderThreads()
         self._query_prefix = query_prefix
         self._document_prefix = document_prefix
         self._options = {"timeout": _TIMEOUT_SECONDS, **options, "model": model, "dimensions": dimensions}
-        self._query_options = {**self._options, **(query_options or {})}
+        # LiteLLM sends Cohere every text as a "search_document".
+        is_search = (
+            _COHERE.search(model) and options.get("input_type", "search_document") == "search_document"
+        )
+        for_queries = {"input_type": "search_query"} if is_search else {}
+        self._query_options = {**self._options, **for_queries, **(query_options or {})}
 
     async def embed_documents(self, texts: Sequence[str]) -> list[Vector]:
         vectors: list[Vector] = []
-        for start in range(0, len(texts), self.batch_size):
-            batch = [self._document_prefix + text for text in texts[start : start + self.batch_size]]
-            vectors += await in_daemon_thread(self._embed, batch, self._options)
+        for batch in chunked((self._document_prefix + text for text in texts), self.batch_size):
+            vectors += await self._threads.documents.run(self._embed, batch, self._options)
         return vectors
 
     async def embed_query(self, text: str) -> Vector:
-        return (await in_daemon_thread(self._embed, [self._query_prefix + text], self._query_options))[0]
+        [vector] = await self._threads.queries.run(
+            self._embed, [self._query_prefix + text], self._query_options
+        )
+        return vector
 
     def _embed(self, texts: list[str], options: Mapping[str, Any]) -> list[Vector]:
         # On a thread, as importing LiteLLM takes seconds and its async clients are tied to one event loop.
         litellm = require("litellm", extra="litellm")
         try:
-            reply = litellm.embedding(input=texts, **options)
+            reply = litellm.embedding(input=[_FILE_REFERENCE.sub(" ", text) for text in texts], **options)
         except Exception as error:
             raise self._translate(error) from error
         rows = sorted(reply.data, key=lambda row: row.get("index") or 0)

@@ -1,70 +1,98 @@
 """Embeddings on the CPU, through fastembed."""
 
-from collections.abc import Sequence
-from typing import Any
+import asyncio
+import copy
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
 
-from ...model.errors import BackendError, ConfigurationError
-from ...runtime.process import PerProcess, in_daemon_thread, new_lock, require
+from more_itertools import divide
+
+from ...model.errors import ConfigurationError
+from ...runtime.process import PerProcess
+from ...runtime.workers import Workers
 from .base import Embedder, Vector
+from .local_models import DEFAULT_MODEL, MULTILINGUAL_MODEL, Model, load, prefixes_of
+from .threads import EmbedderThreads
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
-
-_registry_lock = PerProcess(new_lock)
+_PREFIXED = ":prefixed"
+_MOST_CORES = 4
+_RETRY_SECONDS = 30.0
 
 
 class LocalEmbedder(Embedder):
     """Runs an ONNX model in this process, with no key and no PyTorch. It needs the `local` extra.
 
-    The model is downloaded on first use, into `FASTEMBED_CACHE_PATH` if that is set.
+    The model is downloaded on first use, into `FASTEMBED_CACHE_PATH` if that is set. A model that was trained
+    with query and document prefixes is given them.
 
     Args:
-        model: Any name in `fastembed.TextEmbedding.list_supported_models()`. The default is an English
-            MiniLM of 23 MB.
+        model: "multilingual", or any name in `fastembed.TextEmbedding.list_supported_models()`. The default is
+            an English MiniLM of 23 MB.
     """
+
+    _runs_on_any_loop = True
 
     def __init__(self, model: str = DEFAULT_MODEL) -> None:
         if not isinstance(model, str) or not model.strip():
             raise ConfigurationError("model is empty or not a string; pass the name of a fastembed model")
-        self.name = f"local:{model}"
-        self._english_only = model.lower() == DEFAULT_MODEL.lower()
-        self._model_name = model
-        self._model = PerProcess(self._load)
+        model = MULTILINGUAL_MODEL if model == "multilingual" else model.removesuffix(_PREFIXED)
+        self._query_prefix, self._document_prefix = prefixes_of(model)
+        self.name = f"local:{model}{_PREFIXED if self._document_prefix else ''}"
+        is_small = self._english_only = model.lower() == DEFAULT_MODEL.lower()
+        # A small model's threads mostly wait for one another, so each core is better off with texts of its own.
+        self._lanes = min(os.cpu_count() or 1, _MOST_CORES) if is_small else 1
+        self._threads = EmbedderThreads(documents=self._lanes, queries=_MOST_CORES)
+        self._loader = PerProcess(partial(_Loader, partial(load, model, threads=1 if is_small else None)))
 
     async def embed_documents(self, texts: Sequence[str]) -> Sequence[Vector]:
-        # A quantised model scales by the whole batch. One at a time, a text's vector depends on it alone.
-        return await in_daemon_thread(lambda: list(self._model.get().passage_embed(texts, batch_size=1)))
+        model = await self._loader.get().model()
+        shares = [[self._document_prefix + text for text in share] for share in divide(self._lanes, texts)]
+        calls = [self._threads.documents.run(model, share, False) for share in shares if share]
+        return [vector for vectors in await asyncio.gather(*calls) for vector in vectors]
 
     async def embed_query(self, text: str) -> Vector:
-        vectors: list[Vector] = await in_daemon_thread(lambda: list(self._model.get().query_embed(text)))
-        return vectors[0]
+        model = await self._loader.get().model()
+        [vector] = await self._threads.queries.run(model, [self._query_prefix + text], True)
+        return vector
 
-    def _load(self) -> Any:
-        models = require("fastembed", extra="local").TextEmbedding
-        with _registry_lock.get():
-            known = {model["model"].lower() for model in models.list_supported_models()}
-            if self._model_name.lower() == DEFAULT_MODEL.lower() and DEFAULT_MODEL.lower() not in known:
-                _register_default(models)
-            elif self._model_name.lower() not in known:
-                raise ConfigurationError(
-                    f"fastembed has no model {self._model_name!r}; "
-                    "pass one from fastembed.TextEmbedding.list_supported_models()"
-                )
+    async def _wait_until_loaded(self) -> None:
+        await self._loader.get().model()
+
+    def _earlier_form(self) -> Embedder | None:
+        if not self._document_prefix:
+            return None
+        plain = copy.copy(self)
+        plain.name, plain._query_prefix, plain._document_prefix = self.name.removesuffix(_PREFIXED), "", ""
+        return plain
+
+
+class _Loader:
+    """Loads a model once for all callers. After a failure they fail at once, and it is tried again behind them."""
+
+    def __init__(self, load: Callable[[], Model]) -> None:
+        self._load = load
+        self._lock = threading.Lock()
+        self._thread = Workers(1, "adk-memory-model")
+        self._latest = self._outcome = self._thread.submit(self._attempt)
+
+    async def model(self) -> Model:
+        with self._lock:
+            if self._latest.done():
+                self._outcome = self._latest
+                if self._latest.exception() and time.monotonic() - self._ended_at > _RETRY_SECONDS:
+                    self._latest = self._thread.submit(self._attempt)
+            outcome = self._outcome
+        if not outcome.done():
+            await self._thread.run(bool)  # The one thread comes to this once the attempt has ended.
+        if error := outcome.exception():
+            raise error.with_traceback(None)  # It would otherwise grow with every call.
+        return outcome.result()
+
+    def _attempt(self) -> Model:
         try:
-            return models(self._model_name)
-        except Exception as error:
-            raise BackendError(
-                f"{self._model_name} could not be loaded; allow its download, "
-                "or set FASTEMBED_CACHE_PATH to a folder that holds it"
-            ) from error
-
-
-def _register_default(models: Any) -> None:
-    described = require("fastembed.common.model_description", extra="local")
-    models.add_custom_model(
-        DEFAULT_MODEL,
-        pooling=described.PoolingType.MEAN,
-        normalization=True,
-        sources=described.ModelSource(hf=DEFAULT_MODEL),
-        dim=384,
-        model_file="onnx/model_quantized.onnx",
-    )
+            return self._load()
+        finally:
+            self._ended_at = time.monotonic()

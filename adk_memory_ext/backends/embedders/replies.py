@@ -1,16 +1,11 @@
-"""What the embedders that call an API share: their size option, and the check of a reply."""
+"""What the embedders that call an API share: the check of a reply."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from ...model.errors import BackendError, ConfigurationError
+from ...model.errors import BackendError
 from .base import Vector
-
-
-def check_size(field: str, value: int | None) -> None:
-    if value is not None and (not isinstance(value, int) or isinstance(value, bool) or value < 1):
-        raise ConfigurationError(f"{field} is not a size; pass a whole number, 1 or more")
 
 
 def unit_vectors(name: str, rows: Sequence[Sequence[float] | None], *, texts: int) -> list[Vector]:

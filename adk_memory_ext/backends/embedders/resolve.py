@@ -29,6 +29,6 @@ def resolve_embedder(value: EmbedderLike) -> Embedder:
 
         return LiteLlmEmbedder(model)
     raise ConfigurationError(
-        'embedder is unknown; pass "local", "local:MODEL", "gemini", "gemini:MODEL", "litellm:MODEL",'
-        " an Embedder or a function"
+        'embedder is unknown; pass "local", "local:multilingual", "local:MODEL", "gemini", "gemini:MODEL",'
+        ' "litellm:MODEL", an Embedder or a function'
     )

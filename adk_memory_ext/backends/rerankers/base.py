@@ -17,5 +17,6 @@ class Reranker(ABC):
     async def score(self, query: str, texts: Sequence[str]) -> Sequence[float]:
         """Returns one score for each text, on any scale where higher is more relevant.
 
-        A text is a hit's passage, as "author: passage" if it has an author.
+        A text is a hit's passage, as "author: passage" if it has an author. If the call raises or outlasts
+        `embed_timeout`, the hits keep their order, and only a `ConfigurationError` reaches the service's caller.
         """

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...model.errors import BackendError, ConfigurationError
-from ...runtime.process import PerProcess, in_daemon_thread, new_lock, require
+from ...runtime.process import PerProcess, require
+from ...runtime.workers import Workers
 from .base import Reranker
 
 # A batch is padded to its longest text, so small batches of like length waste the least.
@@ -23,15 +24,16 @@ class CrossEncoderReranker(Reranker):
             raise ConfigurationError("model is empty or not a string; pass the name of a cross-encoder")
         self._model_name = model
         self._model = PerProcess(self._load)
-        self._lock = PerProcess(new_lock)
+        self._thread = Workers(
+            1, "adk-memory-reranker"
+        )  # The model's tokenizer cannot be shared between threads.
 
     async def score(self, query: str, texts: Sequence[str]) -> Sequence[float]:
-        return await in_daemon_thread(self._score, query, texts) if texts else []
+        return await self._thread.run(self._score, query, texts) if texts else []
 
     def _score(self, query: str, texts: Sequence[str]) -> list[float]:
         pairs = [(query, text) for text in texts]
-        with self._lock.get():  # The model's tokenizer cannot be shared between threads.
-            scores = self._model.get().predict(pairs, batch_size=_BATCH, show_progress_bar=False)
+        scores = self._model.get().predict(pairs, batch_size=_BATCH, show_progress_bar=False)
         return [float(score) for score in scores]
 
     def _load(self) -> Any:

@@ -11,7 +11,7 @@ DEFAULT_PREFIX = "adk-memory"
 
 
 class Match(NamedTuple):
-    """One passage of one memory, and its cosine similarity to the query, from -1 to 1."""
+    """One vector of a memory, by its row in the matrix, and its cosine similarity to the query, from -1 to 1."""
 
     key: int
     passage: int
@@ -34,9 +34,10 @@ class VectorStore(ABC):
 
     @abstractmethod
     def upsert(self, scope: str, vectors: Mapping[int, NDArray[np.float32]]) -> None:
-        """Replaces all that is held for each key with a matrix that has one row for each passage.
+        """Replaces all that is held for each key with a matrix of at least one row, which may be fewer than before.
 
-        A scope's vectors all have one dimension, which may change after `clear`.
+        A row stands for a passage or a statement. A scope's vectors all have one dimension, which may change
+        after `clear`.
         """
 
     @abstractmethod
@@ -45,7 +46,7 @@ class VectorStore(ABC):
 
     @abstractmethod
     def clear(self, scope: str) -> None:
-        """Removes everything of one scope."""
+        """Removes everything of one scope, with its namespace or collection if it has one."""
 
     @abstractmethod
     def query(self, scope: str, vector: NDArray[np.float32], limit: int) -> list[Match]:

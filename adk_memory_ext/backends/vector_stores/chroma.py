@@ -12,12 +12,13 @@ from datetime import timedelta
 from typing import Any
 
 import numpy as np
+from more_itertools import chunked
 from numpy.typing import NDArray
 
 from ...runtime.process import PerProcess, require
 from ...runtime.timeouts import DEFAULT_TIMEOUT, timeout_seconds
 from .base import DEFAULT_PREFIX, Match, VectorStore
-from .passages import Matrices, batched, keys_by_length, passage_batches
+from .passages import Matrices, keys_by_length, passage_batches
 from .vendor import api_key_of, check_location, check_prefix, is_url, translated
 
 # Chroma Cloud's quota for the records of one write and the results of one query.
@@ -75,13 +76,13 @@ class ChromaVectorStore(VectorStore):
                     metadatas=[{"key": str(key), "passage": number} for key, number, _ in batch],
                 )
             for length, keys in keys_by_length(vectors).items():
-                for some in batched(keys, _MAX_RECORDS):
+                for some in chunked(keys, _MAX_RECORDS):
                     collection.delete(where={"$and": [{"key": {"$in": some}}, {"passage": {"$gte": length}}]})
 
     def delete(self, scope: str, keys: Collection[int]) -> None:
         with translated(self.name, self._api_key), _unless_missing():
             collection = self._collection(scope)
-            for some in batched(map(str, keys), _MAX_RECORDS):
+            for some in chunked(map(str, keys), _MAX_RECORDS):
                 collection.delete(where={"key": {"$in": some}})
 
     def clear(self, scope: str) -> None:

@@ -1,13 +1,12 @@
 """From a matrix for each memory to the flat, bounded batches that vendors take."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
+from more_itertools import chunked
 from numpy.typing import NDArray
 
-T = TypeVar("T")
 Matrices = Mapping[int, NDArray[np.float32]]
 
 # A number in JSON, with its sign, exponent and separator; and the id and metadata of one record.
@@ -18,12 +17,6 @@ class Passage(NamedTuple):
     key: int
     number: int
     vector: list[float]
-
-
-def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch
 
 
 def dimensions_of(vectors: Matrices) -> int:
@@ -38,7 +31,7 @@ def passage_batches(vectors: Matrices, *, max_records: int, max_bytes: int) -> I
         for key, matrix in vectors.items()
         for number, row in enumerate(matrix)
     )
-    return batched(passages, max(1, min(max_records, fit)))
+    return chunked(passages, max(1, min(max_records, fit)))
 
 
 def keys_by_length(vectors: Matrices) -> dict[int, list[str]]:

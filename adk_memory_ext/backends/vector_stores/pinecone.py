@@ -1,18 +1,20 @@
 """Pinecone: one namespace for each scope, in an index that already exists."""
 
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from more_itertools import chunked
 from numpy.typing import NDArray
 
 from ...model.errors import ConfigurationError
 from ...runtime.process import PerProcess, require
 from ...runtime.timeouts import DEFAULT_TIMEOUT, timeout_seconds
 from .base import DEFAULT_PREFIX, Match, VectorStore
-from .passages import Matrices, batched, dimensions_of, keys_by_length, passage_batches
+from .passages import Matrices, dimensions_of, keys_by_length, passage_batches
 from .vendor import api_key_of, check_location, check_prefix, translated
 
 if TYPE_CHECKING:
@@ -71,7 +73,7 @@ class PineconeVectorStore(VectorStore):
                 ]
                 index.client.upsert(vectors=records, namespace=namespace)
             # One request for all lengths, as a namespace takes only a few filtered deletes a second.
-            for some in batched(vectors.items(), _MAX_RECORDS):
+            for some in chunked(vectors.items(), _MAX_RECORDS):
                 stale = [
                     {"key": {"$in": keys}, "passage": {"$gte": length}}
                     for length, keys in keys_by_length(dict(some)).items()
@@ -81,12 +83,18 @@ class PineconeVectorStore(VectorStore):
 
     def delete(self, scope: str, keys: Collection[int]) -> None:
         with self._index() as index, _unless_missing():
-            for some in batched(map(str, keys), _MAX_RECORDS):
+            for some in chunked(map(str, keys), _MAX_RECORDS):
                 index.client.delete(filter={"key": {"$in": some}}, namespace=f"{self._prefix}-{scope}")
 
     def clear(self, scope: str) -> None:
+        from pinecone import ApiError
+
+        namespace = f"{self._prefix}-{scope}"
         with self._index() as index, _unless_missing():
-            index.client.delete(delete_all=True, namespace=f"{self._prefix}-{scope}")
+            try:  # Plans cap the number of namespaces, and emptying one leaves it in place.
+                index.client.namespaces.delete(name=namespace)
+            except ApiError:  # A pod-based index has no such call.
+                index.client.delete(delete_all=True, namespace=namespace)
 
     def query(self, scope: str, vector: NDArray[np.float32], limit: int) -> list[Match]:
         with self._index(len(vector)) as index:
@@ -109,7 +117,7 @@ class PineconeVectorStore(VectorStore):
 
     @contextmanager
     def _index(self, dimensions: int | None = None) -> Iterator[_Opened]:
-        with translated(self.name, self._api_key):
+        with translated(self.name, self._api_key), self._refusing_documents_index():
             index = self._opened.get()
             if dimensions and dimensions != index.dimensions:
                 raise ConfigurationError(
@@ -117,6 +125,20 @@ class PineconeVectorStore(VectorStore):
                     f"{dimensions}; create a dense index of {dimensions}, pass its host, and run reindex"
                 )
             yield index
+
+    @contextmanager
+    def _refusing_documents_index(self) -> Iterator[None]:
+        from pinecone import ApiError
+
+        try:
+            yield
+        except ApiError as error:
+            if not re.search("document schema|documents API", str(error)):
+                raise
+            raise ConfigurationError(
+                f"{self.name} was created with schema=, and takes documents but no vectors; create an index"
+                " with dimension= and metric= instead, and pass its host"
+            ) from error
 
     def _open(self) -> _Opened:
         from pinecone import Index

@@ -12,13 +12,14 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from more_itertools import chunked
 from numpy.typing import NDArray
 
 from ...model.digests import digest_bytes
 from ...runtime.process import PerProcess, require
 from ...runtime.timeouts import DEFAULT_TIMEOUT, timeout_seconds
 from .base import DEFAULT_PREFIX, Match, VectorStore
-from .passages import Matrices, batched, dimensions_of, keys_by_length, passage_batches
+from .passages import Matrices, dimensions_of, keys_by_length, passage_batches
 from .vendor import api_key_of, check_location, check_prefix, is_url, translated
 
 if TYPE_CHECKING:
@@ -85,11 +86,11 @@ class QdrantVectorStore(VectorStore):
                 )
                 client.upsert(collection, points)
             for length, keys in keys_by_length(vectors).items():
-                for some in batched(keys, _MAX_RECORDS):
+                for some in chunked(keys, _MAX_RECORDS):
                     client.delete(collection, _filter(scope, some, from_passage=length))
 
     def delete(self, scope: str, keys: Collection[int]) -> None:
-        self._delete([_filter(scope, some) for some in batched(map(str, keys), _MAX_RECORDS)])
+        self._delete([_filter(scope, some) for some in chunked(map(str, keys), _MAX_RECORDS)])
 
     def clear(self, scope: str) -> None:
         self._delete([_filter(scope)])
@@ -141,8 +142,11 @@ class QdrantVectorStore(VectorStore):
             # Qdrant Cloud refuses to filter by a field that has no index.
             tenant = models.KeywordIndexParams(type=models.KeywordIndexType.KEYWORD, is_tenant=True)
             client.create_payload_index(collection, "scope", tenant)
-            client.create_payload_index(collection, "key", models.PayloadSchemaType.KEYWORD)
-            client.create_payload_index(collection, "passage", models.PayloadSchemaType.INTEGER)
+            # No query filters by these two, so they need no links of their own in the graph.
+            key = models.KeywordIndexParams(type=models.KeywordIndexType.KEYWORD, enable_hnsw=False)
+            client.create_payload_index(collection, "key", key)
+            passage = models.IntegerIndexParams(type=models.IntegerIndexType.INTEGER, enable_hnsw=False)
+            client.create_payload_index(collection, "passage", passage)
             prepared.add(collection)
         return collection
 

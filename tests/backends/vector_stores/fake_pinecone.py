@@ -24,17 +24,31 @@ def compile_filter(conditions):
 
 
 class FakePinecone(JsonServer):
-    def __init__(self, dimension, metric="cosine"):
+    def __init__(self, dimension, metric="cosine", *, kind="serverless"):
+        """`kind` may also be "pod", or "documents" for an index that was created with a schema."""
         super().__init__()
+        self.kind = kind
         self.dimension, self.metric, self.namespaces = dimension, metric, {}
 
     def answer(self, path, headers, body):
         require(headers["Api-Key"] == API_KEY, "Unauthorized", 401)
+        if path.startswith("/namespaces/"):
+            return self.delete_namespace(path.rpartition("/")[2])
+        require(
+            self.kind != "documents" or path == "/describe_index_stats",
+            "This index has a document schema, so writes must go through the documents API.",
+        )
         require(int(headers["Content-Length"]) <= 2_000_000, "the request is over 2 MB", 413)
         return getattr(self, path.rpartition("/")[2])(body)
 
     def describe_index_stats(self, _):
-        return {"dimension": self.dimension, "metric": self.metric, "namespaces": {}}
+        namespaces = {name: {"vectorCount": len(records)} for name, records in self.namespaces.items()}
+        return {"dimension": self.dimension, "metric": self.metric, "namespaces": namespaces}
+
+    def delete_namespace(self, name):
+        require(self.kind != "pod", "not supported for pod-based indexes")
+        require(self.namespaces.pop(name, None) is not None, "Namespace not found", 404)
+        return {}
 
     def upsert(self, body):
         require(0 < len(body["vectors"]) <= 1000, "an upsert takes 1 to 1,000 records")

@@ -11,6 +11,7 @@ class FakeQdrant(JsonServer):
 
         super().__init__()
         self.engine, self.indexed = QdrantClient(":memory:"), set()
+        self.linked = set()  # The fields that get links of their own in the graph.
 
     def answer(self, path, headers, body):
         require(int(headers.get("Content-Length", 0)) <= 32 * 2**20, "the request is over 32 MB")
@@ -39,6 +40,8 @@ class FakeQdrant(JsonServer):
         match action:
             case ["index"]:
                 self.indexed.add((name, body["field_name"]))
+                if isinstance(schema := body["field_schema"], str) or schema.get("enable_hnsw") is not False:
+                    self.linked.add(body["field_name"])
                 return {"status": "completed"}
             case ["points"]:
                 return engine.upsert(name, models.Batch(**body["batch"]))

@@ -2,6 +2,7 @@
 
 import contextlib
 from datetime import timedelta
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,10 +11,11 @@ import pytest
 from adk_memory_ext import BackendError, ConfigurationError, MemoryService
 from adk_memory_ext.backends.embedders.base import Embedder
 from adk_memory_ext.backends.stores.sqlite import SqliteStore
-from adk_memory_ext.backends.vector_stores import resting
 from adk_memory_ext.backends.vector_stores.base import VectorStore
 from adk_memory_ext.model.digests import key_of
 from adk_memory_ext.model.scope import Scope
+from adk_memory_ext.vectors import sync
+from adk_memory_ext.vectors.external import ExternalVectors
 from tests.backends.postgres.calls import APP, add, found
 
 VENDORS = ["pgvector", "qdrant", "chroma", "pinecone"]
@@ -165,6 +167,23 @@ async def test_deletion_expiry_and_erasure_reach_the_vector_store(outage, start,
     assert (vector_store.holds(), vector_store.holds("ben")) == (keys("hobby", "instrument"), [])
 
 
+@pytest.mark.parametrize("kind", ["chroma", "pinecone"])
+async def test_an_erased_user_keeps_no_collection_or_namespace_and_may_come_back(kind, start, vector_store):
+    def count():
+        if kind == "chroma":
+            return vector_store.real._client.get().count_collections()
+        return len(vector_store.real._opened.get().client.describe_index_stats().namespaces)
+
+    service = start()
+    await add(service, *FACTS)
+    await add(service, *FACTS, user="ben")
+    await service.erase(**ANA)
+    await service.sweep()
+    assert count() == 1
+    await add(service, "lunch was tofu")
+    assert (count(), await found(service, "dinner")) == (2, ["lunch"])
+
+
 @on_vendors
 async def test_an_outage_leaves_keyword_search_and_is_made_up_for(start, vector_store, caplog):
     service = start()
@@ -182,13 +201,13 @@ async def test_an_outage_leaves_keyword_search_and_is_made_up_for(start, vector_
 async def test_a_vector_store_that_hangs_costs_one_timeout_and_is_tried_again_later(
     start, vector_store, monkeypatch
 ):
-    time = SimpleNamespace(now=100, monotonic=lambda: time.now)
+    time = SimpleNamespace(now=100)
 
     def hang():
         time.now += 10
         raise BackendError("timed out")
 
-    monkeypatch.setattr(resting, "time", time)
+    monkeypatch.setattr(sync, "ExternalVectors", partial(ExternalVectors, clock=lambda: time.now))
     service = start()
     with monkeypatch.context() as outage:
         outage.setattr(vector_store, "_line", hang)

@@ -20,6 +20,7 @@ from adk_memory_ext.backends.vector_stores.resolve import resolve_vector_store
 from adk_memory_ext.model.errors import BackendError, ConfigurationError
 from tests.backends.postgres.server import execute, free_port, wait_until
 from tests.backends.vector_stores.fake_pinecone import API_KEY, FakePinecone
+from tests.backends.vector_stores.fake_qdrant import FakeQdrant
 
 ANA, BEN = "a" * 32, "b" * 32
 
@@ -124,6 +125,13 @@ def test_chroma_still_answers_for_users_that_have_left_its_cache(make_vector_sto
     assert [len(store.query(scope, units(1)[0], 5)) for scope in scopes] == [1] * 40
 
 
+def test_qdrant_links_its_graph_by_scope_alone():
+    pytest.importorskip("qdrant_client")
+    with FakeQdrant() as fake, closing(QdrantVectorStore(fake.url)) as store:
+        store.upsert(ANA, {1: units(1)})
+        assert fake.linked == {"scope"}
+
+
 class TestPinecone:
     @pytest.fixture(autouse=True)
     def sdk(self, monkeypatch):
@@ -145,9 +153,27 @@ class TestPinecone:
             store.upsert(ANA, {1: units(80, 3072)})
             assert len(fake.namespaces[f"adk-memory-{ANA}"]) == 80
 
-    def test_an_index_of_another_dimension_is_refused_with_the_cure(self, make_vector_store):
+    def test_an_index_of_another_dimension_is_refused_with_what_to_do(self, make_vector_store):
         with pytest.raises(ConfigurationError, match=r"8 dimensions.*index of 16"):
             make_vector_store("pinecone", 8).upsert(ANA, {1: units(1)})
+
+    def test_an_index_for_documents_is_a_configuration_error(self):
+        with (
+            FakePinecone(16, kind="documents") as fake,
+            closing(PineconeVectorStore(fake.url, api_key=API_KEY)) as store,
+        ):
+            for call in lambda: store.upsert(ANA, {1: units(1)}), lambda: store.query(ANA, units(1)[0], 5):
+                with pytest.raises(ConfigurationError, match=r"schema=.*dimension="):
+                    call()
+
+    def test_a_pod_based_index_has_its_namespace_emptied(self):
+        with (
+            FakePinecone(16, kind="pod") as fake,
+            closing(PineconeVectorStore(fake.url, api_key=API_KEY)) as store,
+        ):
+            store.upsert(ANA, {1: units(1)})
+            store.clear(ANA)
+            assert store.query(ANA, units(1)[0], 5) == []
 
     def test_a_wrong_key_is_a_configuration_error_that_does_not_show_it(self, caplog):
         caplog.set_level(logging.DEBUG)

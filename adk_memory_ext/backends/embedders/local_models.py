@@ -1,0 +1,102 @@
+"""What is known of local models by name, and how one is loaded."""
+
+import importlib.util
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+from ...model.errors import BackendError, ConfigurationError
+from ...runtime.process import PerProcess, new_lock, require
+from .base import Vector
+
+Model = Callable[[Sequence[str], bool], Iterable[Vector]]
+"""Takes texts, and whether they are queries."""
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+# The query and document prefixes that each family was trained with. fastembed adds none.
+_PREFIXES = {
+    r"(^|[/-])e5-": ("query: ", "passage: "),
+    r"nomic-embed-text": ("search_query: ", "search_document: "),
+    r"embeddinggemma": ("task: search result | query: ", "title: none | text: "),
+    r"arctic-embed|mxbai-embed|bge-\w+-en$": (
+        "Represent this sentence for searching relevant passages: ",
+        "",
+    ),
+    r"qwen3-embedding|papr-embed": (
+        "Instruct: Given a question, retrieve passages that answer it\nQuery:",
+        "",
+    ),
+}
+
+_registry_lock = PerProcess(new_lock)
+
+
+def prefixes_of(name: str) -> tuple[str, str]:
+    return next((pair for family, pair in _PREFIXES.items() if re.search(family, name.lower())), ("", ""))
+
+
+def load(name: str, *, threads: int | None) -> Model:
+    """Reads a model from the cache or, with one attempt, from its hub. Blocks."""
+    models = require("fastembed", extra="local").TextEmbedding
+    description = _describe(models, name)
+    try:
+        # The constructor would sleep and try again when there is no network, and print each failure.
+        if not description.sources.url:
+            cache = require("fastembed.common.utils", extra="local").define_cache_dir()
+            models.download_model(description, str(cache), optional=True)
+        return partial(_embed, models(name, threads=threads))
+    except Exception as error:
+        if name == MULTILINGUAL_MODEL and (original := _with_pytorch(name)):
+            return original
+        raise BackendError(
+            f"the model {name} is not on this machine and could not be downloaded; allow its download,"
+            " or set FASTEMBED_CACHE_PATH to a folder that holds it"
+        ) from error
+
+
+def _embed(model: Any, texts: Sequence[str], are_queries: bool) -> list[Vector]:
+    # A quantised model scales by the whole batch. One at a time, a text's vector depends on it alone.
+    return list(model.query_embed(texts) if are_queries else model.passage_embed(texts, batch_size=1))
+
+
+def _describe(models: Any, name: str) -> Any:
+    described = require("fastembed.common.model_description", extra="local")
+    with _registry_lock.get():
+        if DEFAULT_MODEL not in {each["model"] for each in models.list_supported_models()}:
+            models.add_custom_model(
+                DEFAULT_MODEL,
+                pooling=described.PoolingType.MEAN,
+                normalization=True,
+                sources=described.ModelSource(hf=DEFAULT_MODEL),
+                dim=384,
+                model_file="onnx/model_quantized.onnx",
+            )
+    for each in models.list_supported_models():
+        if each["model"].lower() == name.lower():
+            return described.DenseModelDescription(
+                **each | {"sources": described.ModelSource(**each["sources"])}
+            )
+    raise ConfigurationError(
+        f'fastembed has no model {name!r}; pass "multilingual", or one from'
+        " fastembed.TextEmbedding.list_supported_models()"
+    )
+
+
+def _with_pytorch(name: str) -> Model | None:
+    """Some mirrors have a model's original weights and not its ONNX export. Both give the same vectors."""
+    if importlib.util.find_spec("sentence_transformers") is None:
+        return None
+    try:
+        model = require("sentence_transformers", extra="rerank").SentenceTransformer(name)
+    except OSError:
+        return None
+    lock = new_lock()
+
+    def embed(texts: Sequence[str], _are_queries: bool) -> list[Vector]:
+        with lock:  # The model's tokenizer cannot be shared between threads.
+            return list(model.encode(list(texts), show_progress_bar=False))
+
+    return embed

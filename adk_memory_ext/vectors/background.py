@@ -1,0 +1,88 @@
+"""Work that outlives the call that asked for it, and that call's event loop."""
+
+import asyncio
+import contextvars
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from typing import Any, Generic, TypeVar
+
+from ..runtime.process import PerProcess
+from ..runtime.workers import Workers
+
+T = TypeVar("T")
+Call = Callable[[], Coroutine[Any, Any, T]]
+Loop = asyncio.AbstractEventLoop
+
+_POLL_SECONDS = 0.2
+"""A loop gives no notice when it stops, so it is looked at this often."""
+
+
+def _start_loop() -> Loop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="adk-memory-vectors", daemon=True).start()
+    return loop
+
+
+_loop = PerProcess(_start_loop)
+
+
+async def in_background(call: Call[T]) -> T:
+    """Awaits a call on the process's background loop, which no user's code may block.
+
+    The call has a context of its own, so that no caller's deadline or span reaches the tasks that it starts.
+    """
+    future: Future[T] = contextvars.Context().run(asyncio.run_coroutine_threadsafe, call(), _loop.get())
+    return await asyncio.wrap_future(future)
+
+
+async def on_loop(loop: Loop, call: Call[T], spare: Workers) -> T:
+    """Awaits a call on another loop or, if that one ends first, on a new loop in a `spare` thread."""
+    if loop.is_running():
+        outcome = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call(), loop))
+        try:
+            while not outcome.done() and loop.is_running():
+                await asyncio.wait([outcome], timeout=_POLL_SECONDS)
+            if outcome.done() and not outcome.cancelled():
+                return outcome.result()
+        finally:
+            if not loop.is_closed():
+                outcome.cancel()
+    return await spare.run(lambda: asyncio.run(call()))
+
+
+class SharedRuns(Generic[T]):
+    """Runs a function for one key at a time. All who ask during a run share the next one.
+
+    It is used on the background loop alone.
+    """
+
+    def __init__(self) -> None:
+        self._running: dict[str, asyncio.Task[T]] = {}
+        self._next: dict[str, asyncio.Task[T]] = {}
+
+    @property
+    def tasks(self) -> list[asyncio.Task[T]]:
+        return [*self._running.values(), *self._next.values()]
+
+    async def run(self, key: str, call: Call[T]) -> asyncio.Task[T]:
+        """Waits for a run that begins after now, and returns it. The run goes on if its callers leave."""
+        if key not in self._next:
+            self._next[key] = asyncio.create_task(self._after_current(key, call))
+            self._next[key].add_done_callback(lambda task: self._forget(key, task))
+        task = self._next[key]
+        await asyncio.wait([task])
+        return task
+
+    async def _after_current(self, key: str, call: Call[T]) -> T:
+        if current := self._running.get(key):
+            await asyncio.wait([current])
+        self._running[key] = self._next.pop(key)
+        return await call()
+
+    def _forget(self, key: str, task: asyncio.Task[T]) -> None:
+        for tasks in (self._running, self._next):
+            if tasks.get(key) is task:
+                del tasks[key]
+        if not task.cancelled():
+            task.exception()  # Nobody may be left to ask for it.
