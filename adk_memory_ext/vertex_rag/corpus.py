@@ -184,9 +184,10 @@ class Corpus:
             if file_ids and status_of(error.__cause__) in (400, 404):
                 raise IdsRefusedError(str(error)) from error.__cause__
             raise
+        # Older releases of google-genai have no `file_id`. The next listing then supplies it.
         return [
             Chunk(
-                RagFile(_bare(context.chunk and context.chunk.file_id), name),
+                RagFile(_bare(getattr(context.chunk, "file_id", None)), name),
                 context.text or "",
                 context.score or 0,
             )
