@@ -16,7 +16,7 @@ from .workers import Workers
 _QUICK_SECONDS = 0.5
 """A probe that takes longer has met a server that hangs, rather than one that refuses."""
 _GRACE_SECONDS = 0.06
-"""While it hangs, one caller a second waits this long, which is enough to see a recovery that has just come."""
+"""While it hangs, callers wait for the probe for this long in each second, to see a recovery that has just come."""
 _UNWANTED_SECONDS = 600.0
 """With no call for this long, probing stops and the outage is forgotten."""
 
@@ -54,7 +54,7 @@ class Outage:
         self._thread = Workers(1, "adk-memory-probe")
         self._cause: UnavailableError | None = None
         self._probe: Future[None] | None = None
-        self._probe_began = self._asked_at = self._next_grace = 0.0
+        self._probe_began = self._asked_at = self._grace_ends = 0.0
 
     def begin(self, cause: UnavailableError) -> None:
         with self._lock:
@@ -63,7 +63,7 @@ class Outage:
                 self._cause = UnavailableError(
                     str(cause), cause.probe, hangs=cause.hangs, writes_only=cause.writes_only
                 )
-                self._probe, self._asked_at = None, time.monotonic()
+                self._probe, self._asked_at, self._grace_ends = None, time.monotonic(), 0.0
                 if cause.hangs:
                     self._start_probe(self._cause)
 
@@ -83,11 +83,11 @@ class Outage:
         with self._lock:
             now = self._asked_at = time.monotonic()
             probe = self._probe or self._start_probe(cause)
-            seconds = 0.0 if cause.hangs else self._probe_began + _QUICK_SECONDS - now
-            if seconds <= 0 and now >= self._next_grace:
-                seconds, self._next_grace = _GRACE_SECONDS, now + 1
-        if seconds > 0:
-            await asyncio.wait([asyncio.wrap_future(probe)], timeout=seconds)
+            if now > self._grace_ends + 1:
+                self._grace_ends = now + _GRACE_SECONDS
+            until = max(self._grace_ends, 0.0 if cause.hangs else self._probe_began + _QUICK_SECONDS)
+        if until > now:
+            await asyncio.wait([asyncio.wrap_future(probe)], timeout=until - now)
         self.check(write=write)
 
     def _obstacle(self, write: bool) -> UnavailableError | None:

@@ -100,6 +100,12 @@ class StoreContract:
         assert loaded[-RECENT_CHANGES:] == changes[-RECENT_CHANGES:]
         assert [key for _, key, features, _ in loaded if features] == list(range(0, 200, 3))
 
+    def test_scan_gives_the_body_of_each_current_row_once(self, store: Store) -> None:
+        _put(store, _ANN, *(_row(key, State(key % 4), body=str(key)) for key in range(4_400)))
+        bodies: list[str] = []
+        store.scan(_ANN, bodies.extend)
+        assert sorted(map(int, bodies)) == list(range(0, 4_400, 4))
+
     def test_row_that_is_put_quietly_is_replaced(self, store: Store) -> None:
         _put(store, _ANN, _row(1, vector=b"v"))
         with store.transaction(_ANN) as transaction:

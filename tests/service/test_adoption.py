@@ -1,17 +1,19 @@
 """Files that ADK's own SQLite service wrote, and its constructor's arguments."""
 
 import pytest
+from google.adk import memory as adk_memory
 
 from adk_memory_ext import ConfigurationError, SqliteMemoryService
 from adk_memory_ext.testing.actors import User, turn
+from tests.adk.chat import needs_adk
 
-adk_sqlite = pytest.importorskip("google.adk.memory._sqlite_memory_service")
+pytestmark = needs_adk((2, 13), "may have no SqliteMemoryService")
 
 
 @pytest.fixture
 async def path(tmp_path):
     path = tmp_path / "memory.db"
-    adk = adk_sqlite.SqliteMemoryService(path)
+    adk = adk_memory.SqliteMemoryService(path)
     await User(adk).save(turn("my zebrafish is shy", id="e1"), turn("my quokka bites", id="e2"), session="s1")
     await User(adk).save(turn("my axolotl smiles", id="e1"), session="s2")
     await User(adk).add_events_to_memory(events=[turn("my narwhal sings")])
@@ -21,7 +23,7 @@ async def path(tmp_path):
 
 
 async def found_by_adk(path, query, user="ann"):
-    adk = adk_sqlite.SqliteMemoryService(path)
+    adk = adk_memory.SqliteMemoryService(path)
     try:
         return await User(adk, user).found(query)
     finally:
@@ -43,7 +45,7 @@ async def test_adks_memories_are_found_and_adk_still_reads_them(path):
 async def test_rows_that_adk_adds_later_are_found_after_a_restart_and_only_once(path):
     async with SqliteMemoryService(path) as service:
         await User(service, "bob").listed()
-    adk = adk_sqlite.SqliteMemoryService(path)
+    adk = adk_memory.SqliteMemoryService(path)
     await User(adk, "bob").save(late := turn("my gecko climbs"))
     await adk.close()
     async with SqliteMemoryService(path) as service:

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import IntEnum
@@ -43,6 +43,9 @@ Change = tuple[int, int, bytes | None, bytes | None]
 
 RECENT_CHANGES = 64
 """How many of a scope's latest changes `Store.load` always gives, by which a reader later notices a restore."""
+
+SCAN_ROWS = 1_000
+"""The size of a batch of `Store.scan`. Larger ones are no quicker."""
 
 
 class Census(NamedTuple):
@@ -150,6 +153,15 @@ class Store(ABC):
             if len(changes) != limit:
                 return
             since, *_ = changes[-1]
+
+    def scan(self, scope: str, consume: Callable[[list[str]], None]) -> None:
+        """Gives `consume` the body of each `CURRENT` row once, in batches and in any order."""
+        after = -(2**63)
+        while rows := self.select(
+            scope, Selection(state=State.CURRENT, after_key=after, limit=SCAN_ROWS, bodies_only=True)
+        ):
+            consume([row.body for row in rows])
+            after = rows[-1].key
 
     def census(self, note: int, now: float) -> list[Census]:
         """Sums up every scope that has a row under the key `note`."""

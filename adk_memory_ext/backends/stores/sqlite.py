@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import timedelta
 from functools import partial
@@ -15,6 +15,7 @@ from ...model.errors import BackendError, ConfigurationError
 from ...runtime.outage import UnavailableError
 from ...runtime.process import PerProcess, fork_gate, new_lock
 from ...runtime.timeouts import Allowance, drawing_on, is_fair_trial, waiting
+from .base import SCAN_ROWS, State
 from .migrations import CREATE_LIVE_INDEX, LIVE_INDEX, MIGRATIONS
 from .sql import READ_SETTINGS, SqlStore, migrate, schema_version
 from .sqlite_dialect import BUSY_SECONDS, EMPTY_THE_LOG, SqliteConnection, error_code, is_busy
@@ -31,6 +32,7 @@ _SETUP = (
 )
 _SLOTS_SCHEMA = 2
 _QUICKLY_INDEXED_ROWS = 100_000  # About a fifth of a second.
+_QUICKLY_REWRITTEN_BYTES = 64 * 2**20  # About half a second.
 _CHECKPOINT_SECONDS = (
     0.25  # A checkpoint shuts out writers while it waits for readers, so it pauses this often.
 )
@@ -81,6 +83,23 @@ class SqliteStore(SqlStore):
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_opened": None}  # A copy may be bound for another machine.
+
+    def scan(self, scope: str, consume: Callable[[list[str]], None]) -> None:
+        """Reads in order of revision, which is nearly that of the file, and so takes a third of the time."""
+        if not self._is_own("select"):
+            super().scan(scope, consume)
+            return
+        statement = (
+            f"SELECT revision, {SqliteConnection.READ_BODY} FROM amx_rows WHERE scope = ? AND revision > ?"
+            f" AND state <> {State.NOTE:d} AND state = {State.CURRENT:d} ORDER BY revision LIMIT {SCAN_ROWS:d}"
+        )
+        with self._connect(write=False) as connection:
+            connection.execute("BEGIN")  # Or a row that changed meanwhile would be read twice.
+            since = 0
+            while rows := connection.execute(statement, (bytes.fromhex(scope), since)):
+                consume([body for _, body in rows])
+                since, _ = rows[-1]
+            connection.execute("COMMIT")
 
     def scrub(self) -> None:
         """Empties the write-ahead log, which holds pages as they were before."""
@@ -205,6 +224,8 @@ class SqliteStore(SqlStore):
             connection.execute("BEGIN IMMEDIATE")
             migrate(connection, where=str(self._path))
             connection.execute("COMMIT")
+            if path.stat().st_size < _QUICKLY_REWRITTEN_BYTES:
+                connection.execute("VACUUM")  # Wipes the stale copies of features and vectors.
 
     def _locked(self, *, write: bool, is_fair: bool) -> BackendError:
         message = f"SQLite file {self._path} failed: {_ADVICE[sqlite3.SQLITE_BUSY]}"
