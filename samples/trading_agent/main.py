@@ -1,4 +1,4 @@
-"""Trades, asks about the trades 10 days later, and asks again when they have expired."""
+"""Trades, asks about the trades 10 days later, corrects them, and asks again when they have expired."""
 
 import asyncio
 import sys
@@ -10,7 +10,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from console import converse, print_model
 
 from adk_memory_ext import InMemoryMemoryService
-from trading_agent.agent import app
+from trading_agent.agent import app, trades
 
 ORDERS = ["Buy $1000 of NVDA.", "Buy $800 of AMD.", "Buy $50 of NOPE.", "Sell $250 of NVDA."]
 QUESTIONS = ["What did you recently trade?", "What are my net shares?"]
@@ -19,8 +19,18 @@ QUESTIONS = ["What did you recently trade?", "What are my net shares?"]
 async def main():
     day = 0
     async with InMemoryMemoryService(clock=lambda: datetime.now(UTC) + timedelta(days=day)) as memory:
-        for day, messages in ((0, ORDERS), (10, QUESTIONS), (31, QUESTIONS)):
-            await converse(app, memory, f"Day {day}", "alice", *messages)
+        await converse(app, memory, "Day 0", "alice", *ORDERS)
+        day = 10
+        await converse(app, memory, "Day 10", "alice", *QUESTIONS)
+
+        # The same query works outside a run.
+        found = await trades.query(memory, app_name=app.name, user_id="alice", order="oldest")
+        first, second, _ = (record.value.order_id for record in found.records)
+        changes = [f"Order {first} cost $1000.10.", f"Order {second} was cancelled."]
+        day = 11
+        await converse(app, memory, "Day 11", "alice", *changes, "How much NVDA did I buy?")
+        day = 42
+        await converse(app, memory, "Day 42", "alice", *QUESTIONS)
 
 
 if __name__ == "__main__":
