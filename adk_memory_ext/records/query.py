@@ -1,6 +1,7 @@
 """A question about the records of one type, checked against their fields."""
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, tzinfo
@@ -15,6 +16,7 @@ from ..model.times import parse_moment
 from .fields import Field, Json
 
 DEFAULT_LIMIT = 20
+_MOST_WORDS = 3  # Each costs a pass over the rows, and the first few leave little else.
 
 # Each period that records can be grouped by, and how one is named. The names sort by time.
 PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}
@@ -58,6 +60,7 @@ class RecordQuery:
         self.fields = {field.name: field for field in fields}
         if not isinstance(where, Mapping | None):
             raise InvalidInputError("where is not a mapping; pass a dict of field names and values")
+        self.words: list[str] = []  # Each is in the stored text of every match.
         self.tests = [self._test(name, wanted) for name, wanted in (where or {}).items()]
         self.start = -math.inf if since is None else _span("since", since, zone)[0]
         self.end = math.inf if until is None else _span("until", until, zone)[1]
@@ -94,6 +97,12 @@ class RecordQuery:
             ranges = [self._bounds(field, option) for option in options]
             if field.kind != "time":
                 allowed = {low for low, _ in ranges}
+                if (
+                    field.kind == "text"
+                    and len(allowed) == 1
+                    and comparable(field.default, zone) not in allowed
+                ):
+                    self.words += re.findall("[a-z0-9]+", min(allowed))[:_MOST_WORDS]
                 return lambda value: comparable(read(value), zone) in allowed
 
         def is_within(value: Json) -> bool:

@@ -10,7 +10,7 @@ from ..model.scope import SharedScope
 from .fields import Field, Json, fields_of_value
 from .query import RecordQuery
 from .results import RecordResult
-from .scan import record_of
+from .scan import Consumer, record_of
 from .tally import StoredRecord, Tally
 
 if TYPE_CHECKING:
@@ -36,14 +36,16 @@ async def run_query(
     pending = {entry.id: record_of(entry, order) for order, entry in enumerate(unsent)}
 
     def consume(records: Sequence[StoredRecord]) -> None:
-        if pending:
-            records = [
+        tally.add(
+            [
                 each._replace(value=pending.pop(each.id).value) if each.id in pending else each
                 for each in records
             ]
-        tally.add(records)
+        )
 
-    await service._scan_records(app_name, user_id, query.type, consume)
+    # A correction takes the time of the stored record, which must then be seen whether or not it matches.
+    consumer = Consumer(consume) if pending else Consumer(tally.add, query.start, query.end, query.words)
+    await service._scan_records(app_name, user_id, query.type, consumer)
     tally.add(list(pending.values()))
     return tally.result()
 
@@ -61,7 +63,7 @@ async def record_types(
                 counts[record.type] += 1
                 _widen(fields[record.type], record.value)
 
-    await service._scan_records(app_name, user_id, None, consume)
+    await service._scan_records(app_name, user_id, None, Consumer(consume))
     return {name: TypeSummary(counts[name], list(fields[name].values())) for name in sorted(counts)}
 
 

@@ -43,7 +43,7 @@ class RecordResult(Generic[T]):
 
     Attributes:
         next_offset: Where the next page starts, if there is one.
-        unreadable: How many of the period's entries of this type are left out, as they do not fit its fields.
+        unreadable: How many entries of this type, which might have matched, do not fit its fields.
     """
 
     count: int

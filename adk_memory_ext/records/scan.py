@@ -1,13 +1,13 @@
 """The two ways to read all of a user's records: from a store's rows, or from any service's listing."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from google.adk.memory.memory_entry import MemoryEntry
 from pydantic_core import from_json
 
-from ..backends.stores.base import Selection, State
 from ..ledger.codec import load
 from ..ledger.database import Database
 from ..model.filter import MemoryFilter
@@ -19,10 +19,22 @@ from .tally import StoredRecord
 if TYPE_CHECKING:
     from ..service.base import ExtendedMemoryService
 
-Consumer = Callable[[Sequence[StoredRecord]], None]
+# A body's own time comes before its metadata, and a quote inside a text is escaped.
+_TIME = re.compile(r',"time":([^,}]+)')
 
-_PAGE = 1_000  # Rows. Larger pages are no quicker, and take more memory.
-_BEFORE_ALL_KEYS = -(2**63)
+
+class Consumer(NamedTuple):
+    """Takes records in batches. The rest are hints, by which a scan may pass over a row without parsing it.
+
+    Attributes:
+        start, end: It wants only records of this period.
+        words: It wants only records that have each of these, which are ASCII and in lower case.
+    """
+
+    take: Callable[[Sequence[StoredRecord]], None]
+    start: float = -math.inf
+    end: float = math.inf
+    words: Sequence[str] = ()
 
 
 async def scan_store(database: Database, scope: Scope, type: str | None, consume: Consumer) -> None:
@@ -32,27 +44,30 @@ async def scan_store(database: Database, scope: Scope, type: str | None, consume
     """
     now = database.now()
 
-    def read_page(after: int) -> int | None:
-        selection = Selection(state=State.CURRENT, after_key=after, limit=_PAGE, bodies_only=True)
-        rows = database.store.select(scope.key, selection)
-        typed = [_fields(row.body) for row in rows if '"type"' in row.body]
-        consume(
-            [
-                StoredRecord(
-                    each["time"], each.get("order", 0), each["id"], name, _value(each.get("metadata"))
-                )
-                for each in typed
-                if (name := each.get("type"))
-                and type in (None, name)
-                and "status" not in each
-                and each.get("expires_at", math.inf) > now
-            ]
-        )
-        return rows[-1].key if rows else None
+    def read(bodies: list[str]) -> None:
+        records = [
+            StoredRecord(each["time"], each.get("order", 0), each["id"], name, _value(each.get("metadata")))
+            for each in map(_fields, _candidates(bodies, consume))
+            if (name := each.get("type"))
+            and type in (None, name)
+            and "status" not in each
+            and each.get("expires_at", math.inf) > now
+        ]
+        consume.take(records)
 
-    after: int | None = _BEFORE_ALL_KEYS
-    while after is not None:
-        after = await database.read(scope.key, read_page, after)
+    await database.read(scope.key, database.store.scan, scope.key, read)
+
+
+def _candidates(bodies: list[str], wanted: Consumer) -> list[str]:
+    """Leaves out bodies that cannot match. A letter outside ASCII may fold to one inside, so its body stays."""
+    for word in wanted.words:
+        bodies = [body for body in bodies if word in body.lower() or not body.isascii() or "\\u" in body]
+    start, end = wanted.start, wanted.end
+    if (start, end) != (-math.inf, math.inf):
+        bodies = [
+            body for body in bodies if not (time := _TIME.search(body)) or start <= float(time[1]) < end
+        ]
+    return [body for body in bodies if '"type"' in body]
 
 
 async def scan_listing(
@@ -65,7 +80,7 @@ async def scan_listing(
     """As `scan_store`, in one batch."""
     entries = await service.list_memories(app_name=app_name, user_id=user_id, filter=MemoryFilter(type=type))
     typed = [entry for entry in entries if entry.custom_metadata.get("type")]
-    consume([record_of(entry, -position) for position, entry in enumerate(typed)])
+    consume.take([record_of(entry, -position) for position, entry in enumerate(typed)])
 
 
 def record_of(entry: MemoryEntry, order: int) -> StoredRecord:
@@ -76,14 +91,14 @@ def record_of(entry: MemoryEntry, order: int) -> StoredRecord:
 def _fields(body: str) -> Any:
     """As `load`, in half the time. Only that reads a lone surrogate, and names a damaged row."""
     try:
-        return from_json(body)
+        return from_json(body, cache_strings="keys")
     except ValueError:
         return load(body)
 
 
 def _value(metadata: Json | None) -> Json | None:
     try:
-        value = from_json(metadata["value"])  # type: ignore[index]
+        value = from_json(metadata["value"], cache_strings="keys")  # type: ignore[index]
     except (LookupError, TypeError, ValueError):
         return None
     return value if isinstance(value, dict) else None
