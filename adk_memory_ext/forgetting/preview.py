@@ -73,15 +73,10 @@ async def preview_listed(
     service: "ExtendedMemoryService", app_name: str, user_id: str | SharedScope, topic: str
 ) -> list[MemoryEntry]:
     """Looks, by words, at what any service lists."""
-    subject = Subject(topic, language_of(service))
+    subject = Subject(topic, service._language)
     entries = await service.list_memories(app_name=app_name, user_id=user_id)
     memories = [memory_of(entry, -position) for position, entry in enumerate(entries)]
     return await in_daemon_thread(preview_among, subject, memories)
-
-
-def language_of(service: object) -> str:
-    """The language that a service was given."""
-    return getattr(getattr(service, "_config", None), "language", None) or "english"
 
 
 def preview_among(

@@ -100,7 +100,7 @@ class _Selection:
         """What would be destroyed together with the chosen turns."""
         ids = {self.memories[at].id for at in self.chosen}
         for at, memory in enumerate(self.memories):
-            if without_sources(memory, lambda _, name: name in ids) is None:
+            if memory.evidence and without_sources(memory, lambda _, name: name in ids) is None:
                 self.chosen.setdefault(at, "derived")
 
     def learn_names(self) -> bool:

@@ -21,6 +21,7 @@ _FORMER = re.compile(
 )
 _STEP = re.compile(rf"(?i)\b(step|half)[-‐‑ ]({_RELATION})\b")
 _IN_LAW = re.compile(rf"(?i)\b({_RELATION})[-‐‑ ]in[-‐‑ ]law\b")
+_MAY_BE_COMPOUND = re.compile(r"ex[-‐‑– ]|former|step|half|law")  # Far quicker than the three.
 _PERSON = rf"(?:ex|step|half)?(?P<relation>{_RELATION})(?:inlaw)?|ex"
 _SOMEONE = re.compile(rf"(?i)\b(?:my|our) (?:\w+ )?(?P<who>{_PERSON})\b")
 
@@ -50,7 +51,10 @@ class _Phrase(NamedTuple):
 
 def joined(text: str) -> str:
     """The text with each compound relation as one word."""
-    text = _FORMER.sub(lambda match: f"ex{match[1]}".lower(), without_blobs(text))
+    text = without_blobs(text)
+    if not _MAY_BE_COMPOUND.search(text.lower()):
+        return text
+    text = _FORMER.sub(lambda match: f"ex{match[1]}".lower(), text)
     text = _STEP.sub(lambda match: f"{match[1]}{match[2]}".lower(), text)
     return _IN_LAW.sub(lambda match: f"{match[1]}inlaw".lower(), text)
 
