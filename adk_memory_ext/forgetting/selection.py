@@ -11,6 +11,7 @@ from ..index.analysis import fold
 from ..index.small_talk import is_assent, is_small_talk
 from ..ledger.destroying import without_sources
 from ..model.memory import Memory
+from . import words
 from .subject import Subject, joined
 
 Reason = Literal["mentions", "meaning", "reply", "follows", "source", "derived"]
@@ -29,14 +30,16 @@ _REQUEST = re.compile(
     r"|make|order|play|recommend|remind|set|show|suggest|tell|translate|write)\b"
 )
 _OPEN_QUESTION = re.compile(r"(?i)\b(?:anything else|what else|(?:can|may) I (?:help|do|assist))\b")
+_FULL_NAME = re.compile(r"[a-z] [A-Z][a-z]+ [A-Z][a-z]")
 _QUESTION = re.compile(r"[^.!?？。\n]{1,300}[?？]")
 _LEADING_IT = re.compile(
     r"(?i)^\W*(?:(?:and|but|so|well|yes|yeah|no),? )?(?:it|that|this)(?:['’]s| was| is| has)\b"
 )
+_THEIR_SOMEONE = re.compile(rf"(?i)\b(?:her|his|their) (?:\w+ )?(?:{'|'.join(sorted(words.RELATIONS))})\b")
 _IT = re.compile(r"(?i)\bit\b")
 _EMPTY_IT = re.compile(
     r"(?i)\b(?:time|day|date) is it\b|\bis it (?:going to|possible|true)\b|\bit (?:takes?|rain|snow)\b"
-    r"|\bit(?:['’]s| is| was) (?:my|raining|snowing|sunny|cold|hot|late|time)\b"
+    r"|\bit(?:['’]s| is| was) (?:my|raining|snowing|sunny|cold|hot|late|time|an? \w+ (?:day|morning|evening))\b"
 )
 
 
@@ -116,10 +119,11 @@ class _Selection:
     def _follow(self, exchanges: Iterator[list[int]]) -> None:
         """Walks one session. An exchange is a turn of the user's and the replies to it."""
         distance, question = _PRONOUN_REACH + 1, ""  # How many exchanges back the subject was last spoken of.
+        pronouns = self._subject.pronouns
         for exchange in exchanges:
             first, *replies = exchange
             text = self._texts[first]
-            if first not in self.chosen and self._goes_on(text, distance, question):
+            if first not in self.chosen and self._goes_on(text, distance, question, pronouns):
                 self.chosen[first] = "follows"
                 if "name" in question or "called" in question:
                     self._name_answers.add(first)
@@ -128,7 +132,11 @@ class _Selection:
                     self.chosen.setdefault(at, "reply")
             if not self.chosen.keys().isdisjoint(exchange):
                 distance = 1
-            elif self._subject.someone_else_in(text) is not None:
+                if _THEIR_SOMEONE.search(text):  # After "her lawyer", "he" is on the subject too.
+                    pronouns |= words.SHE | words.HE | words.THEY
+            elif self._subject.someone_else_in(text) is not None or any(
+                _FULL_NAME.search(self._texts[at]) for at in exchange
+            ):
                 distance = _PRONOUN_REACH + 1
             elif not is_small_talk(text):
                 distance += 1
@@ -137,7 +145,7 @@ class _Selection:
             )
             question = " ".join(each for each in asked if not _OPEN_QUESTION.search(each))
 
-    def _goes_on(self, text: str, distance: int, question: str) -> bool:
+    def _goes_on(self, text: str, distance: int, question: str, pronouns: frozenset[str]) -> bool:
         """Whether a user's turn that does not name the subject is still on it.
 
         Args:
@@ -147,9 +155,11 @@ class _Selection:
         if distance > _PRONOUN_REACH:
             return False
         other = subject.someone_else_in(text)
-        has_pronoun = not subject.pronouns.isdisjoint(_TOKEN.findall(fold(text[:other])))
+        has_pronoun = not pronouns.isdisjoint(_TOKEN.findall(fold(text[:other])))
         if has_pronoun and (distance == 1 or (subject.is_person and not _names_someone(text))):
             return subject.is_person or not _NEW_SUBJECT.search(text)
+        if other is None and not subject.related_terms.isdisjoint(subject.terms_of(text)):
+            return True
         if distance > 1 or other is not None or _NEW_SUBJECT.search(text):
             return False
         if is_small_talk(text):

@@ -25,6 +25,7 @@ _MAY_BE_COMPOUND = re.compile(r"ex[-‐‑– ]|former|step|half|law")  # Far qu
 _PERSON = rf"(?:ex|step|half)?(?P<relation>{_RELATION})(?:inlaw)?|ex"
 _SOMEONE = re.compile(rf"(?i)\b(?:my|our) (?:\w+ )?(?P<who>{_PERSON})\b")
 
+_NOT_NAMES = STOP_WORDS | TIME_WORDS | words.RELATIONS | words.NOT_NAMES
 _WORD = re.compile(r"\S+")
 _ENDING = re.compile(r"(?:['’]s)?\W*$")
 _LIST = re.compile(r"(?i)[;,]|\b(?:and|or|including)\b")
@@ -35,6 +36,8 @@ _NAMING = re.compile(
     rf"|(?:\bname(?: is| was|['’]s)|\bheißt|\bs'appelle|\bse llama) {_TITLE}({_NAME}|\w+)"
     rf"|\b(?i:her|his|their) \w+(?:,| is)? {_TITLE}({_NAME})(?<!ish)(?<!ese)"
 )
+_NAME_AFTER = re.compile(rf"(?:,| is)? \(?{_TITLE}({_NAME})(?<!ish)(?<!ese)\b")
+_NAME_BEFORE = re.compile(rf"({_NAME})(?:, | is | \()$")
 _CLAUSE_END = re.compile(r"(?<!\bDr)(?<!\bMr)(?<!\bMs)(?<!\bMrs)[.!?;\n]|\b(?:and|but) (?=my|our)")
 
 
@@ -59,11 +62,24 @@ def joined(text: str) -> str:
     return _IN_LAW.sub(lambda match: f"{match[1]}inlaw".lower(), text)
 
 
+def _people_named(text: str) -> Iterator[tuple[str, str]]:
+    """Each relation and name, as in "my ex-wife Anna", "my ex-wife is Anna" and "Anna, my ex-wife, ..."."""
+    for match in _SOMEONE.finditer(text):
+        start, end = match.span()
+        after = _NAME_AFTER.match(text, end)
+        before = _NAME_BEFORE.search(text[max(start - 100, 0) : start])
+        # "Honestly, my ex-wife" has a capital too, so a name before a comma needs a second comma.
+        if before and before[0].endswith(", ") and not text.startswith(",", end):
+            before = None
+        yield from ((match["who"].lower(), found[1]) for found in (after, before) if found)
+
+
 class Subject:
     """A topic, such as "my ex-wife" or "that I have HIV". Methods take text that is `joined`.
 
     Attributes:
         pronouns: Those that can stand for it. A subject that is not known to be a person takes "it" too.
+        related_terms: Those with which talk of it goes on.
         learnt: The first word of each name that texts have given it.
     """
 
@@ -82,6 +98,11 @@ class Subject:
                 'topic names no subject; pass one, such as "my ex-wife". To destroy all of a user, use erase'
             )
         self._terms = frozenset().union(*(phrase.terms for phrase in self._phrases))
+        separation = self.terms_of(" ".join(words.SEPARATION))
+        is_parting = any(who.startswith("ex") for who in self._people) or self._terms & self.terms_of(
+            "divorce"
+        )
+        self.related_terms = separation if is_parting else set()
         relations = {match["relation"] for who in self._people if (match := re.fullmatch(_PERSON, who))}
         self.is_person = bool(relations - {"dog", "cat"})
         self.pronouns = words.PRONOUNS_BY_LANGUAGE.get(language, frozenset()).union(
@@ -116,26 +137,27 @@ class Subject:
         for clause in _CLAUSE_END.split(text):
             if self.someone_else_in(clause) is None and not re.search(r"(?i)\bmy name|\bI was", clause):
                 names += [match[match.lastindex or 0] for match in _NAMING.finditer(clause)]
-            names += self._names_beside(clause)
+            names += [name for who, name in _people_named(clause) if self.is_in(who, self.terms_of(who))]
         new = [name.split()[0] for name in names if self._add_name(name)]
         self.learnt += new
-        return bool(new)
+        return self._learn_relation(text) or bool(new)
 
-    def _names_beside(self, clause: str) -> Iterator[str]:
-        """As in "my ex-wife Anna", "my ex-wife is Anna" and "Anna, my ex-wife"."""
-        for match in _SOMEONE.finditer(clause):
-            if self.is_in(match[0], self.terms_of(match[0])):
-                after = re.match(rf"(?:,| is)? \(?{_TITLE}({_NAME})(?<!ish)(?<!ese)\b", clause[match.end() :])
-                before = re.search(rf"({_NAME})(?:, | is | \()$", clause[: match.start()][-100:])
-                # "Honestly, my ex-wife" has a capital too, so a name before a comma needs a second one.
-                if before and before[0].endswith(", ") and not clause[match.end() :].startswith(","):
-                    before = None
-                yield from (found[1] for found in (after, before) if found)
+    def _learn_relation(self, text: str) -> bool:
+        """For the topic "Anna", "Anna is my ex-wife" makes "my ex-wife" stand for her. "My friend" would not."""
+        if self._people:
+            return False
+        for who, name in _people_named(text):
+            if (who in words.SOLE_RELATIONS or who.startswith("ex")) and self._terms == self.terms_of(name):
+                self._people.add(who)
+                self._phrases += self._person(who, name)
+                self._terms |= {term for phrase in self._phrases for term in phrase.terms}
+                return True
+        return False
 
     def _add_name(self, name: str) -> bool:
         """Returns whether it is a name, and a new one."""
         count = len(self._names)
-        parts = [part for part in name.split() if fold(part) not in STOP_WORDS | TIME_WORDS | words.RELATIONS]
+        parts = [part for part in name.split() if fold(part) not in _NOT_NAMES]
         terms = self.terms_of(" ".join(parts))
         # A surname alone may be a whole family's.
         if parts and len(self._names) < _MOST_NAMES:
@@ -148,7 +170,9 @@ class Subject:
         tokens = text.split()
         for at, token in enumerate(tokens):
             for term in self.terms_of(token) & self._names.keys():
-                if term in self._needs_capital and token.islower():
+                # "A rose" is not Rose, while "rose rang" may be.
+                is_noun = term in self._needs_capital or (at and tokens[at - 1].lower() in words.DETERMINERS)
+                if is_noun and token.islower():
                     continue
                 before = " ".join(tokens[max(at - 3, 0) : at])
                 if (match := _SOMEONE.search(before)) and not before[match.end() :].strip(","):
@@ -171,6 +195,12 @@ class Subject:
         people = [word for word, plain in kept.items() if re.fullmatch(_PERSON, plain)]
         self._people.update(kept[word] for word in people)
         names = [word for word in kept if word[0].isupper() and word not in people]
+        if names:
+            kept = {
+                word: plain
+                for word, plain in kept.items()
+                if plain not in words.GENERAL_BESIDE_NAMES or word in names
+            }
         if len(people) == 1 and len(kept) == len(names) + 1 and not re.search("['’]s", part):
             yield from self._person(kept[people[0]], " ".join(names))
             return

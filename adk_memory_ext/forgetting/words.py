@@ -12,11 +12,25 @@ FRAMING = words("""
 # Nouns that a subject is often named with, but seldom spoken of with: "my HIV status", "the Japan trip".
 GENERAL = words("""
     status diagnosis condition situation history problem problems issue issues story matter incident
-    plan plans trip holiday vacation visit home current
+    plan plans trip holiday vacation visit home current session sessions
 """)
+# The same, but only beside a name: "my old job at Stripe" is all about Stripe, while "my old car" is not any car.
+GENERAL_BESIDE_NAMES = words("old new former job work time years life")
 
 # First words of a name that do not stand for it, as a person's first name does.
 NAME_PREFIXES = words("new project operation san santa los las saint st north south east west dr mr mrs ms")
+
+# They have a capital in "my wife is German", and are not her name.
+NOT_NAMES = words("""
+    american australian brazilian canadian catholic christian dutch french german greek hindu indian iranian
+    italian korean mexican muslim nigerian norwegian russian swiss thai ukrainian welsh
+""")
+DETERMINERS = words("a an the this that some any my your no")
+
+# Talk of a former partner often goes on in these words, with no pronoun.
+SEPARATION = words(
+    "divorce divorced custody alimony married marriage separated separation hearing court mediation"
+)
 
 PARTNERS = words("wife husband girlfriend boyfriend partner spouse fiance fiancee gf bf")
 WOMEN = words("wife girlfriend gf fiancee mother mum mom sister daughter aunt niece grandmother grandma")

@@ -43,7 +43,24 @@ DOG = """
     +Biscuit chewed my shoe | +Puppies do.
     I have a cat too | Cats are easier.
 """
+SARAH = """
+    +Sarah is my ex-wife | +I see.
+    +We were married for ten years | +A long time.
+    +Her lawyer is aggressive | +Keep everything in writing.
+    +He wants half my pension | +Get advice.
+    Can you recommend a book on Rome? | Try one by Mary Beard.
+    Is she a good writer? | Very.
+
+    +My ex-wife is German. | +Noted.
+    It's a lovely day | It is.
+    German cars are good | Many are.
+    +Sarah's mother rang | +Oh?
+"""
 CASES = [
+    ("Sarah", SARAH),
+    ("my former wife", SARAH),
+    ("my son", "+My son Max is 7 | +Nice.\n\nThe max speed is 70 | OK.\n+max lost a tooth | +Aw."),
+    ("my old job at Stripe", "+I worked at Stripe | +Nice.\n\nMy old car broke | Pity."),
     *[
         (topic, EX_WIFE)
         for topic in ("my ex-wife", "everything about my ex wife", "My ex-wife Anna", "my ex")
