@@ -15,7 +15,7 @@ from ..ingest.events import read_events
 from ..ingest.text import spoken_text
 from ..model.errors import InvalidInputError, MemoryNotFoundError
 from ..model.scope import SharedScope, check_name
-from ..runtime.process import in_daemon_thread
+from ..runtime.process import in_thread
 from ..service.base import ExtendedMemoryService
 from ..service.capabilities import is_extended, supports
 from . import outbox
@@ -200,7 +200,7 @@ async def _unsaved_about(conversation: Conversation, subject: Subject) -> list[M
         read_events(session.events).turns, {"metadata": {}}, now=conversation.now().timestamp()
     )
     memories = [draft.memory for draft in drafts] + [memory_of(each, 0) for each in outbox.waiting(session)]
-    return await in_daemon_thread(preview_among, subject, memories)
+    return await in_thread(preview_among, subject, memories)
 
 
 def _quote(entry: MemoryEntry) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Reads all that a scope holds, and lists what is about a topic. Nothing is changed."""
 
-import logging
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
@@ -13,19 +12,17 @@ from ..ingest.text import spoken_text
 from ..ledger.codec import decode
 from ..ledger.database import Database
 from ..ledger.ledger import holds_memory, is_expired
-from ..model.errors import BackendError
 from ..model.memory import Memory
 from ..model.scope import Scope, SharedScope
 from ..model.times import parse_moment
-from ..runtime.process import in_daemon_thread
+from ..runtime.process import in_thread
+from ..vectors.blobs import unpack
 from ..vectors.sync import VectorSync
 from .selection import about
 from .subject import Subject
 
 if TYPE_CHECKING:
     from ..service.base import ExtendedMemoryService
-
-logger = logging.getLogger(__name__)
 
 _PAGE = 1_000
 _BEFORE_ALL_KEYS = -(2**63)
@@ -38,12 +35,8 @@ async def preview_stored(
 ) -> list[MemoryEntry]:
     """Looks at every row, hidden versions too, and by meaning as well if there is an embedder."""
     subject = Subject(topic, await database.read(scope.key, lambda: database.language))
-    now, direction = database.now(), None
-    if vectors and not subject.is_person:
-        try:
-            direction = await vectors.embedding.query(topic)
-        except BackendError as error:
-            logger.warning("Previewing by keyword alone: %s", error)
+    now, tags = database.now(), vectors.embedding.tags if vectors else ()
+    direction = await vectors.embedding.try_query(topic) if vectors and not subject.is_person else None
     memories: list[Memory] = []
     cosines: dict[str, float] = {}
 
@@ -53,20 +46,15 @@ async def preview_stored(
         for row in rows:
             if holds_memory(row) and not is_expired(row, now):
                 memories.append(decode(row.body))
-                if (
-                    vectors
-                    and direction is not None
-                    and row.vector
-                    and row.vector.startswith(vectors.embedding.tag)
-                ):
-                    passages = np.frombuffer(row.vector, "<f2", offset=4).reshape(-1, len(direction))
+                if direction is not None and row.vector and row.vector.startswith(tags):
+                    passages = unpack(row.vector, len(direction))
                     cosines[memories[-1].id] = float((passages @ direction).max(initial=0))
         return rows[-1].key if rows else None
 
     after: int | None = _BEFORE_ALL_KEYS
     while after is not None:
         after = await database.read(scope.key, read_page, after)
-    return await in_daemon_thread(preview_among, subject, memories, _near(cosines))
+    return await in_thread(preview_among, subject, memories, _near(cosines))
 
 
 async def preview_listed(
@@ -76,7 +64,7 @@ async def preview_listed(
     subject = Subject(topic, service._language)
     entries = await service.list_memories(app_name=app_name, user_id=user_id)
     memories = [memory_of(entry, -position) for position, entry in enumerate(entries)]
-    return await in_daemon_thread(preview_among, subject, memories)
+    return await in_thread(preview_among, subject, memories)
 
 
 def preview_among(

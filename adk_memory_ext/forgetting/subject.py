@@ -97,12 +97,7 @@ class Subject:
             raise InvalidInputError(
                 'topic names no subject; pass one, such as "my ex-wife". To destroy all of a user, use erase'
             )
-        self._terms = frozenset().union(*(phrase.terms for phrase in self._phrases))
-        separation = self.terms_of(" ".join(words.SEPARATION))
-        is_parting = any(who.startswith("ex") for who in self._people) or self._terms & self.terms_of(
-            "divorce"
-        )
-        self.related_terms = separation if is_parting else set()
+        self._note_terms()
         relations = {match["relation"] for who in self._people if (match := re.fullmatch(_PERSON, who))}
         self.is_person = bool(relations - {"dog", "cat"})
         self.pronouns = words.PRONOUNS_BY_LANGUAGE.get(language, frozenset()).union(
@@ -142,6 +137,13 @@ class Subject:
         self.learnt += new
         return self._learn_relation(text) or bool(new)
 
+    def _note_terms(self) -> None:
+        self._terms = frozenset().union(*(phrase.terms for phrase in self._phrases))
+        has_parted = any(who.startswith("ex") for who in self._people) or self._terms & self.terms_of(
+            "divorce"
+        )
+        self.related_terms = self.terms_of(" ".join(words.SEPARATION)) if has_parted else set()
+
     def _learn_relation(self, text: str) -> bool:
         """For the topic "Anna", "Anna is my ex-wife" makes "my ex-wife" stand for her. "My friend" would not."""
         if self._people:
@@ -150,7 +152,7 @@ class Subject:
             if (who in words.SOLE_RELATIONS or who.startswith("ex")) and self._terms == self.terms_of(name):
                 self._people.add(who)
                 self._phrases += self._person(who, name)
-                self._terms |= {term for phrase in self._phrases for term in phrase.terms}
+                self._note_terms()
                 return True
         return False
 

@@ -102,7 +102,7 @@ class RecordQuery:
                     and len(allowed) == 1
                     and comparable(field.default, zone) not in allowed
                 ):
-                    self.words += re.findall("[a-z0-9]+", min(allowed))[:_MOST_WORDS]
+                    self.words += re.findall("[a-z0-9]+", str(min(allowed)))[:_MOST_WORDS]
                 return lambda value: comparable(read(value), zone) in allowed
 
         def is_within(value: Json) -> bool:
