@@ -1,24 +1,39 @@
 """A corpus that ADK's own class has written to."""
 
+import base64
+import inspect
 import json
 
 import pytest
+from google.adk.memory import vertex_ai_rag_memory_service as adk
 
-from adk_memory_ext.testing.actors import User, rewind, turn
+from adk_memory_ext.testing.actors import User, rewind, texts, turn
 from tests.vertex_rag.fake_rag import adk_service
 
 STORY = "Über " + " ".join(f"word{n}" for n in range(600)) + " and then the car"
 
 
+async def save_as_adk(rag, user_id, events):
+    """Older ADK uploads through an SDK that cannot be pointed at loopback, so its file is written here."""
+    if "project" in inspect.signature(adk.VertexAiRagMemoryService).parameters:
+        with adk_service(rag) as service:
+            await User(service, user_id).save(*events)
+        return
+    names = [base64.urlsafe_b64encode(each.encode()).decode().rstrip("=") for each in ("app", user_id, "s1")]
+    lines = [
+        {"author": each.author, "timestamp": each.timestamp, "text": texts([each])[0]} for each in events
+    ]
+    rag.put(".".join(["adk-memory-v1", *names]), "\n".join(map(json.dumps, lines)))
+
+
 @pytest.fixture
 async def events(rag):
     """Ann's session, which ADK's class saved after each turn, and one of Bob's."""
-    texts = ["my locker is 41", STORY, "I keep bees"]
-    events = [turn(text, timestamp=1_746_280_800.0 + n) for n, text in enumerate(texts)]
-    with adk_service(rag) as service:
-        for count in (1, 2, 3):
-            await User(service).save(*events[:count])
-        await User(service, "bob").save("my locker is 99")
+    said = ["my locker is 41", STORY, "I keep bees"]
+    events = [turn(text, timestamp=1_746_280_800.0 + n) for n, text in enumerate(said)]
+    for count in (1, 2, 3):
+        await save_as_adk(rag, "ann", events[:count])
+    await save_as_adk(rag, "bob", [turn("my locker is 99")])
     return events
 
 
