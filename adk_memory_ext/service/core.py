@@ -326,10 +326,10 @@ class MemoryService(ExtendedMemoryService):
 
     async def close(self) -> None:
         """Releases connections and caches. A later call opens new ones."""
+        if self._vectors:
+            await self._vectors.close()
         self._searcher.cache.take()
         await in_thread(self._database.close)
-        if self._vectors and self._vectors.vector_store:
-            await in_thread(self._vectors.vector_store.close)
 
     async def _scan_records(
         self, app_name: str, user_id: str | SharedScope, type: str | None, consume: Consumer

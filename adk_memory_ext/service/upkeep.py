@@ -1,6 +1,5 @@
 """Work on the whole store: sweeping, reindexing and counting."""
 
-from collections import Counter
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
@@ -11,8 +10,10 @@ from ..ledger.codec import load
 from ..ledger.database import Database
 from ..ledger.ledger import SCOPE_NOTE, holds_memory, is_expired, owner_in, pages
 from ..model.results import Progress, ScopeStats
+from ..model.scope import Scope
 from ..model.times import to_datetime
-from ..runtime.process import in_thread
+from ..vectors.blobs import is_finished
+from ..vectors.embedding import MODEL_SETTING
 from ..vectors.sync import VectorSync
 
 _SWEPT_AT_ONCE = 1_000  # In one transaction, which then takes some tens of milliseconds.
@@ -37,6 +38,8 @@ class Upkeep:
 
     async def sweep(self, progress: Progress | None) -> int:
         database, count = self._database, 0
+        if self._vectors:
+            self._vectors.embedding.end_rest()
         if database.is_reindexing:
             await self._analyse_all()
         scopes = await database.read("", database.store.scopes)
@@ -59,10 +62,7 @@ class Upkeep:
         count = await self._analyse_all()
         scopes = await database.read("", database.store.scopes)
         if self._vectors:
-            re_embed = not await database.read("", self._vectors.embedding.is_in_use, dimension)
-            for scope in scopes:
-                await in_thread(partial(self._vectors.start_over, scope, re_embed=re_embed))
-            await database.run_serialized("", self._vectors.embedding.take_over, dimension)
+            await self._vectors.change_over(scopes, dimension)
         for done, scope in enumerate(scopes, 1):
             if self._vectors:
                 await self._vectors.catch_up(scope)
@@ -72,22 +72,13 @@ class Upkeep:
 
     def stats(self) -> list[ScopeStats]:
         """Blocks."""
-        found = []
-        now = self._database.now()
-        for key in self._database.store.scopes():
-            if scope := self._database.named_scope(key):
-                counts: Counter[str] = Counter()
-                for page in pages(partial(self._database.store.select, key), bodies_only=False):
-                    for row in filter(holds_memory, page):
-                        name = (
-                            "expired" if is_expired(row, now) else "memories" if row.features else "retired"
-                        )
-                        counts[name] += 1
-                        counts["embedded"] += name == "memories" and row.vector is not None
-                numbers = {name: counts[name] for name in ("memories", "retired", "expired", "embedded")}
-                found.append(
-                    ScopeStats(app_name=scope.app_name, user_id=scope.user_id, shared=scope.shared, **numbers)
-                )
+        database = self._database
+        has_vectors = MODEL_SETTING in database.store.settings()
+        found = [
+            self._stats_of(scope, has_vectors)
+            for key in database.store.scopes()
+            if (scope := database.named_scope(key))
+        ]
         return sorted(found, key=lambda each: (each.app_name, each.shared, each.user_id))
 
     def overview(self) -> list[ScopeOverview]:
@@ -98,6 +89,21 @@ class Upkeep:
             for note, count, at in sorted(scopes, key=lambda each: -(each.written_at or 0))
             if (owner := owner_in(load(note)))
         ]
+
+    def _stats_of(self, scope: Scope, has_vectors: bool) -> ScopeStats:
+        now, counts = self._database.now(), dict.fromkeys(("memories", "retired", "expired", "embedded"), 0)
+        for page in pages(partial(self._database.store.select, scope.key), bodies_only=False):
+            for row in filter(holds_memory, page):
+                name = "expired" if is_expired(row, now) else "memories" if row.features else "retired"
+                counts[name] += 1
+                counts["embedded"] += name == "memories" and is_finished(row.vector)
+        if self._vectors:
+            waiting = self._vectors.waiting(scope.key)
+        else:
+            waiting = counts["memories"] - counts["embedded"] if has_vectors else 0
+        return ScopeStats(
+            app_name=scope.app_name, user_id=scope.user_id, shared=scope.shared, waiting=waiting, **counts
+        )
 
     async def _analyse_all(self) -> int:
         """Finishes a reindex that has begun, and returns the number of memories."""

@@ -20,6 +20,7 @@ from ..model.errors import InvalidInputError, MemoryNotFoundError
 from ..model.memory import Memory
 from ..model.scope import Scope
 from ..runtime.tracing import record_written, span
+from ..vectors.embedding import WAIT_SECONDS
 from ..vectors.sync import VectorSync
 from .options import Config
 
@@ -27,7 +28,6 @@ _SWEPT_WITH_A_WRITE = (
     64  # More than a write adds as a rule, so that expired rows do not pile up between sweeps.
 )
 _NO_TRANSCRIPT = Transcript([], [], [])
-_CATCH_UP_SECONDS = 2.0  # What a write waits for its vectors. The rest follow in the background.
 
 
 class WritePath:
@@ -104,13 +104,13 @@ class WritePath:
                     raise InvalidInputError(f"The write policy rejected text: {verdict.reason}")
                 stored = await self._database.run_serialized(scope.key, commit, row, allowed)
             record_written(current, [stored.id])
-            await self.follow_up(scope.key, 1)
+            await self.follow_up(scope.key)
         return stored
 
-    async def follow_up(self, scope: str, count: int) -> None:
-        """Embeds after a commit of `count` memories."""
+    async def follow_up(self, scope: str, count: int = 0) -> None:
+        """Waits briefly for a commit's vectors. The rest follow in the background."""
         if self._vectors:
-            await self._vectors.try_catch_up(scope, seconds=_CATCH_UP_SECONDS + count)
+            await self._vectors.try_catch_up(scope, seconds=WAIT_SECONDS)
 
     async def _write(
         self,
@@ -141,7 +141,7 @@ class WritePath:
                 )
             record_written(current, written)
             if changed:
-                await self.follow_up(scope.key, len(written))
+                await self.follow_up(scope.key)
         return written
 
 
