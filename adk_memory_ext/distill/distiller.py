@@ -1,37 +1,41 @@
 """Distillation, from the unread turns to the stored facts."""
 
+import asyncio
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from ..backends.stores.base import Selection, State
-from ..ingest.entries import to_entry
 from ..ingest.policy import judge
-from ..ledger.codec import decode
+from ..ledger.codec import decode, load
 from ..ledger.database import Database
 from ..ledger.ledger import pages
-from ..model.digests import key_of
+from ..model.digests import digest, key_of
 from ..model.errors import BackendError, ConfigurationError, MemoryServiceError
 from ..model.filter import MemoryFilter
 from ..model.memory import Memory
 from ..model.scope import Scope
-from ..runtime.process import PerProcess, in_thread
+from ..runtime.process import PerProcess
 from ..runtime.tracing import record_written, span
 from ..search.budget import checked_query
 from ..search.searcher import Searcher
-from . import learning
+from ..vectors.quota import is_over_quota
+from . import learning, stretches
 from .extractor import Extractor
+from .reading import ExtractionError, NoAnswerError, OverloadError, Reading, Setback
 
 if TYPE_CHECKING:
     from ..service.options import Config
-    from ..service.writer import Writer
+    from ..service.writer import WritePath
 
 _KNOWN_FACTS = 50
-_KNOWN_CHARS = 500
+"""Half match the turns, and half are the newest. More would crowd the turns out of a small model's context."""
 
 
 class Distiller:
-    def __init__(self, database: Database, searcher: Searcher, writer: "Writer", config: "Config") -> None:
+    """Each model call's facts are committed together with the mark that its turns are read."""
+
+    def __init__(self, database: Database, searcher: Searcher, writer: "WritePath", config: "Config") -> None:
         self._database = database
         self._searcher = searcher
         self._writer = writer
@@ -39,56 +43,66 @@ class Distiller:
         self._readers: PerProcess[dict[tuple[str, int], object]] = PerProcess(dict)
 
     async def distill(self, scope: Scope, extractor: Extractor, session_id: str | None) -> list[Memory]:
-        """One session's failure does not hold up the others. The first is raised at the end."""
+        """One session's failure does not hold up the others, unless the model hangs or is over its quota.
+
+        The first failure is raised at the end.
+        """
         if not isinstance(extractor, Extractor):
             raise ConfigurationError("extractor is not an Extractor; pass one, such as LlmExtractor(model)")
         learnt: list[Memory] = []
         failures: list[BackendError] = []
-        halted: set[int] = set()
         readers, me = self._readers.get(), object()
-        for turns in learning.stretches(await in_thread(self._unread, scope, session_id)):
-            session = learning.summary_family(turns[0])
-            # A session's stretches go in order, and to one reader at a time.
-            if session in halted or readers.setdefault((scope.key, session), me) is not me:
-                halted.add(session)
+        for turns in stretches.conversations(
+            await self._database.read(scope.key, self._unread, scope, session_id)
+        ):
+            place = scope.key, learning.summary_family(turns[0])
+            if readers.setdefault(place, me) is not me:  # Another call is reading this conversation.
                 continue
             try:
-                new = await self._read(scope, extractor, turns)
+                learnt += await self._read_conversation(scope, extractor, turns)
             except BackendError as error:
                 failures.append(error)
-                new = None
+                if isinstance(error, OverloadError):
+                    break
             finally:
-                del readers[scope.key, session]
-            if new is None:
-                halted.add(session)
-            learnt += new or []
+                del readers[place]
         if failures:
-            raise failures[0]
+            raise BackendError(
+                f"Distillation stored nothing from some turns, and will read them again: {failures[0]}"
+            ) from (failures[0].__cause__ or failures[0])
         return learnt
 
-    async def _read(self, scope: Scope, extractor: Extractor, turns: Sequence[Memory]) -> list[Memory] | None:
-        if await in_thread(self._current, scope, [turn.id for turn in turns]) != list(turns):
+    async def _read_conversation(
+        self, scope: Scope, extractor: Extractor, turns: list[Memory]
+    ) -> list[Memory]:
+        """A note carries a setback over to the next attempt, which may be another process's."""
+        note = digest("note", "distill", *stretches.conversation_of(turns[0]))
+        rows = await self._database.read(
+            scope.key, self._database.store.select, scope.key, Selection(keys=[note])
+        )
+        before = Setback(**load(rows[0].body)) if rows else Setback()
+        reading = Reading(partial(self._read, scope, extractor), before)
+
+        def commit() -> None:
+            with self._database.edit(scope.key) as ledger:
+                learning.mark_read(ledger, reading.given_up)
+                ledger.set_note(note, reading.setback._asdict())
+
+        try:
+            await reading.run(turns)
+        finally:
+            if reading.given_up or reading.setback != before:
+                await self._database.run_serialized(scope.key, commit)
+        return reading.learnt
+
+    async def _read(self, scope: Scope, extractor: Extractor, turns: list[Memory]) -> list[Memory] | None:
+        if await self._database.read(scope.key, self._current, scope, [turn.id for turn in turns]) != turns:
             return None
         known = await self._known(scope, turns)
-        summary = await in_thread(self._summary, scope, turns[0])
-        try:
-            extraction = await extractor.extract(
-                turns=[to_entry(turn, text=turn.text[: learning.STRETCH_CHARS]) for turn in turns],
-                known=[to_entry(fact, text=fact.text[:_KNOWN_CHARS]) for fact in known],
-                summary=summary.text if summary else None,
-            )
-            drafts = learning.draft_facts(extraction, turns, summary, now=self._config.now())
-        except Exception as error:
-            cause = (
-                error
-                if isinstance(error, MemoryServiceError)
-                else f"the extractor raised {type(error).__name__}"
-            )
-            raise BackendError(
-                f"Distillation stored nothing from these turns, and will read them again: {cause}"
-            ) from error
+        summary = await self._database.read(scope.key, self._summary, scope, turns[0])
         judged = [
-            ((await judge(self._config.write_policy, memory))[1], replaces) for memory, replaces in drafts
+            ((await judge(self._config.write_policy, memory, scope.key))[1], replaces)
+            for memory, replaces in await self._extract(extractor, turns, known, summary)
         ]
 
         def commit() -> list[Memory] | None:
@@ -102,19 +116,48 @@ class Distiller:
             await self._writer.follow_up(scope.key, len(learnt or ()))
         return learnt
 
+    async def _extract(
+        self, extractor: Extractor, turns: Sequence[Memory], known: Sequence[Memory], summary: Memory | None
+    ) -> list[tuple[Memory, str | None]]:
+        """Another library's error may quote a turn, so its words stay in the cause."""
+        zone, now, seconds = self._config.zone, self._config.now(), extractor.extract_timeout.total_seconds()
+        try:
+            async with asyncio.timeout(seconds):
+                extraction = await extractor.extract(
+                    turns=[stretches.shown_turn(turn, zone, now) for turn in turns],
+                    known=[stretches.shown_fact(fact, zone) for fact in known],
+                    summary=summary.text if summary else None,
+                )
+            return learning.draft_facts(extraction, turns, summary, now=self._config.now())
+        except (ExtractionError, ConfigurationError):
+            raise
+        except MemoryServiceError as error:
+            raise ExtractionError(str(error)) from error
+        except TimeoutError as error:
+            raise NoAnswerError(
+                f"the model gave no answer in {seconds:g} s; check it, or raise the timeout"
+            ) from error
+        except Exception as error:
+            if is_over_quota(error, [turn.text for turn in turns]):
+                raise OverloadError("the model is over its quota") from error
+            raise ExtractionError(f"the extractor raised {type(error).__name__}") from error
+
     async def _known(self, scope: Scope, turns: Sequence[Memory]) -> list[Memory]:
         """Facts that match the turns, then the newest: "I moved to Lima" shares no word with "lives in Oslo"."""
         namespace = turns[0].namespace
         facts = MemoryFilter(kind=("semantic", "preference"), namespace=namespace)
         said = checked_query(
-            " ".join(turn.text for turn in sorted(turns, key=lambda turn: turn.role != "user"))
+            " ".join(stretches.words_of(turn) for turn in sorted(turns, key=lambda turn: turn.role != "user"))
         )
         hits = await self._searcher.search(
             scope, said, limit=_KNOWN_FACTS // 2, filter=facts, why=False, shared=()
         )
-        related = await in_thread(self._current, scope, [hit.memory.id or "" for hit in hits])
-        newest = await in_thread(
-            partial(self._searcher.newest, scope, limit=20 * _KNOWN_FACTS, filter=facts, after=None)
+        related = await self._database.read(
+            scope.key, self._current, scope, [hit.memory.id or "" for hit in hits]
+        )
+        newest = await self._database.read(
+            scope.key,
+            partial(self._searcher.newest, scope, limit=20 * _KNOWN_FACTS, filter=facts, after=None),
         )
         known = {
             fact.id: fact for fact in (*related, *newest) if learning.is_open_to_revision(fact, namespace)
@@ -129,7 +172,7 @@ class Distiller:
             else [select(Selection(session=key_of(session_id), bodies_only=True))]
         )
         memories = (decode(row.body) for rows in batches for row in rows if row.state == State.CURRENT)
-        return [memory for memory in memories if learning.is_unread(memory, now)]
+        return [memory for memory in memories if stretches.is_unread(memory, now)]
 
     def _current(self, scope: Scope, ids: Sequence[str]) -> list[Memory]:
         selection = Selection(keys=[key_of(name) for name in ids], state=State.CURRENT, bodies_only=True)

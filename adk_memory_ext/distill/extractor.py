@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Literal
 
 from google.adk.memory.memory_entry import MemoryEntry
@@ -13,7 +14,8 @@ class Fact:
     """Something lasting that was learnt.
 
     Attributes:
-        source_ids: The ids of the turns that say so. At least one must be among those shown.
+        source_ids: The ids of the turns that say so. A fact that names none of those shown is left out, and one
+            that names none of the user's is stored as episodic, and replaces nothing.
         replaces: The id of a known fact that this one makes untrue.
     """
 
@@ -34,7 +36,13 @@ class Extraction:
 
 
 class Extractor(ABC):
-    """Reads turns and says what is worth keeping. It sees one session of one user, and writes nothing itself."""
+    """Reads turns and says what is worth keeping. It sees one session of one user, and writes nothing itself.
+
+    Attributes:
+        extract_timeout: How long one call of `extract` may take. The default lets a run end within 30 seconds.
+    """
+
+    extract_timeout: timedelta = timedelta(seconds=25)
 
     @abstractmethod
     async def extract(
@@ -42,5 +50,7 @@ class Extractor(ABC):
     ) -> Extraction:
         """Reads new `turns`, oldest first, beside related `known` facts and the `summary` of earlier turns.
 
-        If it raises, nothing is stored and the same turns are offered again later.
+        Timestamps are in the service's zone, and each turn's `custom_metadata["today"]` is the date there now.
+        A malformed fact is left out. If the call raises, times out or gives only malformed facts, nothing is
+        stored and the same turns are offered again later, in smaller groups if that fails too.
         """

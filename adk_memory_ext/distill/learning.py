@@ -1,47 +1,30 @@
 """What an extraction changes: facts are added, confirmed or superseded, and their turns count as read."""
 
+import logging
 import re
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
 
 from ..backends.stores.base import Row, Selection, State
+from ..index.small_talk import is_assent, is_small_talk
 from ..ingest.drafts import checked_text, first_order
 from ..ingest.metadata import read_metadata
-from ..ledger.codec import decode
+from ..ledger.codec import decode, load
+from ..ledger.decisions import inherit
 from ..ledger.destroying import SUMMARY
 from ..ledger.ledger import Ledger, is_expired, marker_for
-from ..ledger.versions import add_version, inherit, new_place, own_family
+from ..ledger.versions import add_version, new_place, own_family
 from ..model.digests import digest, key_of
 from ..model.errors import InvalidInputError
 from ..model.memory import Memory
-from .extractor import Extraction
+from .extractor import Extraction, Fact
+from .stretches import conversation_of
 
-_STRETCH_TURNS = 60
-STRETCH_CHARS = 24_000
+logger = logging.getLogger(__name__)
+
 _MOST_SOURCES = 20
-
-
-def stretches(turns: Sequence[Memory]) -> Iterator[list[Memory]]:
-    """Splits unread turns into runs for one model call each: of one session and namespace, oldest first."""
-    ordered = sorted(turns, key=lambda turn: (turn.time, turn.order))
-    places = {place: rank for rank, place in enumerate(dict.fromkeys(map(_place, ordered)))}
-    ordered.sort(key=lambda turn: places[_place(turn)])
-    for _, group in groupby(ordered, key=_place):
-        stretch: list[Memory] = []
-        size = 0
-        for turn in group:
-            if stretch and (len(stretch) == _STRETCH_TURNS or size + len(turn.text) > STRETCH_CHARS):
-                yield stretch
-                stretch, size = [], 0
-            stretch.append(turn)
-            size += len(turn.text)
-        yield stretch
-
-
-def is_unread(memory: Memory, now: float) -> bool:
-    return memory.identity == "event" and not memory.distilled and memory.is_live(now)
+"""Keeps the row of a fact that is said every day small."""
 
 
 def is_open_to_revision(memory: Memory, namespace: str | None) -> bool:
@@ -50,25 +33,25 @@ def is_open_to_revision(memory: Memory, namespace: str | None) -> bool:
 
 
 def summary_family(turn: Memory) -> int:
-    return digest("summary", *_place(turn))
+    return digest("summary", *conversation_of(turn))
 
 
 def draft_facts(
     extraction: Extraction, turns: Sequence[Memory], summary: Memory | None, *, now: float
 ) -> list[tuple[Memory, str | None]]:
-    """Each new memory, with the id that it claims to replace. Raises `InvalidInputError` if any is malformed."""
+    """Each new memory, with the id that it claims to replace. Raises `InvalidInputError` if no fact is well formed."""
     shown = {turn.id: turn for turn in turns}
     drafts: list[tuple[Memory, str | None]] = []
+    faults = []
     for fact in extraction.facts:
-        sources = [shown[name] for name in dict.fromkeys(fact.source_ids) if name in shown]
-        if not sources or fact.kind not in ("semantic", "preference"):
-            raise InvalidInputError("a fact names none of the turns shown, or has an unknown kind")
-        metadata = {
-            "kind": fact.kind,
-            "importance": fact.importance,
-            "categories": list(fact.categories) or None,
-        }
-        drafts.append((_derive(fact.text, sources, metadata, now), fact.replaces))
+        try:
+            drafts.append(_draft_fact(fact, shown, now))
+        except InvalidInputError as fault:
+            faults.append(fault)
+    if faults and not drafts:
+        raise faults[0]
+    if faults:
+        logger.warning("Distillation left out %d malformed facts: %s", len(faults), faults[0])
     if extraction.summary and not extraction.summary.isspace():
         memory = _derive(extraction.summary, turns, {"kind": "episodic", "type": SUMMARY}, now)
         drafts.append(
@@ -90,19 +73,19 @@ def learn(
     rows = [ledger.row(key_of(turn.id)) for turn in turns]
     summary_row = ledger.head(summary_family(turns[0]))
     still_known = [
-        row for memory in known if (row := ledger.row(key_of(memory.id))) and _standing(ledger, row)
+        row for memory in known if (row := ledger.row(key_of(memory.id))) and _current(ledger, row)
     ]
     if (
-        [_standing(ledger, row) for row in rows] != list(turns)
-        or _standing(ledger, summary_row) != summary
+        [_current(ledger, row) for row in rows] != list(turns)
+        or _current(ledger, summary_row) != summary
         or len(still_known) < len(known)
     ):
         return None
     namespace = turns[0].namespace
     facts = {}
     for row in (*ledger.select(Selection(derived=True, state=State.CURRENT)), *still_known):
-        if (fact := _standing(ledger, row)) and is_open_to_revision(fact, namespace):
-            facts[_gist(fact.text)] = row.key
+        if (fact := _current(ledger, row)) and is_open_to_revision(fact, namespace):
+            facts[_gist(fact.text), _is_agents(fact)] = row.key
     replaceable = {memory.id for memory in known}
     learnt = []
     for memory, replaces in drafts:
@@ -111,28 +94,66 @@ def learn(
                 ledger.put(marker_for(summary_row))
             ledger.save(memory, new_place(memory, family=summary_family(turns[0]), sent=0))
             learnt.append(memory)
-        elif not _confirm(ledger, facts.get(_gist(memory.text)), memory):
-            old = ledger.row(key_of(replaces)) if replaces and replaces in replaceable else None
-            learnt.append(_add(ledger, memory, old))
-            facts[_gist(memory.text)] = key_of(memory.id)
-    for turn, turn_row in zip(turns, rows, strict=True):
-        if turn_row:
-            ledger.save(replace(turn, distilled=True), turn_row)
+            continue
+        gist, is_agents = _gist(memory.text), _is_agents(memory)
+        if (is_agents and (gist, False) in facts) or _confirm(ledger, facts.get((gist, is_agents)), memory):
+            continue
+        old_row = ledger.row(key_of(replaces)) if replaces and replaces in replaceable else None
+        old = _current(ledger, old_row)
+        # History may arrive out of order. What an earlier turn said is then no longer true, and the turn is enough.
+        if old is None or _last_said(ledger, old) <= memory.time:
+            learnt.append(_add(ledger, memory, old_row))
+            facts[gist, is_agents] = key_of(memory.id)
+    mark_read(ledger, turns)
     return learnt
+
+
+def mark_read(ledger: Ledger, turns: Sequence[Memory]) -> None:
+    for turn in turns:
+        row = ledger.row(key_of(turn.id))
+        if row and _current(ledger, row) == turn:
+            ledger.save(replace(turn, distilled=True), row)
+
+
+def _draft_fact(fact: Fact, shown: Mapping[str, Memory], now: float) -> tuple[Memory, str | None]:
+    sources = [shown[name] for name in dict.fromkeys(fact.source_ids) if name in shown]
+    if not sources or fact.kind not in ("semantic", "preference"):
+        raise InvalidInputError("a fact names none of the turns shown, or has an unknown kind")
+    metadata = {"kind": fact.kind, "importance": fact.importance, "categories": list(fact.categories) or None}
+    if any(map(_speaks_for_the_user, sources)):
+        return _derive(fact.text, sources, metadata, now), fact.replaces
+    return replace(_derive(fact.text, sources, metadata | {"kind": "episodic"}, now), role="model"), None
+
+
+def _speaks_for_the_user(turn: Memory) -> bool:
+    """A "yes" confirms what the agent said, and a "thanks" does not."""
+    return turn.role != "model" and (is_assent(turn.text) or not is_small_talk(turn.text))
+
+
+def _is_agents(fact: Memory) -> bool:
+    """Whether it was made from the agent's words alone."""
+    return fact.role == "model" and fact.source == "extraction"
+
+
+def _last_said(ledger: Ledger, fact: Memory) -> float:
+    """Turns that confirmed it count too, and so do the markers of those that have expired."""
+    rows = [ledger.row(key_of(turn_id)) for _, turn_id in fact.evidence]
+    return max([fact.time, *(load(row.body).get("time", fact.time) for row in rows if row)])
 
 
 def _confirm(ledger: Ledger, key: int | None, draft: Memory) -> bool:
     """If the fact is already stored, adds the draft's turns to those that support it."""
     row = None if key is None else ledger.row(key)
-    fact = _standing(ledger, row)
+    fact = _current(ledger, row)
     if row and fact and fact.evidence:
-        evidence = tuple(dict.fromkeys(fact.evidence + draft.evidence))[:_MOST_SOURCES]
+        evidence = tuple(dict.fromkeys(fact.evidence + draft.evidence))
+        evidence = evidence[: _MOST_SOURCES - 1] + evidence[_MOST_SOURCES - 1 :][-1:]  # The latest dates it.
         ledger.save(replace(fact, evidence=evidence), row)
     return fact is not None
 
 
 def _add(ledger: Ledger, memory: Memory, old_row: Row | None) -> Memory:
-    old = _standing(ledger, old_row)
+    old = _current(ledger, old_row)
     if old_row is None or old is None:
         return add_version(ledger, memory, family=None, sent=0)
     family = old_row.family
@@ -144,7 +165,7 @@ def _add(ledger: Ledger, memory: Memory, old_row: Row | None) -> Memory:
     )
 
 
-def _standing(ledger: Ledger, row: Row | None) -> Memory | None:
+def _current(ledger: Ledger, row: Row | None) -> Memory | None:
     return (
         decode(row.body) if row and row.state == State.CURRENT and not is_expired(row, ledger.now) else None
     )
@@ -168,10 +189,6 @@ def _derive(text: str, sources: Sequence[Memory], metadata: Mapping[str, object]
         written_at=now,
         **read_metadata(given, now=now).fields,
     )
-
-
-def _place(turn: Memory) -> tuple[str, str]:
-    return turn.session_id or "", turn.namespace or ""
 
 
 def _gist(text: str) -> str:

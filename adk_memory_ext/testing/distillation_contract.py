@@ -115,7 +115,7 @@ class DistillationContract:
         "reply",
         [
             "Sorry, no",
-            '{"facts": [{"text": "ok", "sources": ["t1"]}, {"text": "x", "sources": ["t9"]}]}',
+            '{"facts": [{"text": "x", "sources": ["t9"]}]}',
             OSError("I keep bees"),
         ],
     )
