@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _PAGE = 1_000
 _BEFORE_ALL_KEYS = -(2**63)
 # A memory is near a topic if its cosine is this much of the way from that of an unrelated one to 1.
-_NEAR = 0.35
+_NEAR = 0.28
 
 
 async def preview_stored(
@@ -36,7 +36,7 @@ async def preview_stored(
     """Looks at every row, hidden versions too, and by meaning as well if there is an embedder."""
     subject = Subject(topic, await database.read(scope.key, lambda: database.language))
     now, tags = database.now(), vectors.embedding.tags if vectors else ()
-    direction = await vectors.embedding.try_query(topic) if vectors and not subject.is_person else None
+    direction = await vectors.embedding.try_query(" ".join(subject.keywords)) if vectors and not subject.is_person else None
     memories: list[Memory] = []
     cosines: dict[str, float] = {}
 

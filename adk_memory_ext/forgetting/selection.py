@@ -17,6 +17,7 @@ from .subject import Subject, joined
 Reason = Literal["mentions", "meaning", "reply", "follows", "source", "derived"]
 
 _PRONOUN_REACH = 3  # For how many exchanges "she" may still mean the subject, if nobody else has come up.
+_SPOKEN_CHARS = 5_000  # What is past this in a turn was pasted, and its pronouns and names are its own.
 _ANSWER_TERMS = 6  # A turn with more terms than this, and none of the question's, is on something new.
 _NAME_ROUNDS = 3  # A name leads to turns that give another. Further than this, it is no longer the subject.
 
@@ -109,7 +110,7 @@ class _Selection:
     def learn_names(self) -> bool:
         """An agent's reply may name anyone, so names are learnt from the user's turns and from facts."""
         learnt = [
-            self._subject.learn_names(self._texts[at], is_answer=at in self._name_answers)
+            self._subject.learn_names(self._texts[at][:_SPOKEN_CHARS], is_answer=at in self._name_answers)
             for at, reason in self.chosen.items()
             if reason != "meaning"
             and (self.memories[at].role == "user" or self.memories[at].identity != "event")
@@ -122,7 +123,7 @@ class _Selection:
         pronouns = self._subject.pronouns
         for exchange in exchanges:
             first, *replies = exchange
-            text = self._texts[first]
+            text = self._texts[first][:_SPOKEN_CHARS]
             if first not in self.chosen and self._goes_on(text, distance, question, pronouns):
                 self.chosen[first] = "follows"
                 if "name" in question or "called" in question:
@@ -141,7 +142,7 @@ class _Selection:
             elif not is_small_talk(text):
                 distance += 1
             asked = (
-                _QUESTION.findall(self._texts[exchange[-1]]) if replies and replies[-1] in self.chosen else []
+                _QUESTION.findall(self._texts[exchange[-1]][-_SPOKEN_CHARS:]) if replies and replies[-1] in self.chosen else []
             )
             question = " ".join(each for each in asked if not _OPEN_QUESTION.search(each))
 

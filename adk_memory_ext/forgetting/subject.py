@@ -21,7 +21,7 @@ _FORMER = re.compile(
 )
 _STEP = re.compile(rf"(?i)\b(step|half)[-‐‑ ]({_RELATION})\b")
 _IN_LAW = re.compile(rf"(?i)\b({_RELATION})[-‐‑ ]in[-‐‑ ]law\b")
-_MAY_BE_COMPOUND = re.compile(r"ex[-‐‑– ]|former|step|half|law")  # Far quicker than the three.
+_MAY_BE_COMPOUND = re.compile(r"(?:ex|former|step|half)[-‐‑– ]|in[-‐‑ ]law")  # Far quicker than the three.
 _PERSON = rf"(?:ex|step|half)?(?P<relation>{_RELATION})(?:inlaw)?|ex"
 _SOMEONE = re.compile(rf"(?i)\b(?:my|our) (?:\w+ )?(?P<who>{_PERSON})\b")
 
@@ -80,6 +80,7 @@ class Subject:
     Attributes:
         pronouns: Those that can stand for it. A subject that is not known to be a person takes "it" too.
         related_terms: Those with which talk of it goes on.
+        keywords: Its words without the rest. To an embedder, "my" would bring it near all that has "my".
         learnt: The first word of each name that texts have given it.
     """
 
@@ -91,6 +92,7 @@ class Subject:
         self._needs_capital: set[int] = set()
         self._people: set[str] = set()
         self.learnt: list[str] = []
+        self.keywords: list[str] = []
         parts = _LIST.split(joined(topic))
         self._phrases = [phrase for part in parts for phrase in self._read(part, is_first=part is parts[0])]
         if not self._phrases:
@@ -193,6 +195,7 @@ class Subject:
             return  # "Her lawyer" is found by way of her. Any lawyer is not meant.
         kept = {word: plain for word, plain in zip(written, bare, strict=True) if plain not in words.FRAMING}
         kept = {word: plain for word, plain in kept.items() if self.terms_of(word)}
+        self.keywords += kept
         kept = {word: plain for word, plain in kept.items() if plain not in words.GENERAL} or kept
         people = [word for word, plain in kept.items() if re.fullmatch(_PERSON, plain)]
         self._people.update(kept[word] for word in people)
