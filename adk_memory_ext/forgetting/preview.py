@@ -36,7 +36,11 @@ async def preview_stored(
     """Looks at every row, hidden versions too, and by meaning as well if there is an embedder."""
     subject = Subject(topic, await database.read(scope.key, lambda: database.language))
     now, tags = database.now(), vectors.embedding.tags if vectors else ()
-    direction = await vectors.embedding.try_query(" ".join(subject.keywords)) if vectors and not subject.is_person else None
+    direction = (
+        await vectors.embedding.try_query(" ".join(subject.keywords))
+        if vectors and not subject.is_person
+        else None
+    )
     memories: list[Memory] = []
     cosines: dict[str, float] = {}
 

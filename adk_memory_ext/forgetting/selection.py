@@ -142,7 +142,9 @@ class _Selection:
             elif not is_small_talk(text):
                 distance += 1
             asked = (
-                _QUESTION.findall(self._texts[exchange[-1]][-_SPOKEN_CHARS:]) if replies and replies[-1] in self.chosen else []
+                _QUESTION.findall(self._texts[exchange[-1]][-_SPOKEN_CHARS:])
+                if replies and replies[-1] in self.chosen
+                else []
             )
             question = " ".join(each for each in asked if not _OPEN_QUESTION.search(each))
 

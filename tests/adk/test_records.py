@@ -10,7 +10,6 @@ from google.adk.memory import InMemoryMemoryService as AdkInMemory
 from google.adk.sessions.sqlite_session_service import SqliteSessionService
 from google.adk.tools import ToolContext
 from google.adk.tools.agent_tool import AgentTool
-from google.adk.workflow import RetryConfig, Workflow, node
 from pydantic import BaseModel, Field
 
 from adk_memory_ext import (
@@ -24,10 +23,11 @@ from adk_memory_ext import (
     save_to_memory,
 )
 from adk_memory_ext.adk import outbox
-from tests.adk.chat import SCOPE, Chat, Watched, agent, call, entry, hits, results, seed, stored
+from tests.adk.chat import SCOPE, Chat, Watched, agent, call, entry, hits, needs_adk, results, seed, stored
 from tests.adk.trading import TOOLS, Trade, buy, place_order, trades
 
 NVDA, AMD = "Traded: BUY NVDA $1000", "Traded: BUY AMD $1000"
+NEEDS_WORKFLOWS = needs_adk((2, 0), "has no workflows")
 
 
 def trader(*replies, tools=TOOLS, **options):
@@ -114,6 +114,7 @@ async def test_two_identical_records_in_one_call_stay_apart_unless_they_share_an
     assert len(await records(service)) == 3
 
 
+@needs_adk((2, 6), "may not run a resumed call again")
 async def test_call_that_is_run_again_after_a_crash_is_one_record():
     ids, before_crash = [], []
 
@@ -136,7 +137,10 @@ async def test_call_that_is_run_again_after_a_crash_is_one_record():
     assert await records(service) == [NVDA]
 
 
+@NEEDS_WORKFLOWS
 async def test_workflow_step_that_is_retried_is_one_record_each_run():
+    from google.adk.workflow import RetryConfig, Workflow, node
+
     attempts = []
 
     @node(retry_config=RetryConfig(max_attempts=2, initial_delay=0, jitter=0))
@@ -170,7 +174,14 @@ async def test_failed_writes_wait_in_state_across_a_restart_and_the_next_save_de
 
 
 @pytest.mark.filterwarnings("ignore:.*Agent is deprecated")
-@pytest.mark.parametrize("shape", ["sequence", "parallel", "workflow"])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "sequence",
+        "parallel",
+        pytest.param("workflow", marks=needs_adk((2, 13), "may drop the state that a node's callback sets")),
+    ],
+)
 async def test_callbacks_deliver_among_other_agents_without_making_the_session_stale(tmp_path, shape):
     class Flaky(Watched):
         async def add_memory(self, **arguments):
@@ -179,6 +190,8 @@ async def test_callbacks_deliver_among_other_agents_without_making_the_session_s
 
     agents = [trader(*[buy("NVDA")] * count, "Done", name=f"a{count}") for count in (1, 2, 3)]
     if shape == "workflow":
+        from google.adk.workflow import Workflow
+
         root = Workflow(name="all", edges=[("START", *agents)])
     else:
         root = (ParallelAgent if shape == "parallel" else SequentialAgent)(name="all", sub_agents=agents)
@@ -227,6 +240,7 @@ async def test_record_that_waits_is_not_delivered_after_its_session_is_erased():
     assert await stored(service) == ["hello", "Hello"]
 
 
+@needs_adk((2, 6), "may not tell a plugin of a run that fails")
 async def test_record_waits_even_if_its_tool_then_raises():
     async def place_order(symbol: str, tool_context: ToolContext):
         await trades.record(tool_context, Trade(symbol=symbol))

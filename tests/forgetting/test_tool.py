@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from google.adk.agents import Agent, LiveRequestQueue
 from google.adk.memory import InMemoryMemoryService as AdkInMemory
+from google.adk.models.llm_response import LlmResponse
 from google.adk.tools.agent_tool import AgentTool
 from google.genai import types
 
@@ -16,7 +18,21 @@ from adk_memory_ext import (
     load_memory,
     save_to_memory,
 )
-from tests.adk.chat import SCOPE, Chat, Watched, agent, call, entry, needs_adk, results, seed, stored
+from tests.adk.chat import (
+    SCOPE,
+    USER,
+    Chat,
+    Watched,
+    agent,
+    call,
+    entry,
+    message,
+    needs_adk,
+    results,
+    seed,
+    stored,
+)
+from tests.adk.live import LiveModel
 from tests.adk.trading import buy, place_order
 
 LAWYER = entry("I am seeing a divorce lawyer", id="lawyer")
@@ -183,13 +199,39 @@ async def test_forgetting_inside_an_agent_tool_covers_the_users_own_turn():
     assert await resent(chat, service) == []
 
 
+@needs_adk((2, 13), "may not call plugins in a live run")
+async def test_live_call_loses_only_the_exchange_that_forgets():
+    def says(text):
+        return [LlmResponse(content=message(text, "model"), turn_complete=True)]
+
+    service, queue, inputs = (
+        InMemoryMemoryService(),
+        LiveRequestQueue(),
+        ["I like tea", REQUEST, "I keep bees"],
+    )
+    await seed(service, LAWYER)
+    calls = [LlmResponse(content=types.Content(role="model", parts=[call("forget", id="lawyer")]))]
+    model = LiveModel(turns=[says("Noted"), calls, says(DONE), says("Good hobby")])
+    chat = Chat(Agent(name="voice", model=model, tools=[forget]), service, MemoryPlugin())
+    queue.send_content(message(inputs.pop(0)))
+    async for event in chat.runner.run_live(user_id=USER, session_id="s1", live_request_queue=queue):
+        if event.turn_complete:
+            queue.send_content(message(inputs.pop(0))) if inputs else queue.close()
+    assert (
+        await stored(service)
+        == await resent(chat, service)
+        == ["I like tea", "Noted", "I keep bees", "Good hobby"]
+    )
+
+
 async def test_record_that_waits_is_forgotten_too():
     service = Watched()
     service.failing = {"add_memory"}
     root = agent(
         buy("NVDA"), call("forget", topic="NVDA"), confirm(), "Done", "Hi", tools=[place_order, forget]
     )
-    chat = Chat(root, service, MemoryPlugin())
+    root.after_agent_callback = save_to_memory
+    chat = Chat(root, service)
     await chat.say("Buy NVDA and forget it")
     service.failing = set()
     await chat.say("Hello")
