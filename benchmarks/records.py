@@ -45,9 +45,9 @@ def entries(count):
         )
 
 
-async def measure(label, call):
+async def measure(label, call, rounds=5):
     times = []
-    for _ in range(5):
+    for _ in range(rounds):
         started, cpu = time.perf_counter(), time.process_time()
         await call()
         times.append((time.perf_counter() - started, time.process_time() - cpu))
@@ -67,7 +67,7 @@ async def main(count, uri):
         print(f"| {count:,} records | Median time | CPU time | Peak memory |\n|---|---|---|---|")
         for label, query in QUERIES.items():
             await measure(label, lambda query=query: trades.query(service, **query, **SCOPE))
-        await measure("preview of a topic", lambda: service.preview_forget(**SCOPE, topic="my ex-wife"))
+        await measure("preview of a topic", lambda: service.preview_forget(**SCOPE, topic="my ex-wife"), 1)
         await service.erase(**SCOPE)
 
 
