@@ -22,6 +22,9 @@ from . import editing, moving, reading, upkeep
         upkeep.reindex,
         moving.backfill,
         reading.profile,
+        editing.forget,
+        moving.load,
+        upkeep.distill,
     ],
 )
 @click.version_option(package_name="adk-memory-ext")

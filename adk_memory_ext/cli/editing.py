@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
-from contextlib import suppress
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout, suppress
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
@@ -13,7 +15,15 @@ from ..model.memory import Kind
 from ..model.scope import SharedScope
 from ..service.capabilities import supports
 from . import output
-from .options import Owner, create_option, json_option, owner_options, pass_service, yes_option
+from .options import (
+    Owner,
+    create_option,
+    embedder_option,
+    json_option,
+    owner_options,
+    pass_service,
+    yes_option,
+)
 from .reading import pages
 
 if TYPE_CHECKING:
@@ -111,6 +121,41 @@ async def erase(
         _confirm("every memory" if session_id is None else f'every memory of session "{session_id}"', owner)
     count = await service.erase(**owner, session_id=session_id)
     output.report(as_json, f"Erased {output.counted(count)}.", erased=count)
+
+
+@click.command()
+@pass_service(searches=True)
+@click.argument("topic")
+@owner_options
+@click.option("--keep", multiple=True, metavar="ID", help="Spare this memory of the preview.")
+@click.option("--dry-run", is_flag=True, help="Only show the preview.")
+@yes_option
+@embedder_option
+@json_option
+async def forget(
+    service: ExtendedMemoryService,
+    topic: str,
+    owner: Owner,
+    keep: Sequence[str],
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """Show all that is about a topic, then destroy it."""
+    found = await service.preview_forget(**owner, topic=topic)
+    if unknown := set(keep) - {each.id for each in found}:
+        raise InvalidInputError(f"--keep {min(unknown)} is not in the preview; check it with --dry-run")
+    chosen = [each for each in found if each.id not in keep]
+    if chosen and not (as_json and (yes or dry_run)):
+        with redirect_stdout(sys.stderr if as_json else sys.stdout):
+            output.print_preview(chosen)
+    count = 0 if dry_run else len(chosen)
+    if count:
+        if not yes:
+            _confirm(output.counted(count), owner)
+        await service.delete_memories(**owner, memory_ids=[str(each.id) for each in chosen])
+    sentence = f"{'Would forget' if dry_run else 'Forgot'} {output.counted(len(chosen))}."
+    output.report(as_json, sentence, forgotten=count, memories=chosen)
 
 
 def _confirm(what: str, owner: Owner) -> None:

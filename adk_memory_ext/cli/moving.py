@@ -13,8 +13,9 @@ import click
 
 from ..model.errors import InvalidInputError
 from . import output
-from .options import create_option, json_option, pass_service, user_options
+from .options import Owner, create_option, json_option, owner_options, pass_service, user_options
 from .output import counted
+from .upkeep import finish_embedding
 
 if TYPE_CHECKING:
     from .. import ExtendedMemoryService, MemoryService, SharedScope
@@ -114,8 +115,40 @@ async def backfill(
                 skipped += 1
                 output.note(f"Warning: skipped session {key.session_id}: {error}")
             progress(done, len(work))
+    await finish_embedding(service)
     read = len(work) - skipped
     sentence = f"Read {counted(events, 'event', 'events')} from {counted(read, 'session', 'sessions')}."
     output.report(as_json, sentence, sessions=read, events=events, skipped=skipped)
     if skipped:
         raise InvalidInputError(f"Skipped {counted(skipped, 'session', 'sessions')}; the rest are stored")
+
+
+@click.command()
+@pass_service()
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@owner_options
+@create_option
+@json_option
+async def load(service: ExtendedMemoryService, paths: Sequence[str], owner: Owner, as_json: bool) -> None:
+    """Keep a scope in step with Markdown, text and PDF files.
+
+    Each PATH is a file or a folder. A second run adds, updates and removes only what has changed.
+    """
+    with output.progress_bar("Loading") as progress:
+        report = await service.load_documents(**owner, paths=paths, progress=progress)
+    await finish_embedding(service)
+    for path, cause in report.failed.items():
+        output.note(f"Warning: {path}: {cause}")
+    sentence = (
+        f"Files: {report.added:,} added, {report.updated:,} updated, {report.removed:,} removed,"
+        f" {report.unchanged:,} unchanged. Wrote {counted(report.sections, 'section', 'sections')}."
+    )
+    if report.skipped:
+        sentence += f" Skipped {counted(report.skipped, 'file', 'files')} of another type."
+    if report.rejected:
+        sentence += f" The write policy rejected {counted(report.rejected, 'section', 'sections')}."
+    output.report(as_json, sentence, **vars(report))
+    if report.failed:
+        raise InvalidInputError(
+            f"{counted(len(report.failed), 'file', 'files')} could not be read; the rest are loaded"
+        )

@@ -90,6 +90,15 @@ def print_entries(entries: Sequence[MemoryEntry], *, header: bool = True) -> Non
     _print_table(["When (UTC)", "Memory"], rows, header=header)
 
 
+def print_preview(entries: Sequence[MemoryEntry]) -> None:
+    rows = []
+    for entry in entries:
+        why, status, current = map(entry.custom_metadata.get, ("why", "status", "current_text"))
+        remark = f"{status}; its current text goes too: {current}" if current else status or ""
+        rows.append((_when(entry.timestamp), why or "", _memory(entry, remark)))
+    _print_table(["When (UTC)", "Why", "Memory"], rows)
+
+
 def print_explanation(explanation: Explanation) -> None:
     from ..transfer.lines import to_json
 
@@ -123,7 +132,7 @@ def print_explanation(explanation: Explanation) -> None:
 
 
 def print_stats(stats: Sequence[ScopeStats]) -> None:
-    counts = ("memories", "retired", "expired", "embedded")
+    counts = ("memories", "retired", "expired", "embedded", "waiting")
     rows = [
         (
             each.app_name,
@@ -194,7 +203,7 @@ def _plain(value: Any) -> Any:
     if is_dataclass(value):
         return {each.name: _plain(getattr(value, each.name)) for each in fields(value)}
     if isinstance(value, Mapping):
-        return dict(value)
+        return {name: _plain(each) for name, each in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
     return value.isoformat() if isinstance(value, datetime) else value

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 import click
 
+from ..model.errors import BackendError
+from ..model.scope import SharedScope
 from ..service.capabilities import supports
 from . import output
 from .options import embedder_option, json_option, pass_service
@@ -18,7 +21,7 @@ if TYPE_CHECKING:
 @pass_service(needs="upkeep")
 @json_option
 async def stats(service: MemoryService, as_json: bool) -> None:
-    """Count the memories of each app and user."""
+    """Count the memories of each app and user, and those that wait for a vector."""
     (output.print_json if as_json else output.print_stats)(await service.stats())
 
 
@@ -44,3 +47,65 @@ async def reindex(service: MemoryService, as_json: bool) -> None:
     with output.progress_bar("Reindexing") as progress:
         count = await service.reindex(progress=progress)
     output.report(as_json, f"Reindexed {output.counted(count)}.", reindexed=count)
+
+
+@click.command()
+@pass_service(needs="distillation")
+@click.option("--model", required=True, metavar="NAME", help="The chat model, named as for an ADK agent.")
+@click.option("--instruction", default="", metavar="TEXT", help="Added to the built-in instruction.")
+@click.option(
+    "--timeout",
+    type=click.IntRange(1, 86_400),
+    default=300,  # No conversation waits for this job, so a slow local model gets its time.
+    show_default=True,
+    metavar="SECONDS",
+    help="How long one call to the model may take.",
+)
+@click.option("--app", metavar="NAME", help="Only this app.")
+@click.option("--user", metavar="ID", help="Only this user.")
+@json_option
+async def distill(
+    service: MemoryService,
+    model: str,
+    instruction: str,
+    timeout: int,
+    app: str | None,
+    user: str | None,
+    as_json: bool,
+) -> None:
+    """Have a chat model read every user's unread turns, and store the facts in them."""
+    from ..distill.llm_extractor import LlmExtractor
+
+    extractor = LlmExtractor(model, instruction=instruction, timeout=timedelta(seconds=timeout))
+    scopes = [
+        each
+        for each in await service.stats()
+        if app in (None, each.app_name) and user in (None, each.user_id)
+    ]
+    stored = failed = 0
+    with output.progress_bar("Distilling") as progress:
+        for done, scope in enumerate(scopes, 1):
+            user_id = SharedScope(scope.user_id) if scope.shared else scope.user_id
+            try:
+                stored += len(
+                    await service.distill(app_name=scope.app_name, user_id=user_id, extractor=extractor)
+                )
+            except BackendError as error:
+                failed += 1
+                output.note(f'Warning: user "{scope.user_id}" in app "{scope.app_name}": {error}')
+            progress(done, len(scopes))
+    await finish_embedding(service)
+    users = len(scopes) - failed
+    sentence = f"Distilled {output.counted(stored)}. Up to date: {output.counted(users, 'user', 'users')}."
+    output.report(as_json, sentence, stored=stored, users=users, failed=failed)
+    if failed:
+        raise BackendError(
+            f"Turns of {output.counted(failed, 'user', 'users')} are still unread; run it again"
+        )
+
+
+async def finish_embedding(service: ExtendedMemoryService) -> None:
+    """A save leaves a long backlog to the background, which would end with the command."""
+    if supports(service, "upkeep") and any(each.waiting for each in await service.stats()):
+        with output.progress_bar("Embedding") as progress:
+            await service.sweep(progress=progress)

@@ -29,6 +29,9 @@ COMMANDS = {
     "reindex": (),
     "backfill": ("session.db",),
     "profile": ANN,
+    "forget": ("bees", "--yes", *ANN),
+    "load": (".", *ANN),
+    "distill": ("--model", "gemini-flash-latest"),
 }
 
 
