@@ -33,7 +33,7 @@ Outcome = Literal["stored", "present", "destroyed", "expired", "removed"]
 def merge_order(line: Line) -> tuple[int, float, int]:
     """Sorts a scope's lines into the order in which they are merged, whatever their order in the file.
 
-    Heads come before the history that hangs on them. Markers follow the memories, so that a fact has all
+    Heads come before their earlier versions. Markers follow the memories, so that a fact has all
     its sources before any is taken away, and reach a history before its head. Erasures come last, or they
     would shut out the file's own memories.
     """
@@ -97,7 +97,7 @@ def _prefetch(ledger: Ledger, items: Sequence[Exported | Draft | Row]) -> None:
 def _merge_exported(ledger: Ledger, item: Exported) -> Outcome:
     memory, place = item.memory, item.place
     if place.state == State.RETIRED:
-        _make_way(ledger, memory, place)
+        _retire_if_replaced(ledger, memory, place)
     row = ledger.row(place.key)
     if place.state == State.CURRENT:
         if memory.identity == "event":
@@ -106,11 +106,11 @@ def _merge_exported(ledger: Ledger, item: Exported) -> Outcome:
         place = place._replace(key=key_of(memory.id), family=family)
     if memory.is_expired(ledger.now):
         if row is None:
-            lapsed = place._replace(body=encode(memory), session=session_key(memory.session_id))
-            ledger.put(marker_for(lapsed, expired=True))
+            expired = place._replace(body=encode(memory), session=session_key(memory.session_id))
+            ledger.put(marker_for(expired, expired=True))
         return "expired"
-    if row and not holds_memory(row) and _bars(row, memory, place.digest):
-        return _gone(row)
+    if row and not holds_memory(row) and _keeps_out(row, memory, place.digest):
+        return _outcome_of(row)
     if row and holds_memory(row) and _is_same_version(row, memory, place.digest):
         return _update(ledger, row, memory)
     supported = _without_lost_sources(ledger, memory)
@@ -126,7 +126,7 @@ def _merge_exported(ledger: Ledger, item: Exported) -> Outcome:
     return "stored"
 
 
-def _make_way(ledger: Ledger, memory: Memory, place: Row) -> None:
+def _retire_if_replaced(ledger: Ledger, memory: Memory, place: Row) -> None:
     """If a superseded version, or one before it, is still the latest of its id here, puts that behind the head."""
     latest = ledger.row(key_of(memory.id))
     head = None if place.family is None else ledger.head(place.family)
@@ -143,10 +143,10 @@ def _make_way(ledger: Ledger, memory: Memory, place: Row) -> None:
 
 
 def _merge_earlier(ledger: Ledger, memory: Memory, place: Row, head: Row | None) -> Outcome:
-    """An earlier version is stored only behind a head, so that it falls when the head does."""
+    """An earlier version is stored only behind a head, so that it is destroyed when the head is."""
     latest = ledger.row(key_of(memory.id))
-    if latest and latest.state == State.GONE and _bars(latest, memory, place.digest):
-        return _gone(latest)
+    if latest and latest.state == State.GONE and _keeps_out(latest, memory, place.digest):
+        return _outcome_of(latest)
     if head is None:
         return "present" if latest and holds_memory(latest) else "destroyed"
     if memory.version >= decode(head.body).version:
@@ -186,7 +186,7 @@ def _merge_turn(ledger: Ledger, owner: Scope, draft: Draft) -> Outcome:
     if writing.write(ledger, owner, [draft]):
         return "stored"
     _, row = writing.locate_turn(ledger, draft.memory)
-    return "destroyed" if row is None else "present" if holds_memory(row) else _gone(row)
+    return "destroyed" if row is None else "present" if holds_memory(row) else _outcome_of(row)
 
 
 def _merge_draft(ledger: Ledger, draft: Draft) -> Outcome:
@@ -195,11 +195,11 @@ def _merge_draft(ledger: Ledger, draft: Draft) -> Outcome:
     memory, sent, family = draft.memory, digest_of(draft.memory), decisions.family_of(draft)
     row = ledger.row(key_of(memory.id))
     if row and row.state == State.GONE and not (draft.dated and memory.time > trace_in(row, ledger.now).time):
-        return _gone(row)
+        return _outcome_of(row)
     if memory.is_expired(ledger.now) or (row and row.digest == sent and is_expired(row, ledger.now)):
         return "expired"
     if row and row.digest == sent:
-        return "present" if holds_memory(row) else _gone(row)
+        return "present" if holds_memory(row) else _outcome_of(row)
     if draft.dated and _is_erased(ledger, memory, memory.time):
         return "destroyed"
     head = None if family is None else ledger.head(family)
@@ -209,8 +209,8 @@ def _merge_draft(ledger: Ledger, draft: Draft) -> Outcome:
     if draft.dated and any(decode(rival.body).time > memory.time for rival in rivals):
         return "present"
     for rival in rivals:
-        may_be_twin = rival is row or decisions.is_anonymous(draft)
-        if may_be_twin and any(version.digest == sent for version in ledger.versions(rival)):
+        may_be_resend = rival is row or decisions.is_anonymous(draft)
+        if may_be_resend and any(version.digest == sent for version in ledger.versions(rival)):
             return "present"
     # As a dated entry it keeps the id that its content gives it, which is how the next import knows it.
     return "stored" if writing.write_entry(ledger, Draft(memory), family) else "present"
@@ -244,22 +244,22 @@ def _merge_note(ledger: Ledger, incoming: Row) -> None:
     row = ledger.row(incoming.key)
     if row and row.state != State.NOTE:
         return
-    note, news = ledger.note(incoming.key), load(incoming.body)
-    for name in news.keys() - {"erased_at"}:
-        note[name] = sorted({*news[name], *note.get(name, ())})
-    if news.get("erased_at", -math.inf) > note.get("erased_at", -math.inf):
-        note["erased_at"] = news["erased_at"]
+    note, theirs = ledger.note(incoming.key), load(incoming.body)
+    for name in theirs.keys() - {"erased_at"}:
+        note[name] = sorted({*theirs[name], *note.get(name, ())})
+    if theirs.get("erased_at", -math.inf) > note.get("erased_at", -math.inf):
+        note["erased_at"] = theirs["erased_at"]
         if "user_id" in note and not ledger.select(Selection(state=State.CURRENT, limit=1)):
             # Nothing of the erased user is left here either, so the name goes too.
             note, ledger.destroyed = {"erased_at": note["erased_at"]}, True
     ledger.set_note(incoming.key, note)
 
 
-def _gone(marker: Row) -> Outcome:
+def _outcome_of(marker: Row) -> Outcome:
     return "expired" if load(marker.body).get("expired") else "destroyed"
 
 
-def _bars(marker: Row, memory: Memory, sent: int) -> bool:
+def _keeps_out(marker: Row, memory: Memory, sent: int) -> bool:
     """Only an id that the caller chose can be used again, and only for new content."""
     if marker.state == State.NOTE or memory.identity != "id":
         return True
@@ -295,10 +295,10 @@ def _is_erased(ledger: Ledger, memory: Memory, known_since: float) -> bool:
 
 
 def _without_lost_sources(ledger: Ledger, memory: Memory) -> Memory | None:
-    """A derived memory without the turns that were destroyed here, or None if it cannot stand without them."""
+    """A derived memory without the turns that were destroyed here, or None if it must go with them."""
 
     def is_lost(_: str | None, turn_id: str) -> bool:
         row = ledger.row(key_of(turn_id))
-        return row is not None and row.state == State.GONE and _gone(row) == "destroyed"
+        return row is not None and row.state == State.GONE and _outcome_of(row) == "destroyed"
 
     return destroying.without_sources(memory, is_lost)

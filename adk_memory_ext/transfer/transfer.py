@@ -195,10 +195,10 @@ def _keep_lines(spool: Spool[Line], lines: list[Line]) -> None:
         name = None
         if isinstance(line.item, Draft) and line.item.memory.identity != "event":
             name = ascii((line.scope, line.item.memory.id))
-            twin = spool.get(name)
-            if twin and isinstance(twin.item, Draft) and _differ(twin.item, line.item):
+            earlier = spool.get(name)
+            if earlier and isinstance(earlier.item, Draft) and _differ(earlier.item, line.item):
                 raise InvalidInputError(
-                    f"{line.place}: {twin.place} has the same id and other content; keep one"
+                    f"{line.place}: {earlier.place} has the same id and other content; keep one"
                 )
         spool.put([(name, (line.scope, *merging.merge_order(line)), line)])
 
