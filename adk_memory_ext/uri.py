@@ -117,6 +117,7 @@ _CORE: dict[str, Convert] = _EVERY | {
     "reranker": _reranker,
     "shared": _shared,
     "cache_bytes": _whole,
+    "store_pdf_text": _flag,
 }
 _SQLITE = _CORE | {"timeout": _duration, "mode": _one_of({mode: mode for mode in ("ro", "rw", "rwc")})}
 _POSTGRESQL = _CORE | {"timeout": _duration, "schema": _text, "max_connections": _whole}

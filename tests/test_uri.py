@@ -2,6 +2,7 @@
 
 import traceback
 from datetime import timedelta
+from inspect import signature
 from pathlib import Path
 from urllib.parse import quote
 
@@ -13,8 +14,9 @@ from adk_memory_ext import ConfigurationError, SharedScope, from_uri, redact_sec
 from adk_memory_ext.backends import CrossEncoderReranker
 from adk_memory_ext.backends.stores.postgres_url import connection_parameters
 from adk_memory_ext.backends.stores.sqlite import split_location
+from adk_memory_ext.service.options import Options
 from adk_memory_ext.testing.actors import User
-from adk_memory_ext.uri import parse_uri
+from adk_memory_ext.uri import _BACKENDS, parse_uri
 
 
 @pytest.fixture(autouse=True)
@@ -175,3 +177,17 @@ def test_any_text_gives_a_service_or_a_configuration_error(uri):
     except ConfigurationError as error:
         assert str(error)
     assert not any(Path().iterdir())
+
+
+@pytest.mark.parametrize("backend", _BACKENDS)
+def test_every_option_that_text_can_give_reaches_its_service(backend):
+    service, known, _ = _BACKENDS[backend]
+    options = signature(service).parameters.keys() | (
+        set() if backend == "rag" else Options.__optional_keys__
+    )
+    in_the_address, objects = (
+        {"db_path", "dsn", "rag_corpus"},
+        {"clock", "credentials", "http_options", "options"},
+    )
+    without_effect = {"fts", "max_event_bytes"}
+    assert known.keys() - {"mode"} == options - in_the_address - objects - without_effect
