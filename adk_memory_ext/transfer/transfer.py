@@ -176,7 +176,8 @@ class Transfer:
         return None if memory is None else replace(line, item=merging.rewritten(line.item, memory))
 
     def _merge(self, scope: str, lines: Sequence[Line]) -> tuple[Scope | None, Counter[str]]:
-        with self._database.edit(scope) as ledger:
+        memories = [line.item.memory for line in lines if not isinstance(line.item, Row)]
+        with self._database.edit(scope, memories) as ledger:
             return owner_in(ledger.note(SCOPE_NOTE)), merging.merge(ledger, lines)
 
 
