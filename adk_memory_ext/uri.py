@@ -106,6 +106,7 @@ _EVERY: dict[str, Convert] = {
     "max_chars": _whole,
     "write_policy": _one_of({"redact_secrets": redact_secrets}),
     "store_tool_results": _flag,
+    "store_pdf_text": _flag,
     "language": _text,
     "timezone": _text,
 }
@@ -117,7 +118,6 @@ _CORE: dict[str, Convert] = _EVERY | {
     "reranker": _reranker,
     "shared": _shared,
     "cache_bytes": _whole,
-    "store_pdf_text": _flag,
 }
 _SQLITE = _CORE | {"timeout": _duration, "mode": _one_of({mode: mode for mode in ("ro", "rw", "rwc")})}
 _POSTGRESQL = _CORE | {"timeout": _duration, "schema": _text, "max_connections": _whole}
