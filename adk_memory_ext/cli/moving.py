@@ -55,9 +55,10 @@ async def import_(
     user_id: str | SharedScope | None,
     as_json: bool,
 ) -> None:
-    """Merge an export, lines written by hand, mem0's memories or ChatGPT's conversations.json.
+    """Merge an export, or move in from mem0 or ChatGPT.
 
-    FILE may be - for standard input. --app, --user and --shared are for what names no app or user of its own.
+    FILE is an export, lines written by hand, mem0's memories or ChatGPT's conversations.json, or - for standard
+    input. --app, --user and --shared are for what names no app or user of its own.
     """
     total: Counter[str] = Counter()
     for name in file:

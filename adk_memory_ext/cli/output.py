@@ -177,7 +177,8 @@ def _memory(entry: MemoryEntry, remark: str = "") -> Text:
 
     text, metadata = _text(entry), entry.custom_metadata
     shared = metadata.get("shared_scope")
-    labels = (entry.id, entry.author, metadata.get("kind"), shared and f"shared: {shared}")
+    file = metadata.get("document") and metadata.get("file")
+    labels = (entry.id, entry.author, metadata.get("kind"), file, shared and f"shared: {shared}")
     cell = Text(printable(text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]}..."))
     for line in filter(None, ("  ".join(str(label) for label in labels if label), remark)):
         cell.append(f"\n{printable(line)}", "dim")

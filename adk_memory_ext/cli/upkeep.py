@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @pass_service(needs="upkeep")
 @json_option
 async def stats(service: MemoryService, as_json: bool) -> None:
-    """Count the memories of each app and user, and those that wait for a vector."""
+    """Count each user's memories, and those waiting to be embedded."""
     (output.print_json if as_json else output.print_stats)(await service.stats())
 
 
@@ -73,7 +73,7 @@ async def distill(
     user: str | None,
     as_json: bool,
 ) -> None:
-    """Have a chat model read every user's unread turns, and store the facts in them."""
+    """Have a chat model draw facts from every user's unread turns."""
     from ..distill.llm_extractor import LlmExtractor
 
     extractor = LlmExtractor(model, instruction=instruction, timeout=timedelta(seconds=timeout))

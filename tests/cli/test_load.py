@@ -24,7 +24,8 @@ def test_second_run_does_only_what_changed(run):
     Path("docs/shipping.txt").unlink()
     second = run("load", "memory.db", "docs", *FAQ, "--json").json
     assert (second["added"], second["removed"], second["unchanged"]) == (0, 1, 1)
-    assert "5 days" in run("search", "memory.db", "refunds", *FAQ).out
+    found = run("search", "memory.db", "refunds", *FAQ).out
+    assert ("5 days" in found, "refunds.md" in found) == (True, True)
 
 
 def test_unreadable_file_is_named_and_the_rest_are_loaded(run):
