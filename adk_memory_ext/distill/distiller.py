@@ -113,7 +113,7 @@ class Distiller:
         with span("memory.write") as current:
             learnt = await self._database.run_serialized(scope.key, commit)
             record_written(current, [memory.id for memory in learnt or ()])
-            await self._writer.follow_up(scope.key, len(learnt or ()))
+            await self._writer.follow_up(scope.key)
         return learnt
 
     async def _extract(

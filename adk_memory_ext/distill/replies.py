@@ -15,7 +15,7 @@ _THOUGHTS = re.compile(rf"\A(?!\s*[{{\[`]).*?</{_THOUGHT_TAG}", re.DOTALL | re.I
 _UNENDED_THOUGHT = re.compile(rf"\s*<{_THOUGHT_TAG}", re.IGNORECASE)
 _JSON_START = re.compile(r'\{\s*"|\[\s*[{\]]')
 _STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*[\]}])')
-_MOST_STARTS = 500
+_MOST_STARTS = 200
 """Bounds the work on a reply that is nothing but brackets."""
 _DECODER = json.JSONDecoder(strict=False)  # Models put line breaks in strings.
 

@@ -117,11 +117,6 @@ class VectorSync:
         if self._external:
             await self._external.close()
 
-    def start_over(self, scope: str, *, re_embed: bool) -> None:
-        self._restart(scope, renew=True, drop=re_embed)
-        if self.vector_store:
-            self.vector_store.clear(scope)
-
     def read_cursor(self, scope: str) -> int:
         """The revision up to which a scope's vectors are complete. Blocks."""
         return self._cursor.read(partial(self._database.store.select, scope)).revision
@@ -130,7 +125,8 @@ class VectorSync:
         """How many memories have yet to be embedded, or to be sent to the vector store. Blocks."""
         count, since = 0, self.read_cursor(scope)
         while changes := self._database.store.changes(scope, since, vectors=True, limit=PAGE):
-            for since, _, features, blob in changes:  # noqa: B007
+            since, *_ = changes[-1]
+            for _, _, features, blob in changes:
                 is_embedded = (blob or b"").startswith(self.embedding.tags)
                 count += bool(features and (self._external or not is_embedded))
         return count

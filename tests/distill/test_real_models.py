@@ -91,7 +91,7 @@ async def test_the_good_facts_of_an_odd_reply_are_stored(ann, reply):
 
 
 @pytest.mark.parametrize(
-    "reply", ["", "I cannot help.", '{"known": [], "turns": [{"id": "t1", "te', "[{" * 5_000], ids=len
+    "reply", ["", "I cannot help.", '{"known": [], "turns": [{"id": "t1", "te', "[{" * 1_000], ids=len
 )
 async def test_a_reply_with_no_answer_leaves_the_turns_unread(ann, reply):
     await ann.save("I keep bees", "What do they eat?")
@@ -125,6 +125,17 @@ async def test_a_cut_off_reply_is_tried_in_halves_and_a_bad_turn_blocks_nothing(
     assert "not distilled" in caplog.text
     assert "poison" not in caplog.text
     assert await distill(ann, restate) == []
+
+
+@pytest.mark.parametrize("kept", [None, -40], ids=["whole", "cut off"])
+async def test_a_model_that_echoes_its_input_stores_nothing_and_loses_no_turn(ann, kept):
+    await ann.save("I keep bees", "What do they eat?")
+    for _ in range(3):
+        with pytest.raises(BackendError):
+            await distill(ann, lambda request: request.contents[0].parts[0].text[:kept])
+    assert await facts(ann) == []
+    await distill(ann, ANSWER)
+    assert await facts(ann) == ["Keeps bees"]
 
 
 async def test_a_model_that_repeats_itself_on_one_turn_gives_what_it_finished(ann):

@@ -1,6 +1,7 @@
-"""The embedding routes of the Gemini API, Vertex AI and OpenAI, at their HTTP boundary."""
+"""The embedding routes of the Gemini API, Vertex AI, Cohere and OpenAI, at their HTTP boundary."""
 
 import json
+import math
 
 from tests.vertex_rag.loopback import LoopbackServer, Reply, failure
 
@@ -11,12 +12,16 @@ def vector_of(text):
 
 
 class FakeEmbeddings(LoopbackServer):
-    """`faults` are what the next requests meet: an HTTP status, "short" or "zero"."""
+    """`faults` are what the next requests meet: an HTTP status, "short" or "zero".
+
+    `quota` is the number of texts that it will still take, as Gemini counts each one of a batch.
+    """
 
     def __init__(self):
         self.requests = []
         self.texts = []
         self.faults = []
+        self.quota = math.inf
 
     def handle(self, method, path, headers, data):
         body = json.loads(data)
@@ -25,9 +30,15 @@ class FakeEmbeddings(LoopbackServer):
         if isinstance(fault, int):
             return failure(fault, f"could not embed {data.decode()}")
 
+        if "gemini-embedding-2" in path and "/locations/" in path and "/locations/global/" not in path:
+            return failure(404, "Publisher Model was not found")
+        if len(body.get("requests", [None])) > self.quota:
+            return failure(429, "You exceeded your current quota")
+
         def embed(texts, most):
             assert len(texts) <= most
             self.texts += texts
+            self.quota -= len(texts)
             vectors = [[0.0] * 3 if fault == "zero" else vector_of(text) for text in texts]
             return vectors[1:] if fault == "short" else vectors
 
@@ -39,6 +50,9 @@ class FakeEmbeddings(LoopbackServer):
         if path.endswith(":predict"):
             vectors = embed([instance["content"] for instance in body["instances"]], 1)
             return Reply({"predictions": [{"embeddings": {"values": vector}} for vector in vectors]})
+        if "texts" in body:
+            vectors = {"float": embed(body["texts"], 96)}
+            return Reply({"id": "1", "texts": body["texts"], "embeddings": vectors, "meta": {}})
         rows = [
             {"object": "embedding", "index": index, "embedding": vector}
             for index, vector in enumerate(embed(body["input"], 2_048))

@@ -9,7 +9,7 @@ from google.oauth2.credentials import Credentials
 
 from adk_memory_ext import BackendError, ConfigurationError, InMemoryMemoryService
 from adk_memory_ext.backends import GeminiEmbedder
-from adk_memory_ext.testing.actors import User
+from adk_memory_ext.testing.actors import User, entry
 from tests.backends.embedders.fake_embeddings import FakeEmbeddings, vector_of
 
 MODELS = ["gemini-embedding-2", "gemini-embedding-001"]
@@ -24,7 +24,11 @@ def server():
 def gemini(server, model=MODELS[0], *, vertex=False, **options):
     retries = {"attempts": 3, "initial_delay": 0.001, "max_delay": 0.001}
     if vertex:
-        options |= {"project": "demo", "location": "us-central1", "credentials": Credentials(token="dummy")}
+        options = {
+            "project": "demo",
+            "location": "global",
+            "credentials": Credentials(token="dummy"),
+        } | options
     else:
         options |= {"api_key": "dummy"}
     http_options = {"base_url": server.url, "retry_options": retries}
@@ -82,6 +86,31 @@ async def test_a_failure_is_explained_without_the_text(server, faults, kind, wor
     with pytest.raises(kind, match=words) as raised:
         await gemini(server).embed_documents(["my diagnosis", "tea"])
     assert "diagnosis" not in str(raised.value)
+
+
+async def test_a_region_that_lacks_the_model_is_told_of_the_global_one(server):
+    with pytest.raises(ConfigurationError, match='location="global"'):
+        await gemini(server, vertex=True, location="us-central1").embed_query("tea")
+    assert len(server.requests) == 1
+
+
+async def test_a_quota_keeps_each_answered_batch_and_starts_no_retries(server):
+    embedder = GeminiEmbedder(vertexai=False, api_key="dummy", http_options={"base_url": server.url})
+    async with InMemoryMemoryService(embedder=embedder) as service:
+        service._vectors.embedding.quota._clock = lambda: 0
+        server.quota = 100
+        await User(service).add_memory(memories=[entry(f"note {n}") for n in range(150)])
+        await service._vectors.try_catch_up(*service._database.store.scopes())
+        assert (len(server.requests), [(s.embedded, s.waiting) for s in await service.stats()]) == (
+            2,
+            [(100, 50)],
+        )
+        server.quota = 100
+        await service.sweep()
+        assert (len(server.texts), [(s.embedded, s.waiting) for s in await service.stats()]) == (
+            150,
+            [(150, 0)],
+        )
 
 
 async def test_a_missing_key_is_reported_at_the_first_call(server, monkeypatch):

@@ -63,6 +63,34 @@ async def test_a_failure_is_explained_without_the_text(server, fault, kind, word
     assert "diagnosis" not in str(raised.value)
 
 
+async def test_a_text_that_looks_like_a_file_is_sent_to_gemini_as_text(server):
+    texts = ["gs://bucket/plan.pdf", "files/notes is where I keep them", "data:image/png;base64,AAAA"]
+    embedder = LiteLlmEmbedder("gemini/gemini-embedding-2", api_key="dummy", api_base=server.url)
+    await embedder.embed_documents(texts)
+    await embedder.embed_query(texts[0])
+    assert [text.strip() for text in server.texts] == [*texts, texts[0]]
+
+
+async def test_vertex_is_sent_one_text_a_request_for_the_model_that_would_fuse_them(server, monkeypatch):
+    token = "litellm.llms.vertex_ai.vertex_llm_base.VertexBase._ensure_access_token"
+    monkeypatch.setattr(token, lambda *_, **__: ("dummy", "demo"))
+    embedder = LiteLlmEmbedder(
+        "vertex_ai/gemini-embedding-2",
+        api_base=f"{server.url}/model",
+        vertex_project="demo",
+        vertex_location="global",
+    )
+    assert len(await embedder.embed_documents(["tea", "milk"])) == 2
+    assert server.texts == ["tea", "milk"]
+
+
+async def test_cohere_is_told_which_text_is_the_query(server):
+    embedder = LiteLlmEmbedder("cohere/embed-english-v3.0", api_key="dummy", api_base=server.url)
+    await embedder.embed_documents(["tea"])
+    await embedder.embed_query("drink")
+    assert [body["input_type"] for _, body in server.requests] == ["search_document", "search_query"]
+
+
 async def test_a_missing_sdk_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "litellm", None)
     with pytest.raises(ConfigurationError, match=r"adk-memory-ext\[litellm\]"):
