@@ -201,7 +201,7 @@ def _read_version(version: Version) -> Exported:
     is_earlier = row.key is not None
     if memory.status == ("current" if is_earlier else "superseded") or (is_earlier and row.family is None):
         raise InvalidInputError("status does not agree with row; leave both as they were exported")
-    key, state = (row.key, State.RETIRED) if is_earlier else (key_of(memory.id), State.CURRENT)
+    key, state = (key_of(memory.id), State.CURRENT) if row.key is None else (row.key, State.RETIRED)
     return Exported(memory, Row(key, state, "", family=row.family, digest=row.digest))
 
 
