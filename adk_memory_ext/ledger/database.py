@@ -1,11 +1,9 @@
 """A store together with what holds for all its rows: the threads that reach it, its language, and edits."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
-from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from ..backends.stores.base import Selection, Store, Transaction
 from ..index.analysis import ANALYZER_VERSION
@@ -13,10 +11,7 @@ from ..index.features import features_of
 from ..model.errors import BackendError, ConfigurationError
 from ..model.memory import Memory
 from ..model.scope import Scope
-from ..runtime.outage import Outage, UnavailableError
-from ..runtime.process import PerProcess
-from ..runtime.timeouts import Allowance
-from ..runtime.workers import Workers
+from ..runtime.dispatcher import Dispatcher
 from .codec import load
 from .ledger import SCOPE_NOTE, Ledger, owner_in
 
@@ -25,18 +20,11 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T")
-
 _ANALYZER = "analyzer"
 """The setting `VERSION:LANGUAGE`. The version is that of the latest analyser to write, or 0 during a reindex."""
-_THREADS = 32
-_THREADS_FOR_A_SCOPE = 4  # One of them at a time has its index, and the others read the rows that they found.
-_SHARE_OF_TIMEOUT = 0.95  # The rest is for giving up, so that a call has ended by its timeout.
-
-_calls: ContextVar["dict[Database, Allowance] | None"] = ContextVar("calls", default=None)
 
 
-class Database:
+class Database(Dispatcher):
     """Scopes are given by key. Methods that are not `async` block, and belong in `read` or `run_serialized`.
 
     Attributes:
@@ -45,6 +33,7 @@ class Database:
     """
 
     def __init__(self, store: Store, config: "Config") -> None:
+        super().__init__(store.wait_seconds)
         self.store = store
         self.now = config.now
         self.settings: dict[str, str] = {}
@@ -53,38 +42,9 @@ class Database:
         self._language: str | None = None
         self._version = ANALYZER_VERSION
         self._transactions_bring_settings = False
-        self._readers = Workers(_THREADS, "adk-memory", per_key=_THREADS_FOR_A_SCOPE)
-        self._writers = Workers(_THREADS, "adk-memory-writer")
-        self._outage = PerProcess(Outage)
-
-    async def read(self, scope: str, function: Callable[..., T], *args: object) -> T:
-        """Runs a function that reads the store on one of this service's threads. `scope` may be empty.
-
-        Raises `BackendError` once the call has waited for the store's timeout, or at once in an outage.
-        """
-        return await self._run(self._readers, scope, partial(function, *args), write=False)
-
-    async def run_serialized(self, scope: str, function: Callable[..., T], *args: object) -> T:
-        """As `read`, for a function that writes. It runs after the scope's earlier ones."""
-        return await self._run(self._writers, scope, partial(function, *args), write=True)
-
-    @contextmanager
-    def one_call(self) -> Iterator[None]:
-        """Has the reads and writes inside the block share one timeout, rather than have one each."""
-        call = {self: self.allowance()}
-        token = _calls.set(call)
-        try:
-            yield
-        finally:
-            _calls.reset(token)
-            call.clear()  # For the tasks that it has started, which go on.
-
-    def allowance(self) -> Allowance:
-        """What the current call may still wait."""
-        return (_calls.get() or {}).get(self) or Allowance(self.store.wait_seconds * _SHARE_OF_TIMEOUT)
 
     def close(self) -> None:
-        self._outage.get().end()
+        super().close()
         self.store.close()
 
     @property
@@ -161,19 +121,6 @@ class Database:
         self._claim_analyzer()
         if self.language == language:  # Or another process has begun to reindex meanwhile.
             self._set_analyzer(ANALYZER_VERSION, language)
-
-    async def _run(self, workers: Workers, scope: str, work: Callable[[], T], *, write: bool) -> T:
-        def unless_down() -> T:
-            outage.check(write=write)  # It may have been found down while this was in the queue.
-            try:
-                return work()
-            except UnavailableError as error:
-                outage.begin(error)
-                raise BackendError(str(error)) from error.__cause__
-
-        outage = self._outage.get()
-        await outage.probe(write=write)
-        return await workers.run_for(scope, self.allowance(), unless_down)
 
     def _is_claimed(self) -> bool:
         return _ANALYZER in self.settings and self._version in (0, ANALYZER_VERSION)

@@ -87,7 +87,7 @@ class Outage:
                 self._grace_ends = now + _GRACE_SECONDS
             until = max(self._grace_ends, 0.0 if cause.hangs else self._probe_began + _QUICK_SECONDS)
         if until > now:
-            await asyncio.wait([asyncio.wrap_future(probe)], timeout=until - now)
+            await _wait(probe, until - now)
         self.check(write=write)
 
     def _obstacle(self, write: bool) -> UnavailableError | None:
@@ -115,3 +115,16 @@ class Outage:
                 self._cause = None
             elif cause.hangs:
                 self._start_probe(cause)
+
+
+async def _wait(probe: Future[None], seconds: float) -> None:
+    """Unlike `asyncio.wrap_future`, it never cancels the probe, which may also outlast this event loop."""
+    loop, done = asyncio.get_running_loop(), asyncio.Event()
+
+    def wake(_: object) -> None:
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(done.set)
+
+    probe.add_done_callback(wake)
+    with suppress(TimeoutError):
+        await asyncio.wait_for(done.wait(), seconds)

@@ -14,7 +14,7 @@ from ..index.features import is_outdated
 from ..index.scope_index import ScopeIndex
 from ..ledger import reanalysis
 from ..ledger.database import Database
-from ..model.errors import BackendError
+from ..model.errors import BackendError, MemoryServiceError
 from ..runtime.timeouts import Allowance, drawing_on, waiting
 
 logger = logging.getLogger(__name__)
@@ -203,7 +203,7 @@ class IndexCache:
         try:
             with drawing_on(Allowance(_SECONDS_TO_SAVE)):
                 reanalysis.save(self._database, scope, result)
-        except BackendError as error:
+        except MemoryServiceError as error:
             logger.info("New search terms were not stored, and will be made again: %s", error)
         return [(0, row.key, row.features, row.vector if self._vectors else None) for row in result.rows]
 

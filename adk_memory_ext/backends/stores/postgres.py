@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import lru_cache
-from itertools import chain, count
+from itertools import chain
 from typing import Any, ClassVar
 
 from more_itertools import sliced
@@ -20,7 +20,6 @@ from .sql import READ_SETTINGS, Connection, SqlStore, migrate, schema_version
 
 _ROWS_PER_INSERT = 500  # A statement takes at most 65,535 values.
 _QUICKLY_INDEXED_BYTES = 64 * 2**20
-_PARAMETER = re.compile(r"\?(\d?)")
 _TABLE = re.compile(r"\b(FROM|INTO|JOIN|ON|TABLE|UPDATE) (?=amx_)")
 _VALUES = re.compile(r"(?<=VALUES )(\([?, ]+\))")
 
@@ -152,7 +151,5 @@ class _PostgresConnection(Connection):
 @lru_cache(64)
 def _translated(statement: str, schema: str) -> str:
     """Numbers the parameters, and names tables in full because a pooler does not keep search_path."""
-    numbers = count(1)
-    return _PARAMETER.sub(
-        lambda mark: f"${mark[1] or next(numbers)}", _TABLE.sub(rf"\1 {schema}.", statement)
-    )
+    first, *rest = _TABLE.sub(rf"\1 {schema}.", statement).split("?")
+    return first + "".join([f"${number}{text}" for number, text in enumerate(rest, 1)])

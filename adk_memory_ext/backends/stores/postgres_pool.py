@@ -279,6 +279,8 @@ def _connection_class() -> Any:
             return connection
 
         def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
+            if not args:  # How often the silence is measured.
+                kwargs.setdefault("interval", min(0.1, self.silence_limit / 50))
             try:
                 return super().wait(_unless_silent(gen, self.silence_limit), *args, **kwargs)
             except TimeoutError as silence:

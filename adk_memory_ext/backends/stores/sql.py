@@ -30,21 +30,22 @@ _PUT = (
     f"INSERT INTO amx_rows (scope, key, {', '.join(_VALUES)}) VALUES (?, ?{', ?' * len(_VALUES)})"
     f" ON CONFLICT (scope, key) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _VALUES)}"
 )
-_CHANGES = f"FROM amx_rows WHERE scope = ?1 AND state <> {State.NOTE:d}"
+_CHANGES = f"FROM amx_rows WHERE scope = ? AND state <> {State.NOTE:d}"
+_SEEN = f"SELECT revision, key, NULL, NULL {_CHANGES} AND revision > ? AND revision <= ?"
 _CENSUS = """
     SELECT {body},
         (SELECT count(*) FROM {findable}) - (
-            SELECT count(features) FROM amx_rows WHERE scope = notes.scope AND expires_at <= ?2
+            SELECT count(features) FROM amx_rows WHERE scope = notes.scope AND expires_at <= ?
         ),
         (SELECT max(revision) FROM {findable})
-    FROM amx_scopes AS scopes CROSS JOIN amx_rows AS notes WHERE notes.scope = scopes.scope AND notes.key = ?1"""
+    FROM amx_scopes AS scopes CROSS JOIN amx_rows AS notes WHERE notes.scope = scopes.scope AND notes.key = ?"""
 READ_SETTINGS = "SELECT name, value FROM amx_settings WHERE name <> 'schema'"
 _SET_SETTING = "INSERT INTO amx_settings (name, value) VALUES (?, ?) ON CONFLICT (name) DO "
 _REPLACE_SETTING = _SET_SETTING + "UPDATE SET value = excluded.value"
 
 
 class Connection(ABC):
-    """One connection, and all that differs between dialects. Statements mark parameters with `?` or `?N`."""
+    """One connection, and all that differs between dialects. Statements mark parameters with `?`."""
 
     BYTES_TYPE: ClassVar[str]
     BODY_TYPE: ClassVar[str] = "TEXT"
@@ -139,8 +140,8 @@ class SqlStore(Store):
         if not (self._is_own("changes") and self._is_own("settings")):
             return super().poll(scope, since, seen=seen, vectors=vectors, limit=limit)
         with self._connect(write=False) as connection:
-            statement = _changes(connection, vectors=vectors, limit=limit, blobs_if="revision > ?3")
-            return connection.poll(statement, (bytes.fromhex(scope), since, seen))
+            unseen, key = _changes(connection, vectors=vectors, limit=limit), bytes.fromhex(scope)
+            return connection.poll(f"{_SEEN} UNION ALL {unseen}", (key, since, seen, key, max(since, seen)))
 
     def load(self, scope: str, since: int, *, vectors: bool, limit: int | None) -> Iterator[list[Change]]:
         key = bytes.fromhex(scope)
@@ -148,7 +149,7 @@ class SqlStore(Store):
         for (until,) in self._read(last_older, key) if self._is_own("changes") else ():
             while since < until:
                 with self._connect(write=False) as connection:
-                    where = " AND revision <= ?3 AND features IS NOT NULL"
+                    where = " AND revision <= ? AND features IS NOT NULL"
                     statement = _changes(connection, vectors=vectors, limit=limit, where=where)
                     changes = connection.execute(statement, (key, since, until))
                 since = changes[-1][0] if len(changes) == limit else until
@@ -163,7 +164,7 @@ class SqlStore(Store):
             index = "" if connection.has_table(LIVE_INDEX) else f" AND state <> {State.NOTE:d}"
             findable = f"amx_rows WHERE scope = notes.scope AND features IS NOT NULL{index}"
             rows = connection.execute(
-                _CENSUS.format(body=connection.READ_BODY, findable=findable), (note, now)
+                _CENSUS.format(body=connection.READ_BODY, findable=findable), (now, note)
             )
         return [Census(body, count, revision and revision / _MICROSECONDS) for body, count, revision in rows]
 
@@ -266,15 +267,10 @@ def _select(connection: Connection, scope: bytes, selection: Selection) -> list[
     return rows[: selection.limit]
 
 
-def _changes(
-    connection: Connection, *, vectors: bool, limit: int | None, where: str = "", blobs_if: str = ""
-) -> str:
+def _changes(connection: Connection, *, vectors: bool, limit: int | None, where: str = "") -> str:
     """The statement for a scope's changes after a revision. Those are its first two parameters."""
-    features, vector = connection.READ_FEATURES, connection.READ_VECTOR
-    if blobs_if:
-        features, vector = (f"CASE WHEN {blobs_if} THEN {each} END" for each in (features, vector))
-    columns = f"revision, key, {features}, {vector if vectors else 'NULL'}"
-    return f"SELECT {columns} {_CHANGES} AND revision > ?2{where} ORDER BY revision{_limit(limit)}"
+    columns = f"revision, key, {connection.READ_FEATURES}, {connection.READ_VECTOR if vectors else 'NULL'}"
+    return f"SELECT {columns} {_CHANGES} AND revision > ?{where} ORDER BY revision{_limit(limit)}"
 
 
 def in_parts(values: Sequence[int]) -> Iterator[Sequence[int]]:
