@@ -9,7 +9,7 @@ import threading
 import time
 import weakref
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
 from typing import Any, Generic, TypeVar
 
@@ -129,21 +129,6 @@ def without_stop_iteration(function: Callable[..., T], *args: Any) -> T:
         return function(*args)
     except StopIteration as error:
         raise RuntimeError("a function raised StopIteration") from error
-
-
-async def in_daemon_thread(function: Callable[..., T], *args: Any) -> T:
-    """Runs work that may never return, on a thread that holds up neither a pool nor the process's exit."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(without_stop_iteration(function, *args))
-            except BaseException as error:
-                future.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
-    return await asyncio.wrap_future(future)
 
 
 async def awaited(result: T | Awaitable[T]) -> T:

@@ -107,7 +107,7 @@ class WritePath:
             await self.follow_up(scope.key)
         return stored
 
-    async def follow_up(self, scope: str, count: int = 0) -> None:
+    async def follow_up(self, scope: str) -> None:
         """Waits briefly for a commit's vectors. The rest follow in the background."""
         if self._vectors:
             await self._vectors.try_catch_up(scope, seconds=WAIT_SECONDS)
@@ -143,6 +143,3 @@ class WritePath:
             if changed:
                 await self.follow_up(scope.key)
         return written
-
-
-Writer = WritePath
