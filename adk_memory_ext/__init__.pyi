@@ -39,3 +39,4 @@ from .service.presets import PostgresMemoryService as PostgresMemoryService
 from .service.presets import SqliteMemoryService as SqliteMemoryService
 from .uri import from_uri as from_uri
 from .vertex_rag.service import VertexAiRagMemoryService as VertexAiRagMemoryService
+from .web.api import memory_router as memory_router

@@ -51,6 +51,11 @@ class Conversation:
         return max(turn.time for turn in self.turns) + 86_400
 
 
+def title_of(path: Path) -> str:
+    name = path.name.split(".")[0]
+    return {"locomo10": "LoCoMo", "longmemeval": "LongMemEval", "beam": "BEAM"}.get(name, name.capitalize())
+
+
 def load(path: Path, *, five_categories: bool = False) -> list[Conversation]:
     """With `five_categories`, LoCoMo has all five categories and no photo captions, as in others' papers."""
     if zipfile.is_zipfile(path):

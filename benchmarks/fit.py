@@ -1,13 +1,15 @@
 """Fits the ranking's weights, and measures what each signal is worth.
 
-    python -m benchmarks.fit locomo10.zip preferences.json.gz
+    python -m benchmarks.fit longmemeval.json.gz beam.json.gz memora.json.gz everyday.json.gz ...
 
-One set of weights serves with and without an embedder. Held-out conversations take no part in the fit.
+One set of weights serves every file, with and without an embedder, and each file counts equally. Held-out
+conversations take no part in the fit.
 """
 
 import argparse
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC
 from pathlib import Path
@@ -18,31 +20,45 @@ from rich.progress import track
 
 from adk_memory_ext.backends.stores.base import VECTOR_TAG_BYTES
 from adk_memory_ext.index.features import features_of
-from adk_memory_ext.index.passages import embedding_texts
 from adk_memory_ext.index.scope_index import ScopeIndex
+from adk_memory_ext.index.statements import embedding_texts
 from adk_memory_ext.model.digests import key_of
 from adk_memory_ext.model.memory import Memory
 from adk_memory_ext.search.candidates import Candidates, Evidence
 from adk_memory_ext.search.intent import without_authors
-from adk_memory_ext.search.ranking import Query, rank
-from adk_memory_ext.search.signals import WEIGHTS, length, stance
+from adk_memory_ext.search.query import Query
+from adk_memory_ext.search.signals import WEIGHTS, name_of, values_of
+from adk_memory_ext.search.wording import to_embed
 
-from .conversations import Conversation, load
+from .conversations import Conversation, load, title_of
 from .report import PROGRESS, print_table
 from .saved_embedder import SavedEmbedder
 
-# All the evidence in the preference set is short and takes a stance, so a free fit would overrate both.
-FIXED = {stance: 2.5, length: -1.5}
-RIDGE = 1.0
-MODES = ("keyword", "hybrid")
+# The data has no stored facts, role-play or keyword queries, and too few other people's facts, to fit these.
+FIXED = {
+    "words",
+    "own_words",
+    "meaning",
+    "exact",
+    "only_source",
+    "in_character",
+    "importance",
+    "not_own",
+    "recency",
+}
+RIDGE = 0.003
+STEPS = 12
+MODES = ("keyword", "local")
 
 
 class Case(NamedTuple):
+    """One question in one mode: its candidates' signals, their keys, and the keys of the evidence."""
+
     group: str
     mode: str
     held_out: bool
-    index: ScopeIndex
-    query: Query
+    values: np.ndarray
+    keys: np.ndarray
     evidence: set[int]
 
 
@@ -56,52 +72,105 @@ async def cases_of(name: str, conversation: Conversation, embedder: SavedEmbedde
             changes.append((0, key_of(turn.id), features_of(memory, "english"), blob))
     index = ScopeIndex()
     index.apply(changes)
-    group = f"{name}, held out" if conversation.held_out else name
     cases = []
     for question in conversation.questions:
-        plain = Query(question.text, conversation.asked_at, UTC, "english", 10)
-        hybrid = replace(plain, vector=np.asarray(await embedder.embed_query(without_authors(index, plain))))
-        evidence = set(map(key_of, question.evidence))
-        for mode, query in zip(MODES, (plain, hybrid), strict=True):
-            cases.append(Case(group, mode, conversation.held_out, index, query, evidence))
+        plain = Query(question.text, question.asked_at or conversation.asked_at, UTC, "english", 10)
+        vector = await embedder.embed_query(without_authors(index, plain, to_embed(question.text)))
+        for mode, query in zip(MODES, (plain, replace(plain, vector=np.asarray(vector))), strict=True):
+            values, keys = signals_of(index, query)
+            cases.append(
+                Case(name, mode, conversation.held_out, values, keys, {*map(key_of, question.evidence)})
+            )
     return cases
 
 
-def examples(cases: Sequence[Case]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each question, its candidates' signals and each candidate's share of the evidence."""
-    for case in cases:
-        candidates = Candidates(Evidence(case.index, case.query), case.index.allowed(None), case.query.limit)
-        wanted = np.isin(case.index.keys[candidates.rows], list(case.evidence)) / len(case.evidence)
-        if wanted.any():
-            values = [signal(candidates) for signal in WEIGHTS]
-            yield np.array([0 * wanted if v is None else v for v in values], float).T, wanted
+def signals_of(index: ScopeIndex, query: Query) -> tuple[np.ndarray, np.ndarray]:
+    allowed = index.allowed(None)
+    candidates = Candidates(Evidence(index, query, allowed), allowed, query.limit)
+    values = np.zeros((len(candidates.rows), len(WEIGHTS)), np.float32)
+    for column, each in enumerate(values_of(candidates) if len(values) else ()):
+        values[:, column] = 0 if each is None else each
+    return values, index.keys[candidates.rows]
 
 
 def fit(cases: Sequence[Case]) -> np.ndarray:
-    """Newton's method on the cross-entropy between the evidence and a softmax over the candidates."""
-    data = list(examples([case for case in cases if not case.held_out]))
-    weights = np.array([FIXED.get(signal, 0.0) for signal in WEIGHTS])
-    free = np.array([signal not in FIXED for signal in WEIGHTS])
-    for _ in range(25):
-        gradient, hessian = RIDGE * weights, RIDGE * np.eye(len(weights))
-        for values, wanted in data:
-            chances = np.exp(values @ weights - (values @ weights).max())
-            chances /= chances.sum()
-            centred = values - chances @ values
-            gradient = gradient - wanted @ centred
-            hessian += wanted.sum() * (centred.T * chances) @ centred
-        weights[free] -= 0.5 * np.linalg.solve(hessian[np.ix_(free, free)], gradient[free])
+    """Newton's method on the cross-entropy between the evidence and a softmax over each question's candidates."""
+    cases = [case for case in cases if not case.held_out and np.isin(case.keys, [*case.evidence]).any()]
+    sizes = Counter((case.group, case.mode) for case in cases)
+    worth = np.array([1 / sizes[case.group, case.mode] / len(case.evidence) for case in cases])
+    values = np.concatenate([case.values for case in cases])
+    question = np.arange(len(cases)).repeat([len(case.keys) for case in cases])
+    starts = np.flatnonzero(np.diff(question, prepend=-1))
+    wanted = np.concatenate([np.isin(case.keys, [*case.evidence]) for case in cases]).nonzero()[0]
+    keys = np.concatenate([case.keys for case in cases])
+    turn = np.unique([question[wanted], keys[wanted]], axis=1, return_inverse=True)[1].ravel()
+    free = np.array([name_of(signal) not in FIXED for signal in WEIGHTS])
+    weights = np.array([*WEIGHTS.values()]) * ~free
+    for step in range(STEPS):
+        totals = values @ weights.astype(np.float32)
+        chances = np.exp(totals - np.maximum.reduceat(totals, starts)[question]) + 1e-12
+        chances /= np.add.reduceat(chances, starts)[question]
+        # Any passage of an evidence turn will do, so they share it by their present chances.
+        target = np.zeros(len(chances), np.float32)
+        target[wanted] = chances[wanted] / np.bincount(turn, chances[wanted])[turn] * worth[question[wanted]]
+        mass = np.add.reduceat(target, starts)
+        means = np.add.reduceat(values * chances[:, None], starts)
+        gradient = values.T @ (chances * mass[question] - target) + RIDGE * weights
+        hessian = (
+            (values.T * chances * mass[question]) @ values
+            - (means.T * mass) @ means
+            + RIDGE * np.eye(len(free))
+        )
+        weights[free] -= min(0.15 * (step + 1), 1) * np.linalg.solve(
+            hessian[np.ix_(free, free)], gradient[free]
+        )
     return weights
 
 
-def recalls(cases: Sequence[Case]) -> dict[str, float]:
-    found: dict[str, list[float]] = {}
+def recalls(cases: Sequence[Case], weights: np.ndarray) -> dict[tuple[str, str], float]:
+    """By the signals alone, before the rules of precedence. A file with held-out conversations counts those."""
+    has_held_out = {case.group for case in cases if case.held_out}
+    found = defaultdict(list)
     for case in cases:
-        keys = {item.key for item in rank(case.index, case.query)}
-        found.setdefault(f"{case.group}, {case.mode}", []).append(
-            len(keys & case.evidence) / len(case.evidence)
+        if case.held_out or case.group not in has_held_out:
+            best = list(dict.fromkeys(case.keys[np.argsort(-case.values @ weights)].tolist()))[:10]
+            found[case.group, case.mode].append(len(case.evidence.intersection(best)) / len(case.evidence))
+    return {name: float(np.mean(values)) for name, values in found.items()}
+
+
+def report(cases: Sequence[Case]) -> None:
+    groups = list(dict.fromkeys(case.group for case in cases))
+    current, fitted = np.array([*WEIGHTS.values()]), fit(cases)
+    whole = recalls(cases, current)
+    unseen = {}
+    for group in groups if len(groups) > 1 else ():
+        weights = fit([case for case in cases if case.group != group])
+        unseen |= recalls([case for case in cases if case.group == group], weights)
+    print_table(
+        "Recall@10 by the signals alone, keyword / local",
+        ["Weights", *groups],
+        [
+            [title, *(" / ".join(f"{figures[group, mode]:.3f}" for mode in MODES) for group in groups)]
+            for title, figures in (
+                ("In use", whole),
+                ("Fitted", recalls(cases, fitted)),
+                ("Fitted on the others", unseen),
+            )
+            if figures
+        ],
+    )
+    rows = []
+    for at, signal in enumerate(WEIGHTS):
+        without = recalls(cases, np.where(np.arange(len(current)) == at, 0, current))
+        lost = [np.mean([whole[group, mode] - without[group, mode] for group in groups]) for mode in MODES]
+        rows.append(
+            [f"`{name_of(signal)}`", f"{current[at]:.2f}", f"{fitted[at]:.2f}", *(f"{x:+.3f}" for x in lost)]
         )
-    return {name: float(np.mean(values)) for name, values in sorted(found.items())}
+    print_table(
+        "What each signal adds, as a mean over the files",
+        ["Signal", "Weight", "Fitted", "Keyword", "Local"],
+        rows,
+    )
 
 
 async def main() -> None:
@@ -109,21 +178,12 @@ async def main() -> None:
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--vectors", type=Path, help="a file in which to keep embeddings between runs")
     arguments = parser.parse_args()
-    work = [(path.name.split(".")[0], each) for path in arguments.files for each in load(path)]
+    work = [(title_of(path), each) for path in arguments.files for each in load(path)]
     with SavedEmbedder(arguments.vectors) as embedder:
         cases = []
         for name, conversation in track(work, "Embedding", console=PROGRESS):
             cases += await cases_of(name, conversation, embedder)
-    whole = recalls(cases)
-    rows = [["all signals", "", "", *(f"{value:.3f}" for value in whole.values())]]
-    for (signal, weight), fitted in track(
-        list(zip(WEIGHTS.items(), fit(cases), strict=True)), "Weighing", console=PROGRESS
-    ):
-        WEIGHTS[signal] = 0.0
-        worth = [f"{whole[name] - value:+.3f}" for name, value in recalls(cases).items()]
-        WEIGHTS[signal] = weight
-        rows.append([f"`{signal.__name__}`", f"{weight:.2f}", f"{fitted:.2f}", *worth])
-    print_table("What each signal adds to recall@10", ["Signal", "Weight", "Fitted", *whole], rows)
+    report(cases)
 
 
 if __name__ == "__main__":

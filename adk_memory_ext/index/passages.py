@@ -2,7 +2,6 @@
 
 import re
 
-from ..model.memory import Memory
 from .blobs import spans_between_blobs
 
 PASSAGE_CHARS = 1_000
@@ -17,11 +16,6 @@ def passages_of(text: str) -> list[tuple[int, int]]:
     if len(parts) > 1:
         parts = [(start, end) for start, end in parts if _WORD.search(text, start, end)] or [(0, 0)]
     return [span for start, end in parts for span in _split(text, start, end)]
-
-
-def embedding_texts(memory: Memory) -> list[str]:
-    """What an embedder is given for a memory: one text for each passage."""
-    return [memory.text[start:end] for start, end in passages_of(memory.text)]
 
 
 def _split(text: str, start: int, stop: int) -> list[tuple[int, int]]:

@@ -1,7 +1,9 @@
 """One scope's searchable memories, as NumPy columns with a row for each passage."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,15 +11,21 @@ from numpy.typing import NDArray
 from ..backends.stores.base import Change
 from ..model.digests import key_of
 from ..model.filter import MemoryFilter, label_groups_of, period_of
+from ..model.memory import Memory
+from . import layout
 from .arrays import Floats, Mask, Rows, grown, ranges
-from .features import ASKED, HEADER, IS_FACT, IS_PREFERENCE, flagged, label_of, parse
+from .layout import ASKED, HEADER, IS_FACT, IS_PREFERENCE, flagged, label_of, parse
 from .matrix import VectorMatrix
 from .postings import Postings
 from .windows import AFTER, BEFORE, around, windows_of
 
 _LONG_SESSION = 100
+# What the user said is the memory. Counted in full, a model's long answers would make the user's words look common.
+_AGENT_WEIGHT = 1 / 8
 _FIXED_BYTES = 6_000
 _DICT_ENTRY_BYTES = 120
+# A session's ids are excluded again at each of its turns.
+_key_of = lru_cache(16_384)(key_of)
 
 
 class ScopeIndex:
@@ -27,7 +35,11 @@ class ScopeIndex:
     date by `refresh`.
 
     Attributes:
-        window: For each row, the `BEFORE` live passages before it, the row itself, and the `AFTER` after.
+        window: For a memory's first row, those of the `BEFORE` live turns before it, its own, and the `AFTER` after.
+        weights: How much each row counts in the statistics of words. It is 0 if the row is not live.
+        shapes: Equal for passages that have the same words apart from their numbers.
+        lasting: The live rows that may belong in the profile.
+        profile: The last profile that was made of them, and what for. It is dropped whenever they change.
     """
 
     def __init__(self) -> None:
@@ -36,7 +48,9 @@ class ScopeIndex:
         self.keys = np.zeros(1, np.int64)
         self.live = np.zeros(1, bool)
         self.window = np.zeros((1, BEFORE + 1 + AFTER), np.int32)
-        self._sessions = np.zeros(1, np.int32)  # A small number for each session, and 0 for facts.
+        self.weights = np.zeros(1, np.float32)
+        self.shapes = np.zeros(1, np.uint32)
+        self.sessions = np.zeros(1, np.int32)  # A small number for each session, and 0 for facts.
         self._expiry = np.full(1, -math.inf)
         self._starts = np.zeros(1, np.int64)
 
@@ -49,31 +63,38 @@ class ScopeIndex:
         self._removed = 0
 
         self.count = 0
+        self.weight = 0.0
         self.authors: dict[int, int] = {}
         self.types: dict[int, int] = {}
         self.preferences: Rows = np.zeros(0, np.intp)
+        self.lasting: Rows = np.zeros(0, np.intp)
+        self.profile: tuple[object, list[Memory]] | None = None
+        self._plays: Rows = np.zeros(0, np.intp)
         self._fresh_between = (math.inf, math.inf)
 
     @property
     def nbytes(self) -> int:
-        arrays = [getattr(self, name) for name in (*_COLUMNS, "_entries", "preferences")]
+        arrays = [getattr(self, name) for name in (*_COLUMNS, "_entries", "preferences", "lasting")]
         entries = len(self._first_rows) + len(self._session_numbers) + len(self.authors) + len(self.types)
         held = sum(array.nbytes for array in arrays) + self.postings.nbytes + self.vectors.nbytes
         return int(_FIXED_BYTES + held + entries * _DICT_ENTRY_BYTES)
+
+    @property
+    def has_plays(self) -> bool:
+        return bool(len(self._plays))
 
     def apply(self, changes: Sequence[Change]) -> None:
         """Adds, replaces or, where there are no features, removes each key. The last change to a key wins."""
         if not changes:
             return
         self._fresh_between = (math.inf, math.inf)
-        latest = {change[1]: change for change in changes}
+        latest = {key: change for change in changes for _, key, _, _ in [change]}
         for key in self._first_rows.keys() & latest.keys():
             first = self._first_rows.pop(key)
             passages = int(self.headers["passages"][first])
             self._expiry[first : first + passages] = -math.inf
             self._removed += passages
-        if added := [change for change in latest.values() if change[2] is not None]:
-            self._add(added)
+        self._add(latest.values())
         if self._removed > 16 + self.size // 4:
             self._compact()
 
@@ -107,7 +128,7 @@ class ScopeIndex:
         if filter.min_importance > 1:
             allowed &= headers["importance"] >= filter.min_importance
         if filter.exclude_ids:
-            allowed[self.rows_of([self.first_row(key_of(id)) for id in filter.exclude_ids])] = False
+            allowed[self.rows_of_ids(filter.exclude_ids)] = False
         return allowed
 
     def newest(
@@ -142,6 +163,9 @@ class ScopeIndex:
     def first_row(self, key: int) -> int:
         return self._first_rows.get(key, 0)
 
+    def rows_of_ids(self, ids: Collection[str]) -> Rows:
+        return self.rows_of([*map(self._first_rows.get, map(_key_of, ids), repeat(0))])
+
     def rows_of(self, firsts: Sequence[int] | Rows) -> Rows:
         """Every passage of the memories that begin at these rows."""
         starts = np.asarray(firsts, np.intp)
@@ -151,12 +175,51 @@ class ScopeIndex:
         start = self._starts[row]
         return {term & ~ASKED for term in self._entries[start : start + self.headers["terms"][row]].tolist()}
 
-    def _add(self, changes: Sequence[Change]) -> None:
+    def claims_of(self, row: int) -> dict[int, int]:
+        """The value that a passage claims for each subject, as labels."""
+        header = self.headers[row]
+        start = int(self._starts[row]) + int(header["terms"]) + 1
+        pairs = self._entries[
+            start : start + 2 * (int(header["flags"]) >> layout.CLAIMS_SHIFT & layout.COUNT_MASK)
+        ]
+        return dict(zip(pairs[::2].tolist(), pairs[1::2].tolist(), strict=True))
+
+    def latest_claims(self, rows: Rows, count: int) -> dict[int, list[int]]:
+        """For each subject, the last `count` of these rows that claim it, newest first, one for each run of a value."""
+        headers = self.headers.take(rows)
+        counts = (headers["flags"] >> layout.CLAIMS_SHIFT & layout.COUNT_MASK).astype(np.intp)
+        pairs = self._entries[ranges(self._starts[rows] + headers["terms"] + 1, 2 * counts)].reshape(-1, 2)
+        headers, rows = headers.repeat(counts), rows.repeat(counts)
+        order = np.lexsort([headers["order"], headers["time"], pairs[:, 0]])[::-1]
+        is_new = np.diff(pairs[order].astype(np.int64), axis=0, prepend=0).any(axis=1)
+        order = order[is_new | flagged(headers["flags"][order], IS_FACT)]
+        latest: dict[int, list[int]] = {}
+        for subject, row in zip(pairs[order, 0].tolist(), rows[order].tolist(), strict=True):
+            if len(claiming := latest.setdefault(subject, [])) < count:
+                claiming.append(row)
+        return latest
+
+    def in_character(self, rows: Rows) -> Mask:
+        """Which of these rows were said after a role-play began in their session, and before it ended."""
+        inside = np.zeros(len(rows), bool)
+        times, flags = self.headers["time"], self.headers["flags"]
+        marks = (
+            self._plays[np.isin(self.sessions[self._plays], self.sessions[rows])] if len(self._plays) else ()
+        )
+        for mark in sorted(marks, key=lambda row: (times[row], self.headers["order"][row])):
+            inside[(self.sessions[rows] == self.sessions[mark]) & (times[rows] >= times[mark])] = bool(
+                flags[mark] & layout.STARTS_PLAY
+            )
+        return inside
+
+    def _add(self, changes: Collection[Change]) -> None:
         # No object is made for each row, or Python's garbage collector would stall the whole process.
-        headers, entries = parse([change[2] or b"" for change in changes])
-        firsts = self._append([change[1] for change in changes], headers, entries)
-        if any(blobs := [change[3] or b"" for change in changes]):
-            self.vectors.put(firsts, self.headers["passages"][firsts].astype(np.intp), blobs, len(self.keys))
+        if blobs := [features for _, _, features, _ in changes if features is not None]:
+            firsts = self._append(
+                [key for _, key, features, _ in changes if features is not None], *parse(blobs)
+            )
+            if any(blobs := [vector or b"" for _, _, features, vector in changes if features is not None]):
+                self.vectors.put(firsts, blobs)
 
     def _append(self, keys: Sequence[int], headers: NDArray[np.void], entries: NDArray[np.uint32]) -> Rows:
         """Returns the first row of each memory."""
@@ -164,7 +227,6 @@ class ScopeIndex:
         if end > len(self.keys):
             for name in _COLUMNS:
                 setattr(self, name, grown(getattr(self, name), end + 4 + end // 8))
-            self.vectors.grow(len(self.keys))
         self.size = end
         is_first = headers["span"] == 0
         firsts, counts = start + is_first.nonzero()[0], headers["passages"][is_first]
@@ -181,7 +243,7 @@ class ScopeIndex:
         keys, which = np.unique(headers["session"], return_inverse=True)
         known = self._session_numbers
         numbers = np.array([known.setdefault(key, len(known) + 1) for key in keys.tolist()])
-        self._sessions[start : start + len(headers)] = numbers[which] * (headers["flags"] & IS_FACT == 0)
+        self.sessions[start : start + len(headers)] = numbers[which] * (headers["flags"] & IS_FACT == 0)
 
     def _store_entries(self, start: int, headers: NDArray[np.void], entries: NDArray[np.uint32]) -> None:
         sizes = headers["terms"].astype(np.intp) + headers["labels"]
@@ -190,34 +252,45 @@ class ScopeIndex:
             self._entries = grown(self._entries, end + end // 8)
         self._entries[first:end], self._entry_count = entries, end
         self._starts[start : start + len(headers)] = first + sizes.cumsum() - sizes
+        # Release 1's features have no shape, and there a text is only like itself.
+        self.shapes[start : start + len(headers)] = headers["digest"]
+        rows = start + (headers["flags"] >> layout.VERSION_SHIFT).nonzero()[0]
+        self.shapes[rows] = self._entries[self._starts[rows] + self.headers["terms"][rows]]
         self.postings.add(entries, np.arange(start, start + len(headers), dtype=np.uint32).repeat(sizes))
 
     def _count_in(self, rows: Rows, sign: int) -> None:
         if not len(rows):
             return
         self.count += sign * len(rows)
-        self.vectors.count_in(rows, sign)
+        flags = self.headers["flags"][rows]
+        weights = np.where(flags & (layout.FROM_AGENT | IS_FACT) == layout.FROM_AGENT, _AGENT_WEIGHT, 1)
+        self.weights[rows] = weights * (sign > 0)
+        self.weight += sign * float(weights.sum())
         for tally, field in ((self.authors, "author"), (self.types, "type")):
             for term, count in zip(*np.unique(self.headers[field][rows], return_counts=True), strict=True):
                 tally[int(term)] = tally.get(int(term), 0) + sign * int(count)
-        preferences = rows[flagged(self.headers["flags"][rows], IS_PREFERENCE)]
-        if len(preferences):
-            self.preferences = np.setxor1d(self.preferences, preferences, assume_unique=True)
+        marks = layout.STARTS_PLAY | layout.ENDS_PLAY
+        if flagged(flags, layout.LASTING | marks).any():
+            self.profile = None
+        for name, flag in (("preferences", IS_PREFERENCE), ("lasting", layout.LASTING), ("_plays", marks)):
+            if len(changed := rows[flagged(flags, flag)]):
+                setattr(self, name, np.setxor1d(getattr(self, name), changed, assume_unique=True))
 
     def _link(self, changed: Rows) -> None:
         touched = np.zeros(len(self._session_numbers) + 1, bool)
-        touched[self._sessions[changed]] = True
+        touched[self.sessions[changed]] = True
         touched[0] = False
-        rows = (touched.take(self._sessions[: self.size]) & self.live[: self.size]).nonzero()[0]
+        rows = (touched.take(self.sessions[: self.size]) & self.live[: self.size]).nonzero()[0]
+        rows = rows[self.headers["span"][rows] == 0]
         times, stale = self.headers["time"], None
         if len(rows) > _LONG_SESSION and touched.sum() == 1:  # Only the stretch that changed is sorted.
             stale = rows[around(times[rows], times[changed], BEFORE)]
             rows = rows[around(times[rows], times[stale], BEFORE)]
         rows = rows[
-            np.lexsort([self.keys[rows], self.headers["order"][rows], times[rows], self._sessions[rows]])
+            np.lexsort([self.keys[rows], self.headers["order"][rows], times[rows], self.sessions[rows]])
         ]
         whole = slice(None) if stale is None else np.isin(rows, stale)
-        self.window[rows[whole]] = windows_of(rows, self._sessions[rows])[whole]
+        self.window[rows[whole]] = windows_of(rows, self.sessions[rows])[whole]
 
     def _compact(self) -> None:
         """Drops removed rows. It runs when a quarter of the rows are, so that it costs little for each."""
@@ -227,10 +300,10 @@ class ScopeIndex:
         entries = self._entries[
             ranges(self._starts[rows], headers["terms"].astype(np.intp) + headers["labels"])
         ]
-        vectors.keep(np.append(0, rows))
+        vectors.keep(rows)
         vars(self).update(vars(ScopeIndex()), vectors=vectors)
         if len(rows):
             self._append(keys.tolist(), headers, entries)
 
 
-_COLUMNS = ("headers", "keys", "live", "window", "_sessions", "_expiry", "_starts")
+_COLUMNS = ("headers", "keys", "live", "window", "sessions", "weights", "shapes", "_expiry", "_starts")

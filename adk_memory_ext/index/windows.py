@@ -1,4 +1,4 @@
-"""Which passages are neighbours in a conversation."""
+"""Which turns are neighbours in a conversation."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from .arrays import Floats, Mask, Rows
 
 BEFORE, AFTER = 5, 2
-"""How many passages before and after one are its neighbours."""
+"""How many turns before and after one are its neighbours."""
 
 
 def windows_of(rows: Rows, sessions: NDArray[np.integer]) -> NDArray[np.int32]:

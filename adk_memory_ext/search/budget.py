@@ -1,18 +1,24 @@
 """How much a search returns: a count, a size, and a bounded share for standing preferences."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from ..index.blobs import PLACEHOLDER, without_blobs
+from ..index.passages import passages_of
 from ..ingest.entries import to_entry
 from ..ingest.text import clean
 from ..model import limits
 from ..model.errors import InvalidInputError
 from ..model.memory import Memory
+from ..model.query import Hits, WeightedQuery
 from ..model.results import SearchHit
+from .query import Ranking
 
 DEFAULT_RESULTS = 10
 DEFAULT_CHARS = 12_000
 PREFERENCE_SHARE = 0.3
+_QUESTION, _QUESTION_CHARS = re.compile(r"[^.!?\n。！？؟]+[?？؟]"), 300
 
 
 class Found(NamedTuple):
@@ -22,6 +28,7 @@ class Found(NamedTuple):
         text: The passage to show.
         standing: It is a preference that is offered whatever the query.
         shared: The name of the shared scope that it is from.
+        matched: How many memories of its scope match as fully as the best.
     """
 
     memory: Memory
@@ -30,19 +37,55 @@ class Found(NamedTuple):
     signals: Mapping[str, float] = {}
     standing: bool = False
     shared: str | None = None
+    outdated: bool = False
+    question: str | None = None
+    matched: int = 0
+
+
+def keys_to_read(ranking: Ranking) -> list[int]:
+    return list({key: None for item in ranking for key in (item.key, item.question) if key is not None})
+
+
+def found_in(ranking: Ranking, memories: Mapping[int, Memory], shared: str | None = None) -> list[Found]:
+    """Gives each ranked memory its text. Those that are not among `memories` are passed over."""
+    found = []
+    for key, span, score, signals, standing, outdated, asker in ranking:
+        if memory := memories.get(key):
+            spans = passages_of(memory.text)
+            start, end = spans[min(span, len(spans) - 1)]
+            text = without_blobs(memory.text) if "document" in memory.metadata else memory.text[start:end]
+            asked = _QUESTION.findall(memories[asker].text[-_QUESTION_CHARS:]) if asker in memories else []
+            question = asked[-1].strip() if asked else None
+            found.append(
+                Found(
+                    memory,
+                    text or PLACEHOLDER,
+                    score,
+                    signals,
+                    standing,
+                    shared,
+                    outdated,
+                    question,
+                    ranking.matched,
+                )
+            )
+    return found
 
 
 def checked_query(query: str) -> str:
     """Cuts an over-long query in the middle, since people put the question before or after what they paste."""
     if not isinstance(query, str):
         raise InvalidInputError("query is not a string; pass one")
+    if isinstance(query, WeightedQuery):
+        return WeightedQuery(checked_query(query.main), [(checked_query(a), b) for a, b in query.context])
+    query = without_blobs(query)
     if len(query) > limits.QUERY_CHARS:
         half = limits.QUERY_CHARS // 2
         query = f"{query[:half]} {query[1 - half :]}"
     return clean(query)
 
 
-def fit(found: Sequence[Found], *, limit: int, max_chars: int) -> list[SearchHit]:
+def fit(found: Sequence[Found], *, limit: int, max_chars: int) -> Hits:
     """Takes the best of `found`, which is in order, that fit the budgets. Identical texts are shown once.
 
     Standing preferences come last. They take at most their share of each budget.
@@ -62,14 +105,17 @@ def fit(found: Sequence[Found], *, limit: int, max_chars: int) -> list[SearchHit
             if len(both) <= limit and sum(len(item.text) for item in both) <= max_chars:
                 break
         kept = both
-    return [
+    hits = [
         SearchHit(
             memory=to_entry(item.memory, text=item.text, shared=item.shared),
             score=item.score,
             signals=dict(item.signals),
+            outdated=item.outdated,
+            question=item.question,
         )
         for item in kept
     ]
+    return Hits(hits, max((item.matched for item in found[:1]), default=0))
 
 
 def _distinct(found: Sequence[Found]) -> list[Found]:

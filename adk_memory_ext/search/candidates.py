@@ -1,23 +1,42 @@
 """The first stage of a search: rough measures over the whole scope pick the passages worth scoring."""
 
+from collections.abc import Sequence
+from datetime import tzinfo
+
 import numpy as np
-from numpy.typing import NDArray
 
 from ..index.arrays import Floats, Mask, Rows
-from ..index.features import ALL_ASKED, FROM_AGENT, FROM_USER, IS_FACT, flagged
+from ..index.claims import Level
+from ..index.layout import (
+    ALL_ASKED,
+    FROM_AGENT,
+    FROM_USER,
+    IS_ASSENT,
+    IS_FACT,
+    RECALLS,
+    SMALL_TALK,
+    day_label,
+    flagged,
+)
 from ..index.scope_index import ScopeIndex
+from ..index.small_talk import is_small_talk
 from ..index.windows import BEFORE
-from .dates import within
+from .dates import Period, mentions_of, within
 from .distinct import leading
 from .intent import Intent, read_intent
 from .query import Query
 from .similarity import similarities_of
+from .topics import TopicMatches
+from .wording import Asks
 from .words import WordMatches
 
 _SEEDS = 100
 _PERIOD_STRENGTH = 0.6
-_SUBJECT_LIFT = 0.3
+_SUBJECT_LIFT = 0.4
 _QUESTION_DROP = 0.1
+_MOSTLY = 0.6
+_USUAL_RARITY, _MOST_RARITY = 10, 40
+_EVERY_ROW = slice(None)
 
 
 class Evidence:
@@ -25,55 +44,103 @@ class Evidence:
 
     Attributes:
         strengths: For every row, 0 if it has nothing in common, and about 1 if it matches in full.
+        mentions: The rows that speak of a day that the query names, as yesterday's "tomorrow" does of today.
     """
 
-    def __init__(self, index: ScopeIndex, query: Query) -> None:
+    def __init__(self, index: ScopeIndex, query: Query, allowed: Mask) -> None:
         self.index = index
-        self.intent = read_intent(index, query)
-        self.words = WordMatches(index, self.intent)
+        intent = self.intent = read_intent(index, query, allowed)
+        self.is_small_talk = is_small_talk(query.text)
+        self.words = WordMatches(index, intent)
+        self.topics = TopicMatches(index, intent, self.words) if intent.topics or intent.related else None
         self.near = similarities_of(index, query)
         self.strengths: Floats = self.words.shares
+        if self.topics and self.topics.asked:
+            self.strengths = np.maximum(self.strengths, self.topics.reaching(Level.HINTED, _EVERY_ROW))
+            self.strengths += 0.5 * self.topics.reaching(Level.MENTIONED, _EVERY_ROW)
+        if self.topics and intent.asks & Asks.ADVICE:
+            self.strengths = self.strengths + 0.3 * self.topics.related(Level.OWN, _EVERY_ROW)
         if self.near:
             self.strengths = self.strengths + self.near.strengths()
-        if self.intent.periods:
-            dated = within(index.headers["time"][: index.size], self.intent.periods)
-            self.strengths = self.strengths + _PERIOD_STRENGTH * dated
+        self.mentions = (
+            _mentions(index, intent.periods, query.zone) if intent.periods and not intent.of_talk else None
+        )
+        if intent.periods:
+            dated = within(index.headers["time"][: index.size], intent.periods)
+            self.strengths = self.strengths + _PERIOD_STRENGTH * (
+                dated if self.mentions is None else dated | self.mentions
+            )
 
 
 class Candidates:
     """The best rough matches and the turns that follow them, with what the signals read of each.
 
     Attributes:
-        window: The rows around each candidate, a column for each. The candidate itself is at `BEFORE`.
-        held: The query's terms in each row of `window`.
+        window: The turns around each candidate, a column for each. Its own turn is at `BEFORE`.
+        held: The query's terms in each turn of `window`. `shares` is how much of the query they are.
+        rarity: The query's whole weight, which is 1 for two fairly rare words.
         own: The share of the query that each candidate has itself.
-        subject: Whether its author is the one that the query is about, if it is about one.
+        subject: Whether it is by the one whom the query is about.
+        echoes: Questions about what the user once said, the agent's replies to them, and its "I don't know".
     """
 
     def __init__(self, evidence: Evidence, allowed: Mask, limit: int) -> None:
         index = self.index = evidence.index
         self.intent, self.words, self.near = evidence.intent, evidence.words, evidence.near
+        self.topics = evidence.topics
         seeds = _seeds(evidence, allowed, max(_SEEDS, 3 * limit))
         wanted = np.zeros(index.size, bool)
         # A neighbour is shown for the words around it, and not for a date or a meaning that it does not share.
-        wanted[index.window[seeds[self.words.shares[seeds] > 0], BEFORE:]] = True
+        worded = seeds[self.words.shares[seeds] > 0]
+        wanted[index.window[worded - index.headers["span"][worded], BEFORE + 1 :]] = True
         wanted[seeds] = True
-        self.rows: Rows = (wanted & allowed).nonzero()[0]
+        self.rows: Rows = _worth_showing(evidence, (wanted & allowed).nonzero()[0])
+        self.strengths = evidence.strengths[self.rows]
+        self.mentions = None if evidence.mentions is None else evidence.mentions[self.rows]
         self.headers = index.headers.take(self.rows)
         self.flags = self.headers["flags"]
-        self.window: Rows = index.window.take(self.rows, axis=0).T.astype(np.intp, order="C")
-        self.held = self.words.held_by(self.window)
+        firsts = self.rows - self.headers["span"]
+        self.window: Rows = index.window.take(firsts, axis=0).T.astype(np.intp, order="C")
+        self.held = self.words.held_by_turns(self.window)
+        self.shares = self.words.share_of(self.held)
+        self.rarity = min(self.words.rarity, _MOST_RARITY) / _USUAL_RARITY
         self.own: Floats = self.words.shares[self.rows]
-        self.subject = _subject(self.headers, self.intent)
-
-    def best_of(self, places: Rows, totals: Floats) -> int:
-        return int(
-            places[0 if len(places) == 1 else self.index.places(self.rows[places], totals[places], 1)[0]]
-        )
+        self.subject = _subject(self.flags, self.headers["author"], self.intent)
+        self.echoes = self._echoes()
 
     def share_between(self, first: int, last: int) -> Floats:
-        """The share of the query in the passages from `first` to `last`, counted from each candidate."""
+        """The share of the query in the turns from `first` to `last`, counted from each candidate's."""
         return self.words.share_of(np.bitwise_or.reduce(self.held[BEFORE + first : BEFORE + last + 1]))
+
+    def _echoes(self) -> Mask:
+        if self.intent.authors or self.intent.asks & Asks.OF_AGENT:
+            return np.zeros(len(self.rows), bool)
+        before = self.index.headers["flags"][self.window[BEFORE - 1]] & (FROM_USER | RECALLS)
+        return flagged(self.flags, RECALLS) | flagged(self.flags, FROM_AGENT) & (
+            before == FROM_USER | RECALLS
+        )
+
+
+def _worth_showing(evidence: Evidence, rows: Rows) -> Rows:
+    """Small talk is found by small talk alone, apart from a yes or no to a question about the query's subject."""
+    index, words = evidence.index, evidence.words
+    flags = index.headers["flags"][rows]
+    is_empty = flagged(flags, SMALL_TALK)
+    if evidence.is_small_talk:
+        return rows[is_empty & (words.shares[rows] > 0)]
+    if len(assents := (flags & IS_ASSENT).nonzero()[0]):
+        is_empty[assents] = words.share_of(words.asked_by(index.window[rows[assents], BEFORE - 1])) <= _MOSTLY
+    return rows[~is_empty]
+
+
+def _mentions(index: ScopeIndex, periods: Sequence[Period], zone: tzinfo) -> Mask:
+    mentions = np.zeros(index.size, bool)
+    if sources := [source for period in periods for source in mentions_of(period, zone)]:
+        tokens, starts, ends = zip(*sources, strict=True)
+        rows, which, _ = index.postings.find([*map(day_label, tokens)])
+        times = index.headers["time"][rows]
+        mentions[rows[(np.array(starts)[which] <= times) & (times < np.array(ends)[which])]] = True
+    return mentions
 
 
 def _seeds(evidence: Evidence, allowed: Mask, count: int) -> Rows:
@@ -82,23 +149,18 @@ def _seeds(evidence: Evidence, allowed: Mask, count: int) -> Rows:
     if len(rows) <= count:
         return rows
     rough = evidence.strengths[rows]
-    best = rough.max()
     headers = index.headers.take(rows)
-    rough = rough / best - headers["asked"] * (_QUESTION_DROP / ALL_ASKED)
-    if (subject := _subject(headers, evidence.intent)) is not None:
-        rough += _SUBJECT_LIFT * subject
+    rough = rough / rough.max() - headers["asked"] * (_QUESTION_DROP / ALL_ASKED)
+    rough += _SUBJECT_LIFT * _subject(headers["flags"], headers["author"], evidence.intent)
+    rough -= _SUBJECT_LIFT * flagged(headers["flags"], RECALLS)
     return leading(index, rows, rough, count)
 
 
-def _subject(headers: NDArray[np.void], intent: Intent) -> Mask | None:
-    """A stored fact is about whomever the query is about."""
-    if intent.authors:
-        named: Mask = flagged(headers["flags"], IS_FACT)
-        for author in intent.authors:
-            named |= headers["author"] == author
-        return named
-    if intent.about_agent:
-        return flagged(headers["flags"], FROM_AGENT | IS_FACT)
-    if intent.about_user or intent.wants_advice:
-        return flagged(headers["flags"], FROM_USER | IS_FACT)
-    return None
+def _subject(flags: Rows, authors: Rows, intent: Intent) -> Mask:
+    """A query is about the user unless it says otherwise. A stored fact is about whomever the query is about."""
+    if not intent.authors:
+        return flagged(flags, IS_FACT | (FROM_AGENT if intent.asks & Asks.OF_AGENT else FROM_USER))
+    named = flagged(flags, IS_FACT)
+    for author in intent.authors:
+        named |= authors == author
+    return named

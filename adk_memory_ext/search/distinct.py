@@ -5,28 +5,28 @@ from collections import Counter
 import numpy as np
 
 from ..index.arrays import Floats, Mask, Rows
-from ..index.features import HAS_ID, number_label
+from ..index.layout import HAS_ID, number_label
 from ..index.scope_index import ScopeIndex
 
 _COPIES_KEPT = 2
 
 
 def leading(index: ScopeIndex, rows: Rows, scores: Floats, count: int) -> Rows:
-    """About `count` of the best rows, in no order. Copies of a text and passages of a memory crowd out no others."""
+    """About `count` of the best rows, in no order. Near-repeats and a memory's passages crowd out no others."""
     if len(rows) <= count:
         return rows
     best: Rows = rows[scores >= np.partition(scores, -count)[-count]]
-    if len(best) <= 2 * count and len(set(_names(index, best))) * _COPIES_KEPT >= len(best):
+    if len(best) <= 2 * count and len(set(_groups(index, best))) * _COPIES_KEPT >= len(best):
         return best
-    depth = 2 * count
+    depth, most = 2 * count, max(_COPIES_KEPT, count // 3)
     while True:
         best = index.best(rows, scores, depth)
-        names = _names(index, best)
+        names = _groups(index, best)
         seen: Counter[int] = Counter()
         kept = []
         for row, name in zip(best.tolist(), names, strict=True):
             seen[name] += 1
-            if seen[name] <= _COPIES_KEPT:
+            if seen[name] <= most:
                 kept.append(row)
         if len(kept) >= count or depth >= len(rows):
             return np.array(kept[:count])
@@ -51,6 +51,12 @@ def first_distinct(index: ScopeIndex, ordered: Rows, limit: int, allowed: Mask) 
         newest = dict(zip(_names(index, copies), index.keys[copies].tolist(), strict=True))
         keys = {name: newest.get(name, key) for name, key in keys.items()}
     return list(zip(places.values(), keys.values(), index.headers["span"][rows].tolist(), strict=True))
+
+
+def _groups(index: ScopeIndex, rows: Rows) -> list[int]:
+    headers = index.headers.take(rows)
+    is_own = (headers["flags"] & HAS_ID > 0) | (headers["passages"] > 1)
+    return list(np.where(is_own, index.keys[rows], index.shapes[rows]).tolist())
 
 
 def _names(index: ScopeIndex, rows: Rows) -> list[int]:

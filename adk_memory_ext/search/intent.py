@@ -1,109 +1,200 @@
-"""What a query asks for: terms, an author, record types, periods and the sort of answer."""
+"""What a query asks of one scope: terms, topics, an author, record types, periods and the sort of answer."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from ..index.analysis import analyzer_for
-from ..index.lexicon import FIRST_PERSON, STANCE_WORDS, words
+import numpy as np
+
+from ..index.analysis import Analyzer, analyzer_for, term_of
+from ..index.arrays import Mask
+from ..index.grammar import RELATIONS
+from ..index.layout import SMALL_TALK, flagged
+from ..index.lexicon import words
 from ..index.scope_index import ScopeIndex
-from .dates import Period, periods_in
+from ..index.tokens import tokenizer
+from ..index.topics import vocabulary
+from .dates import Period, periods_in, sessions_back, without_recall_words
 from .query import Query
+from .wording import Asks, asks_of, parts_of
+from .wording import open_subject as open_subject
 
 # These say that something is to be recalled, and not what.
 _RECALLING = words("""
     discuss discussed discussing talk talked talking say said tell told mention mentioned remember recall
     remind chat chatted spoke happen happened know recent recently lately latest kind kinds type types likely
 """)
+# These shape the answer more than they name its subject.
+_FRAMING = words("""
+    many times total long ago currently current different order list earliest throughout across conversation
+    conversations sessions aspects items brought passed days weeks months summary summarize summarise comprehensive
+    suggest suggestions recommend recommendations recommended advice tips ideas good best great help give show find
+    looking based think need want like try new ways options explain wondering specific use get make called
+    walk clear quick developed develop progressed evolved including key far time topics related details various ever
+    messages requests questions discussions
+""")
+_FRAMING_WEIGHT = 0.2
+_TALKING = words(
+    "discuss discussed discussing talk talked talking chat chatted say said tell told ask asked mention"
+)
+_NO_SUBJECT = (
+    _RECALLING
+    | _TALKING
+    | words("""
+    conversation conversations session sessions things stuff going got get planned plans plan scheduled schedule agenda
+    calendar appointments appointment happening coming summarize summarise summary recap show working leave left
+""")
+)
 _LOOKING_BACK = _RECALLING | words("did was were had have earlier past last")
-_ADVICE = STANCE_WORDS | words("""
-    recommend recommended recommendation recommendations suggest suggestion suggestions advice advise should
-    best good ideas tips options ways help
-""")
-_NAMING = words("""
-    where which who name names called city cities country countries state states place places book books
-    movie movies game games
-""")
 _WORD = re.compile("[a-z]+")
 _CAPITALISED = re.compile(r"\b[^\W\d_a-z]\w+(?:['’]s)?")
 _MODAL = re.compile(r"(?:Will|May)(?= (?:I|you|we|he|she|it|they|the|my|there|this|that)\b)")
-_WHEN = re.compile(r"when\b|how long|wh(?:at|ich) (?:date|day|week|month|year|time)")
-_AGENTS_WORDS = re.compile(r"did you|you (?:said|told|gave|wrote|sent|made|found|\w+[^e]ed)\b")
-_OPEN_QUESTION = re.compile(
-    r"\W*(?:who am i|(?:tell me(?= about m)|what (?:do|did|have|were) (?:you|we|i)"
-    r" (?:know|remember|talk|discuss|chat|say|tell|told)\w*(?: you)?)"
-    r"(?: about)?(?P<user> me| myself)?(?: last time| earlier| before| recently| so far)?)\W*"
+_PERSON = f"(?:[A-Z][a-z]+|{'|'.join(sorted(RELATIONS))})"
+_ANOTHER = re.compile(
+    rf"\b(?:does|did|is|was|has) (?:my |our )?({_PERSON}) |\b({_PERSON})(?<!What)(?<!Where)(?<!Who)['’]s\b"
 )
+_TAGS = re.compile(r"#\S*")
+_PUNCTUATION = ".,?!"
 
 
 class Intent(NamedTuple):
     """A query, read against the authors and types that one scope holds.
 
     Attributes:
-        terms: How often the query has each term.
+        terms: The weight of each of its terms.
+        topics: For each topic that it asks for, the terms that ask.
+        related: Those topics, the topics of the things that it names, and those that bear on either.
+        others: The terms that name another person whom it asks about.
         authors: The terms that name an author, in order. `types` likewise.
+        session: The index's number for the session that it names, which is 0 if there is no such session.
+        only_time: It names a period or a session, and no subject.
+        of_talk: It asks what was said in a period, and not what happens in it.
+        asks: The bits of `Asks`.
     """
 
-    terms: Mapping[int, int]
+    terms: Mapping[int, float]
+    topics: Mapping[str, Sequence[int]]
+    related: Sequence[str]
+    others: list[int]
     authors: list[int]
     types: list[int]
     periods: list[Period]
-    about_user: bool
-    about_agent: bool
-    wants_advice: bool
-    wants_time: bool
-    wants_name: bool
+    session: int | None
+    only_time: bool
+    of_talk: bool
+    asks: int
 
 
-def read_intent(index: ScopeIndex, query: Query) -> Intent:
+def read_intent(index: ScopeIndex, query: Query, allowed: Mask) -> Intent:
     analyzer = analyzer_for(query.language)
-    focus = _focus(query.text)
-    lower = focus.lower()
-    said = set(_WORD.findall(lower))
-    periods = periods_in(focus, query.now, query.zone)
-    text = _MODAL.sub("", query.text)
-    # A turn that says "yesterday" is about some other day.
-    for phrase in {period.words for period in periods if period.relative}:
-        text = re.sub(re.escape(phrase), " ", text, flags=re.IGNORECASE)
-    terms = analyzer.terms([word for word in text.split() if word.lower().strip(".,?!") not in _RECALLING])
-    named = dict.fromkeys(analyzer.terms(focus.split()))
+    main, context = parts_of(query.text)
+    text, session = _MODAL.sub("", main), None
+    periods = periods_in(main, query.now, query.zone)
+    if back := sessions_back(main):
+        session, period = _session_back(index, back[0], allowed)
+        periods.append(period._replace(words=back[1]))
+    only_time = of_talk = False
+    if periods:
+        undated = _without(text, periods)
+        said = _WORD.findall(undated.lower())
+        rest = without_recall_words(undated)
+        of_talk = rest.split() != undated.split() or not _TALKING.isdisjoint(said)
+        only_time = not analyzer.terms(
+            [word for word in rest.split() if word.lower().strip(_PUNCTUATION) not in _NO_SUBJECT]
+        )
+        # A turn that says "yesterday" is about some other day.
+        text = "" if only_time else _without(text, [each for each in periods if each.relative])
+    terms: dict[int, float] = {}
+    topics: dict[str, list[int]] = {}
+    related: set[str] = set()
+    for part, weight in () if only_time else ((text, 1.0), *context):
+        _read_part(part.split(), weight, analyzer, terms, topics, related)
+    named = dict.fromkeys(analyzer.terms(text.split()))
     types = [term for term in named if index.types.get(term)]
     if not terms and not periods:
-        terms = list(named) or analyzer.every_word(text)
-    elif periods and terms and not types and said.isdisjoint(_LOOKING_BACK):
+        terms = dict.fromkeys(named or analyzer.every_word(text), 1.0)
+    elif (
+        periods
+        and terms
+        and not types
+        and not of_talk
+        and _LOOKING_BACK.isdisjoint(_WORD.findall(main.lower()))
+    ):
         # "What shall I cook today?" is not about what was said today.
         periods = [each for each in periods if not (each.relative and each.end > query.now)]
-    about_agent = "you" in said and bool(_AGENTS_WORDS.search(lower))
     authors = [term for term in named if index.authors.get(term)]
+    asks = asks_of(main)
+    others = [] if authors or not topics else analyzer.terms([a or b for a, b in _ANOTHER.findall(main)])
+    if others:
+        asks &= ~Asks.OF_USER
+    if authors:
+        asks &= ~Asks.ADVICE
     return Intent(
-        terms=Counter(terms),
-        authors=authors,
-        types=types,
-        periods=periods,
-        about_user=not about_agent and not said.isdisjoint(FIRST_PERSON),
-        about_agent=about_agent,
-        wants_advice=not about_agent and not authors and not said.isdisjoint(_ADVICE),
-        wants_time=bool(_WHEN.search(lower)),
-        wants_name=not said.isdisjoint(_NAMING),
+        terms, topics, sorted(related), others, authors, types, periods, session, only_time, of_talk, asks
     )
 
 
-def open_subject(text: str) -> Literal["anything", "user"] | None:
-    """What a query with no subject of its own is about: "what did we discuss?", or "who am I?"."""
-    if not text.strip():
-        return "anything"
-    lower = _focus(text).lower()
-    if match := _OPEN_QUESTION.fullmatch(lower):
-        return "user" if match["user"] or "who" in lower else "anything"
-    return None
+def _without(text: str, periods: Sequence[Period]) -> str:
+    for phrase in sorted({period.words for period in periods}, key=len, reverse=True):
+        text = re.sub(re.escape(phrase), " ", text, flags=re.IGNORECASE)
+    return text
+
+
+def _session_back(index: ScopeIndex, count: int, allowed: Mask) -> tuple[int, Period]:
+    """The session that is `count` back from now, or from the start if that is negative, and when it was."""
+    rows = (allowed & (index.sessions[: index.size] > 0)).nonzero()[0]
+    rows = rows[~flagged(index.headers["flags"][rows], SMALL_TALK)]
+    rows = index.best(rows, index.headers["time"][rows], None, by_importance=False)
+    sessions = index.sessions[rows if count > 0 else rows[::-1]]
+    ordered = sessions[np.sort(np.unique(sessions, return_index=True)[1])]
+    if abs(count) > len(ordered):
+        return 0, Period(0, 0, "", True)
+    session = int(ordered[abs(count) - 1])
+    times = index.headers["time"][rows[index.sessions[rows] == session]]
+    return session, Period(float(times.min()), float(times.max()) + 1, "", True)
+
+
+def _read_part(
+    said: Sequence[str],
+    weight: float,
+    analyzer: Analyzer,
+    terms: dict[int, float],
+    topics: dict[str, list[int]],
+    related: set[str],
+) -> None:
+    reader = tokenizer()
+    for word in said:
+        plain = word.lower().strip(_PUNCTUATION)
+        if plain not in _RECALLING and (own := analyzer.terms([word])):
+            for term in own:
+                terms[term] = max(weight * (_FRAMING_WEIGHT if plain in _FRAMING else 1), terms.get(term, 0))
+            for topic in reader.asked_by(word):
+                topics.setdefault(topic, []).extend(own)
+    mask = reader.mask_of(said)
+    if rules := [rule for rule in reader.rules_for(mask) if rule.role == "asks"]:
+        tokens = reader.tokens_of(said, mask)
+        for topic, _, pattern in rules:
+            if match := pattern.regex.search(tokens):
+                asking = analyzer.terms(
+                    [
+                        word
+                        for word in _WORD.findall(_TAGS.sub("", match[0]))
+                        if word in pattern.source and word not in RELATIONS
+                    ]
+                )
+                # "Where am I from?" has no term, so one is made up that nothing holds.
+                asking = [term for term in asking if term in terms] or [term_of(f"?{topic.name}")]
+                terms |= {term: max(weight, terms.get(term, 0)) for term in asking}
+                topics.setdefault(topic.name, []).extend(asking)
+    for name in {*reader.topics_in(mask), *topics}:
+        related.update([name, *vocabulary().topics[name].bears_on])
 
 
 def may_name_authors(text: str) -> bool:
     return any(word[0].isupper() for word in _CAPITALISED.findall(text, 1))
 
 
-def without_authors(index: ScopeIndex, query: Query) -> str:
+def without_authors(index: ScopeIndex, query: Query, text: str) -> str:
     """The text to embed. People seldom say their own name, so it would draw the search to others' turns."""
     index.refresh(query.now)
     analyzer = analyzer_for(query.language)
@@ -113,14 +204,5 @@ def without_authors(index: ScopeIndex, query: Query) -> str:
             "" if name[0][0].isupper() and any(map(index.authors.get, analyzer.terms([name[0]]))) else name[0]
         )
 
-    text = _CAPITALISED.sub(unless_author, query.text)
-    return text if analyzer.terms(text.split()) else query.text
-
-
-def _focus(text: str) -> str:
-    """A query stresses its main part by repeating it. The other lines are context, and only add terms."""
-    if "\n" not in text:
-        return text
-    lines = Counter(filter(str.strip, text.split("\n")))
-    first = next(iter(lines.values()))
-    return "\n".join(line for line, count in lines.items() if count >= first)
+    rest = _CAPITALISED.sub(unless_author, text)
+    return rest if analyzer.terms(rest.split()) else text

@@ -1,68 +1,61 @@
-"""Two rules of who comes first that no sum of signals can promise."""
+"""Rules of who comes first that no sum of signals can promise. Each gives a change to every candidate's total."""
 
 import numpy as np
 
+from ..index import layout
 from ..index.arrays import Floats
-from ..index.features import ALL_ASKED, FROM_USER, IS_FACT, flagged
-from ..index.windows import BEFORE
+from ..index.layout import flagged
 from .candidates import Candidates
+from .dates import within
+from .wording import Asks
 
-_STEP = 0.01
-_CLOSE = 1.5
-_MOST_COMPARED = 8
+STEP = 0.01
+"""By how much a rule puts one candidate above or below another."""
+# From this many texts that differ in their numbers alone, they are a log and not separate news.
+_FEWEST_REPEATS = 4
+_REPEAT_DROP = 2.5
 
 
-def echo(c: Candidates, totals: Floats) -> Floats | None:
-    """What the user stated outranks questions about it, and the agent's later restatements of it.
-
-    Otherwise each recall that is saved again would push its own source further down.
-    """
-    if c.intent.authors or c.intent.about_agent:
+def repeats(c: Candidates, totals: Floats) -> Floats | None:
+    """Near-repeats give way to what was said once, unless the query counts them or singles one out."""
+    if c.intent.asks & Asks.ALL or len(totals) < _FEWEST_REPEATS:
         return None
-    asking = c.headers["asked"] == ALL_ASKED
-    is_statement = flagged(c.flags, FROM_USER | IS_FACT) & ~asking & (c.own > 0)
-    stated = np.where(is_statement, totals, -np.inf)
-    best = stated.max()
-    above = ((totals >= best) & ~is_statement).nonzero()[0]
-    if best == -np.inf or not len(above):
+    shapes = c.index.shapes[c.rows]
+    ordered = np.sort(shapes)
+    common = ordered[_FEWEST_REPEATS - 1 :][ordered[_FEWEST_REPEATS - 1 :] == ordered[: 1 - _FEWEST_REPEATS]]
+    if not len(common):
         return None
-    source = c.best_of((stated == best).nonzero()[0], totals)
-    held, change = c.held[BEFORE], np.zeros(len(totals))
-    for place in above[held[above] & held[source] == held[source]].tolist():
-        terms, own = c.index.terms_of(c.rows[source]), c.index.terms_of(c.rows[place])
-        if asking[place]:
-            repeats = held[place] == held[source] or own <= c.intent.terms.keys()
-        else:
-            is_later = c.headers["time"][place] >= c.headers["time"][source]
-            repeats = is_later and 3 * len(own & terms) >= 2 * len(terms)
-        if repeats:
-            change[place] = best - _STEP - totals[place]
+    change = np.zeros(len(totals))
+    for shape in set(common.tolist()):
+        group = (shapes == shape) & ~flagged(c.flags, layout.HAS_ID)
+        if len(set(c.headers["digest"][group].tolist())) >= _FEWEST_REPEATS:
+            change[group & (c.own <= c.own[group].min())] = -_REPEAT_DROP
     return change
 
 
-def update(c: Candidates, totals: Floats) -> Floats | None:
-    """Of an author's statements that are alike and score alike, the newest comes first: it may be an update."""
-    top = totals.max()
-    best = c.best_of((totals == top).nonzero()[0], totals)
-    held = c.held[BEFORE]
-    alike = (
-        (totals >= top - _CLOSE) & (held == held[best]) & (c.headers["time"] >= c.headers["time"][best])
-    ).nonzero()[0]
-    if len(alike) < 2 or not held[best]:
+def echo(c: Candidates, totals: Floats) -> Floats | None:
+    """What the user stated outranks its echoes. Otherwise each recall that is saved would bury its own source."""
+    if not c.echoes.any():
         return None
-    first, terms = c.headers[best], c.index.terms_of(c.rows[best])
-    for place in alike[
-        c.index.places(c.rows[alike], c.headers["time"][alike], _MOST_COMPARED, by_importance=False)
-    ]:
-        if place == best:
-            break
-        if all(c.headers[place][name] == first[name] for name in ("author", "importance", "asked")):
-            own = c.index.terms_of(c.rows[place])
-            if 3 * len(own & terms) >= len(own | terms):
-                change = np.zeros(len(totals))
-                change[place] = top + _STEP - totals[place]
-                return change
-    return None
+    sources = c.subject & ~c.echoes & (c.strengths > 0)
+    # With no source, a reply that gives an answer is all there is, and outranks the questions.
+    if not sources.any():
+        sources = c.echoes & ~flagged(c.flags, layout.RECALLS) & (c.strengths > 0)
+        if not sources.any():
+            return None
+    above = np.maximum(totals - totals[sources].max() + STEP, 0) * (c.echoes & ~sources)
+    return np.asarray(np.where(above > 0, -above.max(), 0))
 
 
-RULES = (echo, update)
+def that_period(c: Candidates, totals: Floats) -> Floats | None:
+    """A query that names nothing but a time gets that time's turns before any other."""
+    if not c.intent.periods or not c.intent.only_time:
+        return None
+    reach = float(np.ptp(totals)) + STEP
+    inside = within(c.headers["time"], c.intent.periods)
+    if c.mentions is None:
+        return np.asarray(reach * inside)
+    return np.asarray(reach * np.where(c.mentions, 2 - bool(c.intent.asks & Asks.PAST), inside))
+
+
+RULES = (repeats, echo, that_period)

@@ -1,6 +1,6 @@
 """What goes into ranking, and what comes out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 from typing import NamedTuple
@@ -39,6 +39,8 @@ class Ranked(NamedTuple):
     Attributes:
         span: Which of its passages matched best.
         standing: It is a preference that is offered whatever the query.
+        outdated: A later memory has replaced what it says.
+        question: The key of the turn that asked, if it is a short answer.
     """
 
     key: int
@@ -46,3 +48,13 @@ class Ranked(NamedTuple):
     score: float
     signals: Mapping[str, float]
     standing: bool = False
+    outdated: bool = False
+    question: int | None = None
+
+
+class Ranking(list[Ranked]):
+    """`matched` is how many memories match as fully as the best of these, shown or not."""
+
+    def __init__(self, ranked: Iterable[Ranked] = (), matched: int = 0) -> None:
+        super().__init__(ranked)
+        self.matched = matched

@@ -1,27 +1,35 @@
 """Ranks one scope's memories for a query."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from ..index import layout
 from ..index.arrays import Floats, Mask, Rows
-from ..index.features import is_personal, number_label
+from ..index.layout import flagged, number_label
 from ..index.scope_index import ScopeIndex
 from .budget import PREFERENCE_SHARE
 from .candidates import Candidates, Evidence
 from .dates import within
 from .distinct import first_distinct, leading
-from .intent import open_subject
 from .precedence import RULES
-from .query import Query, Ranked
-from .signals import weigh
+from .query import Query, Ranked, Ranking
+from .shortlist import question_before, shortlist
+from .signals import itemised, weigh
+from .wording import Asks, open_subject
 
 __all__ = ["Query", "Ranked", "rank"]
 
 _RECORD_SCORE = 0.95
 """Records of a type that the query names score above this, and all else at most this."""
 _LEAST_SCORE = 0.001
+# The best total is raised to this, so that hits which are less likely still score above 0.
+_LOWEST_TOP = 8.0
+# More than any time, so that a time divided by it only breaks ties in importance.
+_ALL_TIME = 1e12
 
 
-def rank(index: ScopeIndex, query: Query) -> list[Ranked]:
+def rank(index: ScopeIndex, query: Query) -> Ranking:
     """Up to `query.limit` matches, best first, and then the standing preferences.
 
     There is one match for each memory, and one for identical texts. Scores run from 0 to 1, never rise down
@@ -29,71 +37,149 @@ def rank(index: ScopeIndex, query: Query) -> list[Ranked]:
     """
     index.refresh(query.now)
     if not index.count or not query.limit:
-        return []
+        return Ranking()
     allowed = index.allowed(query.filter)
     if subject := open_subject(query.text):
-        rows = allowed.nonzero()[0]
-        if subject == "user":
-            rows = rows[is_personal(index.headers["flags"][rows])]
-        return _foremost(index, rows, query.limit, allowed, None) + _standing(index, query, allowed, None)
-    evidence = Evidence(index, query)
-    ranked = _records(evidence, query, allowed) if evidence.intent.types else []
-    if len(ranked) < query.limit:
-        shown = {item.key for item in ranked}
-        ranked += [item for item in _matches(evidence, query, allowed) if item.key not in shown]
-    return ranked[: query.limit] + _standing(index, query, allowed, evidence.strengths)
+        return Ranking(
+            _without_subject(index, query, allowed, of_user=subject == "user")
+            + _standing(index, query, allowed, None),
+            int(np.count_nonzero(index.headers["span"][: index.size][allowed] == 0)) * (subject != "user"),
+        )
+    evidence = Evidence(index, query, allowed)
+    if evidence.intent.session is not None and evidence.intent.only_time:
+        ranking = _session(index, evidence.intent.session, query.limit, allowed)
+    else:
+        ranking = _records(evidence, query, allowed) if evidence.intent.types else Ranking()
+        if len(ranking) < query.limit:
+            shown, more = {item.key for item in ranking}, _matches(evidence, query, allowed)
+            ranking = Ranking(
+                ranking + [item for item in more if item.key not in shown], ranking.matched or more.matched
+            )
+    return Ranking(
+        ranking[: query.limit] + _standing(index, query, allowed, evidence.strengths), ranking.matched
+    )
 
 
-def _matches(evidence: Evidence, query: Query, allowed: Mask) -> list[Ranked]:
+def _matches(evidence: Evidence, query: Query, allowed: Mask) -> Ranking:
     """The best hit's score says how fully the query was matched. The others follow in proportion."""
     index = evidence.index
-    candidates = Candidates(evidence, allowed, query.limit)
-    rows = candidates.rows
-    if not len(rows):
-        return []
-    parts = weigh(candidates)
-    totals = np.add.reduce(list(parts.values()))
+    c = Candidates(evidence, allowed, query.limit)
+    if not len(c.rows):
+        return Ranking()
+    totals = weigh(c)
+    parts = itemised(c) if query.why else {}
     for rule in RULES:
-        if (change := rule(candidates, totals)) is not None:
+        if (change := rule(c, totals)) is not None:
             parts[rule.__name__] = change
             totals = totals + change
-    for depth in (2 * query.limit, None):
-        places = index.places(rows, totals, depth)
-        chosen = first_distinct(index, rows[places], query.limit, allowed)
-        if len(chosen) == query.limit or len(places) == len(rows):
-            break
-    strength = min(float(evidence.strengths[rows].max()) / (1.5 if evidence.near else 1), 1)
-    scale = _RECORD_SCORE * strength / max(float(totals[places[0]]), 1)
-    scores = (totals[places] * scale).tolist()
+    # What the prompt already shows is excluded by id, and still tells what has changed.
+    hides = query.filter and query.filter.exclude_ids
+    visible = index.allowed(replace(query.filter, exclude_ids=())) if query.filter and hides else allowed
+    picks = shortlist(c, totals, query.limit, allowed, visible)
+    base = max(_LOWEST_TOP - picks[0].total, 0)
+    strength = min(float(c.strengths.max()) / (1.5 if evidence.near else 1), 1)
+    scale = _RECORD_SCORE * strength / (picks[0].total + base)
+    ranked = []
+    for pick in picks:
+        signals = {}
+        if query.why:
+            own = (
+                {}
+                if pick.place is None
+                else {name: float(values[pick.place]) for name, values in parts.items()}
+            )
+            signals = {
+                name: value * scale for name, value in (own | pick.moves | {"base": base}).items() if value
+            }
+        score = max((pick.total + base) * scale, _LEAST_SCORE)
+        ranked.append(
+            Ranked(
+                pick.key,
+                _best_span(evidence, pick.row),
+                score,
+                signals,
+                False,
+                pick.outdated,
+                question_before(c, pick),
+            )
+        )
+    return Ranking(ranked, _as_full(evidence, np.array([pick.row for pick in picks]), allowed))
 
-    def signals(place: int) -> dict[str, float]:
-        return {name: float(values[place]) * scale for name, values in parts.items() if values[place]}
 
-    return [
-        Ranked(key, span, max(scores[at], _LEAST_SCORE), signals(places[at]) if query.why else {})
-        for at, key, span in chosen
-    ]
+def _best_span(evidence: Evidence, row: int) -> int:
+    """Which passage of a memory has most in common with the query."""
+    passages, span = evidence.index.headers[["passages", "span"]][row].tolist()
+    return int(evidence.strengths[row - span : row - span + passages].argmax()) if passages > 1 else 0
 
 
-def _records(evidence: Evidence, query: Query, allowed: Mask) -> list[Ranked]:
+def _as_full(evidence: Evidence, shown: Rows, allowed: Mask) -> int:
+    """How many memories have as much of the query as the best that is shown, and are of its period if it has one."""
+    index, intent = evidence.index, evidence.intent
+    fit = evidence.words.shares * (not intent.only_time)
+    if intent.periods:
+        fit = fit + within(index.headers["time"][: index.size], intent.periods)
+    best = fit[shown].max()
+    rows = ((fit >= best) & allowed).nonzero()[0] if best else shown[:0]
+    return len(rows) if len(rows) < 2 else int(np.count_nonzero(np.diff(index.keys[rows]))) + 1
+
+
+def _records(evidence: Evidence, query: Query, allowed: Mask) -> Ranking:
     """The records of the types named, newest first. Those that the rest of the query singles out lead."""
     index, intent = evidence.index, evidence.intent
     firsts = index.postings.find([number_label(term) for term in intent.types]).rows
     firsts = firsts[allowed[firsts] & np.isin(index.headers["type"][firsts], intent.types)]
     if not len(firsts):
-        return []
+        return Ranking()
     rows = index.rows_of(firsts)
-    times = index.headers["time"]
-    fit = evidence.words.shares[rows] + within(times[rows], intent.periods)
-    singled = fit > fit.min()
-    best = index.best(rows[singled], fit[singled], (query.limit + 1) // 2, by_importance=False)
-    newest = leading(index, firsts, times[firsts], 4 * query.limit)
-    ordered = np.append(best, index.best(newest, times[newest], None, by_importance=False))
+    sign = -1 if intent.asks & Asks.FIRST else 1
+    times, orders = index.headers["time"] * sign, index.headers["order"] * sign
+    fit = evidence.words.shares[rows] + within(index.headers["time"][rows], intent.periods)
+    singled = rows[fit > fit.min()]
+    best = singled[
+        np.lexsort([orders[singled], times[singled], fit[fit > fit.min()]])[::-1][: 4 * query.limit]
+    ]
+    newest = leading(index, firsts, times[firsts], 4 * query.limit) if sign > 0 else firsts
+    ordered = np.append(best, newest[np.lexsort([orders[newest], times[newest]])[::-1][: 4 * query.limit]])
     ranked = []
     for place, (_, key, span) in enumerate(first_distinct(index, ordered, query.limit, allowed)):
         score = _RECORD_SCORE + (1 - _RECORD_SCORE) / (1 + place)
         ranked.append(Ranked(key, span, score, {"type": score} if query.why else {}))
-    return ranked
+    return Ranking(ranked, len(np.unique(index.keys[rows[fit == fit.max()]])))
+
+
+def _session(index: ScopeIndex, session: int, limit: int, allowed: Mask) -> Ranking:
+    """A whole session in brief: what the user began it with, and then its turns from the last one back."""
+    rows = (
+        (allowed & (index.sessions[: index.size] == session)).nonzero()[0]
+        if session
+        else np.zeros(0, np.intp)
+    )
+    headers = index.headers.take(rows)
+    rows = rows[(headers["span"] == 0) & ~flagged(headers["flags"], layout.SMALL_TALK)]
+    rows = index.best(rows, index.headers["time"][rows], None, by_importance=False)
+    opening = rows[flagged(index.headers["flags"][rows], layout.FROM_USER)][-1:]
+    chosen = first_distinct(index, np.append(opening, rows), limit, allowed)
+    scores = [_RECORD_SCORE * (1 - place / (2 * limit)) for place in range(len(chosen))]
+    return Ranking(
+        [Ranked(key, span, score, {}) for (_, key, span), score in zip(chosen, scores, strict=True)],
+        len(rows),
+    )
+
+
+def _without_subject(index: ScopeIndex, query: Query, allowed: Mask, *, of_user: bool) -> list[Ranked]:
+    """The most important, then the newest. A blank query leaves nothing out, as it pages through all there is."""
+    rows = allowed.nonzero()[0]
+    flags = index.headers["flags"][rows]
+    if of_user:
+        is_own = flagged(flags, layout.FROM_USER) & flagged(flags, layout.SAYS_I)
+        rows = rows[(is_own | flagged(flags, layout.IS_FACT)) & ~flagged(flags, layout.SMALL_TALK)]
+    elif query.text.strip():
+        rows = rows[~flagged(flags, layout.SMALL_TALK)]
+    headers = index.headers[: index.size]
+    scores = headers["importance"] + headers["time"] / _ALL_TIME
+    return _foremost(
+        index, rows, query.limit, allowed, scores + of_user * 5 * flagged(headers["flags"], layout.LASTING)
+    )
 
 
 def _standing(index: ScopeIndex, query: Query, allowed: Mask, strengths: Floats | None) -> list[Ranked]:
@@ -103,14 +189,13 @@ def _standing(index: ScopeIndex, query: Query, allowed: Mask, strengths: Floats 
     wanted = np.zeros_like(allowed)
     wanted[rows] = True
     limit = max(1, int(query.limit * PREFERENCE_SHARE))
-    return [item._replace(standing=True) for item in _foremost(index, rows, limit, wanted, strengths)]
+    scores = np.zeros(index.size) if strengths is None else strengths.copy()
+    scores[rows] += 2 * flagged(index.headers["flags"][rows], layout.SAFETY)
+    return [item._replace(standing=True) for item in _foremost(index, rows, limit, wanted, scores)]
 
 
-def _foremost(
-    index: ScopeIndex, rows: Rows, limit: int, allowed: Mask, strengths: Floats | None
-) -> list[Ranked]:
-    """The most relevant, then the most important, then the newest."""
-    scores = index.headers["importance"] + index.headers["time"] / 1e12 if strengths is None else strengths
+def _foremost(index: ScopeIndex, rows: Rows, limit: int, allowed: Mask, scores: Floats) -> list[Ranked]:
+    """By score, then the most important, then the newest."""
     rows = leading(index, rows, scores[rows], 2 * limit)
     ordered = index.best(rows, scores[rows], None)
     return [Ranked(key, span, 0.0, {}) for _, key, span in first_distinct(index, ordered, limit, allowed)]

@@ -2,15 +2,16 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from google.adk.memory.memory_entry import MemoryEntry
+from more_itertools import sliced
 
 from ..backends.stores.base import Selection, State
-from ..index.passages import passages_of
 from ..ingest.entries import to_entry
 from ..ingest.text import spoken_text
 from ..ledger.codec import decode, load
@@ -22,14 +23,16 @@ from ..model.memory import Memory
 from ..model.results import SearchHit
 from ..model.scope import Scope, SharedScope, scope_of
 from ..model.times import parse_moment
-from ..runtime.process import PerProcess, in_thread
+from ..runtime.process import PerProcess
+from ..vectors.embedding import WAIT_SECONDS
 from ..vectors.sync import VectorSync
-from .budget import Found, fit
+from .budget import Found, fit, found_in, keys_to_read
 from .cache import IndexCache
-from .intent import may_name_authors, open_subject, without_authors
-from .profile import profile_among
+from .intent import may_name_authors, without_authors
+from .profile import profile_of
 from .ranking import Query, rank
 from .rerank import as_read, blend
+from .wording import has_meaning, is_english, to_embed
 
 if TYPE_CHECKING:
     from ..service.base import ExtendedMemoryService
@@ -37,8 +40,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_SUGGESTIONS = 100
-_CATCH_UP_SECONDS = 2.0
+# A turn has several vectors, so this many give about a hundred candidates.
+_SUGGESTIONS = 200
 _LISTING_PAGE = 5_000
 
 
@@ -63,7 +66,7 @@ class Searcher:
         shared: Sequence[SharedScope],
     ) -> list[SearchHit]:
         """Searches a scope and the `shared` ones, and ranks all into one list."""
-        has_subject = not open_subject(text)
+        has_subject = has_meaning(text)
         reranker = self._config.reranker if has_subject else None
         query = Query(
             text=text,
@@ -74,20 +77,17 @@ class Searcher:
             filter=filter,
             why=why,
         )
-        if self._vectors and has_subject:
-            try:
-                plain = (
-                    await self._database.read(scope.key, self._without_authors, scope, query)
-                    if may_name_authors(text)
-                    else text
-                )
-                query = replace(query, vector=await self._vectors.embedding.query(plain))
-            except BackendError as error:
-                logger.warning("Searching by keyword alone: %s", error)
-        found = await self._find(scope, query)
+        plain = to_embed(text)
+        # An English model would only add noise to the words of another language.
+        if self._vectors and has_subject and (not self._vectors.embedding.english_only or is_english(plain)):
+            if may_name_authors(plain):
+                plain = await self._database.read(scope.key, self._without_authors, scope, query, plain)
+            query = replace(query, vector=await self._vectors.embedding.try_query(plain))
+        deadline = time.monotonic() + WAIT_SECONDS  # One wait for a backlog of vectors, however many scopes.
+        found = await self._find(scope, query, deadline)
         for each in shared:
             if each.service is None:
-                found += await self._find(scope_of(scope.app_name, each), query)
+                found += await self._find(scope_of(scope.app_name, each), query, deadline)
             else:
                 found += await self._find_elsewhere(each, each.service, scope.app_name, query)
         if shared:
@@ -106,16 +106,17 @@ class Searcher:
             # The index may name a row that the store then refuses, so a few more are asked for.
             keys = index.newest(filter, now, before=before, limit=None if limit is None else limit + 8)
         memories: list[Memory] = []
-        for start in range(0, len(keys), _LISTING_PAGE):
-            page = keys[start : start + _LISTING_PAGE]
+        for page in sliced(keys, _LISTING_PAGE):
             live = self._read(scope, page, filter, now)
             memories += [live[key] for key in page if key in live]
         return memories[:limit]
 
     def profile(self, scope: Scope, max_chars: int, filter: MemoryFilter | None) -> list[MemoryEntry]:
         """Blocks."""
-        memories = self.newest(scope, limit=None, filter=filter, after=None)
-        return profile_among([to_entry(memory) for memory in memories], max_chars)
+        now = self._config.now()
+        read = partial(self._read, scope, filter=None, now=now)
+        with self.cache.get().lend(scope.key) as (index, _revision):
+            return [*map(to_entry, profile_of(index, read, now=now, filter=filter, max_chars=max_chars))]
 
     async def _find_elsewhere(
         self, shared: SharedScope, service: "ExtendedMemoryService", app_name: str, query: Query
@@ -138,13 +139,15 @@ class Searcher:
         self._unreachable.discard(shared.name)
         return [_as_found(hit, shared.name) for hit in hits]
 
-    async def _find(self, scope: Scope, query: Query) -> list[Found]:
+    async def _find(self, scope: Scope, query: Query, deadline: float) -> list[Found]:
         found, revision = await self._suggest_and_rank(scope, query)
         cache = self.cache.get()
         if self._vectors and query.vector is not None and not cache.is_embedded(scope.key, revision):
             reached: int | None = await self._database.read(scope.key, self._vectors.read_cursor, scope.key)
             if reached != revision:
-                reached = await self._vectors.try_catch_up(scope.key, seconds=_CATCH_UP_SECONDS)
+                reached = await self._vectors.try_catch_up(
+                    scope.key, seconds=max(deadline - time.monotonic(), 0)
+                )
                 found, _ = await self._suggest_and_rank(scope, query)
             if reached is not None:
                 cache.mark_embedded(scope.key, reached)
@@ -152,18 +155,13 @@ class Searcher:
 
     async def _suggest_and_rank(self, scope: Scope, query: Query) -> tuple[list[Found], int]:
         if self._vectors and self._vectors.vector_store and query.vector is not None:
-            try:
-                wanted = max(_SUGGESTIONS, 2 * query.limit)
-                nearest = await in_thread(self._vectors.vector_store.query, scope.key, query.vector, wanted)
-                query = replace(query, suggestions=nearest)
-            except BackendError as error:
-                logger.warning("Searching by keyword alone: %s", error)
-                query = replace(query, vector=None)
+            nearest = await self._vectors.suggest(scope.key, query.vector, max(_SUGGESTIONS, 2 * query.limit))
+            query = replace(query, vector=None) if nearest is None else replace(query, suggestions=nearest)
         return await self._database.read(scope.key, self._rank, scope, query)
 
-    def _without_authors(self, scope: Scope, query: Query) -> str:
+    def _without_authors(self, scope: Scope, query: Query, text: str) -> str:
         with self.cache.get().lend(scope.key) as (index, _revision):
-            return without_authors(index, query)
+            return without_authors(index, query, text)
 
     def _rank(self, scope: Scope, query: Query) -> tuple[list[Found], int]:
         """The index only suggests. What is returned is read from the store, and checked again."""
@@ -171,15 +169,8 @@ class Searcher:
             if query.language != self._database.language:  # Another process has reindexed.
                 query = replace(query, language=self._database.language)
             ranked = rank(index, query)
-        live = self._read(scope, [item.key for item in ranked], query.filter, query.now)
-        shared = scope.user_id if scope.shared else None
-        found = []
-        for key, span, score, signals, standing in ranked:
-            if memory := live.get(key):
-                spans = passages_of(memory.text)
-                start, end = spans[min(span, len(spans) - 1)]
-                found.append(Found(memory, memory.text[start:end], score, signals, standing, shared))
-        return found, revision
+        live = self._read(scope, keys_to_read(ranked), query.filter, query.now)
+        return found_in(ranked, live, scope.user_id if scope.shared else None), revision
 
     def _read(
         self, scope: Scope, keys: Sequence[int], filter: MemoryFilter | None, now: float
@@ -241,4 +232,4 @@ def _as_found(hit: SearchHit, shared: str) -> Found:
         metadata=entry.custom_metadata,
     )
     standing = hit.score == 0 and entry.custom_metadata.get("kind") == "preference"
-    return Found(memory, text, hit.score, hit.signals, standing, shared)
+    return Found(memory, text, hit.score, hit.signals, standing, shared, hit.outdated, hit.question)

@@ -1,74 +1,132 @@
-"""The second stage of a search: a candidate's relevance is the weighted sum of these signals.
+"""The second stage of a search: a candidate's total is the weighted sum of these signals.
 
-Each gives a value for every candidate, or None if it does not apply to the query.
+A signal is a function that gives a value for every candidate, or None if it does not apply to the query; or it is
+a `Trait`, which only reads flags, so that all traits can be summed at once.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
+from ..index import layout
 from ..index.arrays import Floats, Mask
-from ..index.features import (
-    ALL_ASKED,
-    HAS_NAME,
-    IS_FACT,
-    SAYS_I,
-    SAYS_WHEN,
-    TAKES_STANCE,
-    flagged,
-    is_personal,
-)
+from ..index.claims import Level
 from ..index.windows import BEFORE
 from .candidates import Candidates
 from .dates import within
+from .wording import Asks
 
 Values = Floats | Mask | None
 
 
 def words(c: Candidates) -> Values:
     """The passage has the query's terms, measured against the candidate that has most."""
-    return c.own / float(c.own.max() or 1)
+    return c.own * (1 / (c.own.max() or 1))
 
 
-def earlier_words(c: Candidates) -> Values:
-    """The share of the query in the passage and the two before it."""
-    return c.share_between(-2, 0)
+def own_words(c: Candidates) -> Values:
+    """Likewise among the passages of the one whom the query is about. With an embedder, `meaning` does this."""
+    if c.near:
+        return None
+    own = c.own * c.subject
+    return own * (1 / (own.max() or 1))
+
+
+def exact(c: Candidates) -> Values:
+    """It has nearly all of them."""
+    return c.own**3
+
+
+def only_source(c: Candidates) -> Values:
+    """It is one of few that have them all, and the one whom the query is about said nothing of the kind.
+
+    It may well be the agent alone who gave "my booking reference".
+    """
+    whole = (c.own > _NEARLY_ALL) & ~c.subject & ~c.echoes
+    if c.intent.authors or not (count := np.count_nonzero(whole)):
+        return None
+    told = c.own if (topics := topic_told(c)) is None else np.maximum(c.own, topics)
+    return whole * (max(1 - float((told * (c.subject & ~c.echoes)).max()), 0) / count**0.5)
+
+
+def reply_words(c: Candidates) -> Values:
+    """The next turn has them: a reply often names what the user only described."""
+    return c.shares[BEFORE + 1]
 
 
 def nearby_words(c: Candidates) -> Values:
-    """The share of the query within two passages either way."""
-    return c.share_between(-2, 2)
+    """The rest of a long query is in this stretch of the conversation."""
+    return c.share_between(-BEFORE, 2) * (c.rarity - 1) if c.rarity > 1 else None
 
 
-def topic(c: Candidates) -> Values:
-    """The query's rare terms are in this stretch of the conversation."""
-    return c.share_between(-BEFORE, 2) * _rarity(c)
+def dialogue(c: Candidates) -> Values:
+    """The query names a speaker, and its terms are in this turn or the two before: people answer each other."""
+    return c.share_between(-1, 0) + c.share_between(-2, 0) if c.intent.authors else None
+
+
+def dialogue_topic(c: Candidates) -> Values:
+    """The query names a speaker, and its rare terms are in this stretch of the conversation."""
+    return c.share_between(-BEFORE, 2) * c.rarity if c.intent.authors else None
 
 
 def answer(c: Candidates) -> Values:
-    """The turn before asked about the query's terms."""
-    return c.words.share_of(c.words.asked_by(c.window[BEFORE - 1])) * _rarity(c)
+    """The turn before asked about the query's terms, and not as an echo."""
+    asked = c.words.share_of(c.words.asked_by(c.window[BEFORE - 1]))
+    return asked * (c.rarity if c.intent.authors else c.subject * 0.7)
 
 
-def author(c: Candidates) -> Values:
-    """It is by the one whom the query is about: a named author, "I" or "you"."""
-    return None if c.subject is None else c.subject * _sureness(c)
+def in_character(c: Candidates) -> Values:
+    """It was said during a role-play."""
+    return c.index.in_character(c.rows) if c.index.has_plays and c.intent.asks & Asks.OF_USER else None
 
 
-def first_person(c: Candidates) -> Values:
-    """That author speaks of themselves, or it is a stored fact."""
-    says = flagged(c.flags, SAYS_I | IS_FACT)
-    return says if c.subject is None else (says & c.subject) * _sureness(c)
+def later_passage(c: Candidates) -> Values:
+    return (c.headers["span"] > 0) & (c.flags & layout.IS_FACT == 0)
 
 
-def stance(c: Candidates) -> Values:
-    """The query asks for advice, and the user says what they like, avoid or cannot have."""
-    return is_personal(c.flags) & flagged(c.flags, TAKES_STANCE) if c.intent.wants_advice else None
+def follow_on(c: Candidates) -> Values:
+    return None if c.intent.authors else c.shares[BEFORE - 1]
+
+
+def opening(c: Candidates) -> Values:
+    """It opens its session, as the turn that gives the background mostly does. A fact stands alone likewise."""
+    return np.asarray(c.window[BEFORE - 1] == 0)
+
+
+def topic(c: Candidates) -> Values:
+    """It has a word of a topic that the query asks for, as "Corolla" is of "car"."""
+    return c.topics.reaching(Level.MENTIONED, c.rows) if c.topics and c.topics.asked else None
+
+
+def topic_told(c: Candidates) -> Values:
+    """The speaker tells of their own: once for a hint, and twice for giving its value."""
+    if not c.topics or not c.topics.asked:
+        return None
+    return (c.topics.reaching(Level.HINTED, c.rows) + c.topics.reaching(Level.CLAIMED, c.rows)) * c.subject
+
+
+def related_topic(c: Candidates) -> Values:
+    """The speaker speaks of a topic that the query touches on."""
+    return c.topics.related(Level.OWN, c.rows) * c.subject if c.topics else None
+
+
+def bearing(c: Candidates) -> Values:
+    """The query asks for advice, and the passage has a topic that bears on it."""
+    return (
+        c.topics.related(Level.MENTIONED, c.rows) * c.subject
+        if c.topics and c.intent.asks & Asks.ADVICE
+        else None
+    )
 
 
 def period(c: Candidates) -> Values:
-    """It is from a period that the query names."""
-    return within(c.headers["time"], c.intent.periods) if c.intent.periods else None
+    """It is from a period that the query names, or speaks of a day in it."""
+    if not c.intent.periods:
+        return None
+    inside = within(c.headers["time"], c.intent.periods)
+    return inside if c.mentions is None else inside | c.mentions
 
 
 def just_after(c: Candidates) -> Values:
@@ -76,78 +134,139 @@ def just_after(c: Candidates) -> Values:
     return within(c.headers["time"], c.intent.periods, days_after=7) if c.intent.periods else None
 
 
-def time_words(c: Candidates) -> Values:
-    """The query asks when or gives a date, and the passage says when."""
-    return flagged(c.flags, SAYS_WHEN) if c.intent.wants_time or c.intent.periods else None
+def recency(c: Candidates) -> Values:
+    """It is later than the other candidates."""
+    ages = c.headers["time"] - c.headers["time"].min()
+    return None if c.intent.authors else ages * (1 / (ages.max() or 1))
 
 
-def names(c: Candidates) -> Values:
-    """The query asks who, where or which, and the passage has a proper name or a title."""
-    return flagged(c.flags, HAS_NAME) if c.intent.wants_name else None
+def importance(c: Candidates) -> Values:
+    """It was stored as more, or less, important than usual."""
+    return np.asarray(c.headers["importance"] - 3.0)
 
 
 def question(c: Candidates) -> Values:
     """The share of the passage that is questions, which seldom hold an answer."""
-    return np.asarray(c.headers["asked"] / ALL_ASKED)
+    return np.asarray(c.headers["asked"] * (1 / layout.ALL_ASKED))
 
 
 def length(c: Candidates) -> Values:
-    """A long passage matches more by chance."""
-    return _LENGTHS.take(c.headers["terms"], mode="clip")
+    """A long passage matches more by chance, and so does a later one of a long turn. A document less so."""
+    lengths = _LENGTHS.take(c.headers["terms"], mode="clip")
+    return np.where(c.flags & layout.IS_FACT, lengths / 3, lengths)
+
+
+def words_beside_meaning(c: Candidates) -> Values:
+    return nearby_words(c) if c.near else None
 
 
 def meaning(c: Candidates) -> Values:
-    """The passage is near the query in meaning."""
+    """The passage, or one of its statements, is near the query in meaning."""
     return c.near.z_scores(c.rows) if c.near else None
 
 
 def nearby_meaning(c: Candidates) -> Values:
-    """So is the nearest of the passages from two before it to one after."""
-    return c.near.z_scores(c.window[BEFORE - 2 : BEFORE + 2]).max(axis=0) if c.near else None
+    """So is the nearest of itself and the turns from two before it to one after."""
+    if not c.near:
+        return None
+    return np.maximum(c.near.z_scores(c.window[BEFORE - 2 : BEFORE + 2]).max(axis=0), c.near.z_scores(c.rows))
 
 
-def topic_meaning(c: Candidates) -> Values:
-    """So is the nearest in this stretch of the conversation."""
-    return c.near.z_scores(c.window).max(axis=0) if c.near else None
+class Trait(NamedTuple):
+    """The passage is by the one whom the query is about, and has one of the `flags`; the query has one of `asks`."""
+
+    name: str
+    flags: int = 0
+    asks: int = 0
 
 
-def _sureness(c: Candidates) -> float:
-    """It may well be the agent who said what "my booking code" is."""
-    return 0.5 if c.intent.about_user and not c.intent.authors and not c.intent.wants_advice else 1.0
-
-
-def _rarity(c: Candidates) -> float:
-    return min(c.words.rarity, 40) / 10
-
-
-_LENGTHS: Floats = np.clip(np.arange(61) / 30 - 1, 0, 1)
+_NEARLY_ALL = 0.85
+_LENGTHS: Floats = np.log(np.maximum(np.arange(200), 5) / 5) / 3
 
 # Fitted by benchmarks/fit.py.
-WEIGHTS: dict[Callable[[Candidates], Values], float] = {
-    words: 1.7,
-    earlier_words: 1.5,
-    nearby_words: 1.7,
-    topic: 1.3,
-    answer: 2.4,
-    author: 2.0,
-    first_person: 1.1,
-    stance: 2.5,
-    period: 4.0,
-    just_after: 1.5,
-    time_words: 1.7,
-    names: 1.0,
-    question: -1.3,
-    length: -1.5,
-    meaning: 0.36,
-    nearby_meaning: 0.21,
-    topic_meaning: 0.53,
+WEIGHTS: dict[Callable[[Candidates], Values] | Trait, float] = {
+    words: 1.00,
+    own_words: 1.20,
+    exact: 1.00,
+    only_source: 9.00,
+    reply_words: 0.53,
+    nearby_words: 2.13,
+    dialogue: 0.52,
+    dialogue_topic: 2.07,
+    answer: 2.46,
+    in_character: -6.00,
+    later_passage: -1.61,
+    follow_on: -0.80,
+    opening: 0.87,
+    topic: 3.55,
+    topic_told: 3.59,
+    related_topic: 1.09,
+    bearing: 2.47,
+    period: 1.98,
+    just_after: 1.03,
+    recency: 0.50,
+    importance: 0.30,
+    question: -1.30,
+    length: -3.22,
+    words_beside_meaning: -0.68,
+    meaning: 0.25,
+    nearby_meaning: 0.38,
+    Trait("author"): 1.81,
+    Trait("first_person", layout.SAYS_I | layout.IS_FACT, Asks.ADVICE): 2.30,
+    Trait("stance", layout.TAKES_STANCE | layout.IS_PREFERENCE, Asks.ADVICE): 1.15,
+    Trait("past", layout.TELLS_PAST, Asks.PAST): 0.79,
+    Trait("dated", layout.SAYS_WHEN): 0.45,
+    Trait("time_words", layout.SAYS_WHEN, Asks.TIME): 0.66,
+    Trait("numbers", layout.HAS_NUMBER, Asks.NUMBER | Asks.TIME): 1.27,
+    Trait("names", layout.HAS_NAME, Asks.NAME): 0.41,
+    Trait("standing_rule", layout.SETS_RULE): 0.55,
+    Trait("denial", layout.TAKES_STANCE, Asks.WHETHER): 0.67,
+    Trait("every_instance", 0, Asks.ALL): -1.61,
+    Trait("not_own", layout.OF_OTHERS, Asks.OF_USER): -0.50,
 }
+_FUNCTIONS = [signal for signal in WEIGHTS if not isinstance(signal, Trait)]
 
 
-def weigh(c: Candidates) -> dict[str, Floats]:
+def name_of(signal: Callable[[Candidates], Values] | Trait) -> str:
+    return signal.name if isinstance(signal, Trait) else signal.__name__
+
+
+def values_of(c: Candidates) -> Iterator[Values]:
+    """Each signal's values, in the order of `WEIGHTS`."""
+    for signal in WEIGHTS:
+        if not isinstance(signal, Trait):
+            yield signal(c)
+        elif signal.asks and not signal.asks & c.intent.asks:
+            yield None
+        else:
+            yield c.subject & layout.flagged(c.flags, signal.flags) if signal.flags else c.subject
+
+
+def itemised(c: Candidates) -> dict[str, Floats]:
     """What each signal that applies adds to each candidate."""
-    return {
-        signal.__name__: weight * values
-        for signal, weight in WEIGHTS.items()
-        if (values := signal(c)) is not None
-    }
+    pairs = zip(WEIGHTS.items(), values_of(c), strict=True)
+    return {name_of(signal): weight * values for (signal, weight), values in pairs if values is not None}
+
+
+def weigh(c: Candidates) -> Floats:
+    """The sum of `itemised`, more quickly."""
+    totals: Floats = _trait_totals(c.intent.asks).take(c.flags & _TRAIT_FLAGS) * c.subject
+    for signal in _FUNCTIONS:
+        if (values := signal(c)) is not None:
+            totals += WEIGHTS[signal] * values
+    return totals
+
+
+_TRAIT_FLAGS = 2 * layout.OF_OTHERS - 1
+
+
+def _trait_totals(asks: int) -> Floats:
+    """What the traits add, for every combination of flags."""
+    traits = [(signal, weight) for signal, weight in WEIGHTS.items() if isinstance(signal, Trait)]
+    return _table(tuple((each.flags, weight) for each, weight in traits if not each.asks or each.asks & asks))
+
+
+@lru_cache(32)
+def _table(traits: tuple[tuple[int, float], ...]) -> Floats:
+    every = np.arange(_TRAIT_FLAGS + 1)
+    return np.asarray(sum(weight * ((every & flags > 0) | (flags == 0)) for flags, weight in traits))

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..backends.vector_stores.base import Match
 from ..index.arrays import Floats, Rows
-from ..index.matrix import SCALE, VectorMatrix, scaled
+from ..index.layout import FROM_AGENT, IS_FACT, SMALL_TALK
+from ..index.matrix import SCALE, VectorMatrix, rows_of_vectors
 from ..index.scope_index import ScopeIndex
 from .query import Query
 
@@ -25,7 +26,7 @@ class Similarities(NamedTuple):
     """The query's cosine with every row, and what to compare one with.
 
     Attributes:
-        cosines: At most `typical`, and below the floor, where a row's is unknown.
+        cosines: Of each passage's nearest vector. At most `typical`, and below the floor, where a row's is unknown.
         floor: The least cosine that makes a passage related.
     """
 
@@ -48,36 +49,58 @@ def similarities_of(index: ScopeIndex, query: Query) -> Similarities | None:
     if query.suggestions is not None:
         return _suggested(index, query.suggestions)
     vectors = index.vectors
-    if query.vector is None or not vectors.count or len(query.vector) != vectors.matrix.shape[1]:
+    live = index.live[: index.size]
+    products = None if query.vector is None else vectors.products(query.vector, index.headers, live)
+    if products is None:
         return None
-    products = vectors.matrix[: index.size] @ scaled(query.vector)
-    known = vectors.held[: index.size] & index.live[: index.size]
-    typical, spread = _centre(products[known])
-    cosines = np.where(known, products / SCALE**2, np.nan)
-    return _measured(cosines, typical, spread, crowded=_is_crowded(vectors, typical))
+    owners = vectors.owners[: vectors.size]
+    typical, spread = _centre(products[vectors.whole[: vectors.size] & live[owners]])
+    return _measured(
+        _nearest(index, owners, products / SCALE**2), typical, spread, crowded=_is_crowded(vectors, typical)
+    )
 
 
 def _suggested(index: ScopeIndex, suggestions: Sequence[Match]) -> Similarities | None:
-    """A vector store shows only the nearest passages, so the rest are inferred from the least of those."""
-    cosines = np.full(index.size, np.nan)
-    for key, passage, similarity in suggestions:
-        first = index.first_row(key)
-        if index.live[first] and 0 <= passage < index.headers["passages"][first]:
-            cosines[first + passage] = similarity
-    known = cosines[~np.isnan(cosines)]
-    if not len(known):
+    """A vector store shows only the nearest vectors, so the rest are inferred from the least of those."""
+    firsts = np.array([index.first_row(key) for key, _, _ in suggestions], np.intp)
+    numbers = np.array([number for _, number, _ in suggestions], np.intp)
+    rows, whole = rows_of_vectors(index.headers, firsts, np.where(numbers < 0, 1 << 30, numbers))
+    cosines = np.array([similarity for _, _, similarity in suggestions], np.float32)
+    live = index.live[rows]
+    if not live.any():
         return None
+    known = cosines[whole & live].astype(float)
     typical, spread = 0.0, _USUAL_SPREAD
-    if len(known) == index.count:
+    if len(known) >= max(embedded := _embedded(index), 1):
         typical, spread = _centre(np.round(known * SCALE**2))
-    elif len(known) >= _FULL_LIST:
-        typical = known.min() + spread * NormalDist().inv_cdf(len(known) / index.count)
-    return _measured(cosines, typical, spread, crowded=len(known) > 2 and typical > _CROWDED)
+    elif len(suggestions) >= _FULL_LIST and len(known):
+        typical = float(cosines.min()) + spread * NormalDist().inv_cdf(len(known) / embedded)
+    return _measured(
+        _nearest(index, rows, cosines), typical, spread, crowded=len(known) > 2 and typical > _CROWDED
+    )
+
+
+def _embedded(index: ScopeIndex) -> int:
+    """How many live passages are of a sort that has a vector."""
+    headers = index.headers[: index.size]
+    flags = headers["flags"]
+    passed_over = (flags & (FROM_AGENT | IS_FACT) == FROM_AGENT) & (headers["span"] > 0) | (
+        flags & SMALL_TALK > 0
+    )
+    return int(np.count_nonzero(index.live[: index.size] & ~passed_over))
+
+
+def _nearest(index: ScopeIndex, rows: Rows, cosines: Floats) -> Floats:
+    """The highest cosine of each live row, and minus infinity where there is none."""
+    nearest = np.full(index.size, -np.inf, np.float32)
+    np.maximum.at(nearest, rows, cosines)
+    nearest[~index.live[: index.size]] = -np.inf
+    return nearest
 
 
 def _measured(cosines: Floats, typical: float, spread: float, *, crowded: bool) -> Similarities:
-    """Sets the floor. `cosines` has NaN where a row's is unknown."""
-    unknown = np.isnan(cosines)
+    """Sets the floor. `cosines` has minus infinity where a row's is unknown."""
+    unknown = np.isinf(cosines)
     known = cosines[~unknown]
     small = len(known) <= _SMALL_SCOPE  # Few texts give chance few tries.
     floor = _SMALL_SCOPE_FLOOR if small else _FLOOR

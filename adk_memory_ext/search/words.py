@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..index.arrays import Floats, Rows
-from ..index.features import ASKED
+from ..index.layout import ASKED
 from ..index.scope_index import ScopeIndex
 from .intent import Intent
 
@@ -22,10 +22,11 @@ _ABSENT_WEIGHT = 0.5
 
 
 class WordMatches:
-    """A term's weight is BM25's rarity among the scope's live passages, times its repeats in the query.
+    """A term's weight is BM25's rarity among the scope's live passages, times its weight in the query.
 
     Attributes:
         shares: For every row, the share of the query's weight that it has.
+        parts: Each term's share of the query's weight. `bits` has its bit in a set.
         rarity: The query's whole weight. Matching half of a rare query says more than half of a common one.
     """
 
@@ -34,32 +35,43 @@ class WordMatches:
         if index.count < index.size - 1:
             live = index.live[rows]
             rows, terms, entries = rows[live], terms[live], entries[live]
-        counts = np.bincount(terms, minlength=len(intent.terms)).tolist()
+        counts = np.bincount(terms, index.weights[rows], len(intent.terms)).tolist()
         rarities = [
-            math.log((index.count + 10.5) / (count + 0.5))
+            math.log((index.weight + 10.5) / (count + 0.5))
             * (_AUTHOR_WEIGHT if term in intent.authors else 1)
             * (1 if count else _ABSENT_WEIGHT)
             for term, count in zip(intent.terms, counts, strict=True)
         ]
-        weights = [rarity * repeats for rarity, repeats in zip(rarities, intent.terms.values(), strict=True)]
-        self.rarity, total = sum(rarities), sum(weights)
+        weights = [rarity * weight for rarity, weight in zip(rarities, intent.terms.values(), strict=True)]
+        self.rarity = total = sum(weights)
         # Whole numbers of 2**-20 add up exactly, in any order.
         parts = np.array([math.ceil(weight / total * 2**20) / 2**20 for weight in weights])
+        self.parts = dict(zip(intent.terms, parts.tolist(), strict=True))
+        self.bits = {term: 1 << at for at, term in enumerate(intent.terms)}
         if len(parts) > _MOST_TERMS:
             kept = np.argsort(-parts * np.sign(counts), kind="stable")[:_MOST_TERMS]
+            self.bits = {term: 1 << at for at, term in enumerate(np.array([*intent.terms])[kept].tolist())}
             numbers = np.full(len(parts), -1)
             numbers[kept] = np.arange(_MOST_TERMS)
             terms, parts = numbers[terms], parts[kept]
             rows, entries, terms = rows[terms >= 0], entries[terms >= 0], terms[terms >= 0]
         bits = _BITS[terms]
         self.shares: Floats = np.bincount(rows, parts[terms], index.size).astype(float, copy=False)
-        self._held = np.bincount(rows, bits, index.size)
+        self._held = self._in_turn = np.bincount(rows, bits, index.size).astype(np.int64)
+        spans = index.headers["span"][rows]
+        if len(later := spans.nonzero()[0]):
+            self._in_turn = self._held.copy()
+            np.bitwise_or.at(self._in_turn, rows[later] - spans[later], 1 << terms[later])
         self._asked = np.bincount(rows, bits * (entries & ASKED), index.size)
         groups = [parts[at : at + _TABLE_TERMS] for at in range(0, len(parts) or 1, _TABLE_TERMS)]
         self._tables: list[Floats] = [_MEMBERS[: 1 << len(group), : len(group)] @ group for group in groups]
 
-    def held_by(self, rows: Rows) -> TermSets:
-        return self._held[rows].astype(np.int64)
+    def held_by(self, rows: Rows | slice) -> TermSets:
+        return self._held[rows]
+
+    def held_by_turns(self, firsts: Rows) -> TermSets:
+        """The terms in any passage of the memories that begin at these rows."""
+        return self._in_turn[firsts]
 
     def asked_by(self, rows: Rows) -> TermSets:
         """The terms that each row has in questions alone."""

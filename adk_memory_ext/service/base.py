@@ -22,6 +22,7 @@ from ..model.results import Progress, SearchHit, Verdict
 from ..model.scope import SharedScope, scope_of
 from ..model.times import Clock, system_clock
 from ..records.scan import Consumer, scan_listing
+from ..runtime.process import in_thread
 from ..search.profile import PROFILE_CHARS, profile_among
 
 
@@ -82,7 +83,8 @@ class ExtendedMemoryService(BaseMemoryService):
         derived on reading, with no model call. Health and safety come first, then importance, then recency.
         """
         entries = await self.list_memories(app_name=app_name, user_id=user_id, filter=filter)
-        return profile_among(entries, check_count("max_chars", max_chars))
+        now, max_chars = self._clock().timestamp(), check_count("max_chars", max_chars)
+        return await in_thread(lambda: profile_among(entries, now=now, max_chars=max_chars))
 
     async def delete_memories(
         self, *, app_name: str, user_id: str | SharedScope, memory_ids: Sequence[str]

@@ -9,8 +9,10 @@ from ..index.features import features_of
 from ..index.passages import passages_of
 from ..index.scope_index import ScopeIndex
 from ..model.digests import key_of
+from ..model.filter import MemoryFilter
 from ..model.memory import Memory
-from ..search.budget import Found
+from ..search.budget import Found, found_in
+from ..search.profile import profile_of
 from ..search.query import Query
 from ..search.ranking import rank
 from .corpus import Chunk
@@ -43,12 +45,15 @@ class TenantIndex:
                 if memory := self._memories.get(key := key_of(memory_id)):
                     for span in _spans_of(text, memory):
                         suggestions.setdefault((key, span), Match(key, span, similarity))
-        found = []
-        for ranked in rank(self._index, replace(query, suggestions=list(suggestions.values()))):
-            memory = self._memories[ranked.key]
-            start, end = passages_of(memory.text)[ranked.span]
-            found.append(Found(memory, memory.text[start:end], ranked.score, ranked.signals, ranked.standing))
-        return found
+        return found_in(
+            rank(self._index, replace(query, suggestions=[*suggestions.values()])), self._memories
+        )
+
+    def profile(
+        self, live: Sequence[Memory], language: str, now: float, filter: MemoryFilter | None, max_chars: int
+    ) -> list[Memory]:
+        self._follow(live, language)
+        return profile_of(self._index, lambda _: self._memories, now=now, filter=filter, max_chars=max_chars)
 
     def _follow(self, live: Sequence[Memory], language: str) -> None:
         memories = {key_of(memory.id): memory for memory in live}

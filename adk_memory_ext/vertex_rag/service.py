@@ -11,7 +11,6 @@ from google.adk.memory.memory_entry import MemoryEntry
 from google.auth.credentials import Credentials
 from google.genai import types
 
-from ..index.small_talk import is_small_talk
 from ..ingest.drafts import Draft, draft_entries, draft_turns, turn_fields
 from ..ingest.entries import to_entry
 from ..ingest.events import Turn, read_events
@@ -19,7 +18,6 @@ from ..ingest.policy import WritePolicy, screen
 from ..model.checks import check_count
 from ..model.errors import ConfigurationError
 from ..model.filter import MemoryFilter, checked_filter, matches
-from ..model.query import WeightedQuery
 from ..model.results import SearchHit
 from ..model.scope import SharedScope, check_name, checked_id, checked_ids, scope_of
 from ..model.times import Clock, system_clock
@@ -28,9 +26,9 @@ from ..runtime.timeouts import Allowance
 from ..runtime.tracing import record_retrieved, record_written, span
 from ..runtime.workers import Workers
 from ..search.budget import DEFAULT_CHARS, DEFAULT_RESULTS, checked_query, fit
-from ..search.intent import open_subject
-from ..search.profile import PROFILE_CHARS, profile_among
+from ..search.profile import PROFILE_CHARS
 from ..search.query import Query
+from ..search.wording import has_meaning
 from ..service.base import ExtendedMemoryService
 from ..service.options import Config
 from .corpus import PAGE, Corpus
@@ -240,7 +238,9 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         max_chars, filter = check_count("max_chars", max_chars), checked_filter(filter)
 
         def derive(reader: TenantReader) -> list[MemoryEntry]:
-            return profile_among(self._newest(reader, None, filter, None), max_chars)
+            now, language = self._config.now(), self._language
+            live = Replay(reader.files.batches(), now).live()
+            return [*map(to_entry, reader.files.profile(live, language, now, filter, max_chars))]
 
         def read(reader: TenantReader) -> list[MemoryEntry]:
             reader.read_files()
@@ -340,7 +340,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
 
     def _search(self, reader: TenantReader, query: Query) -> list[SearchHit]:
         chunks = []
-        if _has_subject(query.text):
+        if has_meaning(query.text):
             top_k = min(PAGE, max(query.limit, self._config.max_results))
             chunks = reader.search(query, top_k=top_k, threshold=self._threshold)
         elif query.text.strip():
@@ -366,10 +366,3 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
 
 def _without_files(turns: Sequence[Turn]) -> list[Turn]:
     return [turn._replace(attachments=()) for turn in turns]
-
-
-def _has_subject(query: str) -> bool:
-    """Whether the corpus could say which memories are near a query. A "yes" has its context's subject."""
-    main, context = (query.main, query.context) if isinstance(query, WeightedQuery) else (query, ())
-    texts = [main, *(text for text, _ in context)]
-    return any(text.strip() and not is_small_talk(text) for text in texts) and not open_subject(main)

@@ -9,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adk_memory_ext.index.analysis import analyzer_for, check_language
-from adk_memory_ext.index.features import features_of, parse
-from adk_memory_ext.index.passages import PASSAGE_CHARS, embedding_texts, passages_of
+from adk_memory_ext.index.features import features_of
+from adk_memory_ext.index.layout import parse
+from adk_memory_ext.index.passages import PASSAGE_CHARS, passages_of
 from adk_memory_ext.model.errors import ConfigurationError
 from adk_memory_ext.model.memory import Memory
 from adk_memory_ext.model.times import EARLIEST, LATEST
@@ -61,7 +62,7 @@ def test_passages_are_bounded_and_cover_the_text(piece, repeats):
     assert all(end - start <= PASSAGE_CHARS for start, end in spans)
     assert all(a < c <= b for (a, b), (c, _) in pairwise(spans))
     memory = Memory(id="a", text=text[:5_000], time=NOW)
-    assert len(parse([features_of(memory, "english")])[0]) == len(embedding_texts(memory))
+    assert len(parse([features_of(memory, "english")])[0]) == len(passages_of(memory.text))
 
 
 @pytest.mark.parametrize("unit", ["a", "a-", "?", ". ", "\n", "́", "我", "ﷺ", "what is "])

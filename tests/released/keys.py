@@ -7,9 +7,9 @@ from adk_memory_ext import Memory, MemoryService
 from adk_memory_ext.backends import Embedder, InMemoryStore, Selection
 from adk_memory_ext.distill.learning import summary_family
 from adk_memory_ext.ingest.events import content_id
+from adk_memory_ext.ledger.decisions import entry_digest, key_family, turn_digest
 from adk_memory_ext.ledger.ledger import SCOPE_NOTE, session_note
-from adk_memory_ext.ledger.versions import key_family, own_family
-from adk_memory_ext.ledger.writing import entry_digest, turn_digest
+from adk_memory_ext.ledger.versions import own_family
 from adk_memory_ext.model.digests import digest, key_of
 from adk_memory_ext.model.scope import Scope
 from adk_memory_ext.testing import FakeClock

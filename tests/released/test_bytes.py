@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from adk_memory_ext import Memory
+from adk_memory_ext.backends import State
 from adk_memory_ext.index.analysis import ANALYZER_VERSION
 from adk_memory_ext.index.features import features_of
 from tests.released.keys import KEYS, rows_written
@@ -33,7 +34,7 @@ def passages(features):
     return read
 
 
-@pytest.mark.parametrize("name", golden("features_1.json"))
+@pytest.mark.parametrize("name", golden("features_1.json") | golden("features_2.json"))
 def test_features_change_only_with_the_analyzer_version(name):
     file = f"features_{ANALYZER_VERSION}.json"
     assert (FIXTURES / file).exists(), f"A new ANALYZER_VERSION needs its own tests/fixtures/{file}"
@@ -50,4 +51,11 @@ def test_ids_and_keys_never_change(name, value):
 
 
 async def test_rows_get_the_same_keys_families_digests_and_packed_vectors():
-    assert await rows_written() == golden("keys_1.json")["rows"]
+    """Only the tag of a vector differs from release 1's, and the key of the note that is named after it."""
+    written, released = await rows_written(), golden("keys_1.json")["rows"]
+    assert written == golden("rows_2.json")
+    for rows in (written, released):
+        for row in rows.values():
+            row["vector"] = row["vector"] and row["vector"][8:]
+    assert sorted(written.values(), key=str) == sorted(released.values(), key=str)
+    assert [released[key]["state"] for key in released.keys() - written.keys()] == [State.NOTE]

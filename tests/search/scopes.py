@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 import numpy as np
 
 from adk_memory_ext.index.features import features_of
-from adk_memory_ext.index.passages import embedding_texts, passages_of
+from adk_memory_ext.index.passages import passages_of
 from adk_memory_ext.index.scope_index import ScopeIndex
+from adk_memory_ext.index.statements import embedding_texts
 from adk_memory_ext.model.digests import key_of
 from adk_memory_ext.model.memory import Memory
 from adk_memory_ext.search.ranking import Query, rank

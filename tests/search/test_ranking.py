@@ -4,6 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from adk_memory_ext.model.filter import MemoryFilter
+from adk_memory_ext.model.query import WeightedQuery
 from tests.search.scopes import DAY, NOW, Scope
 
 SMALL_TALK = ("Hello there!", "The train was late again.", "Thanks, that helps.")
@@ -117,7 +118,7 @@ def test_a_named_author_is_preferred():
 def test_context_lines_in_a_query_do_not_name_a_type():
     scope = trading_scope()
     scope.say("I keep bees")
-    assert scope.ask("how are the bees?\nhow are the bees?\nplace a trade")[0] == "I keep bees"
+    assert scope.ask(WeightedQuery("how are the bees?", [("place a trade", 0.2)]))[0] == "I keep bees"
 
 
 @pytest.mark.parametrize("same_session", [False, True])
@@ -223,7 +224,7 @@ def test_a_blank_query_gives_the_most_important_then_the_newest():
 def test_a_question_with_no_subject_gets_the_latest():
     scope = Scope()
     scope.say("I keep bees", "Bees are useful", "Thanks")
-    assert scope.ask("What did we talk about last time?") == ["Thanks", "Bees are useful", "I keep bees"]
+    assert scope.ask("What did we talk about?") == ["Bees are useful", "I keep bees"]
     assert scope.ask("What do you know about me?") == scope.ask("who am I") == ["I keep bees"]
     assert scope.ask("What do you know about Peru?") == []
 

@@ -1,0 +1,107 @@
+"""Finds the later statement that changes an earlier one. Nothing is deleted on such a guess, only put in order."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..index import layout
+from ..index.arrays import Floats, Mask
+from ..index.layout import flagged
+from ..index.scope_index import ScopeIndex
+from ..index.windows import BEFORE
+from .candidates import Candidates
+from .wording import Asks
+
+# A later statement is on the same subject if it has this much of the earlier's match, and scores this near.
+_SAME_MATCH, _SAME_MATCH_IF_CHANGED, _NEAR = 0.6, 0.35, 4.0
+_MOST_COMPARED = 6
+_VALUES = layout.HAS_NUMBER | layout.HAS_NAME
+
+
+class Successor(NamedTuple):
+    """A later row on the same subject. It `replaces` the earlier if that is surely out of date."""
+
+    row: int
+    replaces: bool
+
+
+def current_claims(index: ScopeIndex, subject: int, rows: Iterable[int]) -> list[int]:
+    """Of the rows with a claim on one subject, newest first, those whose value no later one has replaced."""
+    kept, values = [], set()
+    is_replaced = False
+    for row in rows:
+        value = index.claims_of(row)[subject]
+        if not is_replaced:
+            values.add(value | layout.REPLACES)
+        if value | layout.REPLACES in values:
+            kept.append(row)
+        is_replaced |= bool(value & layout.REPLACES)
+    return kept
+
+
+def by_claim(c: Candidates, row: int, visible: Mask) -> Successor | None:
+    """The newest claim on a subject of this row's, if it gives another value."""
+    index = c.index
+    claims = index.claims_of(row)
+    asked = claims.keys() & {layout.subject_label(topic) for topic in c.intent.topics}
+    for subject in sorted(asked or claims):
+        rows = index.postings.find([subject]).rows
+        rows = rows[visible[rows] & (index.headers["time"][rows] >= index.headers["time"][row])]
+        rows = index.best(rows, index.headers["time"][rows], _MOST_COMPARED, by_importance=False)
+        later = [
+            each for each in rows[~index.in_character(rows)].tolist() if subject in index.claims_of(each)
+        ]
+        later = later[: later.index(row)] if row in later else later
+        if later and (index.claims_of(later[0])[subject] ^ claims[subject]) > layout.REPLACES:
+            is_current = row in current_claims(index, subject, [*later, row])
+            # "I'm Dana and I live in Oslo" is not out of date as an answer to "What's my name?".
+            if asked or len(claims) == 1 or not c.intent.topics:
+                return Successor(later[0], not is_current)
+    return None
+
+
+def by_correction(c: Candidates, place: int, visible: Mask) -> Successor | None:
+    """The speaker's next turn, if it begins "scratch that" or the like and gives a value of the same sort."""
+    for row in c.window[BEFORE + 1 :, place].tolist():
+        flags = int(c.index.headers["flags"][row])
+        if flags & layout.FROM_USER and visible[row]:
+            return (
+                Successor(row, True) if flags & layout.CORRECTS and flags & c.flags[place] & _VALUES else None
+            )
+    return None
+
+
+def by_likeness(c: Candidates, place: int, totals: Floats) -> Successor | None:
+    """The newest candidate that matches the query as this one does, and is like it or gives a new value."""
+    index, held, times = c.index, c.held[BEFORE], c.headers["time"]
+    if not held[place] or c.intent.periods or c.intent.asks & Asks.ADVICE:
+        return None
+    later = ((times > times[place]) & (totals >= totals[place] - _NEAR) & c.subject & ~c.echoes).nonzero()[0]
+    needed = np.where(c.flags[later] & layout.SAYS_CHANGE, _SAME_MATCH_IF_CHANGED, _SAME_MATCH)
+    later = later[c.words.share_of(held[later] & held[place]) >= needed * c.shares[BEFORE, place]]
+    later = later[~flagged(c.flags[later] ^ c.flags[place], layout.OF_OTHERS)]
+    if not len(later):
+        return None
+    terms, own = index.terms_of(c.rows[place]), int(c.flags[place])
+    for other in later[
+        index.places(c.rows[later], times[later], _MOST_COMPARED, by_importance=False)
+    ].tolist():
+        flags, row = int(c.flags[other]), int(c.rows[other])
+        if c.headers["importance"][other] < c.headers["importance"][place] or (
+            flags & layout.HAS_ID and not flags & layout.LASTING
+        ):
+            continue
+        theirs = index.terms_of(row)
+        is_alike = 3 * len(terms & theirs) >= len(terms | theirs) and held[other] & held[place] == held[place]
+        is_change = bool(flags & layout.CORRECTS or (flags & layout.SAYS_CHANGE and flags & own & _VALUES))
+        is_new_number = bool(flags & own & layout.HAS_NUMBER and c.intent.asks & (Asks.NUMBER | Asks.TIME))
+        if is_alike or is_change or is_new_number:
+            return Successor(
+                row,
+                is_change
+                and (is_alike or bool(flags & layout.CORRECTS))
+                and not own & layout.TELLS_PAST
+                and not terms <= theirs,
+            )
+    return None
