@@ -82,6 +82,14 @@ def hold(context: Context, entry: MemoryEntry) -> None:
     state[key] = {"timestamp": now, **data}
 
 
+def with_given_time(context: Context, entry: MemoryEntry) -> MemoryEntry:
+    """A correction of a record that still waits keeps the time that its caller gave it."""
+    held = outermost(context).state.get(f"{_PREFIX}{entry.id}") or {}
+    if entry.timestamp or "held_at" not in held:
+        return entry
+    return entry.model_copy(update={"timestamp": held["timestamp"]})
+
+
 def release(context: Context, memory_id: str) -> bool:
     """Drops a value that waits under this id, which would undo a later write. Returns whether there was one."""
     state = outermost(context).state

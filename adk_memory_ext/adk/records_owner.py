@@ -67,6 +67,7 @@ class Owner:
         """As `outbox.write`. In a run, a record whose write fails is left waiting."""
         if self.context is None:
             return await outbox.write(self._add, entry)
+        entry = outbox.with_given_time(self.context, entry)
         try:
             is_written = await outbox.write(Conversation.of(self.context).add_entry, entry)
         except BaseException as error:  # A cancelled write may be lost too.

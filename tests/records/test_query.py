@@ -279,6 +279,18 @@ async def test_records_that_wait_count_once_and_a_waiting_correction_keeps_its_d
     assert (await ask(service, group_by="year"))["groups"] == waiting["groups"]
 
 
+async def test_correction_of_a_past_record_that_still_waits_keeps_its_date():
+    async def amend(tool_context: ToolContext):
+        service.failing = {"add_memory"}
+        await trades.record(tool_context, Trade(symbol="A", amount=1), id="old", time="2025-09-10")
+        service.failing = set()
+        await trades.record(tool_context, Trade(symbol="A", amount=2), id="old")
+
+    service = Watched()
+    await Chat(agent(call("amend"), "Done", tools=[amend]), service).say("Amend")
+    assert (await trades.query(service, until="2025-09", **SCOPE)).totals["amount"].sum == 2
+
+
 async def test_after_tool_can_name_a_record_by_one_of_its_fields():
     def fill(symbol: str, amount: float):
         return {"status": "filled"}
