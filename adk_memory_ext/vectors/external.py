@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ..backends.exit_gate import before_exit
 from ..backends.vector_stores.base import Match, VectorStore
 from ..model.errors import BackendError
 from ..runtime.breaker import CircuitBreaker
@@ -46,7 +47,7 @@ class ExternalVectors:
         await self._workers.run(self._store.close)
 
     def _guarded(self, method: Callable[..., T], *args: Any) -> T:
-        with self._breaker.attempt():
+        with before_exit(), self._breaker.attempt():
             began = self._clock()
             try:
                 return method(*args)

@@ -33,6 +33,9 @@ class LocalEmbedder(Embedder):
             an English MiniLM of 23 MB.
     """
 
+    batch_size = (
+        16  # Texts are run one by one anyway, and a small batch keeps other users' texts waiting less.
+    )
     _runs_on_any_loop = True
 
     def __init__(self, model: str = DEFAULT_MODEL) -> None:

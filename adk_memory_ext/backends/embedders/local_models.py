@@ -8,6 +8,7 @@ from typing import Any
 
 from ...model.errors import BackendError, ConfigurationError
 from ...runtime.process import PerProcess, new_lock, require
+from ..exit_gate import before_exit
 from .base import Vector
 
 Model = Callable[[Sequence[str], bool], Iterable[Vector]]
@@ -40,14 +41,18 @@ def prefixes_of(name: str) -> tuple[str, str]:
 
 def load(name: str, *, threads: int | None) -> Model:
     """Reads a model from the cache or, with one attempt, from its hub. Blocks."""
-    models = require("fastembed", extra="local").TextEmbedding
+    with before_exit():
+        models = require("fastembed", extra="local").TextEmbedding
     description = _describe(models, name)
     try:
         # The constructor would sleep and try again when there is no network, and print each failure.
         if not description.sources.url:
             cache = require("fastembed.common.utils", extra="local").define_cache_dir()
             models.download_model(description, str(cache), optional=True)
-        return partial(_embed, models(name, threads=threads))
+        with before_exit():
+            return partial(_embed, models(name, threads=threads))
+    except BackendError:
+        raise
     except Exception as error:
         if name == MULTILINGUAL_MODEL and (original := _with_pytorch(name)):
             return original
@@ -59,7 +64,11 @@ def load(name: str, *, threads: int | None) -> Model:
 
 def _embed(model: Any, texts: Sequence[str], are_queries: bool) -> list[Vector]:
     # A quantised model scales by the whole batch. One at a time, a text's vector depends on it alone.
-    return list(model.query_embed(texts) if are_queries else model.passage_embed(texts, batch_size=1))
+    vectors: list[Vector] = []
+    for text in texts:
+        with before_exit():
+            vectors += model.query_embed([text]) if are_queries else model.passage_embed([text])
+    return vectors
 
 
 def _describe(models: Any, name: str) -> Any:
@@ -96,7 +105,7 @@ def _with_pytorch(name: str) -> Model | None:
     lock = new_lock()
 
     def embed(texts: Sequence[str], _are_queries: bool) -> list[Vector]:
-        with lock:  # The model's tokenizer cannot be shared between threads.
+        with lock, before_exit():  # The model's tokenizer cannot be shared between threads.
             return list(model.encode(list(texts), show_progress_bar=False))
 
     return embed
