@@ -141,7 +141,8 @@ def _read_object(
     elif "memory" in rest:
         if str(rest["memory"] or "").strip():
             line, role = mem0.as_line(_filled(rest, rest))
-            items = [_read_draft(line, now, role)]
+            draft = _read_draft(line, now)
+            items = [draft._replace(memory=mem0.as_turn(draft.memory, role)) if role else draft]
     elif "mapping" in rest:
         items = chatgpt.read_turns(rest, now)
     elif isinstance(rest.get("results"), list):
@@ -205,10 +206,10 @@ def _read_version(version: Version) -> Exported:
     return Exported(memory, Row(key, state, "", family=row.family, digest=row.digest))
 
 
-def _read_draft(line: ByHand, now: float, role: str | None = None) -> Draft:
+def _read_draft(line: ByHand, now: float) -> Draft:
     entry = MemoryEntry.model_construct(
         id=line.id,
-        content=types.Content(role=role, parts=[types.Part(text=line.text)]),
+        content=types.Content(parts=[types.Part(text=line.text)]),
         author=line.author,
         timestamp=None if line.timestamp is None else to_iso(line.timestamp),
         custom_metadata=line.custom_metadata,

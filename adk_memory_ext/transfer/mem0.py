@@ -1,11 +1,13 @@
 """mem0's memories, as `get_all` returns them from the library or from the platform."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
 
 from ..ingest.metadata import read_metadata
 from ..model.errors import InvalidInputError
+from ..model.memory import Memory
 from ..model.times import parse_moment, to_iso
 from .fields import Fields, Name, Text, Time, checked_by
 from .schema import ByHand
@@ -35,7 +37,6 @@ def as_line(values: dict[str, Any]) -> tuple[ByHand, str | None]:
     memory = _Memory.read(values)
     said = memory.updated_at or memory.created_at
     own = {
-        "kind": "episodic" if memory.role else None,
         "categories": memory.categories or None,
         "session_id": memory.run_id,
         "agent": memory.agent_id,
@@ -56,6 +57,11 @@ def as_line(values: dict[str, Any]) -> tuple[ByHand, str | None]:
         "custom_metadata": data | own,
     }
     return ByHand.read(line), _ROLES.get(memory.role or "")
+
+
+def as_turn(memory: Memory, role: str) -> Memory:
+    """A message is not a fact about the user, so it is ranked and read as any other turn is."""
+    return replace(memory, identity="event", kind="episodic", source="conversation", role=role)
 
 
 def _is_plain_data(name: str, value: object) -> bool:

@@ -183,6 +183,8 @@ def _update(ledger: Ledger, row: Row, memory: Memory) -> Outcome:
 
 def _merge_turn(ledger: Ledger, owner: Scope, draft: Draft) -> Outcome:
     """A turn from another tool is written as one from a session is."""
+    if draft.memory.is_expired(ledger.now):
+        return "expired"
     if writing.write(ledger, owner, [draft]):
         return "stored"
     _, row = writing.locate_turn(ledger, draft.memory)

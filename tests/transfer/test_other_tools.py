@@ -121,9 +121,13 @@ async def test_mem0_memory_lasts_through_its_last_day(ann, clock):
     assert await ann.listed() == []
 
 
-async def test_what_an_assistant_told_mem0_is_not_in_the_profile(ann):
-    await imported(ann, [remembered("Is vegan"), remembered("I am a chef", "m2", role="assistant")])
+async def test_messages_that_mem0_stored_whole_are_turns_and_not_facts(ann):
+    data = [remembered("Is vegan"), remembered("I am a chef", "m2", role="assistant")]
+    data.append(remembered("Is it raining?", "m3", role="user"))
+    assert await imported(ann, data) == ImportReport(stored=3)
     assert texts(await ann.profile()) == ["Is vegan"]
+    await ann.delete_memory(memory_id="m3")
+    assert await imported(ann, data) == ImportReport(present=2, destroyed=1)
 
 
 async def test_bad_mem0_memory_is_named_and_nothing_is_stored(ann):
