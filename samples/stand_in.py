@@ -93,7 +93,15 @@ def _recite(memories):
     best = [each for each in matches if each.get("type") == matches[0].get("type")]
     shown = best if best and "type" in best[0] else best[:1]
     shown += [each for each in told if each.get("kind") == "preference"]
-    return "I recall: " + "; ".join(f'"{each["text"]}"' for each in shown) if shown else "I recall nothing."
+    return "I recall: " + "; ".join(map(_quote, shown)) if shown else "I recall nothing."
+
+
+def _quote(memory):
+    """A section of a document is quoted without its heading, and cited."""
+    if "file" not in memory:
+        return f'"{memory["text"]}"'
+    text = " ".join(line for line in memory["text"].splitlines() if line and not line.startswith("#"))
+    return f'"{text}" ({memory["file"]}, {memory.get("heading", "top")})'
 
 
 def _distil(material):

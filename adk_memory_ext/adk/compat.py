@@ -4,15 +4,27 @@ A private name is looked up with a default, so that a release which lacks it nev
 """
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from importlib import import_module
 
 import google.adk
 from google.adk.agents.context import Context
 from google.adk.agents.invocation_context import InvocationContext
+from google.adk.memory.base_memory_service import BaseMemoryService
 from google.adk.models.llm_request import LlmRequest
 from google.genai import types
 
+from ..model.errors import ConfigurationError
+
 ADK_VERSION = tuple(map(int, re.findall(r"\d+", google.adk.__version__)[:2]))
+
+CALLS_AFTER_RUN = not (2, 0) <= ADK_VERSION < (2, 2)
+"""Whether a plugin's `after_run_callback` follows a run of an `LlmAgent` or a workflow."""
+
+REPORTS_EVERY_END = ADK_VERSION >= (2, 10)
+"""Whether a plugin hears of a run that raises, is cancelled, or whose caller stops early."""
 
 
 def invocation_of(context: Context) -> InvocationContext:
@@ -44,6 +56,18 @@ def insert_transient(request: LlmRequest, index: int, content: types.Content) ->
 def is_transient(request: LlmRequest, content: types.Content) -> bool:
     """Whether this request alone has the message, as it has an agent's dynamic instruction."""
     return any(content is each for each in getattr(request, "_transient_user_contents", ()))
+
+
+def replace_eval_memory(make: Callable[[], BaseMemoryService]) -> Callable[[], None]:
+    """ADK's evaluation makes each case's memory service by calling this name. Returns a way to undo the change."""
+    module, name = import_module("google.adk.evaluation.evaluation_generator"), "InMemoryMemoryService"
+    if not hasattr(module, name):
+        raise ConfigurationError(
+            "this release of ADK makes its evaluations' memory in an unknown way; pass yours to LocalEvalService"
+        )
+    undo = partial(setattr, module, name, getattr(module, name))
+    setattr(module, name, make)
+    return undo
 
 
 def model_names(invocation: InvocationContext, request: LlmRequest) -> str:

@@ -116,10 +116,6 @@ class Conversation:
             if not await self.add_events([event], event.id):
                 session = Session(id=event.id, app_name=app_name, user_id=user_id, events=[event])
                 await self.service.add_session_to_memory(session)
-        except Exception as error:
-            # Memory Bank answers a repeat with ALREADY_EXISTS: an earlier attempt got through.
-            if getattr(error, "status", None) != "ALREADY_EXISTS":
-                raise
 
 
 def as_memory(entry: MemoryEntry) -> Memory:

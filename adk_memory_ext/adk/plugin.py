@@ -1,8 +1,10 @@
 """The App plugin, which saves in the runs where no after-agent callback fires."""
 
+import asyncio
 import logging
 from collections.abc import Mapping
 from datetime import timedelta
+from typing import Any
 
 from google.adk.agents.base_agent import BaseAgent
 from google.adk.agents.context import Context
@@ -13,7 +15,7 @@ from google.adk.plugins.base_plugin import BasePlugin
 
 from ..distill.extractor import Extractor
 from ..model.errors import ConfigurationError
-from .compat import invocation_of
+from .compat import CALLS_AFTER_RUN, REPORTS_EVERY_END, invocation_of
 from .outgoing import EventFilter, Redact
 from .preload import PreloadMemoryTool
 from .run_state import ShownRecorder
@@ -60,6 +62,9 @@ class MemoryPlugin(BasePlugin):
         self._has_warned = False
 
     async def before_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
+        if not REPORTS_EVERY_END and (task := asyncio.current_task()):
+            task.remove_done_callback(_warn_if_cancelled)
+            task.add_done_callback(_warn_if_cancelled)
         is_live = invocation_of(callback_context).live_request_queue is not None
         if self._preload and is_live and _lacks_preload(agent) and not self._has_warned:
             self._has_warned = True
@@ -73,16 +78,29 @@ class MemoryPlugin(BasePlugin):
             await self._preload.process_llm_request(tool_context=callback_context, llm_request=llm_request)
 
     async def on_event_callback(self, *, invocation_context: InvocationContext, event: Event) -> None:
-        if invocation_context.live_request_queue and (event.turn_complete or event.interrupted):
+        if invocation_context.live_request_queue:
+            is_due = bool(event.turn_complete or event.interrupted)
+        else:
+            is_due = not REPORTS_EVERY_END and event.is_final_response()  # The caller may stop here.
+        if is_due:
             # The event is not in the session yet, and a later plugin may still rewrite it.
             plugins = invocation_context.plugin_manager.plugins
             is_final = [each for each in plugins if not isinstance(each, ShownRecorder)][-1] is self
             await self._saver._save(invocation_context, distill=False, coming=[event] if is_final else [])
 
     async def after_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
+        if not REPORTS_EVERY_END and (task := asyncio.current_task()):
+            task.remove_done_callback(_warn_if_cancelled)
         # This is the only hook that a cancelled run reaches.
-        if is_cancelled():
+        if is_cancelled() or not CALLS_AFTER_RUN:
+            await self._saver._save(invocation_of(callback_context), distill=not is_cancelled())
+
+    async def on_model_error_callback(self, *, callback_context: Context, **_: Any) -> None:
+        if not REPORTS_EVERY_END:
             await self._saver._save(invocation_of(callback_context), distill=False)
+
+    async def on_tool_error_callback(self, *, tool_context: Context, **_: Any) -> None:
+        await self.on_model_error_callback(callback_context=tool_context)
 
     async def after_run_callback(self, *, invocation_context: InvocationContext) -> None:
         await self._saver._save(invocation_context, distill=True)
@@ -95,3 +113,10 @@ def _lacks_preload(agent: object) -> bool:
     """Whether this is an agent with a model, and with neither our preload tool nor ADK's."""
     tools = getattr(agent, "tools", None)
     return tools is not None and all(getattr(tool, "name", None) != "preload_memory" for tool in tools)
+
+
+def _warn_if_cancelled(task: asyncio.Task[Any]) -> None:
+    if task.cancelled():
+        logger.warning(
+            "A run was cancelled, and ADK before 2.10 tells no plugin; its unsaved turns go with the session's next run"
+        )

@@ -32,16 +32,21 @@ def order(symbol: str):
 async def exercise(plugin, options):
     service = Watched()
     await seed(service, entry("I like tea", id="tea"))
-    calls = [
-        call("load_memory", query="tea"),
-        call("forget", id="tea"),
-        call("remember", text="Likes coffee"),
-    ]
-    root = agent(*calls, call("order", symbol="AMD"), "Done", **options)
-    events = await Chat(root, service, plugin).say("no more tea")
+    forgetting = [call("load_memory", query="tea"), call("forget", id="tea"), "Gone"]
+    root = agent(
+        *forgetting, call("remember", text="Likes coffee"), call("order", symbol="AMD"), "Done", **options
+    )
+    chat = Chat(root, service, plugin)
+    events = await chat.say("forget the tea")
+    await chat.say("coffee and AMD")
     assert recalled(root.model.requests[0]) == ["I like tea"]
     assert results(events)[0]["memories"][0]["id"] == "tea"
-    assert sorted(await stored(service)) == ["Done", "Likes coffee", "Traded: BUY AMD $1000", "no more tea"]
+    assert sorted(await stored(service)) == [
+        "Done",
+        "Likes coffee",
+        "Traded: BUY AMD $1000",
+        "coffee and AMD",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,10 @@ from google.adk.agents.run_config import StreamingMode
 from google.adk.models.llm_response import LlmResponse
 from google.adk.plugins import BasePlugin
 from google.adk.tools.agent_tool import AgentTool
-from google.adk.workflow import Workflow
 from google.genai import types
 
 from adk_memory_ext import MemoryPlugin, preload_memory, save_to_memory
-from tests.adk.chat import USER, Chat, Watched, agent, call, message, recalled, seed, stored
+from tests.adk.chat import USER, Chat, Watched, agent, call, message, needs_adk, recalled, seed, stored
 from tests.adk.live import LiveModel
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Agent is deprecated")
@@ -74,9 +73,8 @@ async def test_plugin_saves_a_run_that_raises(reply):
     assert await stored(service) == ["I keep bees"]
 
 
-async def test_cancelled_run_is_saved(saving):
-    options, plugins = saving
-    service, started = Watched(), asyncio.Event()
+async def cancelled_chat(service, options, plugins):
+    started = asyncio.Event()
 
     async def wait():
         started.set()
@@ -88,7 +86,20 @@ async def test_cancelled_run_is_saved(saving):
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await task
+    return chat
+
+
+@needs_adk((2, 10), "has no hook for a cancelled run")
+async def test_cancelled_run_is_saved(saving):
+    await cancelled_chat(service := Watched(), *saving)
     assert await stored(service) == ["I keep bees"]
+
+
+async def test_cancelled_run_is_saved_or_logged_and_saved_with_the_next(caplog):
+    chat = await cancelled_chat(service := Watched(), {}, [MemoryPlugin()])
+    assert bool(await stored(service)) != ("A run was cancelled" in caplog.text)
+    await chat.say("They sting")
+    assert await stored(service) == ["I keep bees", "They sting", "OK"]
 
 
 async def test_parallel_agents_send_each_turn_once(saving):
@@ -111,7 +122,10 @@ async def test_every_pass_of_a_loop_is_saved(saving):
     assert await stored(service) == ["I keep bees", "Draft", "Final"]
 
 
+@needs_adk((2, 0), "has no workflows")
 async def test_workflow_is_saved_without_the_inputs_that_it_makes_for_its_nodes(saving):
+    from google.adk.workflow import Workflow
+
     options, plugins = saving
 
     def brief(node_input):

@@ -11,7 +11,7 @@ from google.adk.sessions.base_session_service import GetSessionConfig
 from google.genai import types
 
 from adk_memory_ext import MemoryFilter, MemoryPlugin, SaveToMemory, load_memory, save_to_memory
-from tests.adk.chat import SCOPE, Chat, Minimal, Watched, agent, call, seed, stored
+from tests.adk.chat import SCOPE, Chat, Minimal, Watched, agent, call, needs_adk, seed, stored
 
 
 def saving_chat(service, *replies, tools=(), **options):
@@ -173,10 +173,16 @@ async def test_service_that_takes_only_sessions_gets_each_whole_and_without_rewo
     assert service.sessions == [["ONE", "A"], ["ONE", "A", "TWO", "B"], ["ONE", "A", "THREE", "C"]]
 
 
-@pytest.mark.parametrize("name", ["InMemoryMemoryService", "SqliteMemoryService"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "InMemoryMemoryService",
+        pytest.param(
+            "SqliteMemoryService", marks=needs_adk((2, 14), "has no SQLite service that knows rewinds")
+        ),
+    ],
+)
 async def test_rewind_reaches_adks_own_services(name, tmp_path):
-    if name.startswith("Sqlite") and google.adk.__version__.startswith("2.13."):
-        pytest.skip("this release of ADK's SQLite service knows no rewinds")
     make = getattr(google.adk.memory, name)
     service = make(str(tmp_path / "memory.db")) if name.startswith("Sqlite") else make()
     chat = saving_chat(service, "A", "B")

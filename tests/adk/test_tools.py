@@ -28,6 +28,7 @@ from tests.adk.chat import (
     agent,
     call,
     entry,
+    needs_adk,
     prompt_of,
     results,
     seed,
@@ -208,6 +209,7 @@ async def test_model_hears_that_a_write_failed():
     assert result.keys() == {"error"}
 
 
+@needs_adk((2, 13), "has no delete_memory")
 async def test_tools_work_on_adks_own_service_which_refuses_add_memory():
     service = AdkInMemory()
     _, found = await use(service, call("remember", text="Likes tea"), call("load_memory", query="tea"))
