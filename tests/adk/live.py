@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 from google.adk.models.base_llm import BaseLlm
 from google.adk.models.base_llm_connection import BaseLlmConnection
+from websockets.exceptions import ConnectionClosedOK
 
 
 class LiveModel(BaseLlm):
@@ -26,6 +27,7 @@ class _Connection(BaseLlmConnection):
     def __init__(self, turns):
         self._turns = turns
         self._outgoing = asyncio.Queue()
+        self._has_ended = False
 
     async def send_history(self, history):
         pass
@@ -40,9 +42,11 @@ class _Connection(BaseLlmConnection):
         pass
 
     async def receive(self):
+        if self._has_ended:  # Older releases of ADK read until the socket raises.
+            raise ConnectionClosedOK(None, None)
         while (response := await self._outgoing.get()) is not None:
             yield response
-        self._outgoing.put_nowait(None)
+        self._has_ended = True
 
     async def close(self):
         self._outgoing.put_nowait(None)

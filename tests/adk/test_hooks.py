@@ -1,7 +1,7 @@
 """Each kind of run, and whether the callback and the plugin save it."""
 
 import asyncio
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import pytest
 from google.adk.agents import Agent, LiveRequestQueue, LoopAgent, ParallelAgent, RunConfig
@@ -10,6 +10,7 @@ from google.adk.models.llm_response import LlmResponse
 from google.adk.plugins import BasePlugin
 from google.adk.tools.agent_tool import AgentTool
 from google.genai import types
+from websockets.exceptions import ConnectionClosedOK
 
 from adk_memory_ext import MemoryPlugin, preload_memory, save_to_memory
 from tests.adk.chat import USER, Chat, Watched, agent, call, message, needs_adk, recalled, seed, stored
@@ -169,10 +170,11 @@ async def live_turns(chat, service, *inputs):
             queue.send_realtime(item)
 
     send_next()
-    async for event in chat.runner.run_live(user_id=USER, session_id="s1", live_request_queue=queue):
-        if event.turn_complete:
-            seen.append(await stored(service))
-            send_next()
+    with suppress(ConnectionClosedOK):  # That is how a live run ends on older releases of ADK.
+        async for event in chat.runner.run_live(user_id=USER, session_id="s1", live_request_queue=queue):
+            if event.turn_complete:
+                seen.append(await stored(service))
+                send_next()
     return seen
 
 
