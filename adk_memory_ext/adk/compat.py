@@ -8,10 +8,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
+from itertools import takewhile
 
 import google.adk
 from google.adk.agents.context import Context
 from google.adk.agents.invocation_context import InvocationContext
+from google.adk.events.event import Event
 from google.adk.memory.base_memory_service import BaseMemoryService
 from google.adk.models.llm_request import LlmRequest
 from google.genai import types
@@ -25,6 +27,9 @@ CALLS_AFTER_RUN = not (2, 0) <= ADK_VERSION < (2, 2)
 
 REPORTS_EVERY_END = ADK_VERSION >= (2, 10)
 """Whether a plugin hears of a run that raises, is cancelled, or whose caller stops early."""
+
+ENDS_LIVE_RUNS = ADK_VERSION >= (2, 9)
+"""Whether a live run that is closed reaches its last callbacks. Before, the closed socket raises past them."""
 
 
 def invocation_of(context: Context) -> InvocationContext:
@@ -45,6 +50,18 @@ def caller_of(invocation: InvocationContext) -> Context | None:
     # shared, and does not lead to the caller.
     caller = getattr(invocation.artifact_service, "tool_context", None)
     return caller if isinstance(caller, Context) else None
+
+
+def events_of(invocation: InvocationContext) -> list[Event]:
+    """The session's events. ADK 2 before 2.11 adds a workflow's input to a node as a user's turn with no mark."""
+    events = invocation.session.events
+    if not (2, 0) <= ADK_VERSION < (2, 11):
+        return events
+    # Such an input is only in this run's copy of the session, and has no invocation id.
+    earlier = list(takewhile(lambda event: event.invocation_id != invocation.invocation_id, events))
+    return earlier + [
+        event for event in events[len(earlier) :] if event.invocation_id or event.author != "user"
+    ]
 
 
 def insert_transient(request: LlmRequest, index: int, content: types.Content) -> None:

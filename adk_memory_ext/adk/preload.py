@@ -1,5 +1,7 @@
 """The tool that puts recalled memories into each request, with no call by the model."""
 
+import logging
+from functools import cache
 from typing import Literal, get_args
 
 from google.adk.agents.context import Context
@@ -12,11 +14,13 @@ from ..runtime.tracing import span
 from ..search.profile import PROFILE_CHARS
 from . import placement as place
 from .blocks import Block
-from .compat import chains_requests, invocation_of
+from .compat import ENDS_LIVE_RUNS, chains_requests, invocation_of
 from .failures import reported
 from .quoting import DEFAULT_CHARS, check_options
 from .recall import Options, Recall
 from .run_state import Sent, record_of, record_shown, recorded, state_of
+
+logger = logging.getLogger(__name__)
 
 Placement = Literal["turn", "system_instruction"]
 
@@ -96,6 +100,8 @@ class PreloadMemoryTool(BaseTool):
     ) -> None:
         """Gives one block, made anew, in a place that the provider does not keep."""
         is_live = invocation_of(context).live_request_queue is not None
+        if is_live and not ENDS_LIVE_RUNS:
+            _warn_of_live_runs()
         block = await recall.opening([event.content for event in recall.history.since], is_live=is_live)
         if block.text and [block.text] != [each.text for each in sent.blocks]:
             record_shown(context, block)
@@ -159,6 +165,14 @@ def drop_recalled(context: Context) -> None:
     state = state_of(context)
     state.reads.clear()
     state.has_changed = True
+
+
+@cache
+def _warn_of_live_runs() -> None:
+    logger.warning(
+        "On ADK before 2.9 a live run is preloaded only as it opens, and save_to_memory never hears that it"
+        " closed; save with MemoryPlugin, or upgrade google-adk"
+    )
 
 
 def _layouts(records: list[dict[str, object]]) -> list[object]:

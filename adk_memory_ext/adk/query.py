@@ -13,7 +13,7 @@ from ..index.small_talk import is_assent, is_small_talk
 from ..ingest.events import Turn
 from ..ingest.text import tool_results
 from ..model.query import WeightedQuery
-from ..search.intent import open_subject
+from ..search.wording import open_subject
 
 QUERY_CHARS = 2_000
 LAST_SESSION = WeightedQuery("Where did we leave off?")

@@ -21,7 +21,7 @@ from ..model.times import parse_duration
 from ..runtime.process import PerProcess
 from ..service.capabilities import is_extended, supports
 from . import outbox
-from .compat import caller_of, invocation_of
+from .compat import caller_of, events_of, invocation_of
 from .conversation import Conversation
 from .failures import reported
 from .history import rewound_ids
@@ -97,7 +97,7 @@ class SaveToMemory:
                 await outbox.deliver(conversation, context)
         finally:
             with reported("save the conversation", raise_errors=self._raise_errors):
-                await self._send(conversation, [*invocation.session.events, *coming])
+                await self._send(conversation, [*events_of(invocation), *coming])
         if self._extractor:
             with reported("distil the conversation", raise_errors=self._raise_errors):
                 await self._distill(conversation, self._extractor, now=distill)

@@ -20,6 +20,7 @@ from adk_memory_ext import (
     remember,
     save_to_memory,
 )
+from adk_memory_ext.adk.compat import ADK_VERSION
 from adk_memory_ext.runtime import tracing
 from tests.adk.chat import USER, Chat, Watched, agent, call, entry, message, recalled, results, seed, stored
 from tests.adk.trading import trades
@@ -73,6 +74,7 @@ def test_blocking_runner_makes_a_new_loop_for_each_turn():
     assert asyncio.run(stored(service)) == ["I keep bees", "A", "bees?", "B"]
 
 
+@pytest.mark.skipif((2, 0) <= ADK_VERSION < (2, 9), reason="this release of ADK reads no callbacks from YAML")
 @pytest.mark.filterwarnings("ignore")
 def test_yaml_agent_names_the_ready_made_tools_and_callback(tmp_path):
     names = ["preload_memory", "load_memory", "remember", "forget"]

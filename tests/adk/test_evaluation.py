@@ -96,5 +96,5 @@ def test_adk_eval_passes_a_recall_case(tmp_path):
     cases = {"eval_set_id": "recall", "eval_cases": [case("Which boiler is it?", "The boiler is a Vaillant")]}
     (tmp_path / "recall.evalset.json").write_text(json.dumps(cases))
     command = [sys.executable, "-m", "google.adk.cli", "eval", APP, "recall.evalset.json"]
-    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert "Tests passed: 1" in run.stdout and "Tests failed: 0" in run.stdout
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert "Tests passed: 1" in run.stdout and "Tests failed: 0" in run.stdout, run.stderr

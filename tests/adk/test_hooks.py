@@ -13,7 +13,20 @@ from google.genai import types
 from websockets.exceptions import ConnectionClosedOK
 
 from adk_memory_ext import MemoryPlugin, preload_memory, save_to_memory
-from tests.adk.chat import USER, Chat, Watched, agent, call, message, needs_adk, recalled, seed, stored
+from tests.adk.chat import (
+    USER,
+    Chat,
+    Watched,
+    agent,
+    call,
+    message,
+    needs_adk,
+    recalled,
+    said,
+    seed,
+    stored,
+    talk,
+)
 from tests.adk.live import LiveModel
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Agent is deprecated")
@@ -191,6 +204,7 @@ async def test_plugin_saves_a_live_run_turn_by_turn():
     assert second == [*first, "I keep bees", "Good hobby"]
 
 
+@needs_adk((2, 9), "calls nothing when a live run closes")
 async def test_live_event_is_saved_as_a_later_plugin_rewrote_it():
     class Censor(BasePlugin):
         async def on_event_callback(self, *, invocation_context, event):
@@ -204,6 +218,7 @@ async def test_live_event_is_saved_as_a_later_plugin_rewrote_it():
     assert await stored(service) == ["Hi", "Censored"]
 
 
+@needs_adk((2, 9), "calls nothing when a live run closes")
 async def test_callback_saves_a_live_run_when_it_closes():
     service = Watched()
     model = LiveModel(turns=[spoken("my cat is Miso", "Nice name")])
@@ -228,3 +243,17 @@ async def test_plugin_says_once_that_it_cannot_preload_a_live_run(caplog):
     for _ in range(2):
         await live_turns(chat, service, AUDIO)
     assert caplog.text.count("cannot preload in a live run; add preload_memory to the tools of voice") == 1
+
+
+async def test_live_call_opens_with_the_profile_and_the_last_sessions_subject():
+    service = Watched()
+    chats = {
+        "2025-01": ["I'm allergic to peanuts.", "Which tyres suit gravel roads?", "Great!"],
+        "2025-03": ["Help me plan the kitchen renovation", "Great!", "thanks", "later"],
+    }
+    for month, texts in chats.items():
+        turns = [said(text, at=f"{month}-01T09:0{n}:00+00:00") for n, text in enumerate(texts)]
+        await talk(service, *turns, session=month)
+    model = LiveModel(turns=[spoken("hello", "Hi")])
+    await live_turns(Chat(Agent(name="voice", model=model, tools=[preload_memory]), service), service, AUDIO)
+    assert recalled(model.requests[0]) == ["I'm allergic to peanuts.", "Help me plan the kitchen renovation"]

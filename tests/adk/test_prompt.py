@@ -7,7 +7,7 @@ from google.adk.agents import ParallelAgent, RunConfig
 from google.adk.sessions import DatabaseSessionService
 from google.adk.tools.agent_tool import AgentTool
 
-from adk_memory_ext import MemoryFilter, MemoryPlugin, PreloadMemoryTool, SearchHit, preload_memory
+from adk_memory_ext import MemoryFilter, MemoryPlugin, PreloadMemoryTool, SearchHit, preload_memory, remember
 from adk_memory_ext.model.query import Hits
 from adk_memory_ext.testing import HashEmbedder
 from tests.adk.chat import (
@@ -292,3 +292,46 @@ async def test_each_agents_record_is_on_its_own_event_or_on_that_of_its_caller()
         ("first", "helper"),
         ("second", "second"),
     }
+
+
+async def test_greeting_brings_who_the_user_is_and_no_one_off_event():
+    service = Watched()
+    await talk(service, "Hi, my biopsy result came back", "I'm Dana and I work as a nurse.")
+    assert recalled(await ask(service, "hi")) == ["I'm Dana and I work as a nurse."]
+
+
+async def test_replaced_job_is_marked_or_left_out():
+    service = Watched()
+    await talk(service, said("my job is at Stripe", at="2025-01-01T09:00:00+00:00"))
+    calls = [call("remember", text=f"The user works at {name}", key="job") for name in ("Stripe", "Datadog")]
+    await Chat(agent(*calls, tools=[remember]), service).say("Note it")
+    shown = quotes(await ask(service, "what's my job?"))
+    assert [quote["text"] for quote in shown if not quote.get("outdated")] == ["The user works at Datadog"]
+
+
+async def test_value_that_this_session_replaced_is_not_current_until_that_is_rewound():
+    service = Watched()
+    await talk(service, said("I live in Paris.", at="2025-01-01T09:00:00+00:00"))
+    root = agent(tools=[preload_memory])
+    chat = Chat(root, service, MemoryPlugin())
+    move = await chat.say("I just moved to Berlin.")
+    await chat.say("Where do I live?")
+    assert [quote["text"] for quote in quotes(root.model.requests[-1]) if not quote.get("outdated")] == []
+    await chat.rewind(move)
+    await chat.say("hi")
+    assert recalled(root.model.requests[-1]) == ["I live in Paris."]
+
+
+async def test_cut_list_of_records_says_how_many_there_are():
+    service = Watched()
+    await seed(service, *[entry(f"Bought {n} NVDA", type="trade") for n in range(24)])
+    assert "24 memories matched, and only 10 are shown" in prompt_of(
+        await ask(service, "show my NVDA trades")
+    )
+
+
+async def test_short_answer_comes_with_its_question():
+    service = Watched()
+    await talk(service, said("Which city is the conference in?", "assistant"), "Kyoto")
+    answers = [quote for quote in quotes(await ask(service, "Kyoto?")) if quote["text"] == "Kyoto"]
+    assert [quote["in_answer_to"] for quote in answers] == ["Which city is the conference in?"]
