@@ -10,7 +10,10 @@ model = pick_model()
 root_agent = Agent(
     name="support",
     model=model,
-    instruction="You answer customers briefly, from the help articles and what you know of the customer.",
+    instruction=(
+        "You answer customers briefly, from the help articles and what you know of the customer."
+        " Name the article and the heading that you used."
+    ),
     tools=[load_memory],
 )
 app = App(

@@ -7,23 +7,18 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from console import converse, print_model
-from google.adk.memory.memory_entry import MemoryEntry
-from google.genai import types
 
 from adk_memory_ext import InMemoryMemoryService, MemoryFilter, SharedScope
 from support_agent.agent import app
 
 HELP = SharedScope("help")
-ARTICLES = [
-    "Refunds reach the original payment method within 5 working days.",
-    "To reset a router, hold its rear button for 10 seconds.",
-]
+ARTICLES = Path(__file__).parent / "help"
 
 
 async def main():
     async with InMemoryMemoryService(shared=[HELP]) as memory:
-        articles = [MemoryEntry(content=types.UserContent(text)) for text in ARTICLES]
-        await memory.add_memory(app_name=app.name, user_id=HELP, memories=articles)
+        report = await memory.load_documents(app_name=app.name, user_id=HELP, paths=[ARTICLES])
+        print(f"Loaded {report.sections} sections from {report.added} help articles")
 
         await converse(
             app, memory, "A first contact", "alice", "I have an X200 router. I prefer short answers."
