@@ -2,7 +2,7 @@
 
 import click
 
-from . import editing, moving, reading, upkeep
+from . import editing, moving, reading, upkeep, web
 
 
 @click.group(
@@ -25,6 +25,8 @@ from . import editing, moving, reading, upkeep
         editing.forget,
         moving.load,
         upkeep.distill,
+        web.ui,
+        web.demo,
     ],
 )
 @click.version_option(package_name="adk-memory-ext")

@@ -5,12 +5,14 @@ from contextlib import closing
 from datetime import timedelta
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.parse import quote
 
 from ..backends.embedders.gemini import GeminiEmbedder
 from ..backends.embedders.litellm import LiteLlmEmbedder
 from ..backends.embedders.resolve import EmbedderLike
 from ..backends.stores.postgres import PostgresStore
 from ..backends.stores.postgres_pool import DEFAULT_SCHEMA, PostgresPool
+from ..backends.stores.postgres_url import connection_parameters
 from ..backends.stores.sqlite import SqliteStore, split_location
 from ..model.errors import ConfigurationError
 from ..runtime.timeouts import DEFAULT_TIMEOUT
@@ -29,6 +31,7 @@ def open_service(
     searches: bool = False,
     embedder: str | None = None,
     language: str | None = None,
+    read_only: bool = False,
 ) -> ExtendedMemoryService:
     """The service for a database that exists, or raises `ConfigurationError`. The caller closes it.
 
@@ -36,8 +39,9 @@ def open_service(
         needs: What the command asks of the service.
         create: The command's `--create`, or None if it has no such flag.
         searches: Whether to use the database's local model unasked. It sends the query nowhere.
+        read_only: Have the database itself refuse every write.
     """
-    location = parse_uri(database)
+    location = _read_only(parse_uri(database)) if read_only else parse_uri(database)
     if not create:
         _check_exists(location, "check it" if create is None else "check it, or pass --create")
     options = _embedder_options(location, embedder, guess=searches)
@@ -45,6 +49,18 @@ def open_service(
     if needs and not supports(service, needs):
         raise ConfigurationError("This command needs SQLite or PostgreSQL; a RAG corpus does not offer it")
     return service
+
+
+def _read_only(location: Location) -> Location:
+    """A search sends a vector store what it lacks, so the database's own vectors are searched instead."""
+    target = location.target
+    if location.backend == "sqlite":
+        target = f"{target.partition('?')[0]}?mode=ro"
+    elif location.backend == "postgresql":
+        options = f"{connection_parameters(target).get('options', '')} -c default_transaction_read_only=on"
+        target += f"{'&' if '?' in target else '?'}options={quote(options)}"  # The last one counts.
+    kept = {name: value for name, value in location.options.items() if name != "vector_store"}
+    return Location(location.backend, target, kept)
 
 
 def _check_exists(location: Location, advice: str) -> None:

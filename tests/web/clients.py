@@ -1,7 +1,7 @@
 import httpx
 from fastapi import FastAPI
 
-from adk_memory_ext.web.api import memory_router
+from adk_memory_ext import memory_router
 
 ANN = "/apps/app/users/ann/memories"
 

@@ -16,7 +16,7 @@ from adk_memory_ext import (
 )
 from adk_memory_ext.backends import InMemoryStore
 from adk_memory_ext.testing.actors import User, turn
-from adk_memory_ext.web.api import memory_router
+from adk_memory_ext import memory_router
 from tests.vertex_rag.conftest import make_service as make_rag_service  # noqa: F401
 from tests.vertex_rag.conftest import one_certificate, rag  # noqa: F401
 from tests.web.clients import ANN, api_of, client_of, texts

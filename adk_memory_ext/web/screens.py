@@ -1,0 +1,180 @@
+"""What the inspector's screens read beyond the HTTP API. These routes are private to its own pages."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Query, Response
+from fastapi.encoders import jsonable_encoder
+from pydantic import BaseModel, Field
+
+from ..model.filter import MemoryFilter
+from ..model.limits import QUERY_CHARS
+from ..model.times import parse_moment, to_iso
+from ..records.fields import Field as RecordField
+from ..records.fields import FieldKind
+from ..records.query import RecordQuery, groupings_of
+from ..records.reading import record_types, run_query
+from ..records.results import Totals
+from ..service.upkeep import ScopeOverview
+from .asking import ask
+from .routing import AsciiJSONResponse, Authorized, Owner, answering_errors
+from .schemas import MemoryConditions
+from .timeline import Json, Timeline
+
+if TYPE_CHECKING:
+    from ..service.core import MemoryService
+
+_ROWS_PER_PAGE = 50
+
+Offset = Annotated[int, Query(ge=0, lt=2**31)]
+
+_ORDERS: dict[str, Callable[[ScopeOverview], Any]] = {
+    "recent": lambda scope: 0,  # As they come.
+    "memories": lambda scope: -scope.memories,
+    "name": lambda scope: (scope.user_id.casefold(), scope.app_name),
+}
+
+
+class Question(BaseModel):
+    message: str
+
+
+class RecordsWanted(BaseModel):
+    """The page sends back the fields that it was told of, which saves reading every record for them again."""
+
+    type: str
+    fields: dict[str, FieldKind]
+    where: dict[str, Any] = {}
+    since: str | None = None
+    until: str | None = None
+    order: str = "newest"
+    group_by: str | None = None
+    offset: int = Field(0, ge=0)
+
+
+def overview_router(service: "MemoryService") -> APIRouter:
+    router = APIRouter()
+
+    @router.get("/overview")
+    async def overview(
+        text: str = "",
+        app: str | None = None,
+        order: Literal["recent", "memories", "name"] = "recent",
+        offset: Offset = 0,
+    ) -> Response:
+        with answering_errors(show_causes=True):
+            scopes = await service._overview()
+        words = text.casefold().split()
+        found = [
+            each
+            for each in scopes
+            if app in (None, each.app_name)
+            and all(word in f"{each.app_name} {each.user_id}".casefold() for word in words)
+        ]
+        page = sorted(found, key=_ORDERS[order])[offset : offset + _ROWS_PER_PAGE]
+        shared = sum(each.shared for each in scopes)
+        return _json(
+            apps=sorted(Counter(each.app_name for each in scopes).items()),
+            users=len(scopes) - shared,
+            shared=shared,
+            memories=sum(each.memories for each in scopes),
+            total=len(found),
+            per_page=_ROWS_PER_PAGE,
+            scopes=[each._asdict() for each in page],
+        )
+
+    return router
+
+
+def with_screens(router: APIRouter, service: "MemoryService") -> APIRouter:
+    """Adds the routes of one owner's screens. None of them changes anything."""
+
+    async def read(
+        owner: Owner, filter: MemoryFilter | None, words: str, what: Callable[[Timeline], Json]
+    ) -> Response:
+        scope = await service._enter(**owner)
+        return _json(**await service._database.read(scope.key, what, Timeline(service, scope, filter, words)))
+
+    @router.get("/timeline")
+    async def timeline(
+        owner: Authorized,
+        conditions: Annotated[MemoryConditions, Depends()],
+        words: Annotated[str, Query(max_length=QUERY_CHARS)] = "",
+        group: Annotated[int | None, Query(ge=-(2**63), lt=2**63)] = None,
+        offset: Offset = 0,
+    ) -> Response:
+        # The page's days are in the service's zone, and its last day counts whole.
+        for name in ("since", "until"):
+            if day := getattr(conditions, name):
+                setattr(
+                    conditions, name, to_iso(parse_moment(name, day, service._zone, day_end=name == "until"))
+                )
+        filter = conditions.as_filter()
+        if group is None:
+            return await read(owner, filter, words, lambda each: each.page(offset))
+        return await read(owner, filter, words, lambda each: each.more(group, offset))
+
+    @router.get("/neighbours")
+    async def neighbours(owner: Authorized, memory_id: str, session_id: str, timestamp: str) -> Response:
+        time = parse_moment("timestamp", timestamp)
+        return await read(
+            owner, MemoryFilter(session_id=session_id), "", lambda each: each.around(memory_id, time)
+        )
+
+    @router.post("/ask", name="ask")
+    async def ask_(owner: Authorized, body: Question) -> Response:
+        return _json(**await ask(service, owner, body.message))
+
+    @router.get("/record-types")
+    async def types(owner: Authorized) -> Response:
+        found = await record_types(service, **owner)
+        return _json(
+            types=[
+                {"name": name, "count": count, "fields": fields, "groupings": groupings_of(fields)}
+                for name, (count, fields) in found.items()
+            ]
+        )
+
+    @router.post("/records")
+    async def records(owner: Authorized, body: RecordsWanted) -> Response:
+        fields = [RecordField(name, kind) for name, kind in body.fields.items()]
+        query = RecordQuery(**dict(body) | {"fields": fields}, limit=_ROWS_PER_PAGE, zone=service._zone)
+        result = await run_query(service, **owner, query=query)
+        groups = result.groups[body.offset : body.offset + _ROWS_PER_PAGE]
+        return _json(
+            count=result.count,
+            total=len(result.groups) if body.group_by else result.count,
+            per_page=_ROWS_PER_PAGE,
+            unreadable=result.unreadable,
+            totals=_exact(result.totals),
+            groups=[{"key": each.key, "count": each.count, "totals": _exact(each.totals)} for each in groups],
+            records=[
+                {
+                    "id": each.id,
+                    "time": each.time,
+                    "cells": {name: _cell(value) for name, value in each.value.items()},
+                }
+                for each in result.records
+            ],
+        )
+
+    return router
+
+
+def _exact(totals: Mapping[str, Totals]) -> Json:
+    """As text, which JavaScript does not round."""
+    return {
+        name: {part: None if value is None else f"{value:f}" for part, value in vars(each).items()}
+        for name, each in totals.items()
+    }
+
+
+def _cell(value: object) -> str | None:
+    return value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
+
+
+def _json(**values: object) -> Response:
+    # FastAPI's encoder would drop the keys that begin with "_sa", and a record may have such a field.
+    return AsciiJSONResponse(jsonable_encoder(values, sqlalchemy_safe=False))

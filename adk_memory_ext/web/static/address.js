@@ -1,0 +1,24 @@
+// All that a screen shows is in the address's fragment, as #/SCREEN?NAME=VALUE.
+
+import { queryOf } from "./api.js";
+
+export function current() {
+  const [, screen = "", query = ""] = location.hash.match(/^#\/([^?]*)\??(.*)$/s) ?? [];
+  return { screen, params: Object.fromEntries(new URLSearchParams(query)) };
+}
+
+export function href(screen, params = {}) {
+  return `#/${screen}?${queryOf(params)}`.replace(/\?$/, "");
+}
+
+/** Changes the address without drawing the screen again. With `push`, Back undoes it. */
+export function setParams(changes, { push = false } = {}) {
+  const { screen, params } = current();
+  history[push ? "pushState" : "replaceState"](null, "", href(screen, { ...params, ...changes }));
+}
+
+/** Draws the screen at an address, which takes the place of the present one in the history. */
+export function replaceWith(address = location.hash) {
+  history.replaceState(null, "", address);
+  dispatchEvent(new Event("hashchange"));
+}

@@ -1,0 +1,60 @@
+// How a memory is shown in a list, and the questions that are asked before destroying.
+
+import { href } from "./address.js";
+import { h } from "./dom.js";
+import { counted, moment, relative } from "./format.js";
+import { dialog, tag, toast } from "./parts.js";
+
+const EXCERPT_CHARS = 600;
+
+export const isTurn = (memory) => memory.custom_metadata.kind === "episodic";
+export const excerpt = (text) => (text.length > EXCERPT_CHARS + 1 ? `${text.slice(0, EXCERPT_CHARS)}…` : text);
+
+/** A hit may be from one of the shared scopes that are searched with the user's own. */
+export function memoryHref(owner, memory) {
+  const scope = memory.custom_metadata.shared_scope;
+  return href("memory", { ...owner, ...(typeof scope === "string" && { user: scope, shared: "true" }), id: memory.id });
+}
+
+/** Who said a turn, or what sort of thing another memory is. */
+export function speaker(memory) {
+  const { kind, type } = memory.custom_metadata;
+  if (kind === "preference") return tag("preference", "accent");
+  if (type) return tag(type, "amber");
+  if (!isTurn(memory)) return tag("fact", "amber");
+  return h(memory.role === "user" ? "span.who.user" : "span.who", { dir: "auto" }, memory.author ?? memory.role ?? "turn");
+}
+
+export function memoryLine(owner, memory, when = moment) {
+  const { expire_time: expires } = memory.custom_metadata;
+  return h(
+    "li",
+    h(
+      "a.line",
+      { href: memoryHref(owner, memory) },
+      h("span.speaker", speaker(memory)),
+      h(
+        memory.role === "model" && isTurn(memory) ? "span.text.reply" : "span.text",
+        h("bdi", excerpt(memory.text)),
+        expires && [" ", tag(`expires ${relative(expires)}`)],
+      ),
+      h("time", { datetime: memory.timestamp }, when(memory.timestamp)),
+    ),
+  );
+}
+
+export const FINAL = "This cannot be undone.";
+
+export function confirmEraseSession(api, sessionId, then) {
+  dialog({
+    title: "Erase this session?",
+    body: h("p", "Every memory of ", h("code", sessionId), ` is destroyed, with its earlier versions. ${FINAL}`),
+    confirm: "Erase session",
+    danger: true,
+    async run() {
+      const { destroyed } = await api.post("memories/erase", { session_id: sessionId });
+      toast(destroyed ? `Erased ${counted(destroyed)}.` : "That session had no memories.");
+      then();
+    },
+  });
+}

@@ -1,0 +1,154 @@
+// Forgetting by topic, exporting, and erasing a session or the user.
+
+import { current, href, replaceWith, setParams } from "../address.js";
+import { fill, h, icon } from "../dom.js";
+import { counted, day, moment, number } from "../format.js";
+import { FINAL, confirmEraseSession, excerpt, speaker } from "../memories.js";
+import { action, card, dialog, field, notice, region, tag, toast } from "../parts.js";
+
+const ROWS_AT_ONCE = 200;
+const REASONS = {
+  mentions: "mentions it",
+  meaning: "close in meaning",
+  reply: "a reply",
+  follows: "follows on",
+  source: "a source",
+  derived: "derived from it",
+};
+
+export function forget(owner, api) {
+  const preview = region(async ({ topic }) => {
+    if (!topic?.trim()) {
+      return notice("search", "Name a topic or a person", "You will see all that is about it, and choose what goes. Nothing changes until you confirm.");
+    }
+    const { memories } = await api.post("memories/forget/preview", { topic });
+    return memories.length ? choice(owner, api, memories) : notice("inbox", "Nothing is about that", "Try another word for it, or a name.");
+  });
+  const box = h("input", {
+    value: current().params.topic,
+    placeholder: "Such as “my knee” or “Ines”",
+    autocomplete: "off",
+    "aria-label": "Topic",
+    "data-shortcut": true,
+  });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    setParams({ topic: box.value });
+    preview.reload();
+  };
+  return h(
+    "div.columns",
+    card("Forget a topic", null, h("form.prompt.inset", { onsubmit }, box, h("button.primary", "Preview")), preview),
+    h("aside.stack", exporting(api), erasingSession(owner, api), erasingUser(owner, api)),
+  );
+}
+
+function choice(owner, api, memories) {
+  const chosen = new Set(memories.map((memory) => memory.id));
+  const list = h("ol.choices");
+  const status = h("span", { role: "status" });
+  const all = h("input", { type: "checkbox", "aria-label": "Choose all", onchange: () => chooseAll(all.checked) });
+  const more = h("button.more", { type: "button", onclick: showMore });
+  const submit = action(".destroy", "trash", "Forget", confirm);
+  const isOff = submit.disabled;
+
+  function update() {
+    all.checked = chosen.size === memories.length;
+    all.indeterminate = !all.checked && chosen.size > 0;
+    submit.disabled = isOff || !chosen.size;
+    fill(status, `${number(chosen.size)} of ${number(memories.length)} chosen`);
+  }
+  function chooseAll(wanted) {
+    for (const { id } of memories) chosen[wanted ? "add" : "delete"](id);
+    for (const box of list.querySelectorAll("input")) box.checked = wanted;
+    update();
+  }
+  function row(memory) {
+    const { why, status: hidden, current_text: now } = memory.custom_metadata;
+    const onchange = (event) => {
+      chosen[event.target.checked ? "add" : "delete"](memory.id);
+      update();
+    };
+    const about = h(
+      "span.about",
+      h("span.text", { dir: "auto" }, excerpt(memory.text)),
+      h("span.meta", speaker(memory), h("time", moment(memory.timestamp)), tag(REASONS[why] ?? why), hidden && tag(String(hidden), "red")),
+      now && h("small", "Its current text goes too: ", h("bdi", excerpt(String(now)))),
+    );
+    return h("li", h("label", h("input", { type: "checkbox", checked: chosen.has(memory.id), onchange }), about));
+  }
+  function showMore() {
+    list.append(...memories.slice(list.children.length, list.children.length + ROWS_AT_ONCE).map(row));
+    const left = memories.length - list.children.length;
+    fill(more, `Show more (${number(left)})`).hidden = !left;
+  }
+  function confirm() {
+    dialog({
+      title: `Forget ${counted(chosen.size)}?`,
+      body: h("p", `They are destroyed with their earlier versions, and with facts that came from them alone. ${FINAL}`),
+      confirm: `Forget ${counted(chosen.size)}`,
+      danger: true,
+      async run() {
+        const { destroyed } = await api.post("memories/forget", { memory_ids: [...chosen] });
+        toast(`Forgot ${counted(destroyed)}.`);
+        replaceWith(href("forget", owner)); // The topic leaves the address too.
+      },
+    });
+  }
+  showMore();
+  update();
+  return [list, more, h("footer.confirm", h("label", all, status), submit)];
+}
+
+function exporting(api) {
+  const onclick = async () => {
+    button.disabled = true;
+    try {
+      const address = URL.createObjectURL(await (await api.raw("GET", "memories/export")).blob());
+      h("a", { href: address, download: "memories.jsonl" }).click();
+      URL.revokeObjectURL(address);
+    } catch (error) {
+      toast(error.message);
+    }
+    button.disabled = false;
+  };
+  const button = h("button", { type: "button", onclick }, icon("download"), "Download");
+  return card("Export", null, h("div.panel", h("p", "Every memory and version, as JSON Lines that ", h("code", "adk-memory import"), " reads."), button));
+}
+
+function erasingSession(owner, api) {
+  const recent = h("datalist", { id: "sessions" });
+  // The list only saves typing, so the form works without it.
+  api.get("screens/timeline").then(
+    ({ sessions }) => fill(recent, sessions.map(({ session_id: id, last }) => id && h("option", { value: id }, day(last)))),
+    () => {},
+  );
+  const box = h("input", { list: "sessions", required: true, autocomplete: "off", placeholder: "Pick or paste an id" });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    confirmEraseSession(api, box.value, () => replaceWith(href("forget", owner)));
+  };
+  const submit = action(".danger", "trash", "Erase session", null, { type: "submit" });
+  return card("Erase a session", null, h("form.panel", { onsubmit }, field("Session", box), recent, submit));
+}
+
+function erasingUser(owner, api) {
+  const who = owner.shared ? "scope" : "user";
+  const confirm = () =>
+    dialog({
+      title: `Erase this ${who}?`,
+      body: [
+        h("p", "Every memory of ", h("strong", h("bdi", owner.user)), " in ", h("strong", h("bdi", owner.app)), ` is destroyed. ${FINAL}`),
+        field("Type “erase” to confirm", h("input", { required: true, pattern: "[Ee]rase|ERASE", autocomplete: "off" })),
+      ],
+      confirm: "Erase everything",
+      danger: true,
+      async run() {
+        const { destroyed } = await api.post("memories/erase", { everything: true });
+        toast(`Erased ${counted(destroyed)}.`);
+        replaceWith(href(""));
+      },
+    });
+  const advice = h("p", "Destroys all their memories in this app. ADK’s own sessions are not touched.");
+  return card(`Erase this ${who}`, null, h("div.panel", advice, action(".danger", "trash", `Erase ${who}`, confirm)));
+}
