@@ -30,7 +30,9 @@ APP, USER = "benchmark", "large"
 SESSION_TURNS = 20
 SECONDS = 2 * 365 * 86_400
 ROUNDS = 5
-WORDS = [f"{a}{b}{c}" for a in ("ka", "lo", "mi", "ru", "te") for b in "bdfgklmnprstvz" for c in ("an", "ol", "ix")]
+WORDS = [
+    f"{a}{b}{c}" for a in ("ka", "lo", "mi", "ru", "te") for b in "bdfgklmnprstvz" for c in ("an", "ol", "ix")
+]
 SHOWN = "() => document.querySelector('main h1') && !document.querySelector('[aria-busy]')"
 
 

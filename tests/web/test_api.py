@@ -13,10 +13,10 @@ from adk_memory_ext import (
     MemoryService,
     SharedScope,
     Verdict,
+    memory_router,
 )
 from adk_memory_ext.backends import InMemoryStore
 from adk_memory_ext.testing.actors import User, turn
-from adk_memory_ext import memory_router
 from tests.vertex_rag.conftest import make_service as make_rag_service  # noqa: F401
 from tests.vertex_rag.conftest import one_certificate, rag  # noqa: F401
 from tests.web.clients import ANN, api_of, client_of, texts
