@@ -52,10 +52,7 @@ async def on_loop(loop: Loop, call: Call[T], spare: Workers) -> T:
 
 
 class SharedRuns(Generic[T]):
-    """Runs a function for one key at a time. All who ask during a run share the next one.
-
-    It is used on the background loop alone.
-    """
+    """Runs a function on the background loop, for one key at a time. All who ask during a run share the next."""
 
     def __init__(self) -> None:
         self._running: dict[str, asyncio.Task[T]] = {}
@@ -66,13 +63,23 @@ class SharedRuns(Generic[T]):
         return [*self._running.values(), *self._next.values()]
 
     async def run(self, key: str, call: Call[T]) -> asyncio.Task[T]:
-        """Waits for a run that begins after now, and returns it. The run goes on if its callers leave."""
+        """Waits for a run that begins after now, and returns it. The run takes place however soon its callers leave."""
+        asked: list[asyncio.Task[T]] = []
+
+        async def wait() -> asyncio.Task[T]:
+            await asyncio.wait(asked)
+            return asked[0]
+
+        _loop.get().call_soon_threadsafe(
+            lambda: asked.append(self._ask(key, call)), context=contextvars.Context()
+        )
+        return await in_background(wait)
+
+    def _ask(self, key: str, call: Call[T]) -> asyncio.Task[T]:
         if key not in self._next:
             self._next[key] = asyncio.create_task(self._after_current(key, call))
             self._next[key].add_done_callback(lambda task: self._forget(key, task))
-        task = self._next[key]
-        await asyncio.wait([task])
-        return task
+        return self._next[key]
 
     async def _after_current(self, key: str, call: Call[T]) -> T:
         if current := self._running.get(key):

@@ -18,7 +18,7 @@ from ..runtime.breaker import CircuitBreaker
 from ..runtime.process import PerProcess
 from ..runtime.workers import Workers
 from . import blobs, quota
-from .background import Loop, SharedRuns, in_background, on_loop
+from .background import Loop, SharedRuns, on_loop
 
 logger = logging.getLogger(__name__)
 
@@ -221,7 +221,7 @@ class Embedding:
             probes, probe = self._probes.get(), partial(self.probe, asyncio.get_running_loop())
             if not probes.tasks:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(in_background(partial(probes.run, "", probe)), WAIT_SECONDS)
+                    await asyncio.wait_for(probes.run("", probe), WAIT_SECONDS)
 
     async def _call(
         self, embed: Callable[[], Awaitable[Sequence[Vector]]], texts: Sequence[str]

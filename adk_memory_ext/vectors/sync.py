@@ -56,7 +56,7 @@ class VectorSync:
 
     async def catch_up(self, scope: str) -> int:
         """Deals with all that has been committed, and returns the revision reached. It goes on if the caller leaves."""
-        run = await in_background(partial(self._join, self._work.get(), scope, asyncio.get_running_loop()))
+        run = await self._join(self._work.get(), scope, asyncio.get_running_loop())
         if run.cancelled():
             raise BackendError("the service was closed while it was embedding; call it again")
         return run.result()

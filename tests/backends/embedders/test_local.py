@@ -1,0 +1,167 @@
+import asyncio
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+from adk_memory_ext import ConfigurationError, InMemoryMemoryService, MemoryService
+from adk_memory_ext.backends import CachedEmbedder, InMemoryStore, LocalEmbedder
+from adk_memory_ext.backends.embedders import local, local_models
+from adk_memory_ext.backends.embedders.resolve import resolve_embedder
+from adk_memory_ext.testing.actors import User
+from adk_memory_ext.vectors import embedding, sync
+from tests.vectors.test_embedding import by_topic
+
+E5 = "intfloat/multilingual-e5-large"
+
+
+@pytest.fixture
+def fastembed():
+    return pytest.importorskip("fastembed")
+
+
+@pytest.fixture
+def seen(monkeypatch):
+    """The texts that reach a stand-in for the models that are too large to run in a test."""
+    texts = []
+
+    def model(batch, are_queries):
+        texts.extend(batch)
+        return [by_topic(text) for text in batch]
+
+    monkeypatch.setattr(local, "load", lambda name, threads: model)
+    return texts
+
+
+@pytest.mark.downloads
+async def test_a_texts_vector_is_the_same_whatever_it_is_batched_with(fastembed):
+    embedder, texts = (
+        LocalEmbedder(),
+        ["I keep bees", "My sister lives in Lima. " * 30, "ok", "I am a nurse", "x"],
+    )
+    alone = [await embedder.embed_query(text) for text in texts]
+    np.testing.assert_array_equal(await embedder.embed_documents(texts), alone)
+
+
+@pytest.mark.downloads
+def test_a_process_exits_cleanly_while_the_model_is_running(fastembed):
+    program = """
+import asyncio
+from adk_memory_ext.backends import LocalEmbedder
+
+async def main():
+    embedder = LocalEmbedder()
+    await embedder.embed_query("load")
+    await asyncio.wait([asyncio.create_task(embedder.embed_documents(["many words " * 100] * 5_000))], timeout=0.1)
+
+asyncio.run(main())
+"""
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+async def test_with_no_network_search_goes_by_keyword_and_says_so_once(
+    fastembed, monkeypatch, tmp_path, caplog
+):
+    attempts = []
+
+    def unreachable(*_, **__):
+        attempts.append(None)
+        raise ConnectionError
+
+    monkeypatch.setenv("FASTEMBED_CACHE_PATH", str(tmp_path))
+    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+    monkeypatch.setattr("fastembed.common.model_management.model_info", unreachable)
+    async with InMemoryMemoryService(embedder="local") as service:
+        ann = User(service)
+        await service.sweep()
+        for n in range(3):
+            await ann.add(f"Hive {n} has bees")
+            await service.sweep()
+            assert await ann.found("bees")
+    [warning] = [each.message for each in caplog.records if each.name.startswith("adk_memory_ext")]
+    assert ("keyword alone" in warning, "could not be downloaded" in warning, len(attempts)) == (
+        True,
+        True,
+        1,
+    )
+
+
+async def test_a_slow_download_holds_up_no_search_and_is_used_when_it_ends(monkeypatch):
+    downloaded = threading.Event()
+
+    def load(name, threads):
+        downloaded.wait()
+        return lambda texts, _: [by_topic(text) for text in texts]
+
+    monkeypatch.setattr(local, "load", load)
+    monkeypatch.setattr(embedding, "_LOAD_SECONDS", 0.01)
+    monkeypatch.setattr(sync, "WAIT_SECONDS", 0.01)
+    async with InMemoryMemoryService(embedder="local") as service:
+        ann = User(service)
+        await ann.add("I'm vegetarian")
+        assert await ann.found("vegetarian") == ["I'm vegetarian"]
+        downloaded.set()
+        await service.sweep()
+        assert await service._vectors.embedding.try_query("dinner") is not None
+
+
+async def test_a_failed_download_is_tried_again(monkeypatch):
+    outcomes = [lambda texts, _: [[1.0]], ConfigurationError("offline")]
+
+    def load(name, threads):
+        if isinstance(outcome := outcomes.pop(), Exception):
+            raise outcome
+        return outcome
+
+    monkeypatch.setattr(local, "load", load)
+    monkeypatch.setattr(local, "_RETRY_SECONDS", -1)
+    embedder = LocalEmbedder()
+    async with asyncio.timeout(30):
+        while isinstance(
+            *await asyncio.gather(embedder.embed_query("tea"), return_exceptions=True), Exception
+        ):
+            await asyncio.sleep(0.001)
+    assert outcomes == []
+
+
+def test_the_multilingual_name_is_a_model_that_fastembed_has(fastembed):
+    embedder = resolve_embedder("local:multilingual")
+    [model] = [
+        each
+        for each in fastembed.TextEmbedding.list_supported_models()
+        if f"local:{each['model']}" == embedder.name
+    ]
+    assert "Multilingual" in model["description"]
+    assert (embedder._english_only, CachedEmbedder("local")._english_only) == (False, True)
+
+
+def test_each_model_that_fastembed_says_needs_a_prefix_has_one(fastembed):
+    models = fastembed.TextEmbedding.list_supported_models()
+    needy = [each["model"] for each in models if "documents: necessary" in each["description"]]
+    assert len(needy) > 10
+    # Stella's export is the document side alone.
+    assert [name for name in needy if not any(local_models.prefixes_of(name)) and "stella" not in name] == []
+
+
+async def test_a_new_database_gets_prefixes(seen):
+    ann = User(InMemoryMemoryService(embedder=f"local:{E5}"))
+    await ann.add("violin")
+    await ann.found("music")
+    assert set(seen) == {"passage: violin", "query: music"}
+    assert resolve_embedder(LocalEmbedder(E5).name).name == f"local:{E5}:prefixed"
+
+
+@pytest.mark.parametrize("wrap", [lambda embedder: embedder, CachedEmbedder])
+async def test_a_database_embedded_without_prefixes_stays_so_until_reindexed(seen, wrap):
+    store = InMemoryStore()
+    await User(MemoryService(store, embedder=LocalEmbedder(E5)._earlier_form())).add("violin")
+    ann = User(MemoryService(store, embedder=wrap(LocalEmbedder(E5))))
+    await ann.add("bicycle")
+    assert await ann.found("music") == ["violin"]
+    assert set(seen) == {"violin", "bicycle", "music"}
+    seen.clear()
+    await ann.service.reindex()
+    assert await ann.found("music") == ["violin"]
+    assert set(seen) - {"hello"} == {"passage: violin", "passage: bicycle", "query: music"}
