@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 _THREADS = 32
 _READERS_OF_A_SCOPE = 4  # One of them at a time has its index, and the others read the rows that they found.
-_SHARE_OF_TIMEOUT = 0.95  # The rest is for giving up, so that a call has ended by its timeout.
+_SHARE_OF_TIMEOUT = 0.9  # The rest is for giving up, so that a call has ended by its timeout.
 
 _calls: ContextVar["dict[Dispatcher, Allowance] | None"] = ContextVar("calls", default=None)
 
