@@ -33,6 +33,7 @@ _LONGEST_REST_TIMEOUTS = 10
 _LOAD_SECONDS = 10.0
 """Searches wait this long in all for a model that is being loaded, which is enough to download a small one."""
 _PROBE_TEXT = "hello"
+_TIMED_OUT = "the embedder timed out; check it, or raise embed_timeout"
 
 
 class EmbedderError(BackendError):
@@ -222,6 +223,8 @@ class Embedding:
             if not probes.tasks:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(probes.run("", probe), WAIT_SECONDS)
+        if self._hang.is_open:
+            raise EmbedderError(_TIMED_OUT)
 
     async def _call(
         self, embed: Callable[[], Awaitable[Sequence[Vector]]], texts: Sequence[str]
@@ -233,7 +236,7 @@ class Embedding:
         except ConfigurationError:
             raise
         except TimeoutError:
-            raise EmbedderTimeoutError("the embedder timed out; check it, or raise embed_timeout") from None
+            raise EmbedderTimeoutError(_TIMED_OUT) from None
         except Exception as error:
             if quota.is_over_quota(error, texts):
                 raise QuotaError("the embedder is over its quota; send less, or have it raised") from error

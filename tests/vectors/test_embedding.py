@@ -185,19 +185,21 @@ async def test_cache_is_bounded_and_keeps_queries_apart_from_documents():
 
 class Prefers(Reranker):
     def __init__(self, word):
-        self.word, self.queries = word, []
+        self.word, self.queries, self.texts = word, [], []
 
     async def score(self, query, texts):
         self.queries.append(query)
+        self.texts += texts
         return [10.0 * (self.word in text) for text in texts]
 
 
 async def test_reranker_is_told_who_spoke():
-    for author, best in (("Maya", "black tea"), ("Omar", "green tea")):
-        ann = User(InMemoryMemoryService(reranker=Prefers(f"{author}: "), max_results=1))
-        await ann.save(turn("black tea", "Maya"), session="s1")
-        await ann.save(turn("green tea", "Omar"), session="s2")
-        assert await ann.found("tea") == [best]
+    reranker = Prefers("black")
+    ann = User(InMemoryMemoryService(reranker=reranker))
+    await ann.save(turn("black tea", "Maya"), session="s1")
+    await ann.save(turn("green tea", "Omar"), session="s2")
+    await ann.found("tea")
+    assert sorted(reranker.texts) == ["Maya: black tea", "Omar: green tea"]
 
 
 async def test_question_with_no_subject_is_not_reranked():

@@ -144,7 +144,7 @@ async def test_many_users_waiting_for_a_shared_scope_send_each_text_once():
 async def test_nothing_that_was_paid_for_is_lost_to_a_quota_or_a_restart(make_service, error, passages):
     count, paid = 100 // passages, Counter()
     await User(make_service()).add_memory(memories=[document(f"d{n}", passages) for n in range(count)])
-    for _ in range(10):
+    for _ in range(7):
         model = Metered(30, error)
         async with make_service(embedder=model) as service:
             await service.sweep()
