@@ -1,3 +1,4 @@
+from .adk.evaluation import use_in_evals as use_in_evals
 from .adk.forget import ForgetTool as ForgetTool
 from .adk.forget import forget as forget
 from .adk.plugin import MemoryPlugin as MemoryPlugin

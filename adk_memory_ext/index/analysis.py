@@ -20,9 +20,6 @@ ANALYZER_VERSION = 2
 """Raised whenever `features_of` would give other bytes for the same memory."""
 
 
-# Cues say what sort of word was met. They come among the terms, from which they differ in being odd.
-FIRST_PERSON_CUE, TIME_CUE, STANCE_CUE = 1, 3, 5
-
 _HAN = "\u3005\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _KANA = "\u3041-\u30ff"
 _HANGUL = "\uac00-\ud7a3"
@@ -53,11 +50,6 @@ _INNER_BOUNDARY = re.compile(
 )
 _LETTERS_OR_DIGITS = re.compile(r"[^\W_]+")
 _STEMMER_BY_SCRIPT = {"CYRILLIC": "russian", "GREEK": "greek", "DEVANAGARI": "hindi", "TAMIL": "tamil"}
-_CUE_WORDS = {
-    FIRST_PERSON_CUE: lexicon.FIRST_PERSON,
-    TIME_CUE: lexicon.TIME_WORDS,
-    STANCE_CUE: lexicon.STANCE_WORDS,
-}
 # What Snowball leaves on English stems, so that "allergy" would miss "allergic", and "guitarist" "guitar".
 _DERIVATION = re.compile("(?<=[a-z]{5})(?:i|ist|ship|hood)$")
 _CACHED_WORDS = 50_000
@@ -115,7 +107,7 @@ def fold(text: str) -> str:
 
 
 class Analyzer(dict[str, tuple[int, ...]]):
-    """Maps a run of text without spaces to its terms and cues, and remembers the answer. Safe in threads."""
+    """Maps a run of text without spaces to its terms, and remembers the answer. Safe in threads."""
 
     def __init__(self, language: str) -> None:
         self._language = language
@@ -124,11 +116,11 @@ class Analyzer(dict[str, tuple[int, ...]]):
         self._stemmers = threading.local()
 
     def read(self, words: Iterable[str]) -> Iterator[int]:
-        """The terms and cues of a text that has been split at its spaces."""
+        """The terms of a text that has been split at its spaces."""
         return chain.from_iterable(map(self.__getitem__, words))
 
     def terms(self, words: Iterable[str]) -> list[int]:
-        return [term for term in self.read(words) if not term & 1]
+        return list(self.read(words))
 
     def every_word(self, text: str) -> list[int]:
         """Terms for a text that has nothing but stop words."""
@@ -141,9 +133,7 @@ class Analyzer(dict[str, tuple[int, ...]]):
             found += [term for term in self._analyze(_ESCAPED_SPACE.sub(" ", text)) if term not in found]
         if not (text.isalpha() and text[1:].islower()) and _INNER_BOUNDARY.search(text):
             # The whole word stays last, where `features` looks for the term that names an author.
-            found[:0] = [
-                term for term in self._analyze(_inner_words(text)) if not term & 1 and term not in found
-            ]
+            found[:0] = [term for term in self._analyze(_inner_words(text)) if term not in found]
         if len(written) <= _CACHED_WORD_CHARS:
             if len(self) >= _CACHED_WORDS:
                 self.clear()
@@ -158,7 +148,6 @@ class Analyzer(dict[str, tuple[int, ...]]):
                 found += map(term_of, _character_groups(word, run.lastgroup))
             elif not word.endswith("n't"):
                 found += map(term_of, self._stems(word, text))
-            found += [cue for cue, words in _CUE_WORDS.items() if word in words]
         return found
 
     def _stems(self, word: str, written: str) -> list[str]:

@@ -54,6 +54,8 @@ def without_blobs(text: str) -> str:
 
 def spans_between_blobs(text: str) -> list[tuple[int, int]]:
     """The (start, end) of what comes before, between and after the blobs. Any of them may be empty."""
+    if len(text) < _SHORTEST and ";base64," not in text:
+        return [(0, len(text))]
     cuts = [0, *(at for blob in blobs_in(text) for at in blob), len(text)]
     return list(zip(cuts[::2], cuts[1::2], strict=True))
 

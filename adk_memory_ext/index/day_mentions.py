@@ -71,6 +71,14 @@ def day_mentions(text: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def may_mention_day(word: str) -> bool:
+    """Whether `day_mentions` could find anything at this written word. Callers can remember the answer."""
+    lower = fold(word)
+    return bool(
+        _HINTS.intersection(words_in(lower)) or _NUMBERED.search(lower) or _UNSPACED_DAY.search(lower)
+    )
+
+
 def _places(word: str, text: str) -> Iterator[int]:
     at = -1
     while (at := text.find(word, at + 1)) >= 0:

@@ -13,7 +13,7 @@ from . import grammar, layout
 from .analysis import ANALYZER_VERSION, Analyzer, analyzer_for
 from .claims import Claim, Level
 from .clauses import Clause, Mood, ends_play, starts_play
-from .day_mentions import day_mentions
+from .day_mentions import day_mentions, may_mention_day
 from .layout import ASKED, is_outdated, label_of, number_label
 from .passages import passages_of
 from .small_talk import is_assent, is_small_talk
@@ -54,6 +54,9 @@ _DOES_NOT_KNOW = re.compile(
 _RULE = re.compile(
     r"(?i)(?:^|[.!,:] |please |on )(?:always|never|whenever) \w+(?<!ed) |\bi(?: \w+|['’]d)? (?:prefer|rather)"
 )
+_MAY_PLAY = re.compile(
+    "play|pretend|character|act [al]|game|story|ooc|irl|real|normal|serious|you.{0,5}(?:re|be) (?:now|an?|the|my) "
+)
 _CORRECTION = re.compile(
     r"(?i)\W*(?:(?:oh|no|sorry|wait|hmm|um|actually)\W+)*(?:(?:scratch|scrap|forget|ignore|make|change) (?:that|it)\b"
     r"|correction\b|i meant\b|my (?:mistake|bad)\b|oops\b|typo\b|on second thought"
@@ -90,7 +93,8 @@ def features_of(memory: Memory, language: str) -> bytes:
     spans = passages_of(text)
     headers, entries = [], []
     for span, passage in enumerate(_passages(memory, spans)):
-        terms, asked = _terms(passage, analyzer)
+        stated = passage.stated.split()
+        terms, asked = _terms(stated, passage.asked.split(), analyzer)
         if named:
             terms = terms.difference([term | ASKED for term in named]).union(named)
         claims = passage.claims[: layout.COUNT_MASK]
@@ -99,7 +103,7 @@ def features_of(memory: Memory, language: str) -> bytes:
             *(each for claim in claims for each in _labels_of(claim)),
         ]
         own += [_topic_label(topic) | level for topic, level in passage.levels.items()]
-        if not flags & layout.FROM_AGENT or len(spans) == 1:
+        if (not flags & layout.FROM_AGENT or len(spans) == 1) and any(map(_may_mention_day, stated)):
             own += map(layout.day_label, day_mentions(passage.stated))
         if not span:
             own += labels
@@ -210,7 +214,8 @@ def _personal(memory: Memory, clauses: Sequence[Clause]) -> _Passage:
         flags |= len(singled_out(text, clauses)) << layout.STATEMENTS_SHIFT
         if len(text) < _LONGEST_ASIDE:
             flags |= layout.CORRECTS * bool(_CORRECTION.match(text))
-            flags |= layout.ENDS_PLAY if ends_play(text) else layout.STARTS_PLAY * starts_play(text)
+            if _MAY_PLAY.search(text.lower()):
+                flags |= layout.ENDS_PLAY if ends_play(text) else layout.STARTS_PLAY * starts_play(text)
     passage.flags = flags
     return passage
 
@@ -234,15 +239,14 @@ def _impersonal(text: str, *, with_topics: bool) -> _Passage:
     return passage
 
 
-def _terms(passage: _Passage, analyzer: Analyzer) -> tuple[set[int], int]:
+def _terms(stated: list[str], asked: list[str], analyzer: Analyzer) -> tuple[set[int], int]:
     """A passage's terms, and how much of it is questions."""
-    stated, asked = passage.stated.split(), passage.asked.split()
-    terms = set(analyzer.terms(stated))
+    terms = set(analyzer.read(stated))
     share = 0
     if asked:
         terms.update([term | ASKED for term in analyzer.terms(asked) if term not in terms])
         share = layout.ALL_ASKED * len(asked) // (len(asked) + len(stated))
-    return terms or set(analyzer.every_word(f"{passage.stated} {passage.asked}")), share
+    return terms or set(analyzer.every_word(" ".join(stated + asked))), share
 
 
 def _shape(passage: _Passage, terms: set[int], analyzer: Analyzer) -> int:
@@ -257,6 +261,7 @@ def _labels_of(claim: Claim) -> tuple[int, int]:
     return layout.subject_label(claim.subject), value | claim.replaces
 
 
+_may_mention_day = lru_cache(50_000)(may_mention_day)
 _topic_label = lru_cache(None)(layout.topic_label)
 
 

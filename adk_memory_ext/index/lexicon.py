@@ -28,17 +28,6 @@ STOP_WORDS = FIRST_PERSON | words("""
 # Stop words that are also names, which they are taken to be when capitalised.
 NAMES = words("will may")
 
-TIME_WORDS = words("""
-    yesterday today tonight tomorrow ago last next recently lately since week weeks weekend month months year
-    years monday tuesday wednesday thursday friday saturday sunday january february march april june july
-    august september october november december
-""")
-
-STANCE_WORDS = words("""
-    prefer prefers preference favorite favourite dislike dislikes hate hates avoid avoids refuse allergic
-    allergy intolerant never always only cannot can't won't enjoy love fan
-""")
-
 # Single characters of Chinese and Japanese that carry grammar and no topic.
 STOP_CHARACTERS = frozenset("的了是我你您他她它们們在有和与與吗嗎呢吧啊这這那哪什么麼个個不也都就很一私僕何")
 

@@ -13,6 +13,8 @@ _WORD = re.compile(r"\w")
 def passages_of(text: str) -> list[tuple[int, int]]:
     """The (start, end) of each passage. They cover the text but for its blobs, and there is at least one."""
     parts = spans_between_blobs(text)
+    if len(parts) == 1 and len(text) <= PASSAGE_CHARS:
+        return parts
     if len(parts) > 1:
         parts = [(start, end) for start, end in parts if _WORD.search(text, start, end)] or [(0, 0)]
     return [span for start, end in parts for span in _split(text, start, end)]

@@ -38,6 +38,16 @@ class Postings:
         if len(self._recent) > min(_RECENT_ENTRIES, len(self._main) // 4):
             self._main, self._recent = _merged(self._main, self._recent), np.empty(0, np.uint64)
 
+    def count(self, entries: Sequence[int]) -> int:
+        """How many postings these entries have."""
+        starts = np.array(entries, np.uint64) << 32
+        ends = starts | 0xFFFF_FFFF
+        return sum(
+            sum((each.searchsorted(ends) - each.searchsorted(starts)).tolist())
+            for each in (self._main, self._recent)
+            if len(each)
+        )
+
     def find(self, entries: Sequence[int], *, width: int = 1) -> Hits:
         """The postings of `width` consecutive values from each of `entries` on."""
         bounds = np.array([edge for e in entries for edge in (e << 32, (e + width << 32) - 1)], np.uint64)
@@ -47,7 +57,7 @@ class Postings:
             pieces += [postings[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
         found = np.concatenate(pieces or [self._recent[:0]]).view("<u4")
         positions = np.array([*range(len(entries))] * (2 if len(self._recent) else 1), np.intp)
-        return Hits(found[::2].astype(np.intp), positions.repeat([len(p) for p in pieces]), found[1::2])
+        return Hits(found[::2].astype(np.intp), positions.repeat([*map(len, pieces)]), found[1::2])
 
 
 def _merged(first: NDArray[np.uint64], second: NDArray[np.uint64]) -> NDArray[np.uint64]:

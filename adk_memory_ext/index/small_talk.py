@@ -1,7 +1,7 @@
 """Tells turns that are only courtesy from turns with content."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 from typing import Literal
 
@@ -28,6 +28,12 @@ def is_small_talk(text: str) -> bool:
     return len(text) <= _LONGEST_TEXT and _kinds_in(text) is not None
 
 
+def is_courtesy(text: str) -> bool:
+    """Whether it is small talk that no one would search for: "hi" or "yes", but not "sweet" or "perfect"."""
+    kinds = _kinds_in(text) if len(text) <= _LONGEST_TEXT else None
+    return kinds is not None and not kinds.isdisjoint(("courtesy", "answer", "farewell"))
+
+
 def is_assent(text: str) -> bool:
     """Whether a text is small talk that accepts or declines an offer: "yes please", but not "ok, thanks"."""
     kinds = _kinds_in(text) if len(text) <= _LONGEST_TEXT else None
@@ -40,6 +46,8 @@ def is_assent(text: str) -> bool:
 def _kinds_in(text: str) -> frozenset[_Kind] | None:
     """The kinds of phrase that make up a text, or None if anything else is in it."""
     if not text.strip():
+        return None
+    if _is_content(max(text.split(), key=len)):  # Most turns end here.
         return None
     words = []
     for match in _WORD.finditer(_EMOTICON.sub(" ", _plain(text))):
@@ -55,6 +63,11 @@ def _kinds_in(text: str) -> frozenset[_Kind] | None:
                 rest[start] = rest[end] | {kind}
                 break
     return None if rest.get(0) == {"filler"} else rest.get(0)
+
+
+@lru_cache(20_000)
+def _is_content(written: str) -> bool:
+    return not all(map(_known_form, _WORD.findall(_EMOTICON.sub(" ", _plain(written)))))
 
 
 def _plain(text: str) -> str:

@@ -3,9 +3,13 @@
 from typing import Any
 
 from google.adk.memory.memory_entry import MemoryEntry
+from google.genai import types
 
 from ..model.memory import Memory
 from ..model.times import to_iso
+
+# Copying these takes half the time of genai's validators, which was a third of a whole search.
+_PART, _CONTENT = types.Part(text=""), types.Content(role="user", parts=[])
 
 
 def to_entry(memory: Memory, *, text: str | None = None, shared: str | None = None) -> MemoryEntry:
@@ -18,13 +22,11 @@ def to_entry(memory: Memory, *, text: str | None = None, shared: str | None = No
     metadata.update(memory.metadata)
     if shared is not None:
         metadata["shared_scope"] = shared
-    # One validation of plain data costs less than building the three models one by one.
-    return MemoryEntry.model_validate(
-        {
-            "id": memory.id,
-            "content": {"role": memory.role, "parts": [{"text": memory.text if text is None else text}]},
-            "author": memory.author,
-            "timestamp": to_iso(memory.time),
-            "custom_metadata": metadata,
-        }
+    part = _PART.model_copy(update={"text": memory.text if text is None else text})
+    return MemoryEntry(
+        id=memory.id,
+        content=_CONTENT.model_copy(update={"role": memory.role, "parts": [part]}),
+        author=memory.author,
+        timestamp=to_iso(memory.time),
+        custom_metadata=metadata,
     )

@@ -6,9 +6,7 @@ from datetime import tzinfo
 import numpy as np
 
 from ..index.arrays import Floats, Mask, Rows
-from ..index.claims import Level
 from ..index.layout import (
-    ALL_ASKED,
     FROM_AGENT,
     FROM_USER,
     IS_ASSENT,
@@ -19,7 +17,7 @@ from ..index.layout import (
     flagged,
 )
 from ..index.scope_index import ScopeIndex
-from ..index.small_talk import is_small_talk
+from ..index.small_talk import is_courtesy
 from ..index.windows import BEFORE
 from .dates import Period, mentions_of, within
 from .distinct import leading
@@ -30,13 +28,11 @@ from .topics import TopicMatches
 from .wording import Asks
 from .words import WordMatches
 
-_SEEDS = 100
+_SEEDS = 80
 _PERIOD_STRENGTH = 0.6
 _SUBJECT_LIFT = 0.4
-_QUESTION_DROP = 0.1
 _MOSTLY = 0.6
 _USUAL_RARITY, _MOST_RARITY = 10, 40
-_EVERY_ROW = slice(None)
 
 
 class Evidence:
@@ -50,16 +46,13 @@ class Evidence:
     def __init__(self, index: ScopeIndex, query: Query, allowed: Mask) -> None:
         self.index = index
         intent = self.intent = read_intent(index, query, allowed)
-        self.is_small_talk = is_small_talk(query.text)
+        self.is_courtesy = is_courtesy(query.text)
         self.words = WordMatches(index, intent)
         self.topics = TopicMatches(index, intent, self.words) if intent.topics or intent.related else None
         self.near = similarities_of(index, query)
         self.strengths: Floats = self.words.shares
-        if self.topics and self.topics.asked:
-            self.strengths = np.maximum(self.strengths, self.topics.reaching(Level.HINTED, _EVERY_ROW))
-            self.strengths += 0.5 * self.topics.reaching(Level.MENTIONED, _EVERY_ROW)
-        if self.topics and intent.asks & Asks.ADVICE:
-            self.strengths = self.strengths + 0.3 * self.topics.related(Level.OWN, _EVERY_ROW)
+        if self.topics:
+            self.strengths = self.strengths + self.topics.strengths
         if self.near:
             self.strengths = self.strengths + self.near.strengths()
         self.mentions = (
@@ -79,15 +72,15 @@ class Candidates:
         window: The turns around each candidate, a column for each. Its own turn is at `BEFORE`.
         held: The query's terms in each turn of `window`. `shares` is how much of the query they are.
         rarity: The query's whole weight, which is 1 for two fairly rare words.
-        own: The share of the query that each candidate has itself.
+        own: The share of the query that each candidate has itself, and `most` the highest.
         subject: Whether it is by the one whom the query is about.
         echoes: Questions about what the user once said, the agent's replies to them, and its "I don't know".
+        sources: The `subject`'s passages that are no echoes.
     """
 
     def __init__(self, evidence: Evidence, allowed: Mask, limit: int) -> None:
         index = self.index = evidence.index
         self.intent, self.words, self.near = evidence.intent, evidence.words, evidence.near
-        self.topics = evidence.topics
         seeds = _seeds(evidence, allowed, max(_SEEDS, 3 * limit))
         wanted = np.zeros(index.size, bool)
         # A neighbour is shown for the words around it, and not for a date or a meaning that it does not share.
@@ -105,8 +98,12 @@ class Candidates:
         self.shares = self.words.share_of(self.held)
         self.rarity = min(self.words.rarity, _MOST_RARITY) / _USUAL_RARITY
         self.own: Floats = self.words.shares[self.rows]
+        self.most = float(np.maximum.reduce(self.own, initial=0))
         self.subject = _subject(self.flags, self.headers["author"], self.intent)
         self.echoes = self._echoes()
+        self.sources = self.subject > self.echoes
+        self.topic_matches = evidence.topics
+        self.topics = evidence.topics.scores_of(self.rows) if evidence.topics else None
 
     def share_between(self, first: int, last: int) -> Floats:
         """The share of the query in the turns from `first` to `last`, counted from each candidate's."""
@@ -122,14 +119,19 @@ class Candidates:
 
 
 def _worth_showing(evidence: Evidence, rows: Rows) -> Rows:
-    """Small talk is found by small talk alone, apart from a yes or no to a question about the query's subject."""
+    """Small talk is found by its very words alone, or as a yes or no to a question about the query's subject."""
     index, words = evidence.index, evidence.words
     flags = index.headers["flags"][rows]
     is_empty = flagged(flags, SMALL_TALK)
-    if evidence.is_small_talk:
+    if evidence.is_courtesy:
         return rows[is_empty & (words.shares[rows] > 0)]
+    if not np.count_nonzero(is_empty):
+        return rows
+    is_empty &= words.shares[rows] < 1
     if len(assents := (flags & IS_ASSENT).nonzero()[0]):
-        is_empty[assents] = words.share_of(words.asked_by(index.window[rows[assents], BEFORE - 1])) <= _MOSTLY
+        is_empty[assents] &= (
+            words.share_of(words.asked_by(index.window[rows[assents], BEFORE - 1])) <= _MOSTLY
+        )
     return rows[~is_empty]
 
 
@@ -148,12 +150,14 @@ def _seeds(evidence: Evidence, allowed: Mask, count: int) -> Rows:
     rows = ((evidence.strengths > 0) & allowed).nonzero()[0]
     if len(rows) <= count:
         return rows
-    rough = evidence.strengths[rows]
-    headers = index.headers.take(rows)
-    rough = rough / rough.max() - headers["asked"] * (_QUESTION_DROP / ALL_ASKED)
-    rough += _SUBJECT_LIFT * _subject(headers["flags"], headers["author"], evidence.intent)
-    rough -= _SUBJECT_LIFT * flagged(headers["flags"], RECALLS)
-    return leading(index, rows, rough, count)
+    rough = evidence.strengths.take(rows)
+    flags = index.headers["flags"][rows]
+    is_subject = _subject(
+        flags, index.headers["author"][rows] if evidence.intent.authors else flags, evidence.intent
+    )
+    return leading(
+        index, rows, rough + (is_subject > flagged(flags, RECALLS)) * (_SUBJECT_LIFT * rough.max()), count
+    )
 
 
 def _subject(flags: Rows, authors: Rows, intent: Intent) -> Mask:

@@ -3,11 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import numpy as np
-
 from ..index import layout
 from ..index.arrays import Floats, Mask
-from ..index.layout import flagged
 from ..index.scope_index import ScopeIndex
 from ..index.windows import BEFORE
 from .candidates import Candidates
@@ -48,6 +45,8 @@ def by_claim(c: Candidates, row: int, visible: Mask) -> Successor | None:
     for subject in sorted(asked or claims):
         rows = index.postings.find([subject]).rows
         rows = rows[visible[rows] & (index.headers["time"][rows] >= index.headers["time"][row])]
+        if len(rows) < 2:
+            continue
         rows = index.best(rows, index.headers["time"][rows], _MOST_COMPARED, by_importance=False)
         later = [
             each for each in rows[~index.in_character(rows)].tolist() if subject in index.claims_of(each)
@@ -77,16 +76,26 @@ def by_likeness(c: Candidates, place: int, totals: Floats) -> Successor | None:
     index, held, times = c.index, c.held[BEFORE], c.headers["time"]
     if not held[place] or c.intent.periods or c.intent.asks & Asks.ADVICE:
         return None
-    later = ((times > times[place]) & (totals >= totals[place] - _NEAR) & c.subject & ~c.echoes).nonzero()[0]
-    needed = np.where(c.flags[later] & layout.SAYS_CHANGE, _SAME_MATCH_IF_CHANGED, _SAME_MATCH)
-    later = later[c.words.share_of(held[later] & held[place]) >= needed * c.shares[BEFORE, place]]
-    later = later[~flagged(c.flags[later] ^ c.flags[place], layout.OF_OTHERS)]
-    if not len(later):
-        return None
-    terms, own = index.terms_of(c.rows[place]), int(c.flags[place])
-    for other in later[
-        index.places(c.rows[later], times[later], _MOST_COMPARED, by_importance=False)
-    ].tolist():
+    later = ((totals >= totals[place] - _NEAR) & (times > times[place]) & c.sources).nonzero()[0]
+    own, needed = int(c.flags[place]), c.shares[BEFORE, place]
+    shares = c.words.share_of(held.take(later) & held[place])
+    is_near = shares >= _SAME_MATCH_IF_CHANGED * needed
+    later = later[is_near]
+    near = [
+        (time, order, other)
+        for other, share, flags, time, order in zip(
+            later.tolist(),
+            shares[is_near].tolist(),
+            c.flags[later].tolist(),
+            times[later].tolist(),
+            c.headers["order"][later].tolist(),
+            strict=True,
+        )
+        if (flags & layout.SAYS_CHANGE or share >= _SAME_MATCH * needed)
+        and not (flags ^ own) & layout.OF_OTHERS
+    ]
+    terms = index.terms_of(c.rows[place]) if near else set()
+    for _, _, other in sorted(near, reverse=True)[:_MOST_COMPARED]:
         flags, row = int(c.flags[other]), int(c.rows[other])
         if c.headers["importance"][other] < c.headers["importance"][place] or (
             flags & layout.HAS_ID and not flags & layout.LASTING

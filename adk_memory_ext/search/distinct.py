@@ -16,7 +16,11 @@ def leading(index: ScopeIndex, rows: Rows, scores: Floats, count: int) -> Rows:
     if len(rows) <= count:
         return rows
     best: Rows = rows[scores >= np.partition(scores, -count)[-count]]
-    if len(best) <= 2 * count and len(set(_groups(index, best))) * _COPIES_KEPT >= len(best):
+    if (
+        len(best) <= 2 * count
+        and len(set(index.shapes.take(best).tolist())) * _COPIES_KEPT >= len(best)
+        and not np.count_nonzero(index.headers["span"][best]) > count // 2
+    ):
         return best
     depth, most = 2 * count, max(_COPIES_KEPT, count // 3)
     while True:
@@ -44,8 +48,10 @@ def first_distinct(index: ScopeIndex, ordered: Rows, limit: int, allowed: Mask) 
             break
     rows = ordered[list(places.values())]
     keys = dict(zip(places, index.keys[rows].tolist(), strict=True))
-    copies = index.postings.find([number_label(name) for name in places]).rows
-    if len(set(copies.tolist()) - set(rows.tolist())):
+    labels = [number_label(name) for name in places]
+    # An entry with an id is named by its key, under which nothing is posted.
+    if index.postings.count(labels) > len(labels) - np.count_nonzero(index.headers["flags"][rows] & HAS_ID):
+        copies = index.postings.find(labels).rows
         copies = copies[allowed[copies]]
         copies = index.best(copies, index.headers["time"][copies], None, by_importance=False)[::-1]
         newest = dict(zip(_names(index, copies), index.keys[copies].tolist(), strict=True))

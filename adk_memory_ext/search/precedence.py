@@ -21,7 +21,8 @@ def repeats(c: Candidates, totals: Floats) -> Floats | None:
     if c.intent.asks & Asks.ALL or len(totals) < _FEWEST_REPEATS:
         return None
     shapes = c.index.shapes[c.rows]
-    ordered = np.sort(shapes)
+    ordered = shapes.copy()
+    ordered.sort()
     common = ordered[_FEWEST_REPEATS - 1 :][ordered[_FEWEST_REPEATS - 1 :] == ordered[: 1 - _FEWEST_REPEATS]]
     if not len(common):
         return None
@@ -35,9 +36,9 @@ def repeats(c: Candidates, totals: Floats) -> Floats | None:
 
 def echo(c: Candidates, totals: Floats) -> Floats | None:
     """What the user stated outranks its echoes. Otherwise each recall that is saved would bury its own source."""
-    if not c.echoes.any():
+    if not np.count_nonzero(c.echoes):
         return None
-    sources = c.subject & ~c.echoes & (c.strengths > 0)
+    sources = c.sources & (c.strengths > 0)
     # With no source, a reply that gives an answer is all there is, and outranks the questions.
     if not sources.any():
         sources = c.echoes & ~flagged(c.flags, layout.RECALLS) & (c.strengths > 0)

@@ -108,19 +108,22 @@ def _matches(evidence: Evidence, query: Query, allowed: Mask) -> Ranking:
 
 def _best_span(evidence: Evidence, row: int) -> int:
     """Which passage of a memory has most in common with the query."""
-    passages, span = evidence.index.headers[["passages", "span"]][row].tolist()
-    return int(evidence.strengths[row - span : row - span + passages].argmax()) if passages > 1 else 0
+    headers = evidence.index.headers
+    if (passages := int(headers["passages"][row])) == 1:
+        return 0
+    first = row - int(headers["span"][row])
+    return int(evidence.strengths[first : first + passages].argmax())
 
 
 def _as_full(evidence: Evidence, shown: Rows, allowed: Mask) -> int:
     """How many memories have as much of the query as the best that is shown, and are of its period if it has one."""
     index, intent = evidence.index, evidence.intent
-    fit = evidence.words.shares * (not intent.only_time)
+    fit = evidence.words.shares
     if intent.periods:
         fit = fit + within(index.headers["time"][: index.size], intent.periods)
     best = fit[shown].max()
     rows = ((fit >= best) & allowed).nonzero()[0] if best else shown[:0]
-    return len(rows) if len(rows) < 2 else int(np.count_nonzero(np.diff(index.keys[rows]))) + 1
+    return len(rows) if len(rows) < 2 else len(set(index.keys.take(rows).tolist()))
 
 
 def _records(evidence: Evidence, query: Query, allowed: Mask) -> Ranking:

@@ -1,6 +1,5 @@
 """From the candidates' totals to the few hits that are shown, and their order."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -63,29 +62,30 @@ def question_before(c: Candidates, pick: Pick) -> int | None:
 
 def _varied(c: Candidates, totals: Floats, limit: int, allowed: Mask) -> list[Pick]:
     """The best that are not weak, with few places for echoes and for near-repeats of what is not the best."""
-    strong = (totals > totals.max() - _WEAK).nonzero()[0]
-    for depth in (3 * limit, None):
-        places = strong[c.index.places(c.rows[strong], totals[strong], depth)]
-        shapes = np.where(
-            (c.flags[places] & layout.HAS_ID > 0) | (c.headers["terms"][places] < _SHORTEST_REPEAT),
-            -places - 1,
-            c.index.shapes[c.rows[places]],
-        ).tolist()
-        rows, scores, echoes = c.rows[places].tolist(), totals[places].tolist(), c.echoes[places].tolist()
+    for depth in (2 * limit, None):
+        places = c.index.places(c.rows, totals, depth)
+        rows, scores, echoes = (
+            c.rows.take(places),
+            totals.take(places).tolist(),
+            c.echoes.take(places).tolist(),
+        )
+        lengths, flags = c.headers["terms"][places].tolist(), c.flags[places].tolist()
+        shapes = c.index.shapes.take(rows).tolist()
         picks: list[Pick] = []
-        seen: Counter[int | None] = Counter()
-        for at, key, _ in first_distinct(c.index, c.rows[places], len(places), allowed):
+        seen: dict[int | None, int] = {}
+        for at, key, _ in first_distinct(c.index, rows, len(places), allowed):
+            if len(picks) == limit or scores[at] < scores[0] - _WEAK:
+                return picks
             group = None if echoes[at] else shapes[at]
-            seen[group] += 1
-            most = _MOST_ECHOES if echoes[at] else _MOST_REPEATS
-            is_free = group == (None if echoes[0] else shapes[0]) or (
-                c.intent.asks & Asks.ALL and not echoes[at]
-            )
-            if is_free or seen[group] <= max(most, limit // 5):
-                picks.append(Pick(rows[at], key, scores[at], int(places[at])))
-                if len(picks) == limit:
-                    return picks
-        if len(places) == len(strong):
+            seen[group] = count = seen.get(group, 0) + 1
+            if count > max(_MOST_ECHOES if echoes[at] else _MOST_REPEATS, limit // 5):
+                is_listed = (
+                    c.intent.asks & Asks.ALL or flags[at] & layout.HAS_ID or lengths[at] < _SHORTEST_REPEAT
+                )
+                if group != (None if echoes[0] else shapes[0]) and (echoes[at] or not is_listed):
+                    continue
+            picks.append(Pick(int(rows[at]), key, scores[at], int(places[at])))
+        if len(places) == len(totals) or len(picks) == limit:
             break
     return picks
 
@@ -93,11 +93,11 @@ def _varied(c: Candidates, totals: Floats, limit: int, allowed: Mask) -> list[Pi
 def _cover_parts(c: Candidates, totals: Floats, picks: list[Pick], limit: int) -> None:
     """In "the road trip or the lens?", the part that was less talked of gets a place among the first too."""
     held = c.held[BEFORE].copy()
-    if c.topics:
-        held |= c.topics.terms_met(c.rows)
+    if c.topic_matches:
+        held |= c.topic_matches.terms_met(c.rows)
     lead = picks[: max(min(limit // 2, _FOLLOWED), 1)]
     covered = int(np.bitwise_or.reduce(held[[pick.place for pick in lead]]))
-    usable = np.where(c.subject & ~c.echoes, totals, -np.inf)
+    usable = np.where(c.sources, totals, -np.inf)
     for term, bit in c.words.bits.items():
         if c.words.parts[term] >= _PART and not covered & bit:
             place = int(np.where(held & bit, usable, -np.inf).argmax())
@@ -109,9 +109,10 @@ def _cover_parts(c: Candidates, totals: Floats, picks: list[Pick], limit: int) -
 def _follow_changes(c: Candidates, totals: Floats, picks: list[Pick], allowed: Mask, visible: Mask) -> None:
     """A later statement on the same subject comes along, just above the earlier, unless the query looks back."""
     looks_back = c.intent.asks & (Asks.FORMER | Asks.FIRST) or c.intent.periods
+    is_corrected = bool(np.bitwise_or.reduce(c.flags) & layout.CORRECTS)
     for rank, pick in enumerate(picks.copy()):
         place = pick.place
-        if place is None or not c.subject[place] or c.echoes[place]:
+        if place is None or not c.sources[place]:
             continue
         flags = int(c.flags[place])
         later = (
@@ -119,7 +120,7 @@ def _follow_changes(c: Candidates, totals: Floats, picks: list[Pick], allowed: M
             if flags >> layout.CLAIMS_SHIFT & layout.COUNT_MASK
             else None
         )
-        if not later and flags & layout.FROM_USER:
+        if not later and is_corrected and flags & layout.FROM_USER:
             later = changes.by_correction(c, place, visible)
         if not later and rank < _FOLLOWED and not looks_back:
             later = changes.by_likeness(c, place, totals)

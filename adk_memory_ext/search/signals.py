@@ -5,14 +5,14 @@ a `Trait`, which only reads flags, so that all traits can be summed at once.
 """
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
 
 from ..index import layout
 from ..index.arrays import Floats, Mask
-from ..index.claims import Level
 from ..index.windows import BEFORE
 from .candidates import Candidates
 from .dates import within
@@ -23,7 +23,7 @@ Values = Floats | Mask | None
 
 def words(c: Candidates) -> Values:
     """The passage has the query's terms, measured against the candidate that has most."""
-    return c.own * (1 / (c.own.max() or 1))
+    return c.own * (1 / (c.most or 1))
 
 
 def own_words(c: Candidates) -> Values:
@@ -36,7 +36,7 @@ def own_words(c: Candidates) -> Values:
 
 def exact(c: Candidates) -> Values:
     """It has nearly all of them."""
-    return c.own**3
+    return c.own * c.own * c.own
 
 
 def only_source(c: Candidates) -> Values:
@@ -44,11 +44,13 @@ def only_source(c: Candidates) -> Values:
 
     It may well be the agent alone who gave "my booking reference".
     """
+    if c.intent.authors or c.most <= _NEARLY_ALL:
+        return None
     whole = (c.own > _NEARLY_ALL) & ~c.subject & ~c.echoes
-    if c.intent.authors or not (count := np.count_nonzero(whole)):
+    if not (count := np.count_nonzero(whole)):
         return None
     told = c.own if (topics := topic_told(c)) is None else np.maximum(c.own, topics)
-    return whole * (max(1 - float((told * (c.subject & ~c.echoes)).max()), 0) / count**0.5)
+    return whole * (max(1 - float((told * c.sources).max()), 0) / count**0.5)
 
 
 def reply_words(c: Candidates) -> Values:
@@ -97,28 +99,22 @@ def opening(c: Candidates) -> Values:
 
 def topic(c: Candidates) -> Values:
     """It has a word of a topic that the query asks for, as "Corolla" is of "car"."""
-    return c.topics.reaching(Level.MENTIONED, c.rows) if c.topics and c.topics.asked else None
+    return c.topics.named if c.topics and c.intent.topics else None
 
 
 def topic_told(c: Candidates) -> Values:
     """The speaker tells of their own: once for a hint, and twice for giving its value."""
-    if not c.topics or not c.topics.asked:
-        return None
-    return (c.topics.reaching(Level.HINTED, c.rows) + c.topics.reaching(Level.CLAIMED, c.rows)) * c.subject
+    return c.topics.told * c.subject if c.topics and c.intent.topics else None
 
 
 def related_topic(c: Candidates) -> Values:
     """The speaker speaks of a topic that the query touches on."""
-    return c.topics.related(Level.OWN, c.rows) * c.subject if c.topics else None
+    return c.topics.own * c.subject if c.topics else None
 
 
 def bearing(c: Candidates) -> Values:
     """The query asks for advice, and the passage has a topic that bears on it."""
-    return (
-        c.topics.related(Level.MENTIONED, c.rows) * c.subject
-        if c.topics and c.intent.asks & Asks.ADVICE
-        else None
-    )
+    return c.topics.touched * c.subject if c.topics and c.intent.asks & Asks.ADVICE else None
 
 
 def period(c: Candidates) -> Values:
@@ -137,7 +133,7 @@ def just_after(c: Candidates) -> Values:
 def recency(c: Candidates) -> Values:
     """It is later than the other candidates."""
     ages = c.headers["time"] - c.headers["time"].min()
-    return None if c.intent.authors else ages * (1 / (ages.max() or 1))
+    return None if c.intent.authors else ages * (1 / (ages.max() + _DAY))
 
 
 def importance(c: Candidates) -> Values:
@@ -180,6 +176,7 @@ class Trait(NamedTuple):
     asks: int = 0
 
 
+_DAY = 86_400
 _NEARLY_ALL = 0.85
 _LENGTHS: Floats = np.log(np.maximum(np.arange(200), 5) / 5) / 3
 
@@ -250,7 +247,9 @@ def itemised(c: Candidates) -> dict[str, Floats]:
 
 def weigh(c: Candidates) -> Floats:
     """The sum of `itemised`, more quickly."""
-    totals: Floats = _trait_totals(c.intent.asks).take(c.flags & _TRAIT_FLAGS) * c.subject
+    totals: Floats = _trait_totals(c.intent.asks & _TRAIT_ASKS).take(
+        c.flags & _TRAIT_FLAGS
+    ) * c.subject.astype(float)
     for signal in _FUNCTIONS:
         if (values := signal(c)) is not None:
             totals += WEIGHTS[signal] * values
@@ -258,15 +257,16 @@ def weigh(c: Candidates) -> Floats:
 
 
 _TRAIT_FLAGS = 2 * layout.OF_OTHERS - 1
+_TRAIT_ASKS = reduce(or_, [signal.asks for signal in WEIGHTS if isinstance(signal, Trait)])
 
 
+@lru_cache(128)
 def _trait_totals(asks: int) -> Floats:
     """What the traits add, for every combination of flags."""
-    traits = [(signal, weight) for signal, weight in WEIGHTS.items() if isinstance(signal, Trait)]
-    return _table(tuple((each.flags, weight) for each, weight in traits if not each.asks or each.asks & asks))
-
-
-@lru_cache(32)
-def _table(traits: tuple[tuple[int, float], ...]) -> Floats:
     every = np.arange(_TRAIT_FLAGS + 1)
-    return np.asarray(sum(weight * ((every & flags > 0) | (flags == 0)) for flags, weight in traits))
+    traits = [(signal, weight) for signal, weight in WEIGHTS.items() if isinstance(signal, Trait)]
+    totals = np.zeros(len(every), np.float32)
+    for (_, flags, wanted), weight in traits:
+        if not wanted or wanted & asks:
+            totals += weight * ((every & flags > 0) | (flags == 0))
+    return totals

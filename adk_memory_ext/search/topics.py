@@ -1,6 +1,8 @@
 """Which rows of a scope speak to the topics of a query."""
 
 import math
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,55 +11,75 @@ from ..index.claims import Level
 from ..index.layout import TOPIC_LEVELS, topic_label
 from ..index.scope_index import ScopeIndex
 from .intent import Intent
+from .wording import Asks
 from .words import TermSets, WordMatches
 
 # A topic that is a small part of a query counts for still less: the rest says what is wanted more exactly.
 _FOCUS = 1.5
+_label_of = cache(topic_label)
+
+
+class TopicScores(NamedTuple):
+    """For some rows, the best that each has of any topic.
+
+    Attributes:
+        named: The weight and rarity of a topic asked for, if it has a word of it.
+        told: That weight once for a hint, and twice for giving the speaker's value.
+        own: The rarity of a topic, asked for or related, in a statement about the speaker.
+        touched: Likewise anywhere in it.
+    """
+
+    named: Floats
+    told: Floats
+    own: Floats
+    touched: Floats
 
 
 class TopicMatches:
     """A topic that a query asks for weighs as much as the terms that ask.
 
     Attributes:
-        levels: For each topic and each row, 0 if the row does not speak to it, and else its `Level` plus one.
-            The topics that are asked for come first, and then the related ones.
-        rarities: How rare each is in the scope, from 0 to 1.
+        strengths: For every row, how much it has in common with the query by its topics, from 0 to about 1.
     """
 
     def __init__(self, index: ScopeIndex, intent: Intent, words: WordMatches) -> None:
         names = list(dict.fromkeys([*intent.topics, *intent.related]))
-        self.asked = len(intent.topics)
-        rows, topics, entries = index.postings.find([*map(topic_label, names)], width=TOPIC_LEVELS)
-        self.levels = np.zeros((len(names), index.size), np.uint8)
-        self.levels[topics, rows] = (entries % TOPIC_LEVELS + 1) * index.live[rows]
+        asking = [set(intent.topics.get(name, ())) for name in names]
+        self._bits = [sum([words.bits.get(term, 0) for term in terms]) for terms in asking]
+        rows, topics, entries = index.postings.find([*map(_label_of, names)], width=TOPIC_LEVELS)
+        counts = np.bincount(topics, index.weights.take(rows), len(names)).tolist()
         if intent.others:
             # The user's job is not their sister's. Only passages that name her, or the topic "sister", count.
-            unnamed = (
-                words.held_by(slice(None)) & sum(words.bits.get(term, 0) for term in set(intent.others)) == 0
-            )
-            for at, name in enumerate(names):
-                if set(intent.others).isdisjoint(intent.topics.get(name, ())):
-                    self.levels[at, unnamed] = 0
-        counts = np.bincount(topics, index.weights[rows], len(names))
-        self.rarities = np.log((index.weight + 10.5) / (counts + 0.5)) / math.log(2 * index.weight + 21)
-        self.weights = np.array(
-            [sum(words.parts[term] for term in set(terms)) for terms in intent.topics.values()]
-        )
-        self.weights **= _FOCUS
-        self.bits = [sum(words.bits.get(term, 0) for term in set(terms)) for terms in intent.topics.values()]
+            named = words.held_by(rows) & sum(words.bits.get(term, 0) for term in set(intent.others)) > 0
+            kept = named | np.array([not terms.isdisjoint(intent.others) for terms in asking])[topics]
+            rows, topics, entries = rows[kept], topics[kept], entries[kept]
+        # The table has a line for each topic at each level, after one for "none".
+        table = [(0.0,) * 5]
+        for terms, count in zip(asking, counts, strict=True):
+            weight = sum([words.parts[term] for term in terms]) ** _FOCUS
+            rarity = math.log((index.weight + 10.5) / (count + 0.5)) / math.log(2 * index.weight + 21)
+            named, bearing = weight * rarity, 0.3 * rarity * bool(intent.asks & Asks.ADVICE)
+            table += [
+                (named, 0, 0, rarity, named / 2),
+                (named, 0, rarity, rarity, named / 2 + bearing),
+                (named, weight, rarity, rarity, named / 2 + bearing + weight),
+                (named, 2 * weight, rarity, rarity, named / 2 + bearing + weight),
+            ]
+        self._table = np.array(table).T
+        lines = topics * TOPIC_LEVELS + (entries & TOPIC_LEVELS - 1) + 1
+        self._lines = np.zeros((len(names), index.size), np.int16)
+        self._lines[topics, rows] = lines
+        self.strengths: Floats = np.zeros(index.size)
+        if intent.topics or intent.asks & Asks.ADVICE:
+            np.maximum.at(self.strengths, rows, self._table[4].take(lines))
 
-    def reaching(self, level: Level, rows: Rows | slice) -> Floats:
-        """For each row, the weight of the weightiest topic asked for that it speaks to at this level or above."""
-        weights = self.weights if level >= Level.HINTED else self.weights * self.rarities[: self.asked]
-        return np.asarray(
-            ((self.levels[: self.asked, rows] > level) * weights[:, None]).max(axis=0, initial=0)
+    def scores_of(self, rows: Rows) -> TopicScores:
+        return TopicScores(
+            *np.maximum.reduce(self._table[:4].take(self._lines.take(rows, axis=1), axis=1), axis=1)
         )
 
     def terms_met(self, rows: Rows) -> TermSets:
         """For each row, the query's terms whose topic it tells of."""
-        met = (self.levels[: self.asked, rows] > Level.OWN) * np.array(self.bits, np.int64)[:, None]
-        return np.asarray(np.bitwise_or.reduce(met, axis=0))
-
-    def related(self, level: Level, rows: Rows | slice) -> Floats:
-        """Likewise the rarity of the rarest topic, asked for or related."""
-        return np.asarray(((self.levels[:, rows] > level) * self.rarities[:, None]).max(axis=0, initial=0))
+        lines = self._lines.take(rows, axis=1)
+        is_told = (lines > 0) & ((lines - 1) % TOPIC_LEVELS >= Level.HINTED)
+        return np.asarray(np.bitwise_or.reduce(is_told * np.array(self._bits, np.int64)[:, None], axis=0))

@@ -13,8 +13,7 @@ from .intent import Intent
 TermSets = NDArray[np.int64]
 """Sets of the query's terms, with a bit for each."""
 
-_MOST_TERMS = 50  # Sets are gathered as float64 sums, which hold 53 bits.
-_BITS = 2.0 ** np.arange(_MOST_TERMS)
+_MOST_TERMS = 60  # A set is one 64-bit integer.
 _TABLE_TERMS = 10
 _MEMBERS = (np.arange(1 << _TABLE_TERMS)[:, None] >> np.arange(_TABLE_TERMS) & 1).astype(float)
 _AUTHOR_WEIGHT = 0.05
@@ -55,31 +54,33 @@ class WordMatches:
             numbers[kept] = np.arange(_MOST_TERMS)
             terms, parts = numbers[terms], parts[kept]
             rows, entries, terms = rows[terms >= 0], entries[terms >= 0], terms[terms >= 0]
-        bits = _BITS[terms]
+        bits = 1 << terms
         self.shares: Floats = np.bincount(rows, parts[terms], index.size).astype(float, copy=False)
-        self._held = self._in_turn = np.bincount(rows, bits, index.size).astype(np.int64)
+        self._held = self._in_turn = np.zeros(index.size, np.int64)
+        np.add.at(self._held, rows, bits)
         spans = index.headers["span"][rows]
         if len(later := spans.nonzero()[0]):
             self._in_turn = self._held.copy()
-            np.bitwise_or.at(self._in_turn, rows[later] - spans[later], 1 << terms[later])
-        self._asked = np.bincount(rows, bits * (entries & ASKED), index.size)
+            np.bitwise_or.at(self._in_turn, rows[later] - spans[later], bits[later])
+        self._asked = np.zeros(index.size, np.int64)
+        np.add.at(self._asked, rows, bits * (entries & ASKED))
         groups = [parts[at : at + _TABLE_TERMS] for at in range(0, len(parts) or 1, _TABLE_TERMS)]
         self._tables: list[Floats] = [_MEMBERS[: 1 << len(group), : len(group)] @ group for group in groups]
 
-    def held_by(self, rows: Rows | slice) -> TermSets:
+    def held_by(self, rows: Rows) -> TermSets:
         return self._held[rows]
 
     def held_by_turns(self, firsts: Rows) -> TermSets:
         """The terms in any passage of the memories that begin at these rows."""
-        return self._in_turn[firsts]
+        return self._in_turn.take(firsts)
 
     def asked_by(self, rows: Rows) -> TermSets:
         """The terms that each row has in questions alone."""
-        return self._asked[rows].astype(np.int64)
+        return self._asked.take(rows)
 
     def share_of(self, sets: TermSets) -> Floats:
         if len(self._tables) == 1:
-            return self._tables[0][sets]
+            return self._tables[0].take(sets)
         shares = np.zeros(sets.shape)
         for number, table in enumerate(self._tables):
             shares += table[sets >> number * _TABLE_TERMS & len(table) - 1]
