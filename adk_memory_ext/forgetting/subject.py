@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ..index.analysis import analyzer_for, fold
 from ..index.blobs import without_blobs
-from ..index.lexicon import STOP_WORDS, TIME_WORDS
+from ..index.grammar import TIME, TRAITS
+from ..index.lexicon import STOP_WORDS
 from ..model.errors import InvalidInputError
 from . import words
 
@@ -25,7 +26,7 @@ _MAY_BE_COMPOUND = re.compile(r"(?:ex|former|step|half)[-‐‑– ]|in[-‐‑ 
 _PERSON = rf"(?:ex|step|half)?(?P<relation>{_RELATION})(?:inlaw)?|ex"
 _SOMEONE = re.compile(rf"(?i)\b(?:my|our) (?:\w+ )?(?P<who>{_PERSON})\b")
 
-_NOT_NAMES = STOP_WORDS | TIME_WORDS | words.RELATIONS | words.NOT_NAMES
+_NOT_NAMES = STOP_WORDS | TRAITS[TIME] | words.RELATIONS | words.NOT_NAMES
 _WORD = re.compile(r"\S+")
 _ENDING = re.compile(r"(?:['’]s)?\W*$")
 _LIST = re.compile(r"(?i)[;,]|\b(?:and|or|including)\b")
