@@ -64,7 +64,8 @@ class Conversation:
 
     @property
     def language(self) -> str:
-        return getattr(self.service, "_language", "english")
+        service = self.service
+        return service._language if is_extended(service) else "english"
 
     def now(self) -> datetime:
         """The service's time, in its zone."""

@@ -1,7 +1,8 @@
 """What a session holds at this point of a run, and which of it the request already shows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from operator import attrgetter
+from typing import Any
 
 from google.adk.events.event import Event
 from google.genai import types
@@ -13,12 +14,11 @@ _RECENT_TURNS = 12  # Enough to find the subject behind a few follow-ups.
 _RECENT_CONTENTS = 200  # A message that is further back than this is worth showing again.
 _QUOTED_START = "<<<BEGIN_QUOTED_AGENT_CONTENT>>>\n"
 _QUOTED_END = "\n<<<END_QUOTED_AGENT_CONTENT>>>"
-_id_of = attrgetter("id")
 
 
 def rewound_ids(events: Sequence[Event]) -> frozenset[str]:
     """The turns that were taken back. The service learns of a rewind only at the next save."""
-    if not any(event.actions.rewind_before_invocation_id for event in events):
+    if not any(_each(events, "actions.rewind_before_invocation_id")):
         return frozenset()
     return frozenset(turn.id for turn in read_events(events).rewound)
 
@@ -53,16 +53,15 @@ class History:
         self.message = spoken_text(user_content) or said or ""
 
     def all_ids(self) -> frozenset[str]:
-        return frozenset(map(_id_of, self._events))
+        return frozenset(_each(self._events, "id"))
 
     def is_whole_in(self, contents: Sequence[types.Content], branch: str | None) -> bool:
         """A quick test that a request has every turn, as it has unless something trims or hides them."""
-        spoken = 0
-        for event in self._events:
-            if event.actions.compaction or (event.branch and event.branch != branch):
-                return False
-            spoken += event.content is not None
-        first = next(filter(None, map(read_event, self._events)), None)
+        events = self._events
+        if any(_each(events, "actions.compaction")) or set(_each(events, "branch")) - {None, branch}:
+            return False
+        spoken = sum(map(bool, _each(events, "content")))
+        first = next(filter(None, map(read_event, events)), None)
         # An instruction or two may come before the first turn.
         return len(contents) >= spoken and (first is None or first.text in messages_in(contents[:3]))
 
@@ -86,3 +85,8 @@ def messages_in(contents: Sequence[types.Content]) -> set[str]:
             parts = [(part.text or "").partition("] said:")[2][1:] for part in content.parts or ()]
             texts.add("\n".join(p.removeprefix(_QUOTED_START).removesuffix(_QUOTED_END) for p in parts if p))
     return texts
+
+
+def _each(events: Sequence[Event], attribute: str) -> Iterator[Any]:
+    """Several times as quick as a loop, which matters at thousands of events for each request."""
+    return map(attrgetter(attribute), events)

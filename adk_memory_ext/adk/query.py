@@ -31,6 +31,7 @@ _REPLY = 0.5  # Of the above, for the agent's reply, which has many words that t
 _FEW_TERMS = 2
 _FEW_WORDS = 5
 _FEW_UNSPACED_CHARS = 12
+_ANSWER_CHARS = 80
 _POINTING_TERMS = 4  # In a longer message, a pronoun most likely points at something in the message.
 
 # These ask for something, and name no subject.
@@ -38,9 +39,10 @@ _GENERIC = words("""
     recommend suggest advise think prefer choose pick get go take try use make give show tell say explain find
     help need want like mean know sure really actually maybe ok okay well yes yeah thanks thank one ones thing
     things option options idea ideas best better good first second third another others instead anyway many
-    detail details continue ahead lets sounds
+    detail details continue ahead lets sounds compare summarize summarise list top two three table example examples
+    cheaper cheapest shorter longer pros cons difference
 """)
-# The next three are written as `fold` leaves them.
+# Words of other languages are written as `fold` leaves them.
 _POINTING = words("""
     he she him her his hers it its they them their theirs that those these one ones same other another else
     instead too also more ihn ihm ihr ihre davon dafur dazu damit elle lui eux celui celle cela ella ellos ellas
@@ -52,6 +54,15 @@ _CONTINUING = re.compile(
 )
 _OWN = re.compile(
     r"\b(?:my|our|mein\w{0,2}|mon|mes|mi|mis|meu|minha|mio|mia|mijn|мо[ийяею]\w{0,2}|मेर[ाीे])(?!\w)|我的|私の"
+)
+_ABOUT_USER = re.compile(r"\b(?:do|did|am|are|was|were|have) (?:i|we)\b")
+_NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]")
+_REQUESTING = re.compile(
+    r"\W*(?:wh\w+|how|can|could|please|now|actually|anyway|btw|by the way|book|find|tell|show|give|write|help|remind)\b"
+)
+_DECLINING = re.compile(r"\W*(?:no|nope|nah|not|nein|non|nao|нет)\b")
+_OFFERING = re.compile(
+    r"\b(?:I can|I could|want me|like me|happy to|if you(?:'d)? (?:like|want|wish))\b", re.I
 )
 _ENGLISH = words("the a an is are was what who when where how do does i you to of for")
 _WORD = re.compile(r"\w+")
@@ -95,10 +106,11 @@ def _with_exchange(
     """What is asked, and the texts that it leans on, each with what it weighs in all."""
     reply = earlier[0].text if earlier and earlier[0].author != "user" else ""
     if not message.strip() or is_small_talk(message):
-        if not is_assent(message) or not (offer := _offer(reply)):
+        offer = _offer(reply) if is_assent(message) and not _DECLINING.match(fold(message)) else ""
+        if not offer:
             return "", []
         return offer, [(_subject(earlier, language), _IMPLIED)]
-    share = _dependence(message, language)
+    share = _dependence(message, language) or _IMPLIED * _is_answer(message, reply)
     if not share:
         return message, []
     subject = _subject(earlier, language)
@@ -111,19 +123,31 @@ def _with_exchange(
 
 def _dependence(message: str, language: str) -> float:
     """How much a message leans on the exchange before it. A change of topic gives 0."""
-    count, folded = len(_terms(message, language)), fold(message)
-    said = _WORD.findall(folded)
     if len(message) > _SNIPPET_CHARS or open_subject(message):
         return 0
-    if not count or (count <= _POINTING_TERMS and not _POINTING.isdisjoint(said) and not _OWN.search(folded)):
+    count, folded = len(_terms(message, language)), fold(message)
+    if not count:
         return _POINTED_AT
-    if count <= _POINTING_TERMS and _CONTINUING.match(folded):
+    said = _WORD.findall(folded)
+    is_english = not _ENGLISH.isdisjoint(said)
+    has_name = is_english and _NAME.search(message)
+    points = _CONTINUING.match(folded) or not (has_name or _POINTING.isdisjoint(said))
+    if points and count <= _POINTING_TERMS:
         return _IMPLIED if _OWN.search(folded) else _POINTED_AT
+    if has_name or _OWN.search(folded) or _ABOUT_USER.search(folded):
+        return 0
     # In a language whose stop words are not known, every word counts as a term, so length has to tell.
     is_unspaced = len(said) <= 2 and not folded.isascii()
     is_brief = len(folded) <= _FEW_UNSPACED_CHARS if is_unspaced else len(said) <= _FEW_WORDS
-    is_short = count <= _FEW_TERMS or (is_brief and _ENGLISH.isdisjoint(said))
-    return _IMPLIED if is_short and not _OWN.search(folded) else 0
+    return _IMPLIED if count <= _FEW_TERMS or (is_brief and not is_english) else 0
+
+
+def _is_answer(message: str, reply: str) -> bool:
+    """Whether the agent asked something, and the message, which asks nothing itself, may answer it."""
+    if len(message) > _ANSWER_CHARS or not reply.rstrip().endswith(tuple("?？؟")) or is_small_talk(reply):
+        return False
+    folded = fold(message)
+    return not (_QUESTION.search(folded) or _REQUESTING.match(folded) or _OWN.search(folded))
 
 
 def _subject(earlier: Sequence[Turn], language: str) -> str:
@@ -141,13 +165,11 @@ def _subject(earlier: Sequence[Turn], language: str) -> str:
 def _offer(reply: str) -> str:
     """What a "yes" agrees to: the reply's last question with what leads up to it, or a short offer."""
     ending = without_blobs(reply[-2 * _SNIPPET_CHARS :])
-    if is_small_talk(ending):
-        return ""
-    if questions := list(_QUESTION.finditer(ending)):
+    if questions := [each for each in _QUESTION.finditer(ending) if not is_small_talk(each[0])]:
         return ending[: questions[-1].end()][-_SNIPPET_CHARS:].strip()
-    offers = re.search(
-        r"\b(?:I can|I could|if you|let me know|want me|happy to|say the word)\b", ending, re.I
-    )
+    offers = [
+        each for each in re.split(r"[.!?]", ending) if _OFFERING.search(each) and not is_small_talk(each)
+    ]
     return ending[-_SNIPPET_CHARS:].strip() if offers else ""
 
 

@@ -110,6 +110,9 @@ class Counting(HashEmbedder):
         ["hi", "Hello! How can I help?", "ok"],
         ["hi", "Shall I look up the biopsy?", "ok thanks, bye"],
         ["hi", "The biopsy was clear.", "great"],
+        ["hi", "The biopsy was clear. Let me know if you need anything else.", "ok"],
+        ["hi", "The biopsy was clear. Anything else I can help with?", "ok"],
+        ["hi", "Shall I look up the biopsy?", "no thanks"],
     ],
 )
 async def test_small_talk_gets_the_profile_alone_with_no_search_or_embedding(turns):
@@ -140,6 +143,8 @@ async def household():
         ["Good morning", "Morning!", "I need a new laptop", "What for?", "So which would you recommend?"],
         ["I need a new laptop", "There are two.", "thanks", "You're welcome!", "and the cheaper one?"],
         ["I need a new laptop", "There are two.", "why?", "Stock.", "tell me more", "Well.", "how much?"],
+        ["I need a new laptop", "What for?", "mostly photo editing and some light gaming"],
+        ["I need a new laptop", "Sure.", "Could you compare the top three options in a table?"],
         ["Ich brauche einen Laptop", "Gern.", "Welchen würdest du empfehlen?"],
         ["Necesito un laptop", "Claro.", "¿Cuál me recomiendas?"],
     ],
@@ -165,7 +170,9 @@ async def test_yes_is_searched_as_what_was_offered(offer, answer):
     ("message", "expected"),
     [
         ("What is my vet's number?", VET),
-        ("The cat is limping, so find the phone number of the vet", VET),
+        ("The cat is limping, so what is the phone number of the vet?", VET),
+        ("Do I have a vet?", VET),
+        ("Find the phone number of the vet", VET),
         ("Wer ist mein Zahnarzt?", "Der Zahnarzt heißt Okafor"),
     ],
 )
