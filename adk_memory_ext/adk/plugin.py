@@ -118,5 +118,5 @@ def _lacks_preload(agent: object) -> bool:
 def _warn_if_cancelled(task: asyncio.Task[Any]) -> None:
     if task.cancelled():
         logger.warning(
-            "A run was cancelled, and ADK before 2.10 tells no plugin; its unsaved turns go with the session's next run"
+            "A run was cancelled, which ADK before 2.10 may not report; any unsaved turns go with the next run"
         )

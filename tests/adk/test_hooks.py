@@ -103,7 +103,7 @@ async def cancelled_chat(service, options, plugins):
     return chat
 
 
-@needs_adk((2, 10), "has no hook for a cancelled run")
+@needs_adk((2, 10), "calls no after-agent callback in a cancelled run")
 async def test_cancelled_run_is_saved(saving):
     await cancelled_chat(service := Watched(), *saving)
     assert await stored(service) == ["I keep bees"]
@@ -111,7 +111,7 @@ async def test_cancelled_run_is_saved(saving):
 
 async def test_cancelled_run_is_saved_or_logged_and_saved_with_the_next(caplog):
     chat = await cancelled_chat(service := Watched(), {}, [MemoryPlugin()])
-    assert bool(await stored(service)) != ("A run was cancelled" in caplog.text)
+    assert await stored(service) == ["I keep bees"] or "A run was cancelled" in caplog.text
     await chat.say("They sting")
     assert await stored(service) == ["I keep bees", "They sting", "OK"]
 

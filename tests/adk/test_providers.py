@@ -12,10 +12,9 @@ from google.genai import types
 from adk_memory_ext import MemoryPlugin, PreloadMemoryTool, forget, preload_memory, remember
 from adk_memory_ext.testing import ScriptedModel
 from tests.adk import providers
-from tests.adk.chat import Chat, Watched, call, entry, message, needs_adk, prompt_of, recalled, seed, talk
+from tests.adk.chat import Chat, Watched, call, entry, message, prompt_of, recalled, seed, talk
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-sends_thinking = needs_adk((2, 13), "may alter Claude's thinking, with or without memory")
 
 
 def anthropic_llm(url, monkeypatch):
@@ -38,10 +37,8 @@ def lite_llm(name):
 
 
 CLAUDES = [
-    pytest.param(providers.Anthropic, anthropic_llm, id="AnthropicLlm", marks=sends_thinking),
-    pytest.param(
-        providers.Anthropic, lite_llm("anthropic/claude-sonnet-4-5"), id="claude", marks=sends_thinking
-    ),
+    pytest.param(providers.Anthropic, anthropic_llm, id="AnthropicLlm"),
+    pytest.param(providers.Anthropic, lite_llm("anthropic/claude-sonnet-4-5"), id="claude"),
 ]
 MISTRAL = pytest.param(providers.Mistral, lite_llm("mistral/mistral-large-latest"), id="mistral")
 
@@ -140,7 +137,6 @@ async def test_other_models_keep_their_earlier_thinking():
     assert model.requests[1].contents[1].parts[0] == thought
 
 
-@needs_adk((2, 13), "makes its context caches at other points")
 async def test_geminis_context_cache_is_made_once_and_holds_nothing_recalled(monkeypatch):
     monkeypatch.setenv("GOOGLE_API_KEY", "test")
     with providers.Gemini(*[("flights", {}), "Done"] * 3) as server:
