@@ -1,15 +1,18 @@
 """Draws recall as bars, in an SVG that reads on a light page or a dark one."""
 
+import math
 from collections.abc import Mapping
 from html import escape
 
-LABELS, PANEL, BAR, ROW, TOP = 190, 280, 220, 28, 66
+LABELS, PANEL, BAR, ROW, TOP, HEADING, COLUMNS = 170, 230, 180, 24, 44, 34, 3
 
 
 def chart_of(panels: Mapping[str, Mapping[str, float]]) -> str:
     """Each panel has a value from 0 to 1 for the same systems."""
     systems = list(next(iter(panels.values())))
-    width, height = LABELS + PANEL * len(panels), TOP + ROW * len(systems) + 10
+    band = HEADING + ROW * len(systems)
+    width = LABELS + PANEL * min(len(panels), COLUMNS)
+    height = TOP + band * math.ceil(len(panels) / COLUMNS) + 6
     title = "Share of the evidence found in the first 10 results"
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}"'
@@ -17,18 +20,18 @@ def chart_of(panels: Mapping[str, Mapping[str, float]]) -> str:
         f'<rect width="{width}" height="{height}" rx="6" fill="#fff"/>',
         f'<text x="16" y="26" font-size="15" font-weight="bold">{title}</text>',
     ]
-    for row, system in enumerate(systems):
-        label = escape(system.replace("`", ""), quote=False)
-        parts.append(f'<text x="{LABELS - 10}" y="{TOP + ROW * row + 14}" text-anchor="end">{label}</text>')
-    for column, (name, values) in enumerate(panels.items()):
-        left = LABELS + PANEL * column
-        parts.append(f'<text x="{left}" y="{TOP - 10}" font-weight="bold">{escape(name)}</text>')
+    for number, (name, values) in enumerate(panels.items()):
+        left, start = LABELS + PANEL * (number % COLUMNS), TOP + band * (number // COLUMNS)
+        parts.append(f'<text x="{left}" y="{start + 16}" font-weight="bold">{escape(name)}</text>')
         for row, system in enumerate(systems):
-            top, value = TOP + ROW * row, values[system]
+            top, value = start + ROW * (row + 1), values[system]
             colour = "#1a73e8" if system.startswith("Ours") else "#9aa0a6"
+            if left == LABELS:
+                label = escape(system.replace("`", ""), quote=False)
+                parts.append(f'<text x="{left - 10}" y="{top + 14}" text-anchor="end">{label}</text>')
             parts += [
-                f'<rect x="{left}" y="{top}" width="{BAR}" height="20" fill="#f1f3f4"/>',
-                f'<rect x="{left}" y="{top}" width="{BAR * value:.1f}" height="20" fill="{colour}"/>',
+                f'<rect x="{left}" y="{top}" width="{BAR}" height="18" fill="#f1f3f4"/>',
+                f'<rect x="{left}" y="{top}" width="{BAR * value:.1f}" height="18" fill="{colour}"/>',
                 f'<text x="{left + BAR * value + 6:.1f}" y="{top + 14}">{value:.2f}</text>',
             ]
     return "\n".join([*parts, "</svg>\n"])

@@ -39,12 +39,14 @@ FIXED = {
     "words",
     "own_words",
     "meaning",
+    "asked_for",
     "exact",
     "only_source",
     "in_character",
     "importance",
     "not_own",
     "recency",
+    "standing_rule",
 }
 RIDGE = 0.003
 STEPS = 12

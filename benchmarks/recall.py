@@ -1,6 +1,6 @@
-"""Evidence recall, beside ADK's two local services and mem0.
+"""Evidence recall, beside ADK's two local services, plain BM25 and mem0.
 
-    python -m benchmarks.recall locomo10.zip preferences.json.gz
+    python -m benchmarks.recall longmemeval.json.gz everyday.json.gz locomo10.zip
 
 A file is LoCoMo as published (the zip, or locomo10.json), or your own in the form that docs/benchmarks.md gives.
 """
@@ -22,14 +22,15 @@ from adk_memory_ext import SqliteMemoryService
 from adk_memory_ext.backends import CrossEncoderReranker
 
 from .chart import chart_of
-from .conversations import Conversation, load
+from .conversations import Conversation, load, title_of
 from .report import PROGRESS, print_table
 from .saved_embedder import SavedEmbedder
-from .systems import APP, Mem0, session_of
+from .systems import APP, Bm25, Mem0, session_of
 
 NAMES = {
     "adk-memory": "ADK in-memory",
     "adk-sqlite": "ADK SQLite",
+    "bm25": "Plain BM25",
     "mem0": "mem0, vectors only",
     "keyword": "Ours, keyword",
     "local": 'Ours, `embedder="local"`',
@@ -43,6 +44,8 @@ class Answer(NamedTuple):
     at_5: float
     at_10: float
     characters: int
+    is_new_first: bool | None
+    """For a changed fact, whether its new value was found, and above every old one."""
 
 
 class Clock:
@@ -59,6 +62,7 @@ def make(system: str, folder: Path, embedder: SavedEmbedder, clock: Clock) -> ad
     return {
         "adk-memory": adk.InMemoryMemoryService,
         "adk-sqlite": lambda: adk.SqliteMemoryService(path, max_results=10),
+        "bm25": Bm25,
         "mem0": lambda: Mem0(folder, embedder),
         "keyword": lambda: SqliteMemoryService(path, clock=clock),
         "local": lambda: SqliteMemoryService(path, clock=clock, embedder=embedder),
@@ -68,16 +72,24 @@ def make(system: str, folder: Path, embedder: SavedEmbedder, clock: Clock) -> ad
     }[system]()
 
 
-async def answers_of(service: adk.BaseMemoryService, conversation: Conversation) -> list[Answer]:
+async def answers_of(
+    service: adk.BaseMemoryService, conversation: Conversation, clock: Clock
+) -> list[Answer]:
     for name, turns in conversation.sessions.items():
         await service.add_session_to_memory(session_of(conversation.user, name, turns))
+    if hasattr(service, "sweep"):
+        await service.sweep()  # A save does not wait long for its vectors.
     answers = []
     for question in conversation.questions:
+        clock.seconds = question.asked_at or conversation.asked_at
         response = await service.search_memory(app_name=APP, user_id=conversation.user, query=question.text)
         texts = [entry.content.parts[0].text for entry in response.memories]
         ids = [entry.custom_metadata.get("event_id", entry.id) for entry in response.memories]
         at_5, at_10 = (len(question.evidence.intersection(ids[:k])) / len(question.evidence) for k in (5, 10))
-        answers.append(Answer(question.category, conversation.held_out, at_5, at_10, sum(map(len, texts))))
+        first = next((each for each in ids[:10] if each in question.evidence | question.stale), None)
+        is_new_first = first in question.evidence if question.stale else None
+        size = sum(map(len, texts))
+        answers.append(Answer(question.category, conversation.held_out, at_5, at_10, size, is_new_first))
     return answers
 
 
@@ -105,6 +117,20 @@ def report(title: str, results: dict[str, list[Answer]]) -> None:
     )
 
 
+def summarise(every: dict[str, dict[str, list[Answer]]], systems: Sequence[str]) -> None:
+    rows = [
+        [title, *(f"{mean(a.at_10 for a in results[system]):.3f}" for system in systems)]
+        for title, results in every.items()
+    ]
+    changes = [
+        [a.is_new_first for results in every.values() for a in results[system] if a.is_new_first is not None]
+        for system in systems
+    ]
+    if changes[0]:
+        rows.append([f"New value first ({len(changes[0])})", *(f"{mean(each):.3f}" for each in changes)])
+    print_table("Recall@10", ["", *(NAMES[system] for system in systems)], rows)
+
+
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("files", nargs="+", type=Path)
@@ -117,7 +143,7 @@ async def main() -> None:
     parser.add_argument("--vectors", type=Path, help="a file in which to keep embeddings between runs")
     parser.add_argument("--chart", type=Path, help="an SVG file in which to draw recall@10")
     arguments = parser.parse_args()
-    bars = {}
+    every: dict[str, dict[str, list[Answer]]] = {}
     needs = {"mem0": ("mem0", "fastembed"), "local": ("fastembed",)}
     systems = arguments.systems or [
         s for s in NAMES if s != "rerank" and all(map(find_spec, needs.get(s, ())))
@@ -134,16 +160,16 @@ async def main() -> None:
                     service = make(system, Path(folder), embedder, clock)
                     for conversation in track(conversations, f"{path.name}, {system}", console=PROGRESS):
                         clock.seconds = conversation.asked_at
-                        results[system] += await answers_of(service, conversation)
+                        results[system] += await answers_of(service, conversation, clock)
                     if hasattr(service, "close"):
                         await service.close()
             report(path.name, results)
-            title = (
-                path.name.split(".")[0].replace("locomo10", "LoCoMo").replace("preferences", "Preferences")
-            )
-            bars[title] = {
-                NAMES[system]: mean(a.at_10 for a in answers) for system, answers in results.items()
-            }
+            every[title_of(path)] = results
+    bars = {
+        title: {NAMES[system]: mean(a.at_10 for a in answers) for system, answers in results.items()}
+        for title, results in every.items()
+    }
+    summarise(every, systems)
     if arguments.chart:
         arguments.chart.write_text(chart_of(bars), encoding="utf-8")
 

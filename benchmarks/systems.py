@@ -2,12 +2,16 @@
 
 import logging
 import os
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
+import Stemmer
 from google.adk.events.event import Event
 from google.adk.memory.base_memory_service import BaseMemoryService, SearchMemoryResponse
 from google.adk.memory.memory_entry import MemoryEntry
@@ -28,6 +32,38 @@ def event_of(turn: Turn) -> Event:
 
 def session_of(user: str, name: str, turns: Sequence[Turn]) -> Session:
     return Session(app_name=APP, user_id=user, id=name, events=[event_of(turn) for turn in turns])
+
+
+class Bm25(BaseMemoryService):
+    """Plain BM25 over whole turns, with English stems and the usual constants, as a baseline."""
+
+    K1, B = 1.2, 0.75
+
+    def __init__(self) -> None:
+        self._stemmer = Stemmer.Stemmer("english")
+        self._turns: dict[str, list[tuple[Event, Counter[str]]]] = defaultdict(list)
+
+    async def add_session_to_memory(self, session: Session) -> None:
+        self._turns[session.user_id] += [
+            (e, Counter(self._stems(e.content.parts[0].text))) for e in session.events
+        ]
+
+    async def search_memory(self, *, app_name: str, user_id: str, query: str) -> SearchMemoryResponse:
+        turns = self._turns[user_id]
+        lengths = np.array([counts.total() for _, counts in turns])
+        scores = np.zeros(len(turns))
+        for stem in set(self._stems(query)):
+            times = np.array([counts[stem] for _, counts in turns])
+            holders = np.count_nonzero(times)
+            rarity = np.log(1 + (len(turns) - holders + 0.5) / (holders + 0.5))
+            scores += rarity * times / (times + self.K1 * (1 - self.B + self.B * lengths / lengths.mean()))
+        best = [turns[at][0] for at in np.argsort(-scores)[:10] if scores[at]]
+        return SearchMemoryResponse(
+            memories=[MemoryEntry(id=event.id, content=event.content) for event in best]
+        )
+
+    def _stems(self, text: str) -> list[str]:
+        return self._stemmer.stemWords(re.findall(r"\w+", text.lower()))
 
 
 class Mem0(BaseMemoryService):

@@ -6,14 +6,13 @@ import sys
 from pathlib import Path
 
 import pytest
-
-pytest.importorskip("google.adk.memory._sqlite_memory_service")
+from google.adk import __version__
+from packaging.version import Version
 
 PAGE = Path(__file__).parents[1] / "docs" / "testing.md"
 SUITE = """
 import pytest, pytest_asyncio
-from google.adk.memory import InMemoryMemoryService
-from google.adk.memory._sqlite_memory_service import SqliteMemoryService
+from google.adk.memory import InMemoryMemoryService, SqliteMemoryService
 from adk_memory_ext.testing import BasicServiceContract
 
 class TestInMemory(BasicServiceContract):
@@ -30,10 +29,9 @@ class TestSqlite(BasicServiceContract):
 
 
 def test_docs_say_what_adks_services_pass(tmp_path):
-    from google.adk import __version__
-
-    if f"google-adk {__version__}" not in PAGE.read_text():
-        pytest.skip("the table describes another version of ADK")
+    described = re.search(r"google-adk ([\d.]*\d)", PAGE.read_text())[1]
+    if Version(__version__) < Version(described):
+        pytest.skip("the table describes a later ADK")
     (tmp_path / "test_adk.py").write_text(SUITE)
     command = [sys.executable, "-m", "pytest", "-v", "--tb=no"]
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout

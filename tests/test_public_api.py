@@ -1,6 +1,6 @@
 """What the package promises: its names, their arguments and the command line's flags.
 
-`python -m tests.test_public_api` prints them in the form of `public_api.txt`.
+`python -m tests.test_public_api` prints the lines that `public_api.txt` lacks.
 """
 
 import inspect
@@ -72,9 +72,34 @@ def surface():
         yield f"adk-memory {name} {' '.join(word if word[0] == '-' else word.upper() for word in words)}"
 
 
-def test_public_api_is_as_pinned():
-    """A pinned line may only gain optional arguments. Any other change to one breaks users' programs."""
-    assert list(surface()) == PINNED.read_text().splitlines()
+def is_widened(old, new):
+    """Whether `new` is the same function or command, with more optional arguments or options."""
+    (name, *earlier), (same, *later) = (re.findall(r"[^(), ]+", line) for line in (old, new))
+    kept = [each for each in later if each in earlier]
+    added = [each for each in later if each not in kept]
+    return (
+        name == same
+        and len(kept) == len(earlier)
+        and all(each[0] in "[-" for each in added)
+        and (
+            [each for each in kept if "=" not in each and each[0] != "-"]
+            == [each for each in earlier if "=" not in each and each[0] != "-"]
+        )
+    )
+
+
+def test_every_public_name_is_pinned():
+    pinned = set(PINNED.read_text().splitlines())
+    assert [line for line in surface() if line not in pinned] == []
+
+
+def test_every_pinned_line_still_holds():
+    """Lines are only ever added. One that has since gained optional arguments stays beside its wider form."""
+    lines = list(surface())
+    broken = [
+        old for old in PINNED.read_text().splitlines() if not any(is_widened(old, new) for new in lines)
+    ]
+    assert broken == []
 
 
 def test_reference_has_every_public_name():
@@ -95,4 +120,4 @@ print(*sys.modules)
 
 
 if __name__ == "__main__":
-    print(*surface(), sep="\n")
+    print(*(line for line in surface() if line not in PINNED.read_text().splitlines()), sep="\n")

@@ -54,14 +54,17 @@ def answers(output):
     return [session for session in sessions if session]
 
 
+@pytest.mark.downloads
 def test_quickstart_recalls_in_a_second_process_and_leaves_nothing_behind(samples):
+    pytest.importorskip("fastembed")
     done = subprocess.run([sys.executable, samples / "quickstart/main.py"], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0
+    assert "keyword" not in done.stdout + done.stderr
     assert len(set(re.findall(r"Process (\d+)", done.stdout)) - {str(os.getpid())}) == 2
     assert answers(done.stdout)[1:] == [
         [
-            'I recall: "My favorite hobby is hiking."',
-            'I recall: "I\'m allergic to peanuts."',
+            'I recall: "I\'m a paramedic."',
+            'I recall: "The boiler\'s warranty runs until 2029."',
             'I recall: "Traded: BUY NVDA $1,000.00"',
         ],
         ["I recall nothing."] * 2,
@@ -69,15 +72,28 @@ def test_quickstart_recalls_in_a_second_process_and_leaves_nothing_behind(sample
     assert not list(Path.cwd().rglob("*.db"))
 
 
+def test_quickstart_runs_by_keyword_with_no_network_and_says_so(samples, tmp_path):
+    offline = {"HF_HUB_OFFLINE": "1", "FASTEMBED_CACHE_PATH": str(tmp_path), "HF_HOME": str(tmp_path)}
+    command = [sys.executable, samples / "quickstart/main.py"]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | offline)
+    assert done.returncode == 0
+    assert "by keyword" in done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    job, _, trade = answers(done.stdout)[1]
+    assert "paramedic" in job and "NVDA" in trade
+
+
 def test_trip_planner_preloads_loads_and_replaces_a_fact(run):
     airport, where, budget = answers(run("trip_planner"))[-1]
     assert "Kyoto" in where and "Lima" in airport and "$150" in budget
 
 
-def test_trading_agent_recalls_filled_orders_until_they_expire(run):
-    _, (trades, shares), expired = answers(run("trading_agent"))
+def test_trading_agent_adds_up_corrects_and_recalls_filled_orders_until_they_expire(run):
+    _, (trades, shares), (corrected, deleted, total), expired = answers(run("trading_agent"))
     assert re.findall(r"Traded: (\w+ \w+)", trades) == ["SELL NVDA", "BUY AMD", "BUY NVDA"]
     assert '"NVDA": 6.0' in shares and '"AMD": 5.0' in shares
+    assert '"corrected": true' in corrected and '"deleted": true' in deleted
+    assert '"count": 1, "totals": {"amount_usd": {"sum": 1000.1,' in total
     assert expired[0] == "I recall nothing." and "NVDA" not in expired[1]
 
 

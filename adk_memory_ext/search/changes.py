@@ -74,7 +74,7 @@ def by_correction(c: Candidates, place: int, visible: Mask) -> Successor | None:
 def by_likeness(c: Candidates, place: int, totals: Floats) -> Successor | None:
     """The newest candidate that matches the query as this one does, and is like it or gives a new value."""
     index, held, times = c.index, c.held[BEFORE], c.headers["time"]
-    if not held[place] or c.intent.periods or c.intent.asks & Asks.ADVICE:
+    if not held[place] or c.intent.periods:
         return None
     later = ((totals >= totals[place] - _NEAR) & (times > times[place]) & c.sources).nonzero()[0]
     own, needed = int(c.flags[place]), c.shares[BEFORE, place]
@@ -105,12 +105,14 @@ def by_likeness(c: Candidates, place: int, totals: Floats) -> Successor | None:
         is_alike = 3 * len(terms & theirs) >= len(terms | theirs) and held[other] & held[place] == held[place]
         is_change = bool(flags & layout.CORRECTS or (flags & layout.SAYS_CHANGE and flags & own & _VALUES))
         is_new_number = bool(flags & own & layout.HAS_NUMBER and c.intent.asks & (Asks.NUMBER | Asks.TIME))
-        if is_alike or is_change or is_new_number:
+        if is_change or (not c.intent.asks & Asks.ADVICE and (is_alike or is_new_number)):
+            common = len(terms & theirs)
+            is_same_thing = (
+                is_alike
+                or flags & layout.CORRECTS
+                or (flags & own & layout.HAS_NUMBER and common >= max(2, len(theirs) / 3))
+            )
             return Successor(
-                row,
-                is_change
-                and (is_alike or bool(flags & layout.CORRECTS))
-                and not own & layout.TELLS_PAST
-                and not terms <= theirs,
+                row, bool(is_change and is_same_thing and not own & layout.TELLS_PAST and common < len(terms))
             )
     return None

@@ -24,14 +24,16 @@ _RECALLING = words("""
     discuss discussed discussing talk talked talking say said tell told mention mentioned remember recall
     remind chat chatted spoke happen happened know recent recently lately latest kind kinds type types likely
 """)
-# These shape the answer more than they name its subject.
-_FRAMING = words("""
-    many times total long ago currently current different order list earliest throughout across conversation
-    conversations sessions aspects items brought passed days weeks months summary summarize summarise comprehensive
-    suggest suggestions recommend recommendations recommended advice tips ideas good best great help give show find
-    looking based think need want like try new ways options explain wondering specific use get make called
-    walk clear quick developed develop progressed evolved including key far time topics related details various ever
-    messages requests questions discussions
+# These shape the answer more than they name its subject. The first count only if nothing else does.
+_EMPTY = words("""
+    many currently different earliest throughout across conversation conversations aspects brought passed comprehensive
+    suggest suggestions recommend recommendations recommended advice tips ideas good great help give gave show find
+    looking based think need want like try ways explain wondering specific get make called summarize summarise
+    quick progressed evolved including far related various ever discussions examples please tonight
+""")
+_FRAMING = _EMPTY | words("""
+    times total long ago current order list sessions items days weeks months summary best new options use write walk
+    clear developed develop key time topics details messages requests questions
 """)
 _FRAMING_WEIGHT = 0.2
 _TALKING = words(
@@ -163,8 +165,13 @@ def _read_part(
     related: set[str],
 ) -> None:
     reader = tokenizer()
-    for word in said:
-        plain = word.lower().strip(_PUNCTUATION)
+    plains = [word.lower().strip(_PUNCTUATION) for word in said]
+    has_subject = bool(
+        analyzer.terms([each for each in plains if each not in _FRAMING and each not in _RECALLING])
+    )
+    for word, plain in zip(said, plains, strict=True):
+        if has_subject and plain in _EMPTY:
+            continue
         if plain not in _RECALLING and (own := analyzer.terms([word])):
             for term in own:
                 terms[term] = max(weight * (_FRAMING_WEIGHT if plain in _FRAMING else 1), terms.get(term, 0))

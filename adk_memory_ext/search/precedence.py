@@ -14,6 +14,7 @@ STEP = 0.01
 # From this many texts that differ in their numbers alone, they are a log and not separate news.
 _FEWEST_REPEATS = 4
 _REPEAT_DROP = 2.5
+_BEHIND = 3.5
 
 
 def repeats(c: Candidates, totals: Floats) -> Floats | None:
@@ -59,4 +60,11 @@ def that_period(c: Candidates, totals: Floats) -> Floats | None:
     return np.asarray(reach * np.where(c.mentions, 2 - bool(c.intent.asks & Asks.PAST), inside))
 
 
-RULES = (repeats, echo, that_period)
+def filler(c: Candidates, totals: Floats) -> Floats | None:
+    """A neighbour that has nothing in common with the query itself is shown only if it is near the best."""
+    if c.intent.authors:
+        return None
+    return np.asarray(((c.strengths == 0) & (totals < totals.max() - _BEHIND)) * -_BEHIND)
+
+
+RULES = (filler, repeats, echo, that_period)

@@ -85,11 +85,18 @@ def in_character(c: Candidates) -> Values:
 
 
 def later_passage(c: Candidates) -> Values:
+    """It is further down a long turn, where code, lists and asides are."""
     return (c.headers["span"] > 0) & (c.flags & layout.IS_FACT == 0)
 
 
 def follow_on(c: Candidates) -> Values:
-    return None if c.intent.authors else c.shares[BEFORE - 1]
+    """The turn before has the query's terms, so this one only carries on."""
+    return None if c.intent.authors or c.intent.asks & Asks.OF_AGENT else c.shares[BEFORE - 1] * c.subject
+
+
+def asked_for(c: Candidates) -> Values:
+    """The query asks what the agent said, and this is its reply to a turn that has the query's terms."""
+    return c.shares[BEFORE - 1] * c.subject if c.intent.asks & Asks.OF_AGENT else None
 
 
 def opening(c: Candidates) -> Values:
@@ -152,7 +159,13 @@ def length(c: Candidates) -> Values:
     return np.where(c.flags & layout.IS_FACT, lengths / 3, lengths)
 
 
+def dialogue_length(c: Candidates) -> Values:
+    """Between people, though, it is the longer turns that carry the news."""
+    return length(c) if c.intent.authors else None
+
+
 def words_beside_meaning(c: Candidates) -> Values:
+    """With an embedder, the words around a passage count for less."""
     return nearby_words(c) if c.near else None
 
 
@@ -182,43 +195,45 @@ _LENGTHS: Floats = np.log(np.maximum(np.arange(200), 5) / 5) / 3
 
 # Fitted by benchmarks/fit.py.
 WEIGHTS: dict[Callable[[Candidates], Values] | Trait, float] = {
-    words: 1.00,
-    own_words: 1.20,
+    words: 1.30,
+    own_words: 1.50,
     exact: 1.00,
     only_source: 9.00,
-    reply_words: 0.53,
-    nearby_words: 2.13,
-    dialogue: 0.52,
-    dialogue_topic: 2.07,
-    answer: 2.46,
+    reply_words: 0.33,
+    nearby_words: 1.78,
+    dialogue: 0.12,
+    dialogue_topic: 2.16,
+    answer: 2.44,
     in_character: -6.00,
     later_passage: -1.61,
-    follow_on: -0.80,
-    opening: 0.87,
-    topic: 3.55,
-    topic_told: 3.59,
-    related_topic: 1.09,
-    bearing: 2.47,
-    period: 1.98,
-    just_after: 1.03,
-    recency: 0.50,
+    asked_for: 4.00,
+    follow_on: -0.90,
+    opening: 0.80,
+    topic: 2.90,
+    topic_told: 3.30,
+    related_topic: 0.97,
+    bearing: 2.37,
+    period: 2.14,
+    just_after: 0.51,
+    recency: 0.10,
     importance: 0.30,
-    question: -1.30,
-    length: -3.22,
-    words_beside_meaning: -0.68,
+    question: -1.31,
+    length: -3.82,
+    dialogue_length: 2.40,
+    words_beside_meaning: -0.42,
     meaning: 0.25,
-    nearby_meaning: 0.38,
-    Trait("author"): 1.81,
-    Trait("first_person", layout.SAYS_I | layout.IS_FACT, Asks.ADVICE): 2.30,
-    Trait("stance", layout.TAKES_STANCE | layout.IS_PREFERENCE, Asks.ADVICE): 1.15,
-    Trait("past", layout.TELLS_PAST, Asks.PAST): 0.79,
-    Trait("dated", layout.SAYS_WHEN): 0.45,
-    Trait("time_words", layout.SAYS_WHEN, Asks.TIME): 0.66,
-    Trait("numbers", layout.HAS_NUMBER, Asks.NUMBER | Asks.TIME): 1.27,
-    Trait("names", layout.HAS_NAME, Asks.NAME): 0.41,
-    Trait("standing_rule", layout.SETS_RULE): 0.55,
-    Trait("denial", layout.TAKES_STANCE, Asks.WHETHER): 0.67,
-    Trait("every_instance", 0, Asks.ALL): -1.61,
+    nearby_meaning: 0.35,
+    Trait("author"): 1.71,
+    Trait("first_person", layout.SAYS_I | layout.IS_FACT, Asks.ADVICE): 2.17,
+    Trait("stance", layout.TAKES_STANCE | layout.IS_PREFERENCE, Asks.ADVICE): 1.03,
+    Trait("past", layout.TELLS_PAST, Asks.PAST): 0.75,
+    Trait("dated", layout.SAYS_WHEN): 0.44,
+    Trait("time_words", layout.SAYS_WHEN, Asks.TIME): 0.62,
+    Trait("numbers", layout.HAS_NUMBER, Asks.NUMBER | Asks.TIME): 1.33,
+    Trait("names", layout.HAS_NAME, Asks.NAME): 0.45,
+    Trait("standing_rule", layout.SETS_RULE): 1.00,
+    Trait("denial", layout.TAKES_STANCE, Asks.WHETHER): 0.53,
+    Trait("every_instance", 0, Asks.ALL): -1.50,
     Trait("not_own", layout.OF_OTHERS, Asks.OF_USER): -0.50,
 }
 _FUNCTIONS = [signal for signal in WEIGHTS if not isinstance(signal, Trait)]
