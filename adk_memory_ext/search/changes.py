@@ -72,7 +72,7 @@ def by_correction(c: Candidates, place: int, visible: Mask) -> Successor | None:
 
 
 def by_likeness(c: Candidates, place: int, totals: Floats) -> Successor | None:
-    """The newest candidate that matches the query as this one does, and is like it or gives a new value."""
+    """A later candidate that matches as this one does: the newest that is like it, or the best with a new value."""
     index, held, times = c.index, c.held[BEFORE], c.headers["time"]
     if not held[place] or c.intent.periods:
         return None
@@ -95,24 +95,26 @@ def by_likeness(c: Candidates, place: int, totals: Floats) -> Successor | None:
         and not (flags ^ own) & layout.OF_OTHERS
     ]
     terms = index.terms_of(c.rows[place]) if near else set()
+    newer: list[tuple[float, int]] = []
     for _, _, other in sorted(near, reverse=True)[:_MOST_COMPARED]:
         flags, row = int(c.flags[other]), int(c.rows[other])
-        if c.headers["importance"][other] < c.headers["importance"][place] or (
-            flags & layout.HAS_ID and not flags & layout.LASTING
-        ):
+        is_record = flags & layout.HAS_ID and not flags & layout.LASTING
+        if is_record or c.headers["importance"][other] < c.headers["importance"][place]:
             continue
         theirs = index.terms_of(row)
-        is_alike = 3 * len(terms & theirs) >= len(terms | theirs) and held[other] & held[place] == held[place]
+        common = len(terms & theirs)
+        is_alike = 3 * common >= len(terms | theirs) and held[other] & held[place] == held[place]
         is_change = bool(flags & layout.CORRECTS or (flags & layout.SAYS_CHANGE and flags & own & _VALUES))
-        is_new_number = bool(flags & own & layout.HAS_NUMBER and c.intent.asks & (Asks.NUMBER | Asks.TIME))
-        if is_change or (not c.intent.asks & Asks.ADVICE and (is_alike or is_new_number)):
-            common = len(terms & theirs)
-            is_same_thing = (
-                is_alike
-                or flags & layout.CORRECTS
-                or (flags & own & layout.HAS_NUMBER and common >= max(2, len(theirs) / 3))
+        has_numbers = flags & own & layout.HAS_NUMBER
+        is_newer_value = c.intent.asks & Asks.CURRENT or (
+            has_numbers and c.intent.asks & (Asks.NUMBER | Asks.TIME)
+        )
+        if is_change or (not c.intent.asks & Asks.ADVICE and (is_alike or is_newer_value)):
+            is_same = (
+                is_alike or flags & layout.CORRECTS or (has_numbers and common >= max(2, len(theirs) / 3))
             )
-            return Successor(
-                row, bool(is_change and is_same_thing and not own & layout.TELLS_PAST and common < len(terms))
-            )
-    return None
+            replaces = bool(is_change and is_same and not own & layout.TELLS_PAST and common < len(terms))
+            if is_alike or replaces:
+                return Successor(row, replaces)
+            newer.append((totals[other] + is_change, row))
+    return Successor(max(newer, key=lambda pair: pair[0])[1], False) if newer else None

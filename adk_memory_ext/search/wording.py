@@ -24,6 +24,7 @@ class Asks:
     """Every instance, to count or to list."""
     FORMER = 1 << 9
     """What was so before a change."""
+    CURRENT = 1 << 12
     PARTS = 1 << 10
     """Two things at once."""
 
@@ -38,9 +39,12 @@ _BY_WORD = {
         where which who name names called city cities country countries state states place places book books
         movie movies game games
     """),
-    Asks.NUMBER: words("number budget price cost salary size age total amount percentage score rate"),
+    Asks.NUMBER: words(
+        "number budget price cost salary size age total amount percentage score rate record time deadline date weight"
+    ),
     Asks.ALL: words("total all every list order times each average summary summarize summarise"),
     Asks.FORMER: words("previously formerly previous former"),
+    Asks.CURRENT: words("current currently now latest nowadays"),
     Asks.FIRST: words("first earliest oldest"),
     Asks.PARTS: words("and or versus vs between"),
     Asks.PAST: words("did was were had"),
