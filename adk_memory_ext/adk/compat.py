@@ -31,6 +31,9 @@ REPORTS_EVERY_END = ADK_VERSION >= (2, 10)
 ENDS_LIVE_RUNS = ADK_VERSION >= (2, 9)
 """Whether a live run that is closed reaches its last callbacks. Before, the closed socket raises past them."""
 
+CACHES_BEFORE_TURN = ADK_VERSION >= (2, 4)
+"""Whether Gemini's context cache leaves out the latest messages. Before, a request had to recur whole."""
+
 
 def invocation_of(context: Context) -> InvocationContext:
     """ADK 1 has no `get_invocation_context`."""

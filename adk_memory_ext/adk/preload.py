@@ -14,7 +14,7 @@ from ..runtime.tracing import span
 from ..search.profile import PROFILE_CHARS
 from . import placement as place
 from .blocks import Block
-from .compat import ENDS_LIVE_RUNS, chains_requests, invocation_of
+from .compat import CACHES_BEFORE_TURN, ENDS_LIVE_RUNS, chains_requests, invocation_of
 from .failures import reported
 from .quoting import DEFAULT_CHARS, check_options
 from .recall import Options, Recall
@@ -101,7 +101,14 @@ class PreloadMemoryTool(BaseTool):
         """Gives one block, made anew, in a place that the provider does not keep."""
         is_live = invocation_of(context).live_request_queue is not None
         if is_live and not ENDS_LIVE_RUNS:
-            _warn_of_live_runs()
+            _warn_once(
+                "On ADK before 2.9 a live run is preloaded only as it opens, and save_to_memory never hears that"
+                " it closed; save with MemoryPlugin, or upgrade google-adk"
+            )
+        if not is_remote and not CACHES_BEFORE_TURN:
+            _warn_once(
+                "On ADK before 2.4 preloading keeps Gemini's context cache from being used; upgrade google-adk"
+            )
         block = await recall.opening([event.content for event in recall.history.since], is_live=is_live)
         if block.text and [block.text] != [each.text for each in sent.blocks]:
             record_shown(context, block)
@@ -168,11 +175,8 @@ def drop_recalled(context: Context) -> None:
 
 
 @cache
-def _warn_of_live_runs() -> None:
-    logger.warning(
-        "On ADK before 2.9 a live run is preloaded only as it opens, and save_to_memory never hears that it"
-        " closed; save with MemoryPlugin, or upgrade google-adk"
-    )
+def _warn_once(message: str) -> None:
+    logger.warning(message)
 
 
 def _layouts(records: list[dict[str, object]]) -> list[object]:

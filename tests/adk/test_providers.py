@@ -12,7 +12,7 @@ from google.genai import types
 from adk_memory_ext import MemoryPlugin, PreloadMemoryTool, forget, preload_memory, remember
 from adk_memory_ext.testing import ScriptedModel
 from tests.adk import providers
-from tests.adk.chat import Chat, Watched, call, entry, message, prompt_of, recalled, seed, talk
+from tests.adk.chat import Chat, Watched, call, entry, message, needs_adk, prompt_of, recalled, seed, talk
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -137,17 +137,21 @@ async def test_other_models_keep_their_earlier_thinking():
     assert model.requests[1].contents[1].parts[0] == thought
 
 
-async def test_geminis_context_cache_is_made_once_and_holds_nothing_recalled(monkeypatch):
-    monkeypatch.setenv("GOOGLE_API_KEY", "test")
+async def cached_run(*tools):
     with providers.Gemini(*[("flights", {}), "Done"] * 3) as server:
         model = Gemini(model="gemini-2.5-flash", base_url=server.url)
-        root = Agent(
-            name="assistant", model=model, instruction="Help. " * 5_000, tools=[preload_memory, flights]
-        )
+        root = Agent(name="assistant", model=model, instruction="Help. " * 5_000, tools=[*tools, flights])
         chat = Chat(root, await traveller(), context_cache_config=ContextCacheConfig())
         for text in ("Plan my trip", "What is my trip budget?", "Was Osaka loud?"):
             await chat.say(text)
-    assert [request.get("cachedContent") for request in server.requests] == [None, *["cachedContents/1"] * 5]
+    return server, [request.get("cachedContent") for request in server.requests]
+
+
+@needs_adk((2, 4), "caches only requests that recur whole")
+async def test_geminis_context_cache_is_used_as_without_memory_and_holds_nothing_recalled(monkeypatch):
+    monkeypatch.setenv("GOOGLE_API_KEY", "test")
+    (_, plain), (server, used) = await cached_run(), await cached_run(preload_memory)
+    assert used == plain and used[-1] == "cachedContents/1"
     assert "PAST_CONVERSATIONS" not in json.dumps(server.caches)
     assert all(server.sent(number).count("peanut") == 1 for number in range(6))
 
