@@ -147,7 +147,7 @@ async def cached_run(*tools):
     return server, [request.get("cachedContent") for request in server.requests]
 
 
-@needs_adk((2, 4), "caches only requests that recur whole")
+@needs_adk((2, 6), "makes no cache of this conversation, or none once a request has a block")
 async def test_geminis_context_cache_is_used_as_without_memory_and_holds_nothing_recalled(monkeypatch):
     monkeypatch.setenv("GOOGLE_API_KEY", "test")
     (_, plain), (server, used) = await cached_run(), await cached_run(preload_memory)
