@@ -32,7 +32,9 @@ Read = Callable[[Sequence[int]], Mapping[int, Memory]]
 _VALUES_OF_A_SUBJECT = 4
 # A longer clause says more than who someone is, and a longer fact more than its one claim.
 _LONGEST_QUOTE, _LONGEST_CLAIM = 200, 120
-_READ_AT_ONCE = 40
+# Even of the shortest facts, a profile of many times the usual size holds no more.
+_MOST_READ, _READ_AT_ONCE = 1_000, 40
+_ALL_TIME = 1e12  # More than any time, so that a time divided by it only breaks ties.
 _PASSING = frozenset({"today", "tonight", "morning", "afternoon", "evening"})
 
 
@@ -65,7 +67,8 @@ def profile_among(entries: Sequence[MemoryEntry], *, now: float, max_chars: int)
 def _current(index: ScopeIndex, rows: Rows) -> dict[int, set[int]]:
     """The rows to quote, in order, each with the subjects on which it is current."""
     flags = index.headers["flags"]
-    wanted: dict[int, set[int]] = {row: set() for row in rows[flagged(flags[rows], layout.IS_FACT)].tolist()}
+    facts = _foremost(index, rows[flagged(flags[rows], layout.IS_FACT)])
+    wanted: dict[int, set[int]] = {row: set() for row in facts.tolist()}
     for subject, claiming in index.latest_claims(rows, _VALUES_OF_A_SUBJECT).items():
         values = set()
         # A stored fact says it better than the turn that it came from.
@@ -77,12 +80,13 @@ def _current(index: ScopeIndex, rows: Rows) -> dict[int, set[int]]:
             if value not in values or flags[row] & layout.IS_FACT:
                 wanted.setdefault(row, set()).add(subject)
             values.add(value)
-    chosen = np.array([*wanted], np.intp)
-    headers = index.headers.take(chosen)
-    order = np.lexsort(
-        [headers["order"], headers["time"], headers["importance"], headers["flags"] & layout.SAFETY]
-    )
-    return {row: wanted[row] for row in chosen[order[::-1]].tolist()}
+    return {row: wanted[row] for row in _foremost(index, np.array([*wanted], np.intp)).tolist()}
+
+
+def _foremost(index: ScopeIndex, rows: Rows) -> Rows:
+    headers = index.headers
+    priority = headers["importance"][rows] + 5 * flagged(headers["flags"][rows], layout.SAFETY)
+    return index.best(rows, priority + headers["time"][rows] / _ALL_TIME, _MOST_READ)
 
 
 def _quoted(

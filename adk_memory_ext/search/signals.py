@@ -46,7 +46,8 @@ def only_source(c: Candidates) -> Values:
     """
     if c.intent.authors or c.most <= _NEARLY_ALL:
         return None
-    whole = (c.own > _NEARLY_ALL) & ~c.subject & ~c.echoes
+    stated = c.own - c.words.share_of(c.words.asked_by(c.rows))
+    whole = (stated > _NEARLY_ALL) & ~c.subject & ~c.echoes
     if not (count := np.count_nonzero(whole)):
         return None
     told = c.own if (topics := topic_told(c)) is None else np.maximum(c.own, topics)
@@ -74,9 +75,11 @@ def dialogue_topic(c: Candidates) -> Values:
 
 
 def answer(c: Candidates) -> Values:
-    """The turn before asked about the query's terms, and not as an echo."""
+    """The turn before asked about the query's terms. A short answer has little else to be found by."""
     asked = c.words.share_of(c.words.asked_by(c.window[BEFORE - 1]))
-    return asked * (c.rarity if c.intent.authors else c.subject * 0.7)
+    return asked * (
+        c.rarity if c.intent.authors else c.subject * np.where(c.headers["terms"] <= _SHORT, 2, 0.7)
+    )
 
 
 def in_character(c: Candidates) -> Values:
@@ -189,6 +192,7 @@ class Trait(NamedTuple):
     asks: int = 0
 
 
+_SHORT = 3
 _DAY = 86_400
 _NEARLY_ALL = 0.85
 _LENGTHS: Floats = np.log(np.maximum(np.arange(200), 5) / 5) / 3
@@ -201,39 +205,39 @@ WEIGHTS: dict[Callable[[Candidates], Values] | Trait, float] = {
     only_source: 9.00,
     reply_words: 0.33,
     nearby_words: 1.79,
-    dialogue: 0.11,
+    dialogue: 0.12,
     dialogue_topic: 2.15,
-    answer: 2.44,
+    answer: 2.31,
     in_character: -6.00,
-    later_passage: -1.59,
+    later_passage: -1.61,
     asked_for: 4.00,
     follow_on: -0.90,
-    opening: 0.80,
-    topic: 2.92,
+    opening: 0.79,
+    topic: 2.95,
     topic_told: 3.31,
-    related_topic: 0.96,
-    bearing: 2.38,
+    related_topic: 0.94,
+    bearing: 2.39,
     period: 2.14,
-    just_after: 0.52,
+    just_after: 0.51,
     recency: 0.10,
     importance: 0.30,
-    question: -1.33,
-    length: -3.83,
+    question: -1.31,
+    length: -3.81,
     dialogue_length: 2.42,
     words_beside_meaning: -0.42,
     meaning: 0.25,
-    nearby_meaning: 0.35,
-    Trait("author"): 1.70,
-    Trait("first_person", layout.SAYS_I | layout.IS_FACT, Asks.ADVICE): 2.17,
+    nearby_meaning: 0.34,
+    Trait("author"): 1.71,
+    Trait("first_person", layout.SAYS_I | layout.IS_FACT, Asks.ADVICE): 2.21,
     Trait("stance", layout.TAKES_STANCE | layout.IS_PREFERENCE, Asks.ADVICE): 1.03,
-    Trait("past", layout.TELLS_PAST, Asks.PAST): 0.76,
-    Trait("dated", layout.SAYS_WHEN): 0.43,
+    Trait("past", layout.TELLS_PAST, Asks.PAST): 0.77,
+    Trait("dated", layout.SAYS_WHEN): 0.42,
     Trait("time_words", layout.SAYS_WHEN, Asks.TIME): 0.67,
-    Trait("numbers", layout.HAS_NUMBER, Asks.NUMBER | Asks.TIME): 1.20,
+    Trait("numbers", layout.HAS_NUMBER, Asks.NUMBER | Asks.TIME): 1.19,
     Trait("names", layout.HAS_NAME, Asks.NAME): 0.45,
     Trait("standing_rule", layout.SETS_RULE): 1.00,
     Trait("denial", layout.TAKES_STANCE, Asks.WHETHER): 0.56,
-    Trait("every_instance", 0, Asks.ALL): -1.50,
+    Trait("every_instance", 0, Asks.ALL): -1.57,
     Trait("not_own", layout.OF_OTHERS, Asks.OF_USER): -0.50,
 }
 _FUNCTIONS = [signal for signal in WEIGHTS if not isinstance(signal, Trait)]

@@ -139,11 +139,11 @@ def open_subject(text: str) -> Literal["anything", "user"] | None:
     return None
 
 
-def is_english(text: str) -> bool:
-    """Whether an English model can read it. Bare keywords in Latin letters are taken to be English."""
+def is_english(text: str, language: str = "english") -> bool:
+    """Whether an English model can read it. Bare keywords are taken to be in the service's `language`."""
     letters = [each for each in text if each.isalpha()]
     if 2 * sum(each > "ɏ" for each in letters) > len(letters) / 2:
         return False
     said = _WORD.findall(text.lower())
     foreign = sum(word in _NOT_ENGLISH for word in said) + (not all(map(str.isascii, letters))) / 2
-    return sum(word in _ENGLISH for word in said) >= foreign
+    return sum(word in _ENGLISH for word in said) >= foreign + (language != "english")

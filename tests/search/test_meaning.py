@@ -14,7 +14,9 @@ from adk_memory_ext.backends import CrossEncoderReranker, LocalEmbedder
 from adk_memory_ext.backends.vector_stores.base import Match
 from adk_memory_ext.model.digests import key_of
 from adk_memory_ext.search.rerank import blend
+from adk_memory_ext.testing import HashEmbedder
 from adk_memory_ext.testing.actors import User, turn
+from tests.search.chats import Chats
 from tests.search.scopes import Scope, unit
 
 TOPICS = (("vegetarian", "dinner", "pizza"), ("Peru",), ("roof",), ("train",), ("piano",), ("tax",))
@@ -130,3 +132,42 @@ def test_blended_scores_stay_in_range(pairs):
 
 def test_the_reranker_settles_close_calls_but_not_clear_ones():
     assert np.argsort(blend([0.9, 0.85, 0.1], [-3, 5, 9])).tolist() == [2, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("query", "is_embedded"),
+    [
+        ("where do I live?", True),
+        ("boiler warranty", True),
+        ("Which café did José like?", True),
+        ("我的猫叫什么名字", False),
+        ("Где я живу?", False),
+        ("Wie heißt mein Hund?", False),
+        ("¿Dónde vivo?", False),
+        ("quel est mon travail", False),
+    ],
+)
+async def test_an_english_model_is_left_out_for_other_languages(query, is_embedded):
+    class English(HashEmbedder):
+        _english_only = True
+        asked = ()
+
+        async def embed_query(self, text):
+            self.asked += (text,)
+            return await super().embed_query(text)
+
+    embedder = English()
+    ann = User(InMemoryMemoryService(embedder=embedder))
+    await ann.save("I keep bees")
+    await ann.found(query)
+    assert bool(embedder.asked) == is_embedded
+
+
+async def test_statements_have_vectors_of_their_own_and_the_agents_long_answer_one():
+    seen = []
+    chats = Chats(embedder=lambda text: seen.append(text) or by_topic(text))
+    asked = "Can you explain how the tax is worked out? I'm vegetarian by the way."
+    await chats.say(asked, "It depends on your income. " * 100, "thanks!")
+    assert sorted(map(len, seen))[-1] == 400
+    assert len(seen) == 3 and {asked, "I'm vegetarian by the way."} < set(seen)
+    assert (await chats.ask("dinner"))[0] == asked
