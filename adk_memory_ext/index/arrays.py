@@ -1,4 +1,4 @@
-"""The array types that searching passes around, and two operations that NumPy lacks."""
+"""The array types that searching passes around, and a few operations that NumPy lacks."""
 
 from typing import TypeVar
 
@@ -16,6 +16,12 @@ def grown(array: NDArray[T], length: int) -> NDArray[T]:
     larger = np.zeros((length, *array.shape[1:]), array.dtype)
     larger[: len(array)] = array
     return larger
+
+
+def nth_highest(values: Floats, n: int) -> float:
+    values = values.copy()
+    values.partition(-n)
+    return float(values[-n])
 
 
 def ranges(starts: NDArray[np.integer], lengths: Rows) -> Rows:

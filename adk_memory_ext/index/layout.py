@@ -98,7 +98,11 @@ def is_outdated(features: bytes) -> bool:
 
 def parse(blobs: Sequence[bytes]) -> tuple[NDArray[np.void], NDArray[np.uint32]]:
     """The headers and the entries of many memories' features, in order."""
-    cuts = [(blob[0] | blob[1] << 8) * HEADER.itemsize for blob in blobs]
-    headers = b"".join([blob[:cut] for blob, cut in zip(blobs, cuts, strict=True)])
-    entries = b"".join([blob[cut:] for blob, cut in zip(blobs, cuts, strict=True)])
-    return np.frombuffer(headers, HEADER), np.frombuffer(entries, "<u4")
+    words = np.frombuffer(b"".join(blobs), "<u4")
+    sizes, odd_bytes = np.divmod(np.fromiter(map(len, blobs), np.intp, len(blobs)), words.itemsize)
+    if odd_bytes.any():
+        raise ValueError("features are cut short")
+    passages = words[sizes.cumsum() - sizes].astype(np.intp) & 0xFFFF
+    cuts = passages * (HEADER.itemsize // words.itemsize)
+    is_header = (np.arange(2 * len(blobs)) % 2 == 0).repeat(np.array([cuts, sizes - cuts]).T.ravel())
+    return words[is_header].view(HEADER), words[~is_header]

@@ -19,6 +19,9 @@ class Hits(NamedTuple):
     entries: NDArray[np.uint32]
 
 
+_NO_HITS = Hits(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0, np.uint32))
+
+
 class Postings:
     """Finds the rows that hold a 32-bit entry. Each posting is the entry and the row in one integer."""
 
@@ -38,26 +41,31 @@ class Postings:
         if len(self._recent) > min(_RECENT_ENTRIES, len(self._main) // 4):
             self._main, self._recent = _merged(self._main, self._recent), np.empty(0, np.uint64)
 
-    def count(self, entries: Sequence[int]) -> int:
-        """How many postings these entries have."""
-        starts = np.array(entries, np.uint64) << 32
+    def counts(self, entries: NDArray[np.integer]) -> Rows:
+        """How many postings each entry has. It is quickest if they are in order."""
+        starts = entries.astype(np.uint64) << 32
         ends = starts | 0xFFFF_FFFF
-        return sum(
-            sum((each.searchsorted(ends) - each.searchsorted(starts)).tolist())
-            for each in (self._main, self._recent)
-            if len(each)
+        main, recent = (
+            each.searchsorted(ends) - each.searchsorted(starts) for each in (self._main, self._recent)
         )
+        return main + recent
 
     def find(self, entries: Sequence[int], *, width: int = 1) -> Hits:
         """The postings of `width` consecutive values from each of `entries` on."""
         bounds = np.array([edge for e in entries for edge in (e << 32, (e + width << 32) - 1)], np.uint64)
-        pieces = []
+        pieces: list[memoryview] = []
+        positions, lengths = [], []
         for postings in (self._main, self._recent) if len(self._recent) else (self._main,):
-            edges = postings.searchsorted(bounds).tolist()
-            pieces += [postings[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
-        found = np.concatenate(pieces or [self._recent[:0]]).view("<u4")
-        positions = np.array([*range(len(entries))] * (2 if len(self._recent) else 1), np.intp)
-        return Hits(found[::2].astype(np.intp), positions.repeat([*map(len, pieces)]), found[1::2])
+            view = postings.data
+            for position, (start, end) in enumerate(postings.searchsorted(bounds).reshape(-1, 2).tolist()):
+                if start < end:
+                    pieces.append(view[start:end])
+                    positions.append(position)
+                    lengths.append(end - start)
+        if not pieces:
+            return _NO_HITS
+        found = np.frombuffer(b"".join(pieces), "<u4")
+        return Hits(found[::2].astype(np.intp), np.array(positions).repeat(lengths), found[1::2])
 
 
 def _merged(first: NDArray[np.uint64], second: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -1,9 +1,11 @@
 """One scope's searchable memories, as NumPy columns with a row for each passage."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 from itertools import repeat
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +15,7 @@ from ..model.digests import key_of
 from ..model.filter import MemoryFilter, label_groups_of, period_of
 from ..model.memory import Memory
 from . import layout
-from .arrays import Floats, Mask, Rows, grown, ranges
+from .arrays import Floats, Mask, Rows, grown, nth_highest, ranges
 from .layout import ASKED, HEADER, IS_FACT, IS_PREFERENCE, flagged, label_of, parse
 from .matrix import VectorMatrix
 from .postings import Postings
@@ -22,7 +24,8 @@ from .windows import AFTER, BEFORE, around, windows_of
 _LONG_SESSION = 100
 # What the user said is the memory. Counted in full, a model's long answers would make the user's words look common.
 _AGENT_WEIGHT = 1 / 8
-_FIXED_BYTES = 6_000
+_KEY, _FEATURES, _VECTOR = map(itemgetter, (1, 2, 3))  # Of a `Change`.
+_FIXED_BYTES = 6_500
 _DICT_ENTRY_BYTES = 120
 # A session's ids are excluded again at each of its turns.
 _key_of = lru_cache(16_384)(key_of)
@@ -36,8 +39,10 @@ class ScopeIndex:
 
     Attributes:
         window: For a memory's first row, those of the `BEFORE` live turns before it, its own, and the `AFTER` after.
+        flags: The headers' `flags` side by side, which is quicker to read in bulk. `spans` and `times` likewise.
         weights: How much each row counts in the statistics of words. It is 0 if the row is not live.
         shapes: Equal for passages that have the same words apart from their numbers.
+        copied: The digests of the texts that have been stored more than once.
         lasting: The live rows that may belong in the profile.
         profile: The last profile that was made of them, and what for. It is dropped whenever they change.
     """
@@ -45,6 +50,9 @@ class ScopeIndex:
     def __init__(self) -> None:
         self.size = 1
         self.headers = np.zeros(1, HEADER)
+        self.flags = np.zeros(1, np.uint32)
+        self.spans = np.zeros(1, np.uint16)
+        self.times = np.zeros(1)
         self.keys = np.zeros(1, np.int64)
         self.live = np.zeros(1, bool)
         self.window = np.zeros((1, BEFORE + 1 + AFTER), np.int32)
@@ -61,6 +69,7 @@ class ScopeIndex:
         self._first_rows: dict[int, int] = {}
         self._session_numbers: dict[int, int] = {}
         self._removed = 0
+        self.copied: set[int] = set()
 
         self.count = 0
         self.weight = 0.0
@@ -74,10 +83,12 @@ class ScopeIndex:
 
     @property
     def nbytes(self) -> int:
-        arrays = [getattr(self, name) for name in (*_COLUMNS, "_entries", "preferences", "lasting")]
-        entries = len(self._first_rows) + len(self._session_numbers) + len(self.authors) + len(self.types)
-        held = sum(array.nbytes for array in arrays) + self.postings.nbytes + self.vectors.nbytes
-        return int(_FIXED_BYTES + held + entries * _DICT_ENTRY_BYTES)
+        entries = sum(
+            map(len, (self._first_rows, self._session_numbers, self.authors, self.types, self.copied))
+        )
+        held = self._entries.nbytes + self.preferences.nbytes + self.lasting.nbytes
+        held += len(self.keys) * _ROW_BYTES + self.postings.nbytes + self.vectors.nbytes
+        return _FIXED_BYTES + held + entries * _DICT_ENTRY_BYTES
 
     @property
     def has_plays(self) -> bool:
@@ -88,7 +99,7 @@ class ScopeIndex:
         if not changes:
             return
         self._fresh_between = (math.inf, math.inf)
-        latest = {key: change for change in changes for _, key, _, _ in [change]}
+        latest = dict(zip(map(_KEY, changes), changes, strict=True))
         for key in self._first_rows.keys() & latest.keys():
             first = self._first_rows.pop(key)
             passages = int(self.headers["passages"][first])
@@ -121,10 +132,10 @@ class ScopeIndex:
         for group in label_groups_of(filter):
             labelled = np.zeros(self.size, bool)
             labelled[self.postings.find([label_of(label) for label in group]).rows] = True
-            allowed &= labelled[np.arange(self.size) - headers["span"]]
+            allowed &= labelled[np.arange(self.size) - self.spans[: self.size]]
         if filter.since is not None or filter.until is not None:
             since, until = period_of(filter)
-            allowed &= (since <= headers["time"]) & (headers["time"] < until)
+            allowed &= (since <= self.times[: self.size]) & (self.times[: self.size] < until)
         if filter.min_importance > 1:
             allowed &= headers["importance"] >= filter.min_importance
         if filter.exclude_ids:
@@ -150,10 +161,11 @@ class ScopeIndex:
 
     def places(self, rows: Rows, scores: Floats, limit: int | None, *, by_importance: bool = True) -> Rows:
         """Where in `rows` the best are. Ties go to importance, time, order and the first passage."""
-        places = np.arange(len(rows))
         if limit and len(rows) > 2 * limit:
-            places = (scores >= np.partition(scores, -limit)[-limit]).nonzero()[0]
+            places = (scores >= nth_highest(scores, limit)).nonzero()[0]
             rows, scores = rows[places], scores[places]
+        else:
+            places = np.arange(len(rows))
         headers = self.headers.take(rows)
         ties = [~headers["span"], self.keys[rows], headers["order"], headers["time"]]
         if by_importance:
@@ -172,17 +184,16 @@ class ScopeIndex:
         return ranges(starts, self.headers["passages"][starts].astype(np.intp))
 
     def terms_of(self, row: int) -> set[int]:
-        start = self._starts[row]
-        return {term & ~ASKED for term in self._entries[start : start + self.headers["terms"][row]].tolist()}
+        start = self._starts.item(row)
+        return {
+            term & ~ASKED for term in self._entries[start : start + self.headers["terms"].item(row)].tolist()
+        }
 
     def claims_of(self, row: int) -> dict[int, int]:
         """The value that a passage claims for each subject, as labels."""
-        header = self.headers[row]
-        start = int(self._starts[row]) + int(header["terms"]) + 1
-        pairs = self._entries[
-            start : start + 2 * (int(header["flags"]) >> layout.CLAIMS_SHIFT & layout.COUNT_MASK)
-        ]
-        return dict(zip(pairs[::2].tolist(), pairs[1::2].tolist(), strict=True))
+        start = self._starts.item(row) + self.headers["terms"].item(row) + 1
+        count = self.flags.item(row) >> layout.CLAIMS_SHIFT & layout.COUNT_MASK
+        return dict(self._entries[start : start + 2 * count].reshape(count, 2).tolist())
 
     def latest_claims(self, rows: Rows, count: int) -> dict[int, list[int]]:
         """For each subject, the last `count` of these rows that claim it, newest first, one for each run of a value."""
@@ -202,7 +213,7 @@ class ScopeIndex:
     def in_character(self, rows: Rows) -> Mask:
         """Which of these rows were said after a role-play began in their session, and before it ended."""
         inside = np.zeros(len(rows), bool)
-        times, flags = self.headers["time"], self.headers["flags"]
+        times, flags = self.times, self.flags
         marks = (
             self._plays[np.isin(self.sessions[self._plays], self.sessions[rows])] if len(self._plays) else ()
         )
@@ -214,12 +225,10 @@ class ScopeIndex:
 
     def _add(self, changes: Collection[Change]) -> None:
         # No object is made for each row, or Python's garbage collector would stall the whole process.
-        if blobs := [features for _, _, features, _ in changes if features is not None]:
-            firsts = self._append(
-                [key for _, key, features, _ in changes if features is not None], *parse(blobs)
-            )
-            if any(blobs := [vector or b"" for _, _, features, vector in changes if features is not None]):
-                self.vectors.put(firsts, blobs)
+        if findable := [change for change in changes if _FEATURES(change) is not None]:
+            firsts = self._append([*map(_KEY, findable)], *parse([*map(_FEATURES, findable)]))
+            if any(map(_VECTOR, findable)):
+                self.vectors.put(firsts, [vector or b"" for _, _, _, vector in findable])
 
     def _append(self, keys: Sequence[int], headers: NDArray[np.void], entries: NDArray[np.uint32]) -> Rows:
         """Returns the first row of each memory."""
@@ -232,12 +241,21 @@ class ScopeIndex:
         firsts, counts = start + is_first.nonzero()[0], headers["passages"][is_first]
         self._first_rows.update(zip(keys, firsts.tolist(), strict=True))
         self.headers[start:end] = headers
+        self.flags[start:end] = headers["flags"]
+        self.spans[start:end] = headers["span"]
+        self.times[start:end] = headers["time"]
         self.keys[start:end] = np.array(keys, np.int64).repeat(counts)
         self.window[start:end, BEFORE] = np.arange(start, end)
         self._expiry[start:end] = headers["expires"]
         self._number_sessions(start, headers)
         self._store_entries(start, headers, entries)
+        self._note_copies(headers["digest"][is_first])
         return np.asarray(firsts)
+
+    def _note_copies(self, digests: NDArray[np.int64]) -> None:
+        labels = digests.astype(np.uint32) | layout.LABEL
+        order = labels.argsort()
+        self.copied.update(digests[order[self.postings.counts(labels[order]) > 1]].tolist())
 
     def _number_sessions(self, start: int, headers: NDArray[np.void]) -> None:
         keys, which = np.unique(headers["session"], return_inverse=True)
@@ -262,18 +280,19 @@ class ScopeIndex:
         if not len(rows):
             return
         self.count += sign * len(rows)
-        flags = self.headers["flags"][rows]
+        flags = self.flags[rows]
         weights = np.where(flags & (layout.FROM_AGENT | IS_FACT) == layout.FROM_AGENT, _AGENT_WEIGHT, 1)
         self.weights[rows] = weights * (sign > 0)
         self.weight += sign * float(weights.sum())
         for tally, field in ((self.authors, "author"), (self.types, "type")):
-            for term, count in zip(*np.unique(self.headers[field][rows], return_counts=True), strict=True):
-                tally[int(term)] = tally.get(int(term), 0) + sign * int(count)
-        marks = layout.STARTS_PLAY | layout.ENDS_PLAY
-        if flagged(flags, layout.LASTING | marks).any():
+            for term, count in Counter(self.headers[field][rows].tolist()).items():
+                tally[term] = tally.get(term, 0) + sign * count
+        marks, present = layout.STARTS_PLAY | layout.ENDS_PLAY, int(np.bitwise_or.reduce(flags))
+        if present & (layout.LASTING | marks):
             self.profile = None
         for name, flag in (("preferences", IS_PREFERENCE), ("lasting", layout.LASTING), ("_plays", marks)):
-            if len(changed := rows[flagged(flags, flag)]):
+            if present & flag:
+                changed = rows[flagged(flags, flag)]
                 setattr(self, name, np.setxor1d(getattr(self, name), changed, assume_unique=True))
 
     def _link(self, changed: Rows) -> None:
@@ -281,8 +300,8 @@ class ScopeIndex:
         touched[self.sessions[changed]] = True
         touched[0] = False
         rows = (touched.take(self.sessions[: self.size]) & self.live[: self.size]).nonzero()[0]
-        rows = rows[self.headers["span"][rows] == 0]
-        times, stale = self.headers["time"], None
+        rows = rows[self.spans[rows] == 0]
+        times, stale = self.times, None
         if len(rows) > _LONG_SESSION and touched.sum() == 1:  # Only the stretch that changed is sorted.
             stale = rows[around(times[rows], times[changed], BEFORE)]
             rows = rows[around(times[rows], times[stale], BEFORE)]
@@ -306,4 +325,8 @@ class ScopeIndex:
             self._append(keys.tolist(), headers, entries)
 
 
-_COLUMNS = ("headers", "keys", "live", "window", "sessions", "weights", "shapes", "_expiry", "_starts")
+_COLUMNS = (
+    *("headers", "flags", "spans", "times", "keys", "live", "window"),
+    *("sessions", "weights", "shapes", "_expiry", "_starts"),
+)
+_ROW_BYTES: int = sum(getattr(ScopeIndex(), name).nbytes for name in _COLUMNS)

@@ -9,7 +9,7 @@ from google.adk.memory.memory_entry import MemoryEntry
 
 from ..model import limits
 from ..model.errors import InvalidInputError
-from ..model.memory import Memory
+from ..model.memory import Memory, memory_with
 from ..model.scope import check_name
 from ..model.times import EARLIEST, LATEST, parse_moment
 from .attachments import attachments_of, with_attachments
@@ -61,9 +61,11 @@ def draft_turns(
             "source": "tool" if turn.from_tool else "conversation",
             "agent": answerer if turn.role == "user" else author,
             "invocation_id": turn.invocation_id or None,
+            "order": order,
+            "written_at": now,
+            **fields,
         }
-        own.update(fields)
-        drafts.append(Draft(Memory(order=order, written_at=now, **own)))
+        drafts.append(Draft(memory_with(own)))
     return drafts
 
 

@@ -2,15 +2,11 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import MISSING, fields
 from typing import Any
 
 from ..model.errors import BackendError
-from ..model.memory import Memory
+from ..model.memory import DEFAULTS, Memory, memory_with
 
-_DEFAULTS: dict[str, object] = {
-    field.name: {} if field.name == "metadata" else field.default for field in fields(Memory)
-}
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _decode = json.JSONDecoder().raw_decode
 _DAMAGED = "A stored row is damaged; restore the database from a backup"
@@ -32,7 +28,7 @@ def load(body: str) -> dict[str, Any]:
 
 
 def to_fields(memory: Memory) -> dict[str, Any]:
-    return {name: value for name, value in vars(memory).items() if value != _DEFAULTS.get(name, MISSING)}
+    return {name: value for name, value in vars(memory).items() if value != DEFAULTS[name]}
 
 
 def encode(memory: Memory) -> str:
@@ -46,6 +42,6 @@ def decode(body: str) -> Memory:
             values["categories"] = tuple(values["categories"])
         if "evidence" in values:
             values["evidence"] = tuple(map(tuple, values["evidence"]))
-        return Memory(**values)
+        return memory_with(values)
     except TypeError:
         raise BackendError(_DAMAGED) from None

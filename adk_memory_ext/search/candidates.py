@@ -51,7 +51,7 @@ class Evidence:
         self.topics = TopicMatches(index, intent, self.words) if intent.topics or intent.related else None
         self.near = similarities_of(index, query)
         self.strengths: Floats = self.words.shares
-        if self.topics:
+        if self.topics and self.topics.strengths is not None:
             self.strengths = self.strengths + self.topics.strengths
         if self.near:
             self.strengths = self.strengths + self.near.strengths()
@@ -59,7 +59,7 @@ class Evidence:
             _mentions(index, intent.periods, query.zone) if intent.periods and not intent.of_talk else None
         )
         if intent.periods:
-            dated = within(index.headers["time"][: index.size], intent.periods)
+            dated = within(index.times[: index.size], intent.periods)
             self.strengths = self.strengths + _PERIOD_STRENGTH * (
                 dated if self.mentions is None else dated | self.mentions
             )
@@ -84,15 +84,17 @@ class Candidates:
         seeds = _seeds(evidence, allowed, max(_SEEDS, 3 * limit))
         wanted = np.zeros(index.size, bool)
         # A neighbour is shown for the words around it, and not for a date or a meaning that it does not share.
-        worded = seeds[self.words.shares[seeds] > 0]
-        wanted[index.window[worded - index.headers["span"][worded], BEFORE + 1 :]] = True
+        worded = seeds[self.words.shares[seeds].nonzero()[0]]
+        wanted[index.window.take(worded - index.spans[worded], axis=0)[:, BEFORE + 1 :].astype(np.intp)] = (
+            True
+        )
         wanted[seeds] = True
         self.rows: Rows = _worth_showing(evidence, (wanted & allowed).nonzero()[0])
         self.strengths = evidence.strengths[self.rows]
         self.mentions = None if evidence.mentions is None else evidence.mentions[self.rows]
         self.headers = index.headers.take(self.rows)
-        self.flags = self.headers["flags"]
-        firsts = self.rows - self.headers["span"]
+        self.flags = index.flags[self.rows]
+        firsts = self.rows - index.spans[self.rows]
         self.window: Rows = index.window.take(firsts, axis=0).T.astype(np.intp, order="C")
         self.held = self.words.held_by_turns(self.window)
         self.shares = self.words.share_of(self.held)
@@ -112,7 +114,7 @@ class Candidates:
     def _echoes(self) -> Mask:
         if self.intent.authors or self.intent.asks & Asks.OF_AGENT:
             return np.zeros(len(self.rows), bool)
-        before = self.index.headers["flags"][self.window[BEFORE - 1]] & (FROM_USER | RECALLS)
+        before = self.index.flags[self.window[BEFORE - 1]] & (FROM_USER | RECALLS)
         return flagged(self.flags, RECALLS) | flagged(self.flags, FROM_AGENT) & (
             before == FROM_USER | RECALLS
         )
@@ -121,7 +123,7 @@ class Candidates:
 def _worth_showing(evidence: Evidence, rows: Rows) -> Rows:
     """Small talk is found by its very words alone, or as a yes or no to a question about the query's subject."""
     index, words = evidence.index, evidence.words
-    flags = index.headers["flags"][rows]
+    flags = index.flags[rows]
     is_empty = flagged(flags, SMALL_TALK)
     if evidence.is_courtesy:
         return rows[is_empty & (words.shares[rows] > 0)]
@@ -140,7 +142,7 @@ def _mentions(index: ScopeIndex, periods: Sequence[Period], zone: tzinfo) -> Mas
     if sources := [source for period in periods for source in mentions_of(period, zone)]:
         tokens, starts, ends = zip(*sources, strict=True)
         rows, which, _ = index.postings.find([*map(day_label, tokens)])
-        times = index.headers["time"][rows]
+        times = index.times[rows]
         mentions[rows[(np.array(starts)[which] <= times) & (times < np.array(ends)[which])]] = True
     return mentions
 
@@ -150,8 +152,8 @@ def _seeds(evidence: Evidence, allowed: Mask, count: int) -> Rows:
     rows = ((evidence.strengths > 0) & allowed).nonzero()[0]
     if len(rows) <= count:
         return rows
-    rough = evidence.strengths.take(rows)
-    flags = index.headers["flags"][rows]
+    rough = evidence.strengths[rows]
+    flags = index.flags[rows]
     is_subject = _subject(
         flags, index.headers["author"][rows] if evidence.intent.authors else flags, evidence.intent
     )

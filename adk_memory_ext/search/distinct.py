@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from ..index.arrays import Floats, Mask, Rows
+from ..index.arrays import Floats, Mask, Rows, nth_highest
 from ..index.layout import HAS_ID, number_label
 from ..index.scope_index import ScopeIndex
 
@@ -15,11 +15,11 @@ def leading(index: ScopeIndex, rows: Rows, scores: Floats, count: int) -> Rows:
     """About `count` of the best rows, in no order. Near-repeats and a memory's passages crowd out no others."""
     if len(rows) <= count:
         return rows
-    best: Rows = rows[scores >= np.partition(scores, -count)[-count]]
+    best: Rows = rows[scores >= nth_highest(scores, count)]
     if (
         len(best) <= 2 * count
         and len(set(index.shapes.take(best).tolist())) * _COPIES_KEPT >= len(best)
-        and not np.count_nonzero(index.headers["span"][best]) > count // 2
+        and not np.count_nonzero(index.spans[best]) > count // 2
     ):
         return best
     depth, most = 2 * count, max(_COPIES_KEPT, count // 3)
@@ -46,17 +46,16 @@ def first_distinct(index: ScopeIndex, ordered: Rows, limit: int, allowed: Mask) 
     for place, name in enumerate(_names(index, ordered)):
         if places.setdefault(name, place) == place and len(places) == limit:
             break
-    rows = ordered[list(places.values())]
-    keys = dict(zip(places, index.keys[rows].tolist(), strict=True))
-    labels = [number_label(name) for name in places]
-    # An entry with an id is named by its key, under which nothing is posted.
-    if index.postings.count(labels) > len(labels) - np.count_nonzero(index.headers["flags"][rows] & HAS_ID):
-        copies = index.postings.find(labels).rows
+    newest = {}
+    if copied := index.copied.intersection(places):
+        copies = index.postings.find([*map(number_label, copied)]).rows
         copies = copies[allowed[copies]]
-        copies = index.best(copies, index.headers["time"][copies], None, by_importance=False)[::-1]
+        copies = index.best(copies, index.times[copies], None, by_importance=False)[::-1]
         newest = dict(zip(_names(index, copies), index.keys[copies].tolist(), strict=True))
-        keys = {name: newest.get(name, key) for name, key in keys.items()}
-    return list(zip(places.values(), keys.values(), index.headers["span"][rows].tolist(), strict=True))
+    keys, spans = index.keys[ordered], index.spans[ordered]
+    return [
+        (place, newest.get(name) or keys.item(place), spans.item(place)) for name, place in places.items()
+    ]
 
 
 def _groups(index: ScopeIndex, rows: Rows) -> list[int]:
@@ -66,5 +65,5 @@ def _groups(index: ScopeIndex, rows: Rows) -> list[int]:
 
 
 def _names(index: ScopeIndex, rows: Rows) -> list[int]:
-    headers = index.headers.take(rows)
-    return list(np.where(headers["flags"] & HAS_ID, index.keys[rows], headers["digest"]).tolist())
+    digests = index.headers["digest"][rows]
+    return list(np.where(index.flags[rows] & HAS_ID, index.keys[rows], digests).tolist())

@@ -43,7 +43,7 @@ def rank(index: ScopeIndex, query: Query) -> Ranking:
         return Ranking(
             _without_subject(index, query, allowed, of_user=subject == "user")
             + _standing(index, query, allowed, None),
-            int(np.count_nonzero(index.headers["span"][: index.size][allowed] == 0)) * (subject != "user"),
+            int(np.count_nonzero(index.spans[: index.size][allowed] == 0)) * (subject != "user"),
         )
     evidence = Evidence(index, query, allowed)
     if evidence.intent.session is not None and evidence.intent.only_time:
@@ -108,10 +108,9 @@ def _matches(evidence: Evidence, query: Query, allowed: Mask) -> Ranking:
 
 def _best_span(evidence: Evidence, row: int) -> int:
     """Which passage of a memory has most in common with the query."""
-    headers = evidence.index.headers
-    if (passages := int(headers["passages"][row])) == 1:
+    if (passages := evidence.index.headers["passages"].item(row)) == 1:
         return 0
-    first = row - int(headers["span"][row])
+    first = row - evidence.index.spans.item(row)
     return int(evidence.strengths[first : first + passages].argmax())
 
 
@@ -120,10 +119,11 @@ def _as_full(evidence: Evidence, shown: Rows, allowed: Mask) -> int:
     index, intent = evidence.index, evidence.intent
     fit = evidence.words.shares
     if intent.periods:
-        fit = fit + within(index.headers["time"][: index.size], intent.periods)
+        fit = fit + within(index.times[: index.size], intent.periods)
     best = fit[shown].max()
-    rows = ((fit >= best) & allowed).nonzero()[0] if best else shown[:0]
-    return len(rows) if len(rows) < 2 else len(set(index.keys.take(rows).tolist()))
+    if not best:
+        return 0
+    return len(set(index.keys[((fit >= best) & allowed).nonzero()[0]].tolist()))
 
 
 def _records(evidence: Evidence, query: Query, allowed: Mask) -> Ranking:
@@ -172,7 +172,7 @@ def _session(index: ScopeIndex, session: int, limit: int, allowed: Mask) -> Rank
 def _without_subject(index: ScopeIndex, query: Query, allowed: Mask, *, of_user: bool) -> list[Ranked]:
     """The most important, then the newest. A blank query leaves nothing out, as it pages through all there is."""
     rows = allowed.nonzero()[0]
-    flags = index.headers["flags"][rows]
+    flags = index.flags[rows]
     if of_user:
         is_own = flagged(flags, layout.FROM_USER) & flagged(flags, layout.SAYS_I)
         rows = rows[(is_own | flagged(flags, layout.IS_FACT)) & ~flagged(flags, layout.SMALL_TALK)]
@@ -193,7 +193,7 @@ def _standing(index: ScopeIndex, query: Query, allowed: Mask, strengths: Floats 
     wanted[rows] = True
     limit = max(1, int(query.limit * PREFERENCE_SHARE))
     scores = np.zeros(index.size) if strengths is None else strengths.copy()
-    scores[rows] += 2 * flagged(index.headers["flags"][rows], layout.SAFETY)
+    scores[rows] += 2 * flagged(index.flags[rows], layout.SAFETY)
     return [item._replace(standing=True) for item in _foremost(index, rows, limit, wanted, scores)]
 
 

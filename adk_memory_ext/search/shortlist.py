@@ -52,7 +52,11 @@ def shortlist(c: Candidates, totals: Floats, limit: int, allowed: Mask, visible:
 
 def question_before(c: Candidates, pick: Pick) -> int | None:
     """The key of the turn that asked, if this hit is a short answer."""
-    if pick.place is None or c.headers["terms"][pick.place] > _SHORT_ANSWER or c.headers["asked"][pick.place]:
+    if (
+        pick.place is None
+        or c.headers["terms"].item(pick.place) > _SHORT_ANSWER
+        or c.headers["asked"][pick.place]
+    ):
         return None
     first = int(c.window[BEFORE - 1, pick.place])
     last = c.index.headers[first + max(int(c.index.headers["passages"][first]) - 1, 0)]
@@ -64,27 +68,29 @@ def _varied(c: Candidates, totals: Floats, limit: int, allowed: Mask) -> list[Pi
     """The best that are not weak, with few places for echoes and for near-repeats of what is not the best."""
     for depth in (2 * limit, None):
         places = c.index.places(c.rows, totals, depth)
-        rows, scores, echoes = (
-            c.rows.take(places),
-            totals.take(places).tolist(),
-            c.echoes.take(places).tolist(),
+        rows = c.rows[places]
+        scores, echoes, shapes = (
+            totals[places].tolist(),
+            c.echoes[places].tolist(),
+            c.index.shapes[rows].tolist(),
         )
-        lengths, flags = c.headers["terms"][places].tolist(), c.flags[places].tolist()
-        shapes = c.index.shapes.take(rows).tolist()
         picks: list[Pick] = []
         seen: dict[int | None, int] = {}
         for at, key, _ in first_distinct(c.index, rows, len(places), allowed):
             if len(picks) == limit or scores[at] < scores[0] - _WEAK:
                 return picks
+            place = places.item(at)
             group = None if echoes[at] else shapes[at]
             seen[group] = count = seen.get(group, 0) + 1
             if count > max(_MOST_ECHOES if echoes[at] else _MOST_REPEATS, limit // 5):
                 is_listed = (
-                    c.intent.asks & Asks.ALL or flags[at] & layout.HAS_ID or lengths[at] < _SHORTEST_REPEAT
+                    c.intent.asks & Asks.ALL
+                    or c.flags[place] & layout.HAS_ID
+                    or c.headers["terms"][place] < _SHORTEST_REPEAT
                 )
                 if group != (None if echoes[0] else shapes[0]) and (echoes[at] or not is_listed):
                     continue
-            picks.append(Pick(int(rows[at]), key, scores[at], int(places[at])))
+            picks.append(Pick(rows.item(at), key, scores[at], place))
         if len(places) == len(totals) or len(picks) == limit:
             break
     return picks
@@ -114,7 +120,7 @@ def _follow_changes(c: Candidates, totals: Floats, picks: list[Pick], allowed: M
         place = pick.place
         if place is None or not c.sources[place]:
             continue
-        flags = int(c.flags[place])
+        flags = c.flags.item(place)
         later = (
             changes.by_claim(c, pick.row, visible)
             if flags >> layout.CLAIMS_SHIFT & layout.COUNT_MASK

@@ -40,43 +40,43 @@ class TopicMatches:
 
     Attributes:
         strengths: For every row, how much it has in common with the query by its topics, from 0 to about 1.
+            It is None if the query only touches on them.
     """
 
     def __init__(self, index: ScopeIndex, intent: Intent, words: WordMatches) -> None:
         names = list(dict.fromkeys([*intent.topics, *intent.related]))
         asking = [set(intent.topics.get(name, ())) for name in names]
-        self._bits = [sum([words.bits.get(term, 0) for term in terms]) for terms in asking]
+        self._bits = [sum([words.bits.get(term, 0) for term in terms]) if terms else 0 for terms in asking]
         rows, topics, entries = index.postings.find([*map(_label_of, names)], width=TOPIC_LEVELS)
-        counts = np.bincount(topics, index.weights.take(rows), len(names)).tolist()
+        counts = np.bincount(topics, index.weights[rows], len(names)).tolist()
         if intent.others:
             # The user's job is not their sister's. Only passages that name her, or the topic "sister", count.
             named = words.held_by(rows) & sum(words.bits.get(term, 0) for term in set(intent.others)) > 0
             kept = named | np.array([not terms.isdisjoint(intent.others) for terms in asking])[topics]
             rows, topics, entries = rows[kept], topics[kept], entries[kept]
         # The table has a line for each topic at each level, after one for "none".
-        table = [(0.0,) * 5]
+        table = [0.0] * 5
+        is_advice, rarest = bool(intent.asks & Asks.ADVICE), math.log(2 * index.weight + 21)
         for terms, count in zip(asking, counts, strict=True):
-            weight = sum([words.parts[term] for term in terms]) ** _FOCUS
-            rarity = math.log((index.weight + 10.5) / (count + 0.5)) / math.log(2 * index.weight + 21)
-            named, bearing = weight * rarity, 0.3 * rarity * bool(intent.asks & Asks.ADVICE)
-            table += [
-                (named, 0, 0, rarity, named / 2),
-                (named, 0, rarity, rarity, named / 2 + bearing),
-                (named, weight, rarity, rarity, named / 2 + bearing + weight),
-                (named, 2 * weight, rarity, rarity, named / 2 + bearing + weight),
-            ]
-        self._table = np.array(table).T
+            weight = sum([words.parts[term] for term in terms]) ** _FOCUS if terms else 0.0
+            rarity = math.log((index.weight + 10.5) / (count + 0.5)) / rarest
+            named, bearing = weight * rarity, 0.3 * rarity * is_advice
+            table += (named, 0.0, 0.0, rarity, named / 2)
+            table += (named, 0.0, rarity, rarity, named / 2 + bearing)
+            table += (named, weight, rarity, rarity, named / 2 + bearing + weight)
+            table += (named, 2 * weight, rarity, rarity, named / 2 + bearing + weight)
+        self._table = np.array(table).reshape(-1, 5)
         lines = topics * TOPIC_LEVELS + (entries & TOPIC_LEVELS - 1) + 1
         self._lines = np.zeros((len(names), index.size), np.int16)
-        self._lines[topics, rows] = lines
-        self.strengths: Floats = np.zeros(index.size)
-        if intent.topics or intent.asks & Asks.ADVICE:
-            np.maximum.at(self.strengths, rows, self._table[4].take(lines))
+        self._lines.ravel()[topics * index.size + rows] = lines.astype(np.int16)
+        self.strengths: Floats | None = None
+        if intent.topics or is_advice:
+            self.strengths = np.zeros(index.size)
+            np.maximum.at(self.strengths, rows, self._table[:, 4][lines])
 
     def scores_of(self, rows: Rows) -> TopicScores:
-        return TopicScores(
-            *np.maximum.reduce(self._table[:4].take(self._lines.take(rows, axis=1), axis=1), axis=1)
-        )
+        best = np.maximum.reduce(self._table.take(self._lines.take(rows, axis=1), axis=0))
+        return TopicScores(best[:, 0], best[:, 1], best[:, 2], best[:, 3])
 
     def terms_met(self, rows: Rows) -> TermSets:
         """For each row, the query's terms whose topic it tells of."""

@@ -15,7 +15,8 @@ TermSets = NDArray[np.int64]
 
 _MOST_TERMS = 60  # A set is one 64-bit integer.
 _TABLE_TERMS = 10
-_MEMBERS = (np.arange(1 << _TABLE_TERMS)[:, None] >> np.arange(_TABLE_TERMS) & 1).astype(float)
+_MEMBERS = [(np.arange(1 << n)[:, None] >> np.arange(n) & 1).astype(float) for n in range(_TABLE_TERMS + 1)]
+"""For each number of terms, which of them are in each set."""
 _AUTHOR_WEIGHT = 0.05
 _ABSENT_WEIGHT = 0.5
 
@@ -58,14 +59,16 @@ class WordMatches:
         self.shares: Floats = np.bincount(rows, parts[terms], index.size).astype(float, copy=False)
         self._held = self._in_turn = np.zeros(index.size, np.int64)
         np.add.at(self._held, rows, bits)
-        spans = index.headers["span"][rows]
-        if len(later := spans.nonzero()[0]):
+        spans = index.spans[rows]
+        if np.count_nonzero(spans):
+            later = spans.nonzero()[0]
             self._in_turn = self._held.copy()
             np.bitwise_or.at(self._in_turn, rows[later] - spans[later], bits[later])
         self._asked = np.zeros(index.size, np.int64)
-        np.add.at(self._asked, rows, bits * (entries & ASKED))
+        asked = (entries & ASKED).astype(bool).nonzero()[0]
+        np.add.at(self._asked, rows[asked], bits[asked])
         groups = [parts[at : at + _TABLE_TERMS] for at in range(0, len(parts) or 1, _TABLE_TERMS)]
-        self._tables: list[Floats] = [_MEMBERS[: 1 << len(group), : len(group)] @ group for group in groups]
+        self._tables: list[Floats] = [_MEMBERS[len(group)].dot(group) for group in groups]
 
     def held_by(self, rows: Rows) -> TermSets:
         return self._held[rows]

@@ -19,6 +19,7 @@ from .languages import languages_of
 from .locales import translations
 
 _LONGEST_MENTIONED = 31  # In days. A longer period holds its own talk, and would need hundreds of tokens.
+_DAY = timedelta(1)
 _HALF_A_YEAR = 183
 _SHORTEST_MONTH = 28
 _SMALL_HOURS = 6 * 3_600  # A night that ends before this hour is not part of the next day.
@@ -78,8 +79,10 @@ def mentions_of(period: Period, zone: tzinfo) -> list[tuple[str, float, float]]:
         last = datetime.fromtimestamp(max(period.start, period.end - _SMALL_HOURS), zone).date()
         if (count := (last - first).days + 1) <= _LONGEST_MENTIONED:
             days = [first + timedelta(n) for n in range(count)]
-            midnight = lru_cache(None)(lambda n: _at(first, 24 * n, zone))
-            return [(token, midnight(start), midnight(end)) for token, start, end in _mentions(days)] + [
+            mentions, opening = [*_mentions(days)], datetime.combine(first, time(), zone)
+            edges = {n for _, start, end in mentions for n in (start, end)}
+            midnights = {n: (opening + n * _DAY).timestamp() for n in edges}
+            return [(token, midnights[start], midnights[end]) for token, start, end in mentions] + [
                 (day.isoformat(), -math.inf, math.inf) for day in days
             ]
     return []
@@ -96,7 +99,7 @@ def _mentions(days: Sequence[date]) -> Iterator[tuple[str, int, int]]:
         yield f"last:{weekday}", n + 1, n + 8
         yield f"next:{weekday}", monday - 7, monday
         yield f"day:{day.day}", n - _SHORTEST_MONTH + 1, n + 1
-        yield f"{day:%m-%d}", n - _HALF_A_YEAR, n + _HALF_A_YEAR
+        yield f"{day.month:02}-{day.day:02}", n - _HALF_A_YEAR, n + _HALF_A_YEAR
         if weekday == 6 and monday >= 0:
             yield "week:+1", monday - 7, monday
             yield "week:-1", monday + 7, monday + 14
