@@ -26,7 +26,7 @@ _LONG_SESSION = 100
 _AGENT_WEIGHT = 1 / 8
 _KEY, _FEATURES, _VECTOR = map(itemgetter, (1, 2, 3))  # Of a `Change`.
 _FIXED_BYTES = 6_500
-_DICT_ENTRY_BYTES = 120
+_DICT_ENTRY_BYTES, _QUOTE_BYTES = 120, 500
 # A session's ids are excluded again at each of its turns.
 _key_of = lru_cache(16_384)(key_of)
 
@@ -45,6 +45,7 @@ class ScopeIndex:
         copied: The digests of the texts that have been stored more than once.
         lasting: The live rows that may belong in the profile.
         profile: The last profile that was made of them, and what for. It is dropped whenever they change.
+        quotes: What the profile has quoted of a row for some subjects. It is emptied when one of them goes.
     """
 
     def __init__(self) -> None:
@@ -78,6 +79,7 @@ class ScopeIndex:
         self.preferences: Rows = np.zeros(0, np.intp)
         self.lasting: Rows = np.zeros(0, np.intp)
         self.profile: tuple[object, list[Memory]] | None = None
+        self.quotes: dict[tuple[int, frozenset[int]], str] = {}
         self._plays: Rows = np.zeros(0, np.intp)
         self._fresh_between = (math.inf, math.inf)
 
@@ -88,7 +90,7 @@ class ScopeIndex:
         )
         held = self._entries.nbytes + self.preferences.nbytes + self.lasting.nbytes
         held += len(self.keys) * _ROW_BYTES + self.postings.nbytes + self.vectors.nbytes
-        return _FIXED_BYTES + held + entries * _DICT_ENTRY_BYTES
+        return _FIXED_BYTES + held + entries * _DICT_ENTRY_BYTES + len(self.quotes) * _QUOTE_BYTES
 
     @property
     def has_plays(self) -> bool:
@@ -117,10 +119,11 @@ class ScopeIndex:
         live = expiry > now
         changed = (live != self.live[: self.size]).nonzero()[0]
         self.live[: self.size] = live
-        self._fresh_between = (now, float(expiry[live].min(initial=math.inf)))
+        self._fresh_between = (now, float(expiry[live & (expiry < math.inf)].min(initial=math.inf)))
         if len(changed):
-            self._count_in(changed[live[changed]], 1)
-            self._count_in(changed[~live[changed]], -1)
+            is_live = live[changed]
+            self._count_in(changed[is_live], 1)
+            self._count_in(changed[~is_live], -1)
             self._link(changed)
 
     def allowed(self, filter: MemoryFilter | None) -> Mask:
@@ -213,14 +216,18 @@ class ScopeIndex:
     def in_character(self, rows: Rows) -> Mask:
         """Which of these rows were said after a role-play began in their session, and before it ended."""
         inside = np.zeros(len(rows), bool)
-        times, flags = self.times, self.flags
-        marks = (
-            self._plays[np.isin(self.sessions[self._plays], self.sessions[rows])] if len(self._plays) else ()
+        if not len(self._plays):
+            return inside
+        sessions, times = self.sessions[rows], self.times[rows]
+        # A session in which play only ends has none.
+        played = set(
+            self.sessions[self._plays[flagged(self.flags[self._plays], layout.STARTS_PLAY)]].tolist()
         )
-        for mark in sorted(marks, key=lambda row: (times[row], self.headers["order"][row])):
-            inside[(self.sessions[rows] == self.sessions[mark]) & (times[rows] >= times[mark])] = bool(
-                flags[mark] & layout.STARTS_PLAY
-            )
+        played.intersection_update(sessions.tolist())
+        marks = [row for row in self._plays.tolist() if self.sessions.item(row) in played] if played else []
+        for mark in sorted(marks, key=lambda row: (self.times[row], self.headers["order"][row])):
+            is_start = bool(self.flags[mark] & layout.STARTS_PLAY)
+            inside[(sessions == self.sessions[mark]) & (times >= self.times[mark])] = is_start
         return inside
 
     def _add(self, changes: Collection[Change]) -> None:
@@ -258,10 +265,11 @@ class ScopeIndex:
         self.copied.update(digests[order[self.postings.counts(labels[order]) > 1]].tolist())
 
     def _number_sessions(self, start: int, headers: NDArray[np.void]) -> None:
-        keys, which = np.unique(headers["session"], return_inverse=True)
-        known = self._session_numbers
-        numbers = np.array([known.setdefault(key, len(known) + 1) for key in keys.tolist()])
-        self.sessions[start : start + len(headers)] = numbers[which] * (headers["flags"] & IS_FACT == 0)
+        keys, known = headers["session"].tolist(), self._session_numbers
+        for key in dict.fromkeys(keys):
+            known.setdefault(key, len(known) + 1)
+        numbers = np.fromiter(map(known.__getitem__, keys), np.int32, len(keys))
+        self.sessions[start : start + len(headers)] = numbers * (headers["flags"] & IS_FACT == 0)
 
     def _store_entries(self, start: int, headers: NDArray[np.void], entries: NDArray[np.uint32]) -> None:
         sizes = headers["terms"].astype(np.intp) + headers["labels"]
@@ -290,6 +298,8 @@ class ScopeIndex:
         marks, present = layout.STARTS_PLAY | layout.ENDS_PLAY, int(np.bitwise_or.reduce(flags))
         if present & (layout.LASTING | marks):
             self.profile = None
+            if sign < 0:
+                self.quotes.clear()
         for name, flag in (("preferences", IS_PREFERENCE), ("lasting", layout.LASTING), ("_plays", marks)):
             if present & flag:
                 changed = rows[flagged(flags, flag)]
@@ -299,10 +309,13 @@ class ScopeIndex:
         touched = np.zeros(len(self._session_numbers) + 1, bool)
         touched[self.sessions[changed]] = True
         touched[0] = False
-        rows = (touched.take(self.sessions[: self.size]) & self.live[: self.size]).nonzero()[0]
-        rows = rows[self.spans[rows] == 0]
+        sessions, numbers = self.sessions[: self.size], touched.nonzero()[0].tolist()
+        if not numbers:
+            return
+        rows = (sessions == numbers[0] if len(numbers) == 1 else touched.take(sessions)).nonzero()[0]
+        rows = rows[self.live[rows] & (self.spans[rows] == 0)]
         times, stale = self.times, None
-        if len(rows) > _LONG_SESSION and touched.sum() == 1:  # Only the stretch that changed is sorted.
+        if len(rows) > _LONG_SESSION and len(numbers) == 1:  # Only the stretch that changed is sorted.
             stale = rows[around(times[rows], times[changed], BEFORE)]
             rows = rows[around(times[rows], times[stale], BEFORE)]
         rows = rows[

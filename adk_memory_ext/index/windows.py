@@ -12,7 +12,9 @@ BEFORE, AFTER = 5, 2
 def windows_of(rows: Rows, sessions: NDArray[np.integer]) -> NDArray[np.int32]:
     """For rows in order of session and time, each one among its neighbours, with 0 where it has none."""
     # Laid out in a line, with a gap between sessions, each row's window is a slice.
-    places = np.arange(len(rows)) + BEFORE * (np.diff(sessions, prepend=-1) > 0).cumsum()
+    steps = np.full(len(rows), 1 + BEFORE)
+    steps[1:][sessions[1:] == sessions[:-1]] = 1
+    places = steps.cumsum()
     line = np.zeros(places.max(initial=0) + AFTER + 1, np.int32)
     line[places] = rows
     return np.asarray(line[places[:, None] + np.arange(-BEFORE, AFTER + 1)])
