@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import MISSING
 from typing import Any
 
 from ..model.errors import BackendError
@@ -28,7 +29,7 @@ def load(body: str) -> dict[str, Any]:
 
 
 def to_fields(memory: Memory) -> dict[str, Any]:
-    return {name: value for name, value in vars(memory).items() if value != DEFAULTS[name]}
+    return {name: value for name, value in vars(memory).items() if value != DEFAULTS.get(name, MISSING)}
 
 
 def encode(memory: Memory) -> str:
