@@ -79,7 +79,11 @@ class Searcher:
         )
         plain = to_embed(text)
         # An English model would only add noise to the words of another language.
-        if self._vectors and has_subject and (not self._vectors.embedding.english_only or is_english(plain)):
+        if (
+            self._vectors
+            and has_subject
+            and (not self._vectors.embedding.english_only or is_english(plain, query.language))
+        ):
             if may_name_authors(plain):
                 plain = await self._database.read(scope.key, self._without_authors, scope, query, plain)
             query = replace(query, vector=await self._vectors.embedding.try_query(plain))
