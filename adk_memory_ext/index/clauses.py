@@ -30,49 +30,102 @@ _ASKING = (
     rf"|(?:when|where)\b(?! (?:{_I}|s?he\b|they\b|it\b|you\b|the\b))"
     rf"|{_AUXILIARY} (?:you|u|i|we|there|it|that|this|my|s?he|they)\b|any (?:idea|tip|advice|suggestion|recommend)"
     r"|(?:please |pls )?(?:(?:tell|show|give|help|find) me|remind me(?! to| that)|explain|describe|suggest|recommend)\b"
-    r"|i(?: was|'m| am)? wonder|i(?:'d| would) (?:like|love) to (?:know|hear)|i forg[eo]t (?:what|my|where|when))"
+    r"|i(?: was|['’]m| am)? wonder|i(?:['’]d| would) (?:like|love) to (?:know|hear)"
+    r"|i forg[eo]t (?:what|my|where|when)"
+    r"|(?:\w{1,20} ){0,3}(?:ideas|tips|suggestions|thoughts|advice|recommendations|recs|options)\?"
+    r"|¿|qu['’]est-ce|(?:peux-tu|pouvez-vous|que (?:puis|dois|posso)|was (?:kann|soll)|kannst du|o que|что мне)\b)"
 )
-_DID = "got|bought|moved|started|joined|left|quit|switched|adopted|ran|sold|turned|grew|graduated|booked|broke|tore"
+# People leave out "I" before these.
+_DID = (
+    "got|bought|moved|started|joined|left|quit|switched|adopted|ran|sold|turned|grew|graduated|booked|broke|tore"
+    "|been|went|had|took|did|spent|finished|relocated|shifted|settled|traded|swapped|upgraded|changed|cancell?ed"
+    "|gave up|picked up|signed|landed|accepted|passed|retired|stopped|became|ported|ditched|sprained|lost|planted"
+)
+_DOING = (
+    "(?:head|fly|train|turn|sav|try|typ|cramm|revis|study|recover|celebrat)ing|(?:have|can|do)n?['’]?t(?= (?:stand"
+    "|touched|had|eaten|smoked))|gotta|loving"
+)
 _DO = "live|work|have|drive|use|speak|play|take|own|study|teach|am|love|hate|prefer"
-_SENTENCE_END = r"[.!?…]+[\"”')*]*(?:\s+|$)|[。！？؟]+\s*|\n\s*"
+_SENTENCE_END = r"(?<![.!?…])[.!?…]++[\"”')*]*+(?:\s+|$)|[。！？؟।]+\s*|\n\s*|，(?=[你请能可有])"
+_JOINING = "and|but|so|because|cause|cuz|coz|bc|since|given that|considering|now that|seeing as|btw"
 _BOUNDARY = re.compile(
-    rf"(?=[\s.!?…,;—。！？؟])(?:(?P<end>{_SENTENCE_END})"
-    rf"|(?:[,;] |—| [-–—] )(?=(?:(?:and|but|so|also) )?(?:{_I}|{_ASKING}))"
-    rf"| (?=(?:and|but|so|because|since|given that|considering|now that) (?:{_I}|{_ASKING})"
+    rf"(?=[\s.!?…,;:—。！？؟।，])(?:(?P<end>{_SENTENCE_END})"
+    rf"|(?:[,;:] |—| [-–—] )(?=(?:(?:and|but|so|also|now|as|btw) )?(?:{_I}|{_ASKING}))"
+    rf"| (?=(?:{_JOINING}) (?:now )?(?:{_I}|{_ASKING})|as i(?:['’]?m| am| have)\b"
     r"|(?:since|because|given|considering) (?:the|that|it|he|she|they)\b"
     r"|(?:can|could) (?:you|u) |(?:what|how|where) (?:should|do|can) i )"
-    rf"|,? (?P<implied>)(?=(?:and|but) (?:now |just |then )?(?:{_DID}|{_DO}) )|, (?P<listed>)(?=(?:live|work) ))",
+    rf"|,? (?P<implied>)(?=(?:and|but) (?:now |just |then )?(?:{_DID}|{_DO}) )"
+    rf"|, (?P<listed>)(?=(?:live|work|have|got|bought|moved|joined|started) (?!is |was |you )))",
     re.IGNORECASE,
 )
 _OPENING = re.compile(
-    r"(?:(?:and|but|so|also|oh|well|ok|okay|hi|hey|hello|yes|yeah|no|btw|fyi|actually|anyway|because|since|considering"
-    r"|given that|now that|by the way|(?:please )?(?:remember|note)(?: that)?|update"
-    r"|just|finally|then|now)\b[,:!]? +)*+"
-    rf"(?:(?P<asking>{_ASKING})|(?P<self>{_I})|(?P<did>(?:{_DID}) ))?",
+    rf"(?:(?:{_JOINING}|also|oh|well|ok|okay|hi|hey|hello|yes|yeah|no(?=[,:!]| {_I})|fyi|actually|anyway|by the way"
+    r"|(?:please )?(?:remember|note)(?: that)?|(?:quick |life |small )?update|(?:big |good )?news|edit|ps|ugh|lol"
+    r"|just|finally|recently|then|now|as(?= i\b))\b[,:!]? +){0,8}+"
+    rf"(?:(?P<asking>{_ASKING})|(?P<self>{_I})|(?P<did>(?:{_DID}|{_DOING}) (?!by |is |the following)))?",
     re.IGNORECASE,
 )
+# After one of these, "and moved to Paris" is not something that the speaker did.
+_OTHER_SUBJECT = re.compile(
+    r"(?i:^(?:my|our)\b(?! name)|\b(?:who|s?he|they|would|might|could|should|will|wish|if|wanna|gonna)\b|['’](?:d|ll) "
+    r"|\b(?:want|like|love|plan|planning|going|hope|hoping|need|have|used|trying|about) to\b|\bmy \w+ \w+ed\b)"
+)
+_NAMING = re.compile(
+    r"(?:(?:his|her) name(?: is|['’]s)|(?:calling|(?:we|i) named) (?:him|her)) \w", re.IGNORECASE
+)
+_SUPPOSES = re.compile(rf"(?:what )?if {_I}", re.IGNORECASE)
 _ASKS = re.compile(_ASKING, re.IGNORECASE)
 _FENCED = re.compile(r"\s*```.*?```", re.DOTALL)
 _ABBREVIATION = re.compile(r"\b(?:Dr|Mr|Mrs|Ms|St|Prof|vs|approx|e\.g|i\.e|dr)$")
+# An order to the agent begins a sentence, or follows one of these. "I can't imagine why" is none.
+_ORDER = (
+    r"(?:^|(?<=[.!?,:;] )|(?<=please )|(?<=let['’]s )|(?<=lets )|(?<=you )|(?<=you to )|(?<=now )|(?<=just )"
+    r"|(?<=and )|(?<=ok )|(?<=so )|(?<=can we ))"
+)
+# Who asks the agent to act as one of these, or calls it one, goes on speaking as themselves.
+_NO_ADVISER = (
+    r"(?!(?:[\w-]{1,20} ){0,3}(?:expert|advis[eo]r|coach|assistant|consultant|tutor|teacher|trainer|planner|agent"
+    r"|guide|dieti[tc]ian|nutritionist|doctor|pharmacist|therapist|chef|lawyer|accountant|editor|mentor|developer"
+    r"|engineer|lifesaver|star|genius|legend|best)\b)"
+)
 _PLAY = (
-    r"role-? ?play|pretend\b|let'?s play a game|(?:stay|be|remain) in character|\bact (?:as|like) (?:an?|my|if)\b"
-    r"|\byou(?:'re| are| will be|'ll be| play) (?:now )?(?:an?|the|my) [^.!?\n]{1,60}"
-    r"(?:,|\band|\.) i(?:'m| am|'ll be| play)"
+    r"(?<!love )(?<!enjoy )(?<!into )(?<!tabletop )role-? ?play(?!(?:ing)? games|ers)"
+    r"|let['’]?s play a game|(?:stay|be|remain) in character"
+    rf"|(?=pretend|act ){_ORDER}(?:pretend\b|act (?:as|like) (?:if|though|(?:an?|my|the) {_NO_ADVISER}))"
+    rf"|\byou(?:['’]re| are| will be|['’]ll be| play) (?:now )?(?:an?|the|my) {_NO_ADVISER}[^.!?\n]{{1,60}}"
+    r"(?:,|\band|\.) i(?:['’]m| am|['’]ll be| will be| play)"
+    r"|\bi(?:['’]ll| will) (?:be|play) (?:the|a) (?:role|part|patient|customer|candidate|character)\b"
+)
+_TEXT = (
+    r"(?:e-?mail|message|letter|text|paragraph|sentence|essay|article|post|bio|story|chapter|draft|transcript|note"
+    r"|passage|excerpt|review|comment|tweet|profile|script|example|template|problem|exercise)s?\b"
+)
+_INTRODUCING = (
+    r"(?:translate|proofread|summari[sz]e|rewrite|rephrase|reword|paraphrase|grammar|spelling|typos"
+    r"|wrote|writes|says|(?<!\bi )(?:said|asked)|sent|texted|posted|reads|forwarded|pasted?"
+    r"|following(?! (?:about me|up))"
+    r"|(?:reply|respond) to|(?:edit|fix|improve|polish|correct|shorten|classify) (?:this|these|it|my)"
+    rf"|(?:this|these|the|his|her|their|here['’]s an?|here is an?|(?:is|['’]s|check|review) my)"
+    rf" (?:\w{{1,20}} )?{_TEXT}"
+    r"(?<!problem)|(?:e-?mail|message|letter|text|note) from|tradu[a-z]{1,6}|übersetze|переведи)\b"
 )
 _NOT_THEIRS = re.compile(
-    rf"(?P<fence>```)|(?P<line>^>.*$)|(?P<quote>[\"“][^\"“”\n]*\b{_I}[^\"“”\n]*[\"”])|(?P<play>{_PLAY})"
-    r"|\b(?:imagine|suppose|hypothetically|let'?s say)\b"
-    r"|\b(?:write|tell me|continue|compose)\b[^.!?\n]{0,40}\b(?:story|poem|song|scene|monologue|fiction|dialogue)\b"
-    r"|\b(?:translate|proofread|summari[sz]e|rewrite|rephrase|paraphrase|edit|fix|check|improve|review|reply|respond"
-    r"|e-?mail|message|letter|text|paragraph|essay|article|post|bio|story|chapter|draft|transcript|wrote|writes|says"
-    r"|said|sent|forwarded|pasted?|following)\b[^.!:\n]{0,80}(?::\s|\n\n)"
+    r"(?P<fence>```)|(?P<line>^>.*$)"
+    rf"|(?P<quote>(?<![\w.,!?])[\"“「](?=[^\"“”「」\n]*?\b(?:{_I}|ich\b|je\b|soy\b|[我私]))[^\"“”「」\n]*+[\"”」]"
+    rf"|(?<!\S)['‘]{_I}(?:[^'‘’\n]|['’]\w){{1,200}}+['’])"
+    rf"|\b(?=[a-züп])(?:(?P<play>{_PLAY})"
+    rf"|(?=imagine|suppose|assume|say ){_ORDER}(?:imagine(?! my)|suppose|assume|say(?= {_I}))\b|hypothetically"
+    rf"|in (?:the|this|my|our) (?:game|story|novel|dream|campaign|scenario|script|simulation),? {_I}"
+    r"|(?:write|tell me|continue|compose)\b[^.!?\n]{0,40}\b(?:story|poem|song|scene|monologue|fiction|dialogue)\b"
+    r"(?! (?:for|about) (?:my|our)\b)"
+    rf"|{_INTRODUCING}[^.!:\n]{{0,80}}(?::\s|\n\n)|(?:check|review|{_TEXT})\b[^.!:\n]{{0,80}}: ?\n)"
     r"|^(?:dear \w|from: |subject: |-+ ?forwarded)",
     re.IGNORECASE | re.MULTILINE,
 )
 # Nothing above can match without one of these, and most turns have none.
 _MAY_QUOTE = re.compile(
-    r"[`>\"“:\n]|play|retend|haracter|ct as|ct like|magine|uppose|ypothet|s say|ou are|ou're|"
-    r"ll be|story|poem|song|scene|logue|fiction|ear \w"
+    r"[`>\"“「‘:\n]|'[IiMm](?<!\w..)|play|retend|haracter|ct as|ct like|magine|uppose|ssume|ypothet|ay [Iimw]|ou are"
+    r"|ou['’]re|ll be|story|poem|song|scen|logue|fiction|ear \w|game|novel|dream|campaign|script|simulation"
 )
 _STARTS_PLAY = re.compile(_PLAY, re.IGNORECASE)
 _ENDS_PLAY = re.compile(
@@ -129,12 +182,21 @@ def _own_clauses(text: str, start: int, stop: int) -> list[Clause]:
             if text[end:after] == ". " and _ABBREVIATION.search(text, max(end - 7, 0), end):
                 continue
             ending = text[end:after].rstrip()
+            if (
+                first in ("self", "did")
+                and end - start < _LONGEST_SUBJECT
+                and _NAMING.match(text, after, stop)
+            ):
+                continue  # "We adopted a greyhound! Her name is Biscuit."
             is_question = first == "asking" or (first != "self" and not _QUESTION_MARKS.isdisjoint(ending))
             end += len(ending)
         else:
             is_question = first == "asking"
-            if kind and not (first in ("self", "did") or implied):
+            said = text[body : min(end, body + _LONGEST_SUBJECT)]
+            if kind and (not (first in ("self", "did") or implied) or _OTHER_SUBJECT.search(said)):
                 continue  # Someone else "lives here and works there".
+            if text.startswith("and ", after) and _SUPPOSES.match(said):
+                continue  # "If I'm 65 and I live in Ohio".
             is_opening = text.count(" ", body, end) < 2 or text[body : body + 4].lower() == "as a"
             if not first and is_opening and not _ASKS.match(text, after, stop):
                 continue  # "Noor and I", "As a nurse, I".
@@ -146,3 +208,5 @@ def _own_clauses(text: str, start: int, stop: int) -> list[Clause]:
 
 
 _QUESTION_MARKS = frozenset("?？؟")
+# Only this much of a clause is read again at each "and", which keeps the time linear.
+_LONGEST_SUBJECT = 200

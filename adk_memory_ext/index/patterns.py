@@ -6,14 +6,17 @@ A token is a plain word with its tags, as in `nurse#word#occupation#`. A pattern
     <pet>          A word with this tag: a topic's name, or one of those that `tokens.py` gives.
     <any>          Any word.
     the?           An item that may be absent.
+    !the|a         The next word is none of these.
     *  **          Up to two, or four, words of a noun phrase.
     ...            Any words, up to six.
     ^  $           The start of the clause or a comma, and its end.
+    .              The end of a noun phrase: "a dog called Rex", but not "a dog bed".
     =<Name>        The item whose word is the value.
 """
 
 import re
-from functools import cached_property
+from functools import cache, cached_property
+from operator import itemgetter
 
 from .grammar import FUNCTION_WORDS
 
@@ -21,14 +24,14 @@ _TAGS = r"#\S* "
 _GAP = r"(?:\S*#modifier#\S* ){0,%d}"
 _FIXED = {
     "*": _GAP % 2,
-    "*?": _GAP % 2,
     "**": _GAP % 4,
     "^": r"(?:^|(?<=,# ))",
     "$": "$",
+    ".": r"(?!\S*#noun#)",
     "<any>": r"\S+ ",
     "...": r"(?:\S+ ){0,6}?",
 }
-_COMMON_TAGS = frozenset({"<word>", "<Name>", "<Capital>", "<Person>"})
+_COMMON_TAGS = frozenset({"<word>", "<Name>", "<Capital>", "<Person>", "<uncased>", "<number>"})
 
 
 class Pattern:
@@ -40,26 +43,33 @@ class Pattern:
 
     def __init__(self, source: str) -> None:
         self.source = source
-        required = [item.lstrip("=").split("|") for item in source.split() if not item.endswith("?")]
-        choices = [
-            [max(each.split("_"), key=len) if each[0] != "<" else each for each in item]
-            for item in required
-            if _FIXED.keys().isdisjoint(item)
-        ]
-        choices.sort(
-            key=lambda item: (not _COMMON_TAGS.isdisjoint(item), not FUNCTION_WORDS.isdisjoint(item))
-        )
-        self.anchors = choices[0], choices[min(1, len(choices) - 1)]
+        telling = sorted(filter(None, map(_anchor, source.split())), key=itemgetter(0))
+        self.anchors = telling[0][1], telling[min(1, len(telling) - 1)][1]
 
     @cached_property
     def regex(self) -> re.Pattern[str]:
         return re.compile(r"(?<!\S)" + "".join(map(_item, self.source.split())))
 
 
+@cache
+def _anchor(item: str) -> tuple[int, tuple[str, ...]] | None:
+    """How common a required item is, and a word or tag for each of its choices."""
+    choices = item.lstrip("=").split("|")
+    if item[0] == "!" or item[-1] == "?" or not _FIXED.keys().isdisjoint(choices):
+        return None
+    if "_" in item:
+        choices = [each if each[0] == "<" else max(each.split("_"), key=len) for each in choices]
+    return 2 * (not _COMMON_TAGS.isdisjoint(choices)) + (not FUNCTION_WORDS.isdisjoint(choices)), tuple(
+        choices
+    )
+
+
 def _item(item: str) -> str:
     if item in _FIXED:
         return _FIXED[item]
-    choices = "|".join(map(_choice, item.strip("=?").split("|")))
+    choices = "|".join(map(_choice, item.strip("=?!").split("|")))
+    if item[0] == "!":
+        return f"(?!{choices})"
     return f"({choices})" if item[0] == "=" else f"(?:{choices})" + "?" * item.endswith("?")
 
 
