@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from tempfile import SpooledTemporaryFile
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query
 from fastapi.responses import StreamingResponse
@@ -208,7 +208,7 @@ def _able(service: object, capability: StoreCapability, what: str) -> "MemorySer
 
 
 @contextmanager
-def _other_package(service: object, owner: Owner, what: str) -> Iterator[dict[str, str]]:
+def _other_package(service: object, owner: Owner, what: str) -> Iterator[dict[str, Any]]:
     """Gives the owner in ADK's own terms, and takes whatever that service raises for a failed backend."""
     if not isinstance(owner["user_id"], str):
         raise _cannot(service, "hold shared scopes")

@@ -119,7 +119,7 @@ class MemoryHit(BaseModel):
 
     @classmethod
     def of(cls, hit: SearchHit) -> Self:
-        return cls(**vars(hit) | {"memory": StoredMemory.of(hit.memory)})
+        return cls.model_validate(vars(hit) | {"memory": StoredMemory.of(hit.memory)})
 
 
 class MemoryHits(BaseModel):
@@ -150,7 +150,7 @@ class MemoryExplanation(BaseModel):
             status=found.status,
             expires_at=found.expires_at,
             versions=[
-                MemoryVersion(**vars(each) | {"memory": StoredMemory.of(each.memory)})
+                MemoryVersion.model_validate(vars(each) | {"memory": StoredMemory.of(each.memory)})
                 for each in found.versions
             ],
             source_ids=list(found.source_ids),

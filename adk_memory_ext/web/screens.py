@@ -140,7 +140,9 @@ def with_screens(router: APIRouter, service: "MemoryService") -> APIRouter:
     @router.post("/records")
     async def records(owner: Authorized, body: RecordsWanted) -> Response:
         fields = [RecordField(name, kind) for name, kind in body.fields.items()]
-        query = RecordQuery(**dict(body) | {"fields": fields}, limit=_ROWS_PER_PAGE, zone=service._zone)
+        query = RecordQuery(
+            **body.model_dump(exclude={"fields"}), fields=fields, limit=_ROWS_PER_PAGE, zone=service._zone
+        )
         result = await run_query(service, **owner, query=query)
         groups = result.groups[body.offset : body.offset + _ROWS_PER_PAGE]
         return _json(

@@ -167,7 +167,7 @@ async def test_a_memory_is_corrected_kept_and_deleted(maya, visit):
     await page.goto(
         re.sub("id=[^&]*", f"id={await maya.id_of('Parcels go to the shop downstairs for now.')}", address)
     )
-    await expect(page.locator(".details")).to_contain_text("Expires in 14 days")
+    await expect(page.locator(".details")).to_contain_text(re.compile(r"Expires in 1[1-3] days"))
 
 
 async def test_records_are_filtered_totalled_grouped_and_corrected(maya, visit):

@@ -9,6 +9,7 @@ import { card, notice, region, tag, toast } from "../parts.js";
 
 const EXAMPLES = ["Where do I live?", "Suggest somewhere for dinner", "What did we talk about last time?"];
 const CHARS_PER_TOKEN = 4; // The usual estimate for English.
+const FAINTEST = 0.005; // A weaker signal would read as 0.00.
 const PLACES = { block: ["in the block", "accent"], profile: ["in the profile", "accent"] };
 
 export function ask(owner, api) {
@@ -83,7 +84,7 @@ function hits(owner, found) {
       ),
       question && h("p.muted", "In answer to: ", h("bdi", question)),
       h("a.text", { href: memoryHref(owner, memory), dir: "auto" }, excerpt(memory.text)),
-      h("dl.signals", Object.entries(signals).filter(([, value]) => value).sort(([, a], [, b]) => b - a).map(signal)),
+      h("dl.signals", Object.entries(signals).filter(([, value]) => Math.abs(value) >= FAINTEST).sort(([, a], [, b]) => b - a).map(signal)),
     );
   return card(counted(found.hits.length, "hit"), method, h("ol.hits", found.hits.map(item)));
 }
