@@ -39,13 +39,13 @@ def ui(database: str, port: int, no_open: bool, read_only: bool, embedder: str |
 
     import uvicorn
 
-    from ..web.inspector import inspector_app
+    from ..web.inspector import inspector_app, warm_up
     from .opening import open_service
 
     async def serve() -> None:
         opened = open_service(database, needs="upkeep", searches=True, embedder=embedder, read_only=read_only)
         async with cast("MemoryService", opened) as service:
-            await service._overview()  # A database that cannot be read fails here, not in the browser.
+            await warm_up(service)  # A database that cannot be read fails here, not in the browser.
             token = secrets.token_urlsafe(24)
             app = inspector_app(service, token=token, database=_label(database), read_only=read_only)
             # An access log would hold the token and user ids.

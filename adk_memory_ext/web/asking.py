@@ -1,6 +1,5 @@
 """What `preload_memory` would give the model for a message. The tool itself is run, on a session of its own."""
 
-import time
 from typing import TYPE_CHECKING, Any
 
 from google.adk.agents.base_agent import BaseAgent
@@ -21,7 +20,7 @@ from ..adk.run_state import state_of
 from ..ingest.drafts import checked_text
 from ..model.results import SearchHit
 from .routing import Owner
-from .schemas import MemoryHit, StoredMemory
+from .schemas import MemoryHit
 
 if TYPE_CHECKING:
     from ..service.core import MemoryService
@@ -32,11 +31,9 @@ _NAME = "inspector"
 async def ask(service: "MemoryService", owner: Owner, message: str) -> dict[str, Any]:
     """The block for the first message of a new session, and the hits behind it. A shared scope has only hits."""
     message, user_id = checked_text("message", message), owner["user_id"]
-    started = time.perf_counter()
     block = (
         await _preloaded(service, owner["app_name"], user_id, message) if isinstance(user_id, str) else None
     )
-    seconds = time.perf_counter() - started
     # The tool does not ask for signals, so its search is made once more.
     query = build_query(message, [], [], service._language)
     hits = [] if query is None else await service.search(**owner, query=query, why=True)
@@ -46,9 +43,7 @@ async def ask(service: "MemoryService", owner: Owner, message: str) -> dict[str,
     return {
         "block": block and block.text,
         "chars": block and len(block.text),
-        "milliseconds": round(seconds * 1_000),
         "searched": query is not None,
-        "profile": list(map(StoredMemory.of, profile)),
         "hits": [
             {**dict(MemoryHit.of(hit)), "place": places.get(_name(hit))}
             for hit in hits

@@ -1,5 +1,6 @@
 """The inspector's web app: static pages, the HTTP API and the screens' own routes, behind one guard."""
 
+import heapq
 import logging
 import mimetypes
 import re
@@ -13,6 +14,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ..model.scope import SharedScope
 from .api import with_routes
 from .routing import owner_router
 from .screens import overview_router, with_screens
@@ -24,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 _STATIC = Path(__file__).with_name("static")
 _MAX_BODY_BYTES = 2**26  # The longest memory, or the most ids that one call deletes.
+_WARMED_SCOPES = 3  # More would delay the start by more than they save.
 _READING = frozenset({"list", "search", "profile", "explain", "export", "preview_forget"})
 # With any port, as an SSH tunnel may change it.
 _LOOPBACK_HOST = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::[0-9]+)?", re.IGNORECASE)
@@ -80,6 +83,13 @@ def inspector_app(service: "MemoryService", *, token: str, database: str, read_o
         }
 
     return app
+
+
+async def warm_up(service: "MemoryService") -> None:
+    """Loads the indexes of the largest scopes, each of which would hold up its first screen for up to a second."""
+    for scope in heapq.nlargest(_WARMED_SCOPES, await service._overview(), key=lambda each: each.memories):
+        user_id = SharedScope(scope.user_id) if scope.shared else scope.user_id
+        await service.list_memories(app_name=scope.app_name, user_id=user_id, limit=1)
 
 
 class _Guard:

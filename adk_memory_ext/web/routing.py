@@ -12,6 +12,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
+from starlette.requests import ClientDisconnect
 from starlette.routing import Match
 from starlette.types import Message, Scope
 
@@ -111,6 +112,8 @@ def answering_errors(*, show_causes: bool) -> Iterator[None]:
         yield
     except RequestValidationError as error:
         raise HTTPException(422, "; ".join(map(_described, error.errors()[:_NAMED_PROBLEMS]))) from None
+    except ClientDisconnect:
+        raise HTTPException(400, "The body stopped short; send it again") from None
     except InvalidInputError as error:
         raise HTTPException(422, str(error)) from None
     except MemoryNotFoundError as error:

@@ -21,7 +21,15 @@ function frame(screen, owner) {
     h("a", { href: href("", { app: owner.app }) }, h("bdi", owner.app)),
   ];
   const tabs = Object.entries(TABS).map(([name, label]) =>
-    h("a", { id: `tab-${name}`, href: href(name, owner), "aria-current": name === (screen === "memory" ? "user" : screen) && "page" }, label),
+    h(
+      "a",
+      {
+        id: `tab-${name}`,
+        href: href(name, owner),
+        "aria-current": name === (screen === "memory" ? "user" : screen) && "page",
+      },
+      label,
+    ),
   );
   return h(
     "div.heading",
@@ -85,7 +93,8 @@ async function start() {
 
 document.getElementById("skip").addEventListener("click", () => main.focus());
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.closest("input, textarea, select, dialog")) return;
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.closest("input, textarea, select, dialog"))
+    return;
   event.preventDefault();
   main.querySelector("[data-shortcut]")?.focus();
 });

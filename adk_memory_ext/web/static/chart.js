@@ -23,7 +23,15 @@ export function activityChart({ unit, bars }, hrefOf) {
     const [show, hide] = [() => fill(caption, label), () => fill(caption, resting)];
     return h(
       "a.bar",
-      { href: hrefOf(bar), tabindex: -1, "aria-label": label, onmouseenter: show, onfocus: show, onmouseleave: hide, onblur: hide },
+      {
+        href: hrefOf(bar),
+        tabindex: -1,
+        "aria-label": label,
+        onmouseenter: show,
+        onfocus: show,
+        onmouseleave: hide,
+        onblur: hide,
+      },
       bar.others > 0 && h("i.others", { "--share": bar.others / top }),
       bar.turns > 0 && h("i.turns", { "--share": bar.turns / top }),
     );

@@ -22,7 +22,11 @@ export function speaker(memory) {
   if (kind === "preference") return tag("preference", "accent");
   if (type) return tag(type, "amber");
   if (!isTurn(memory)) return tag("fact", "amber");
-  return h(memory.role === "user" ? "span.who.user" : "span.who", { dir: "auto" }, memory.author ?? memory.role ?? "turn");
+  return h(
+    memory.role === "user" ? "span.who.user" : "span.who",
+    { dir: "auto" },
+    memory.author ?? memory.role ?? "turn",
+  );
 }
 
 export function memoryLine(owner, memory, when = moment) {

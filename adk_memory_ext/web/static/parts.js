@@ -33,7 +33,12 @@ export function region(draw) {
 }
 
 export function notice(symbol, title, ...advice) {
-  return h("div.notice", icon(symbol), h("h3", title), advice.map((each) => each && h("p", each)));
+  return h(
+    "div.notice",
+    icon(symbol),
+    h("h3", title),
+    advice.map((each) => each && h("p", each)),
+  );
 }
 
 export function failure(error, retry) {
@@ -111,7 +116,11 @@ export function searchBox(name, label) {
 /** `options` are pairs of a value and its label. */
 export function select(name, options) {
   const chosen = current().params[name] ?? "";
-  return h("select", { name }, options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)));
+  return h(
+    "select",
+    { name },
+    options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
+  );
 }
 
 /** A button that changes memories, and so is switched off in read-only mode. */
@@ -136,7 +145,14 @@ export function dialog({ title, body, confirm, danger = false, run }) {
       submit.disabled = false;
     }
   };
-  const form = h("form", { onsubmit }, h("h2", { id: "dialog-title" }, title), body, problem, h("footer", cancel, submit));
+  const form = h(
+    "form",
+    { onsubmit },
+    h("h2", { id: "dialog-title" }, title),
+    body,
+    problem,
+    h("footer", cancel, submit),
+  );
   const box = h("dialog", { "aria-labelledby": "dialog-title", onclose: () => box.remove() }, form);
   document.body.append(box);
   box.showModal();

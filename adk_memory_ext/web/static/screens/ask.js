@@ -3,7 +3,7 @@
 import { current, href, setParams } from "../address.js";
 import { settings } from "../api.js";
 import { h, icon } from "../dom.js";
-import { capitalized, counted, moment, number } from "../format.js";
+import { capitalized, counted, moment } from "../format.js";
 import { excerpt, memoryHref, speaker } from "../memories.js";
 import { card, notice, region, tag, toast } from "../parts.js";
 
@@ -16,7 +16,8 @@ export function ask(owner, api) {
   const result = region(async ({ message }) => {
     if (!message?.trim()) {
       const examples = EXAMPLES.map((each) => h("a.chip", { href: href("ask", { ...owner, message: each }) }, each));
-      const advice = "Type what the user might say to open a new session. No chat model is called, and the message is not stored.";
+      const advice =
+        "Type what the user might say to open a new session. No chat model is called, and the message is not stored.";
       return h("section.card", notice("chat", "See what the model would be given", advice, h("span.chips", examples)));
     }
     const found = await api.post("screens/ask", { message });
@@ -29,7 +30,15 @@ export function ask(owner, api) {
   };
   const box = h(
     "textarea",
-    { rows: 1, dir: "auto", "aria-label": "Message", placeholder: "Type a message as the user", "data-shortcut": true, "data-first": true, onkeydown },
+    {
+      rows: 1,
+      dir: "auto",
+      "aria-label": "Message",
+      placeholder: "Type a message as the user",
+      "data-shortcut": true,
+      "data-first": true,
+      onkeydown,
+    },
     current().params.message,
   );
   const onsubmit = (event) => {
@@ -40,16 +49,25 @@ export function ask(owner, api) {
   return [h("form.prompt", { onsubmit }, box, h("button.primary", "Ask")), result];
 }
 
-function block({ block: text, chars, milliseconds }) {
+function block({ block: text, chars }) {
   const title = "What the model is given";
   if (text == null) {
     const advice = "A block is made for a user. These hits join theirs if the service lists this scope in shared=.";
     return card(title, null, notice("inbox", "A shared scope has no block", advice));
   }
-  if (!text) return card(title, null, notice("inbox", "Nothing", "There is no profile and no hit, so the request is left as it is."));
-  const onclick = () => navigator.clipboard.writeText(text).then(() => toast("Copied."), (error) => toast(error.message));
+  if (!text)
+    return card(
+      title,
+      null,
+      notice("inbox", "Nothing", "There is no profile and no hit, so the request is left as it is."),
+    );
+  const onclick = () =>
+    navigator.clipboard.writeText(text).then(
+      () => toast("Copied."),
+      (error) => toast(error.message),
+    );
   const copy = h("button.quiet", { type: "button", onclick }, icon("copy"), "Copy");
-  const size = `${counted(chars, "character")} · about ${counted(Math.ceil(chars / CHARS_PER_TOKEN), "token")} · ${number(milliseconds)} ms`;
+  const size = `${counted(chars, "character")} · about ${counted(Math.ceil(chars / CHARS_PER_TOKEN), "token")}`;
   return card(title, copy, h("p.size", size), h("pre.block", text.split(/(?<=\n)/).map(blockLine)));
 }
 
@@ -68,7 +86,11 @@ function hits(owner, found) {
     h(
       "div",
       h("dt", capitalized(name.replaceAll("_", " "))),
-      h("dd", h("span.track", h(value < 0 ? "i.negative" : "i", { "--share": Math.abs(value) / largest })), `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`),
+      h(
+        "dd",
+        h("span.track", h(value < 0 ? "i.negative" : "i", { "--share": Math.abs(value) / largest })),
+        `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`,
+      ),
     );
   const item = ({ memory, score, signals, outdated, question, place }) =>
     h(
@@ -84,7 +106,13 @@ function hits(owner, found) {
       ),
       question && h("p.muted", "In answer to: ", h("bdi", question)),
       h("a.text", { href: memoryHref(owner, memory), dir: "auto" }, excerpt(memory.text)),
-      h("dl.signals", Object.entries(signals).filter(([, value]) => Math.abs(value) >= FAINTEST).sort(([, a], [, b]) => b - a).map(signal)),
+      h(
+        "dl.signals",
+        Object.entries(signals)
+          .filter(([, value]) => Math.abs(value) >= FAINTEST)
+          .sort(([, a], [, b]) => b - a)
+          .map(signal),
+      ),
     );
   return card(counted(found.hits.length, "hit"), method, h("ol.hits", found.hits.map(item)));
 }

@@ -19,10 +19,16 @@ const REASONS = {
 export function forget(owner, api) {
   const preview = region(async ({ topic }) => {
     if (!topic?.trim()) {
-      return notice("search", "Name a topic or a person", "You will see all that is about it, and choose what goes. Nothing changes until you confirm.");
+      return notice(
+        "search",
+        "Name a topic or a person",
+        "You will see all that is about it, and choose what goes. Nothing changes until you confirm.",
+      );
     }
     const { memories } = await api.post("memories/forget/preview", { topic });
-    return memories.length ? choice(owner, api, memories) : notice("inbox", "Nothing is about that", "Try another word for it, or a name.");
+    return memories.length
+      ? choice(owner, api, memories)
+      : notice("inbox", "Nothing is about that", "Try another word for it, or a name.");
   });
   const box = h("input", {
     value: current().params.topic,
@@ -72,7 +78,13 @@ function choice(owner, api, memories) {
     const about = h(
       "span.about",
       h("span.text", { dir: "auto" }, excerpt(memory.text)),
-      h("span.meta", speaker(memory), h("time", moment(memory.timestamp)), tag(REASONS[why] ?? why), hidden && tag(String(hidden), "red")),
+      h(
+        "span.meta",
+        speaker(memory),
+        h("time", moment(memory.timestamp)),
+        tag(REASONS[why] ?? why),
+        hidden && tag(String(hidden), "red"),
+      ),
       now && h("small", "Its current text goes too: ", h("bdi", excerpt(String(now)))),
     );
     return h("li", h("label", h("input", { type: "checkbox", checked: chosen.has(memory.id), onchange }), about));
@@ -85,7 +97,10 @@ function choice(owner, api, memories) {
   function confirm() {
     dialog({
       title: `Forget ${counted(chosen.size)}?`,
-      body: h("p", `They are destroyed with their earlier versions, and with facts that came from them alone. ${FINAL}`),
+      body: h(
+        "p",
+        `They are destroyed with their earlier versions, and with facts that came from them alone. ${FINAL}`,
+      ),
       confirm: `Forget ${counted(chosen.size)}`,
       danger: true,
       async run() {
@@ -113,14 +128,26 @@ function exporting(api) {
     button.disabled = false;
   };
   const button = h("button", { type: "button", onclick }, icon("download"), "Download");
-  return card("Export", null, h("div.panel", h("p", "Every memory and version, as JSON Lines that ", h("code", "adk-memory import"), " reads."), button));
+  return card(
+    "Export",
+    null,
+    h(
+      "div.panel",
+      h("p", "Every memory and version, as JSON Lines that ", h("code", "adk-memory import"), " reads."),
+      button,
+    ),
+  );
 }
 
 function erasingSession(owner, api) {
   const recent = h("datalist", { id: "sessions" });
   // The list only saves typing, so the form works without it.
   api.get("screens/timeline").then(
-    ({ sessions }) => fill(recent, sessions.map(({ session_id: id, last }) => id && h("option", { value: id }, day(last)))),
+    ({ sessions }) =>
+      fill(
+        recent,
+        sessions.map(({ session_id: id, last }) => id && h("option", { value: id }, day(last))),
+      ),
     () => {},
   );
   const box = h("input", { list: "sessions", required: true, autocomplete: "off", placeholder: "Pick or paste an id" });
@@ -138,8 +165,18 @@ function erasingUser(owner, api) {
     dialog({
       title: `Erase this ${who}?`,
       body: [
-        h("p", "Every memory of ", h("strong", h("bdi", owner.user)), " in ", h("strong", h("bdi", owner.app)), ` is destroyed. ${FINAL}`),
-        field("Type “erase” to confirm", h("input", { required: true, pattern: "[Ee]rase|ERASE", autocomplete: "off" })),
+        h(
+          "p",
+          "Every memory of ",
+          h("strong", h("bdi", owner.user)),
+          " in ",
+          h("strong", h("bdi", owner.app)),
+          ` is destroyed. ${FINAL}`,
+        ),
+        field(
+          "Type “erase” to confirm",
+          h("input", { required: true, pattern: "[Ee]rase|ERASE", autocomplete: "off" }),
+        ),
       ],
       confirm: "Erase everything",
       danger: true,

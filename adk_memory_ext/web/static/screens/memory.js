@@ -19,17 +19,32 @@ export function memory(owner, api) {
       const back = h("a", { href: href("user", owner) }, "Back to the timeline");
       return h("section.card", notice("inbox", "This memory is not here", "It was deleted, or it has expired.", back));
     }
-    const { timestamp, custom_metadata: { session_id } } = found.memory;
-    const { before, after } = typeof session_id === "string" && session_id
-      ? await api.get("screens/neighbours", { memory_id: id, session_id, timestamp })
-      : { before: [], after: [] };
-    const lines = (memories) => memories.length > 0 && h("ol.lines", memories.map((each) => memoryLine(owner, each, clock)));
+    const {
+      timestamp,
+      custom_metadata: { session_id },
+    } = found.memory;
+    const { before, after } =
+      typeof session_id === "string" && session_id
+        ? await api.get("screens/neighbours", { memory_id: id, session_id, timestamp })
+        : { before: [], after: [] };
+    const lines = (memories) =>
+      memories.length > 0 &&
+      h(
+        "ol.lines",
+        memories.map((each) => memoryLine(owner, each, clock)),
+      );
     const whole = session_id && h("a", { href: href("user", { ...owner, session_id }) }, "Whole session");
     return h(
       "div.columns",
       h(
         "div.stack",
-        card(before.length || after.length ? "In its session" : "Memory", whole, lines(before), subject(owner, api, found), lines(after)),
+        card(
+          before.length || after.length ? "In its session" : "Memory",
+          whole,
+          lines(before),
+          subject(owner, api, found),
+          lines(after),
+        ),
         versions(owner, found),
         sources(owner, found),
       ),
@@ -52,11 +67,15 @@ function subject(owner, api, found) {
     "article.subject",
     h("div.meta", speaker(memory), h("time", moment(memory.timestamp)), !isCurrent && tag(status, "red")),
     text,
-    memory.text.length > SHOWN_CHARS && h("button", { type: "button", onclick: showAll }, `Show all ${counted(memory.text.length, "character")}`),
+    memory.text.length > SHOWN_CHARS &&
+      h("button", { type: "button", onclick: showAll }, `Show all ${counted(memory.text.length, "character")}`),
     h(
       "div.actions",
       isCurrent && action("", "edit", "Correct", () => correct(api, memory, isRecord), { id: "correct" }),
-      isCurrent && !isRecord && kind !== "preference" && action("", "star", "Keep as a preference", () => keep(api, found)),
+      isCurrent &&
+        !isRecord &&
+        kind !== "preference" &&
+        action("", "star", "Keep as a preference", () => keep(api, found)),
       action(".danger", "trash", "Delete", () => destroy(owner, api, found)),
     ),
   );
@@ -82,7 +101,11 @@ function correct(api, memory, isRecord) {
     confirm: "Save",
     run({ text, value, reason }) {
       if (isRecord && !isJsonObject(value)) throw new Error("The value is not a JSON object.");
-      const body = { text, reason: reason.trim() || "corrected", custom_metadata: isRecord ? { value: value.trim() } : null };
+      const body = {
+        text,
+        reason: reason.trim() || "corrected",
+        custom_metadata: isRecord ? { value: value.trim() } : null,
+      };
       return patch(api, memory, body, "Corrected.");
     },
   });
@@ -106,7 +129,12 @@ function keep(api, { memory, expires_at: expires }) {
     ],
     confirm: "Keep",
     run: ({ text }) =>
-      patch(api, memory, { text, reason: "kept as a preference", custom_metadata: { kind: "preference" } }, "Kept as a preference."),
+      patch(
+        api,
+        memory,
+        { text, reason: "kept as a preference", custom_metadata: { kind: "preference" } },
+        "Kept as a preference.",
+      ),
   });
 }
 
@@ -131,8 +159,17 @@ function versions(owner, { memory, versions: all }) {
   const item = ({ number, memory: { id, text }, status, written_at: written, retired_at: retired, reason }) =>
     h(
       "li",
-      h("div.meta", h("strong", `Version ${number}`), h("time", `stored ${moment(written)}`), tag(status, status === "current" ? "accent" : "plain")),
-      h(id === memory.id ? "p.text" : "a.text", { dir: "auto", href: id !== memory.id && href("memory", { ...owner, id }) }, excerpt(text)),
+      h(
+        "div.meta",
+        h("strong", `Version ${number}`),
+        h("time", `stored ${moment(written)}`),
+        tag(status, status === "current" ? "accent" : "plain"),
+      ),
+      h(
+        id === memory.id ? "p.text" : "a.text",
+        { dir: "auto", href: id !== memory.id && href("memory", { ...owner, id }) },
+        excerpt(text),
+      ),
       retired && h("small", `${capitalized(status)} ${relative(retired)}: `, h("bdi", reason)),
     );
   return card("Versions", null, h("ol.versions", all.toReversed().map(item)));
@@ -142,12 +179,19 @@ function sources(owner, { memory, source_ids: ids, sources: stored }) {
   const others = stored.filter((each) => each.id !== memory.id);
   const gone = ids.filter((id) => id !== memory.id).length - others.length;
   const origins = { tool: "A tool stored it.", manual: "It was added by code, by an import or by hand." };
-  const origin = ids.includes(memory.id) ? "It is a turn of the conversation, stored from its event." : origins[memory.custom_metadata.source];
+  const origin = ids.includes(memory.id)
+    ? "It is a turn of the conversation, stored from its event."
+    : origins[memory.custom_metadata.source];
   return card(
     "Sources",
     null,
-    others.length > 0 && h("ol.lines", others.map((each) => memoryLine(owner, each))),
-    gone > 0 && h("p.note", `${counted(gone, "turn")} that it came from ${gone === 1 ? "is" : "are"} no longer stored.`),
+    others.length > 0 &&
+      h(
+        "ol.lines",
+        others.map((each) => memoryLine(owner, each)),
+      ),
+    gone > 0 &&
+      h("p.note", `${counted(gone, "turn")} that it came from ${gone === 1 ? "is" : "are"} no longer stored.`),
     !others.length && !gone && h("p.note", origin ?? "No turn is recorded as its source."),
   );
 }
@@ -163,7 +207,16 @@ function details({ memory, status, expires_at: expires }) {
     [isTurn(memory) ? "Said by" : "Author", memory.author],
     ["Session", code(metadata.session_id)],
     ["Id", code(memory.id)],
-    ...Object.entries(metadata).filter(([name]) => !SHOWN_APART.has(name)).map(([name, value]) => [code(name), code(value)]),
+    ...Object.entries(metadata)
+      .filter(([name]) => !SHOWN_APART.has(name))
+      .map(([name, value]) => [code(name), code(value)]),
   ];
-  return card("Metadata", null, h("dl.details", rows.map(([name, value]) => value && h("div", h("dt", name), h("dd", value)))));
+  return card(
+    "Metadata",
+    null,
+    h(
+      "dl.details",
+      rows.map(([name, value]) => value && h("div", h("dt", name), h("dd", value))),
+    ),
+  );
 }

@@ -12,23 +12,38 @@ export function overview() {
   const totals = TOTALS.map(() => h("dd", "–"));
   const apps = select("app", [["", "All apps"], ...[current().params.app].filter(Boolean).map((name) => [name, name])]);
   const list = region(async (params) => {
-    const found = await get("/overview", { text: params.text, app: params.app, order: params.order, offset: offsetIn(params) });
-    [found.apps.length, found.users, found.shared, found.memories].forEach((count, at) => fill(totals[at], number(count)));
+    const found = await get("/overview", {
+      text: params.text,
+      app: params.app,
+      order: params.order,
+      offset: offsetIn(params),
+    });
+    [found.apps.length, found.users, found.shared, found.memories].forEach((count, at) =>
+      fill(totals[at], number(count)),
+    );
     const chosen = apps.value;
     const options = found.apps.map(([name, count]) => h("option", { value: name }, `${name} (${number(count)})`));
     fill(apps, h("option", { value: "" }, "All apps"), options).value = chosen;
     if (!found.apps.length) {
       const command = h("code", "adk-memory demo demo.db");
-      return notice("inbox", "No memories yet", "Users appear here once an agent saves to this database.", ["To look around first, fill another with ", command]);
+      return notice("inbox", "No memories yet", "Users appear here once an agent saves to this database.", [
+        "To look around first, fill another with ",
+        command,
+      ]);
     }
-    if (!found.total) return notice("search", "Nobody matches", "The search looks at the names of apps, users and shared scopes.");
+    if (!found.total)
+      return notice("search", "Nobody matches", "The search looks at the names of apps, users and shared scopes.");
     const sortable = (selector, label, order, direction) => {
       const onclick = () => {
         setParams({ order, offset: null });
         list.reload();
       };
       const sort = (params.order ?? "recent") === order && direction;
-      return h(selector, { "aria-sort": sort }, h("button.sort", { id: `by-${order}`, type: "button", onclick }, label));
+      return h(
+        selector,
+        { "aria-sort": sort },
+        h("button.sort", { id: `by-${order}`, type: "button", onclick }, label),
+      );
     };
     const head = [
       sortable("th", "User or scope", "name", "ascending"),
@@ -40,7 +55,10 @@ export function overview() {
   });
   return [
     h("div.heading", h("h1", "Overview")),
-    h("dl.totals", TOTALS.map((label, at) => h("div", h("dt", label), totals[at]))),
+    h(
+      "dl.totals",
+      TOTALS.map((label, at) => h("div", h("dt", label), totals[at])),
+    ),
     filters(list, searchBox("text", "Search users and scopes"), field("App", apps)),
     h("section.card", list),
   ];

@@ -13,12 +13,21 @@ export function records(owner, api) {
   return region(async (params) => {
     const { types } = await api.get("screens/record-types");
     if (!types.length) {
-      const advice = ["Records are events that must be kept exactly, such as trades. An agent writes them with ", h("code", "RecordType"), "."];
+      const advice = [
+        "Records are events that must be kept exactly, such as trades. An agent writes them with ",
+        h("code", "RecordType"),
+        ".",
+      ];
       return h("section.card", notice("inbox", "No records", advice));
     }
     const type = types.find((each) => each.name === params.type) ?? types[0];
     const chips = types.map(({ name, count }) =>
-      h("a.chip", { href: href("records", { ...owner, type: name }), "aria-current": name === type.name && "true" }, h("bdi", name), h("small", number(count))),
+      h(
+        "a.chip",
+        { href: href("records", { ...owner, type: name }), "aria-current": name === type.name && "true" },
+        h("bdi", name),
+        h("small", number(count)),
+      ),
     );
     const result = region((wanted, area) => rows(owner, api, type, wanted, area));
     const form = filters(
@@ -33,9 +42,18 @@ export function records(owner, api) {
 }
 
 function control({ name, kind }) {
-  if (kind === "boolean") return field(name, select(`is.${name}`, [["", "Any"], ["true", "true"], ["false", "false"]]));
+  if (kind === "boolean")
+    return field(
+      name,
+      select(`is.${name}`, [
+        ["", "Any"],
+        ["true", "true"],
+        ["false", "false"],
+      ]),
+    );
   if (kind !== "number") return field(name, input(`is.${name}`, { placeholder: "equals", size: 8 }));
-  const bound = (end) => input(`${end}.${name}`, { type: "number", step: "any", placeholder: end, "aria-label": `${name} ${end}` });
+  const bound = (end) =>
+    input(`${end}.${name}`, { type: "number", step: "any", placeholder: end, "aria-label": `${name} ${end}` });
   return field(name, h("span.range", bound("min"), bound("max")));
 }
 
@@ -71,15 +89,25 @@ async function rows(owner, api, { name: type, fields }, params, area) {
   const head = columns.map(({ name, kind }, at) =>
     heading(kind === "number" ? "th.number" : "th", `by-${at}`, group_by ? `Sum of ${name}` : name, name, `-${name}`),
   );
-  const total = (totals, part) => columns.map(({ name, kind }) => {
-    const value = kind === "number" ? totals[name][part] : null;
-    return h("td.number", value != null && decimal(value, part === "mean" ? MEAN_PLACES : undefined));
-  });
-  const summary = h("p.note.summary", counted(found.count, "record"), found.unreadable > 0 && `, and ${number(found.unreadable)} with no readable value`);
+  const total = (totals, part) =>
+    columns.map(({ name, kind }) => {
+      const value = kind === "number" ? totals[name][part] : null;
+      return h("td.number", value != null && decimal(value, part === "mean" ? MEAN_PLACES : undefined));
+    });
+  const summary = h(
+    "p.note.summary",
+    counted(found.count, "record"),
+    found.unreadable > 0 && `, and ${number(found.unreadable)} with no readable value`,
+  );
   if (group_by) {
     const group = ({ key, count, totals }) =>
       h("tr", h("td", h("bdi", String(key ?? "None"))), h("td.number", number(count)), total(totals, "sum"));
-    const foot = h("tr", h("th", { scope: "row" }, "All"), h("td.number", number(found.count)), total(found.totals, "sum"));
+    const foot = h(
+      "tr",
+      h("th", { scope: "row" }, "All"),
+      h("td.number", number(found.count)),
+      total(found.totals, "sum"),
+    );
     const first = [h("th", h("bdi", group_by)), h("th.number", "Records")];
     return [summary, table("Groups", [first, head], found.groups.map(group), foot), pager(found, params, area)];
   }
@@ -89,7 +117,8 @@ async function rows(owner, api, { name: type, fields }, params, area) {
       h("td.when", h("a.whole-row", { href: href("memory", { ...owner, id }) }, moment(time))),
       columns.map(({ name, kind }) => cell(kind, Object.hasOwn(cells, name) ? cells[name] : null)),
     );
-  const foot = columns.some(({ kind }) => kind === "number") &&
+  const foot =
+    columns.some(({ kind }) => kind === "number") &&
     Object.entries(TOTALS).map(([part, label]) => h("tr", h("th", { scope: "row" }, label), total(found.totals, part)));
   const first = heading("th", "by-time", "Recorded", "oldest", "newest");
   return [summary, table("Records", [first, head], found.records.map(record), foot), pager(found, params, area)];

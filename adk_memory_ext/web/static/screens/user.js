@@ -5,12 +5,43 @@ import { activityChart } from "../chart.js";
 import { fill, h } from "../dom.js";
 import { clock, counted, day, moment, number } from "../format.js";
 import { confirmEraseSession, excerpt, isTurn, memoryHref, memoryLine } from "../memories.js";
-import { action, card, field, filters, input, notice, offsetIn, pager, region, searchBox, select, toast } from "../parts.js";
+import {
+  action,
+  card,
+  field,
+  filters,
+  input,
+  notice,
+  offsetIn,
+  pager,
+  region,
+  searchBox,
+  select,
+  toast,
+} from "../parts.js";
 
-const KINDS = [["", "All"], ["episodic", "Turns"], ["semantic", "Facts, records"], ["preference", "Preferences"]];
-const SOURCES = [["", "All"], ["conversation", "Conversation"], ["tool", "Tool"], ["manual", "Manual"], ["extraction", "Extraction"]];
+const KINDS = [
+  ["", "All"],
+  ["episodic", "Turns"],
+  ["semantic", "Facts, records"],
+  ["preference", "Preferences"],
+];
+const SOURCES = [
+  ["", "All"],
+  ["conversation", "Conversation"],
+  ["tool", "Tool"],
+  ["manual", "Manual"],
+  ["extraction", "Extraction"],
+];
 
-const conditionsIn = ({ words, kind, source, since, until, session_id }) => ({ words, kind, source, since, until, session_id });
+const conditionsIn = ({ words, kind, source, since, until, session_id }) => ({
+  words,
+  kind,
+  source,
+  since,
+  until,
+  session_id,
+});
 
 export function user(owner, api) {
   const timeline = region(async (params) => {
@@ -20,8 +51,17 @@ export function user(owner, api) {
     const clear = isFiltered && h("a", { href: href("user", owner) }, "Clear filters");
     if (!found.memories) {
       const empty = isFiltered
-        ? notice("search", "No memory matches", "Words must all be in one memory, and the commonest are not indexed.", clear)
-        : notice("inbox", "Nothing is remembered", "Nothing has been saved here, or it has all been erased or has expired.");
+        ? notice(
+            "search",
+            "No memory matches",
+            "Words must all be in one memory, and the commonest are not indexed.",
+            clear,
+          )
+        : notice(
+            "inbox",
+            "Nothing is remembered",
+            "Nothing has been saved here, or it has all been erased or has expired.",
+          );
       return h("section.card", empty);
     }
     const period = ({ since, until }) => href("user", { ...owner, ...conditions, since, until });
@@ -47,7 +87,11 @@ function profile(owner, api) {
   const list = region(async () => {
     const { memories } = await api.get("memories/profile");
     if (!memories.length) {
-      return notice("inbox", "No profile yet", "It fills with preferences, stored facts and what users say about themselves.");
+      return notice(
+        "inbox",
+        "No profile yet",
+        "It fills with preferences, stored facts and what users say about themselves.",
+      );
     }
     const origin = (memory) =>
       memory.custom_metadata.kind === "preference" ? "Preference" : isTurn(memory) ? "Their own words" : "Fact";
@@ -58,7 +102,10 @@ function profile(owner, api) {
         h("span.text", { dir: "auto" }, excerpt(memory.text)),
         h("small", `${origin(memory)} · ${day(memory.timestamp)}`),
       );
-    return h("ul.profile", memories.map((memory) => h("li", item(memory))));
+    return h(
+      "ul.profile",
+      memories.map((memory) => h("li", item(memory))),
+    );
   });
   return card("Profile", !owner.shared && "Given on every turn", list);
 }
@@ -89,12 +136,20 @@ function session(owner, api, conditions, { group, session_id: id, count, first, 
   label();
   const erase = () => confirmEraseSession(api, id, () => replaceWith());
   const name = id
-    ? h("a.session-id", { href: href("user", { ...owner, session_id: id }), title: "Show only this session" }, h("bdi", id))
+    ? h(
+        "a.session-id",
+        { href: href("user", { ...owner, session_id: id }), title: "Show only this session" },
+        h("bdi", id),
+      )
     : h("span", "In no session");
   const aside = [
     name,
     h("span.count", counted(count)),
-    id && action(".quiet.square", "trash", null, erase, { "aria-label": "Erase this session", title: "Erase this session" }),
+    id &&
+      action(".quiet.square", "trash", null, erase, {
+        "aria-label": "Erase this session",
+        title: "Erase this session",
+      }),
   ];
   const element = card(isOneDay ? day(last) : `${day(first)} – ${day(last)}`, aside, lines, more);
   element.classList.add("session");
