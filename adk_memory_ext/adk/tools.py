@@ -14,6 +14,7 @@ from ..model.errors import InvalidInputError
 from ..model.filter import MemoryFilter, period_of
 from ..model.scope import SharedScope, check_name
 from ..model.times import LATEST, parse_moment, to_datetime
+from ..search.dates import sessions_back
 from ..service.capabilities import is_extended
 from .conversation import Conversation, origin_of
 from .history import rewound_ids
@@ -82,7 +83,10 @@ class LoadMemoryTool(MemoryTool):
         conversation = Conversation.of(context)
         now = conversation.now()
         filter = self._narrowed(type, since, until, now.tzinfo or UTC)
-        filter = replace(filter, exclude_ids={*filter.exclude_ids, *rewound_ids(conversation.session.events)})
+        events = conversation.session.events
+        # Once this session's first turn is saved, the service would take it for "the last session".
+        hidden = {event.id for event in events} if sessions_back(query) else rewound_ids(events)
+        filter = replace(filter, exclude_ids={*filter.exclude_ids, *hidden})
         pager = Pager(conversation, filter, self._max_results, self._max_chars)
         quotes, matched, has_more = await pager.page(query, page)
         result: dict[str, Any] = {"memories": quotes}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from adk_memory_ext import LoadMemoryTool, load_memory, remember
+from adk_memory_ext import LoadMemoryTool, MemoryPlugin, load_memory, remember
 from tests.adk.chat import SCOPE, Chat, Minimal, Watched, agent, call, entry, results, said, seed, talk
 
 
@@ -94,3 +94,22 @@ async def test_remember_takes_an_importance(importance):
 async def test_bad_number_comes_back_by_name(mistake, field):
     (result,) = await use(Watched(), mistake)
     assert result["error"].startswith(field)
+
+
+@pytest.mark.parametrize("query", ["what did we discuss last time?", "Where did we leave off?"])
+async def test_last_session_is_not_this_one(query):
+    service = Watched()
+    await talk(service, said("Help me plan the kitchen renovation", at="2025-03-01T09:00:00+00:00"))
+    chat = Chat(
+        agent("Boil it", call("load_memory", query=query), tools=[load_memory]), service, MemoryPlugin()
+    )
+    await chat.say("How do I descale a kettle?")
+    (result,) = results(await chat.say("Go"))
+    assert [memory["text"] for memory in result["memories"]] == ["Help me plan the kitchen renovation"]
+
+
+async def test_cut_search_says_how_many_matched():
+    service = Watched()
+    await seed(service, *TRADES)
+    (result,) = await use(service, call("load_memory", query="shares", type="trade"))
+    assert (len(result["memories"]), result["matched"], result["next_page"]) == (10, 24, 2)
