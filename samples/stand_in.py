@@ -46,35 +46,20 @@ class StandInModel(BaseLlm):
         if "?" not in message:
             return _say("Noted.")
         lines = [line for block in blocks for line in block.splitlines() if line.startswith("{")]
-        return _say(_recite(_answers([json.loads(line) for line in lines], message)))
+        return _say(_recite(_ranked([json.loads(line) for line in lines])))
 
 
 def _say(text):
     return types.Part(text=f"[stand-in] {text}")
 
 
-def _answers(memories, question):
-    """The profile comes first whatever is asked. Its lines, which have only a date, count if they share a word."""
-    asked = _stems(question)
+def _ranked(memories):
+    """The hits in order, among them the profile's lines that matched, and then its preferences."""
     profile = [each for each in memories if "T" not in each.get("time", "T")]
     hits = [each for each in memories if each not in profile]
-    related = [each for each in profile if asked & _stems(each["text"] + " " + each.get("key", ""))]
-    related.sort(key=lambda each: -len(asked & _stems(each["text"])))
-    preferences = [each for each in profile if each.get("kind") == "preference" and each not in related]
-    if hits and "type" in hits[0]:
-        return hits + preferences
-    others = [each for each in profile if each not in related + preferences]
-    return related + hits + preferences + (others if asked & {"name", "who", "know"} else [])
-
-
-def _stems(text):
-    return {word[:4] for word in re.findall(r"[a-z]{3,}", text.lower())} - {
-        "the",
-        "what",
-        "user",
-        "you",
-        "are",
-    }
+    for each in sorted((each for each in profile if "match" in each), key=lambda each: each["match"]):
+        hits.insert(each["match"] - 1, each)
+    return hits + [each for each in profile if each.get("kind") == "preference" and each not in hits]
 
 
 def _report(result):

@@ -57,7 +57,15 @@ class Layout:
             if size(quote) <= room:
                 facts.append((entry, quote))
                 room -= size(quote)
-        new = [hit for hit in hits if not _is_repeat(hit, [entry for entry, _ in facts])]
+        new = []
+        for rank, hit in enumerate(hits, 1):
+            if not _is_repeat(hit, [entry for entry, _ in facts]):
+                new.append(hit)
+            elif hit.score:  # The model should still learn that this line bears on the turn.
+                text = spoken_text(hit.memory.content)
+                line = next(quote for entry, quote in facts if spoken_text(entry.content) in text)
+                line.setdefault("match", rank)
+                line["text"] = line.pop("text")  # It ends every line.
         quotes = self._quotes(new, query or "", self.max_chars - sum(size(quote) for _, quote in facts))
         facts = [
             (entry, fact)

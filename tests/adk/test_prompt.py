@@ -89,6 +89,7 @@ async def test_nothing_is_shown_twice_and_a_hit_that_says_more_is_shown_whole():
         Fixed(*[SearchHit(memory=each, score=0.5) for each in found], facts=facts), "my rent?"
     )
     assert (profile(request), hits(request)) == (["I'm a nurse."], ["I live in Oslo. The rent is 900."])
+    assert quotes(request)[0]["match"] == 1
 
 
 class Counting(HashEmbedder):
