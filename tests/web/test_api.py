@@ -15,6 +15,7 @@ from adk_memory_ext import (
     Verdict,
     memory_router,
 )
+from adk_memory_ext.adk.compat import ADK_VERSION
 from adk_memory_ext.backends import InMemoryStore
 from adk_memory_ext.testing.actors import User, turn
 from tests.vertex_rag.conftest import make_service as make_rag_service  # noqa: F401
@@ -275,6 +276,7 @@ async def test_a_failed_backend_is_a_503_whose_cause_is_only_logged(caplog):
     assert "db.internal" in caplog.text
 
 
+@pytest.mark.skipif(ADK_VERSION < (2, 0), reason="ADK 1 pins an older Vertex SDK than the extra needs")
 async def test_a_rag_corpus_does_all_but_history_and_export(make_rag_service):  # noqa: F811
     found = await statuses(api_of(make_rag_service()))
     assert {action: status for action, status in found.items() if status >= 300} == dict.fromkeys(
