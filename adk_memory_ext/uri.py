@@ -12,7 +12,7 @@ from urllib.request import url2pathname
 
 from .backends.rerankers.cross_encoder import CrossEncoderReranker
 from .backends.stores.postgres_url import connection_parameters
-from .ingest.policy import redact_secrets
+from .ingest.secrets import redact_secrets
 from .model.errors import ConfigurationError, InvalidInputError
 from .model.scope import SharedScope
 from .model.times import parse_duration

@@ -11,7 +11,7 @@ from google.adk.models.llm_request import LlmRequest
 
 from ..distill.extractor import Extraction, Extractor, Fact
 from ..distill.llm_extractor import LlmExtractor
-from ..ingest.policy import redact_secrets
+from ..ingest.secrets import redact_secrets
 from ..ingest.text import spoken_text
 from ..model.errors import BackendError
 from .actors import User, rewind, texts, turn

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from ..ingest.policy import redact_secrets
+from ..ingest.secrets import redact_secrets
 from ..model.errors import InvalidInputError, MemoryNotFoundError
 from ..model.results import Verdict
 from ..model.scope import SharedScope

@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from ..ingest.policy import redact_secrets
+from ..ingest.secrets import redact_secrets
 from ..model.errors import InvalidInputError
 from ..model.results import ImportReport, Verdict
 from ..model.scope import SharedScope
