@@ -18,8 +18,8 @@ LATEST = 253_402_214_400.0
 
 _USE_ISO = 'pass ISO 8601, such as "2025-05-03T14:00:00Z"'
 _SPELLING_CHARS = 100  # The longest real spelling, JavaScript's, has about 70.
-# A number from here up to eight digits is more likely a year or a spreadsheet's day than a time in 1970.
-_FIRST_YEAR = 1_000
+# A whole number of this shape is a year, or a day such as 20250513, and not seconds into 1970.
+_YEAR_OR_DAY = re.compile(r"(?:19|20|21)\d\d(?:[01]\d[0-3]\d)?")
 # Seconds, or milli-, micro- or nanoseconds from 2001 on. Twelve digits could be either, or 202505131400.
 _EPOCH = re.compile(r"(?:-?[0-9]{9,11}|[0-9]{13}|[0-9]{16}|[0-9]{19})(?:\.[0-9]+)?")
 _TIME_OF_DAY = re.compile(r"\d(?::|T\d|H| ?[AP]\.?M\b)|\d-\d\d-\d\d \d")
@@ -81,7 +81,9 @@ def parse_moment(field: str, value: object, zone: tzinfo = UTC, *, day_end: bool
 def _seconds(field: str, value: object, zone: tzinfo, day_end: bool) -> float | None:
     if isinstance(value, bool) or not isinstance(value, str | int | float | date):
         return None
-    if isinstance(value, int | float) and not _FIRST_YEAR <= abs(value) < 10**20:
+    if isinstance(value, int | float) and not (
+        10**8 <= abs(value) < 10**20 or (abs(value) < 10**8 and _YEAR_OR_DAY.fullmatch(str(value)))
+    ):
         return value
     if isinstance(value, datetime):
         return value.replace(tzinfo=value.tzinfo or zone).timestamp()

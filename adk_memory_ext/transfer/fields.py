@@ -73,11 +73,17 @@ def write_time(seconds: float) -> str:
     return to_iso(whole).replace("+00:00", f"{fraction}Z")
 
 
+def read_time(field: str, value: object, *, day_end: bool = False) -> float:
+    """In a file, a short number is more likely a year or a spreadsheet's day than a time in 1970, as text is."""
+    is_short = isinstance(value, int | float) and 1_000 <= value < 10**8
+    return parse_moment(field, str(value) if is_short else value, day_end=day_end)
+
+
 def read_exact_time(field: str, value: object) -> float:
     """Undoes `write_time`, and reads any other spelling as people mean it."""
     if isinstance(value, str) and (match := re.fullmatch(r"([-0-9]{10}T[:0-9]{8})(\.[0-9]{1,400})?Z", value)):
         return float(int(parse_moment(field, match[1])) + Decimal(match[2] or 0))
-    return parse_moment(field, value)
+    return read_time(field, value)
 
 
 def _name(field: str, value: object) -> str:
@@ -102,6 +108,6 @@ def _long(field: str, value: object) -> int:
 
 Name = Annotated[str, checked_by(_name)]
 Text = Annotated[str, checked_by(_text)]
-Time = Annotated[float, checked_by(parse_moment)]
+Time = Annotated[float, checked_by(read_time)]
 ExactTime = Annotated[float, checked_by(read_exact_time), PlainSerializer(write_time)]
 Long = Annotated[int, checked_by(_long), PlainSerializer(str)]

@@ -8,13 +8,13 @@ from typing import Annotated, Any
 from ..ingest.metadata import read_metadata
 from ..model.errors import InvalidInputError
 from ..model.memory import Memory
-from ..model.times import parse_moment, to_iso
-from .fields import Fields, Name, Text, Time, checked_by
+from ..model.times import to_iso
+from .fields import Fields, Name, Text, Time, checked_by, read_time
 from .schema import ByHand
 
 _ROLES = {"user": "user", "assistant": "model"}
 # mem0 keeps a memory through the whole of its last day.
-_LastDay = Annotated[float, checked_by(partial(parse_moment, day_end=True))]
+_LastDay = Annotated[float, checked_by(partial(read_time, day_end=True))]
 
 
 class _Memory(Fields):

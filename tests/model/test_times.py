@@ -68,7 +68,7 @@ def test_own_zone_and_time_of_day_win():
     "spelling",
     [
         *["03/04/2025", "3.4.2025 14:00", "13/05/25", "13 May 25", "May 2025", "2025-05", "May 13", "14:00"],
-        *["2025", 2025, 2025.0, 45790, "45790.5", "250513", 202505131400, "2025-02-30", "Tuesday"],
+        *["2025", 2025, "45790", "45790.5", "250513", 202505131400, "2025-02-30", "Tuesday"],
         *["2025-05-13 14:00 CST", "2025-05-13 14:00 +99:00", "", True, None, float("nan"), 10**400],
     ],
     ids=lambda value: str(value)[:24],
@@ -85,6 +85,11 @@ def test_any_text_is_read_or_refused(pieces):
     except InvalidInputError:
         return
     assert read(iso) == iso
+
+
+@pytest.mark.parametrize("seconds", [0, 999, 1000, 1000.0, 2025.5, 86_400, 12_345_678, -86_400])
+def test_number_is_epoch_seconds_however_small(seconds):
+    assert parse_moment("time", seconds) == seconds
 
 
 async def test_year_is_never_taken_for_epoch_seconds():
