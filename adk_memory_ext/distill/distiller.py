@@ -120,7 +120,8 @@ class Distiller:
         self, extractor: Extractor, turns: Sequence[Memory], known: Sequence[Memory], summary: Memory | None
     ) -> list[tuple[Memory, str | None]]:
         """Another library's error may quote a turn, so its words stay in the cause."""
-        zone, now, seconds = self._config.zone, self._config.now(), extractor.extract_timeout.total_seconds()
+        zone, now, limit = self._config.zone, self._config.now(), extractor.extract_timeout
+        seconds = limit.total_seconds() if limit else None
         try:
             async with asyncio.timeout(seconds):
                 extraction = await extractor.extract(
@@ -134,8 +135,9 @@ class Distiller:
         except MemoryServiceError as error:
             raise ExtractionError(str(error)) from error
         except TimeoutError as error:
+            waited = f"{seconds:g} s" if seconds else "time"
             raise NoAnswerError(
-                f"the model gave no answer in {seconds:g} s; check it, or raise the timeout"
+                f"the model gave no answer in {waited}; check it, or raise the timeout"
             ) from error
         except Exception as error:
             if is_over_quota(error, [turn.text for turn in turns]):

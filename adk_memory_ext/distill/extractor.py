@@ -8,6 +8,8 @@ from typing import Literal
 
 from google.adk.memory.memory_entry import MemoryEntry
 
+DEFAULT_TIMEOUT = timedelta(seconds=25)  # It lets a run end within 30 seconds.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Fact:
@@ -39,10 +41,11 @@ class Extractor(ABC):
     """Reads turns and says what is worth keeping. It sees one session of one user, and writes nothing itself.
 
     Attributes:
-        extract_timeout: How long one call of `extract` may take. The default lets a run end within 30 seconds.
+        extract_timeout: How long one call of `extract` may take. With None, it is 25 s where a run waits for it,
+            and as long as it needs elsewhere.
     """
 
-    extract_timeout: timedelta = timedelta(seconds=25)
+    extract_timeout: timedelta | None = DEFAULT_TIMEOUT
 
     @abstractmethod
     async def extract(
@@ -54,3 +57,16 @@ class Extractor(ABC):
         A malformed fact is left out. If the call raises, times out or gives only malformed facts, nothing is
         stored and the same turns are offered again later, in smaller groups if that fails too.
         """
+
+
+class TimeLimited(Extractor):
+    """An extractor that a run waits for, which therefore has a limit."""
+
+    def __init__(self, extractor: Extractor) -> None:
+        self._extractor = extractor
+        self.extract_timeout = extractor.extract_timeout or DEFAULT_TIMEOUT
+
+    async def extract(
+        self, *, turns: Sequence[MemoryEntry], known: Sequence[MemoryEntry], summary: str | None
+    ) -> Extraction:
+        return await self._extractor.extract(turns=turns, known=known, summary=summary)

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from ..ingest.text import spoken_text
 from ..model.errors import BackendError, ConfigurationError
 from ..runtime.timeouts import timeout_seconds
-from .extractor import Extraction, Extractor, Fact
+from .extractor import DEFAULT_TIMEOUT, Extraction, Extractor, Fact
 from .reading import CutOffError
 from .replies import read_reply
 
@@ -64,6 +64,8 @@ class LlmExtractor(Extractor):
         instruction: Added to the built-in instruction, for instance to say which topics matter.
         timeout: How long one model call may take.
     """
+
+    extract_timeout = DEFAULT_TIMEOUT
 
     def __init__(
         self, model: BaseLlm | str, *, instruction: str = "", timeout: timedelta | None = None
