@@ -3,7 +3,10 @@
 import json
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC
 from decimal import Decimal
+from difflib import get_close_matches
 from typing import Any
 
 from google.adk.agents.context import Context
@@ -25,10 +28,12 @@ from .records_owner import Owner
 _NAME_CHARS = 64  # The most that Gemini, OpenAI and Anthropic all allow a tool or a parameter.
 _MOST_RECORDS = 200
 _MOST_GROUPS = 100
+_MOST_VALUES, _VALUE_CHARS = 30, 80
+_BOUNDS = {"min": "at least", "max": "at most"}
 _TYPES = {"number": types.Type.NUMBER, "boolean": types.Type.BOOLEAN}
 _OWN_PARAMETERS = {
     "since": 'Only those recorded from this ISO 8601 time, day or month on, such as "2025-05".',
-    "until": "Only those recorded before this ISO 8601 time, or up to the end of this day or month.",
+    "until": "Only those recorded before this ISO 8601 time. A day or a month is the last that is included.",
     "order": 'The order of the page, "newest" by default. A "-" before a field puts its largest first.',
     "group_by": "Also gives the count and totals for each value of a field, or each period.",
     "limit": f"How many records to return, {DEFAULT_LIMIT} by default. It does not change the totals.",
@@ -54,11 +59,22 @@ class QueryTool(BaseTool):
         for field in fields:
             taken = {*_OWN_PARAMETERS, *self._fields, *(other.name for other in fields if other is not field)}
             self._fields[_valid_name(_free_name(field.name, taken, "field_"))] = field
+        # Providers agree on flat parameters alone, so each end of a range is one.
+        self._bounds: dict[str, tuple[Field, str]] = {}
+        for name, field in self._fields.items():
+            for end in _BOUNDS if field.kind in ("number", "time") and not field.choices else ():
+                free = _free_name(f"{end}_{name}", {*self._fields, *self._bounds}, "field_")
+                self._bounds[_valid_name(free)] = field, end
 
     def _get_declaration(self) -> types.FunctionDeclaration:
         fields = list(self._fields.values())
         choices = {"order": orders_of(fields), "group_by": groupings_of(fields)}
         properties = {name: _schema(field) for name, field in self._fields.items()}
+        for name, (field, end) in self._bounds.items():
+            properties[name] = types.Schema(
+                type=_TYPES.get(field.kind, types.Type.STRING),
+                description=f"Only those whose {field.name} is {_BOUNDS[end]} this.",
+            )
         for name, description in _OWN_PARAMETERS.items():
             type = types.Type.INTEGER if name in ("limit", "offset") else types.Type.STRING
             properties[name] = types.Schema(type=type, description=description, enum=choices.get(name))
@@ -93,24 +109,66 @@ class QueryTool(BaseTool):
 
     async def _answer(self, context: Context, args: Mapping[str, Any]) -> dict[str, Any]:
         # Models fill an optional parameter with "" or null as readily as they leave it out.
-        given = {name: value for name, value in args.items() if value not in (None, "", [])}
-        if unknown := given.keys() - self._fields.keys() - _OWN_PARAMETERS.keys():
-            valid = ", ".join([*self._fields, *_OWN_PARAMETERS])
-            raise InvalidInputError(f"{min(unknown)[:_NAME_CHARS]} is not a parameter; use {valid}")
-        owner = Owner.of(context)
+        given = {
+            name: value for name, value in args.items() if value not in (None, []) and str(value).strip()
+        }
+        valid = [*self._fields, *_OWN_PARAMETERS, *self._bounds]
+        if unknown := given.keys() - valid:
+            raise InvalidInputError(
+                f"{min(unknown)[:_NAME_CHARS]} is not a parameter; use {', '.join(valid)}"
+            )
+        owner, fields = Owner.of(context), list(self._fields.values())
+        since, until = (
+            str(given[name]).strip().removesuffix(".0") if name in given else None
+            for name in ("since", "until")
+        )
         query = RecordQuery(
             self._type,
-            list(self._fields.values()),
-            where={field.name: given[name] for name, field in self._fields.items() if name in given},
-            since=given.get("since"),
-            until=given.get("until"),
-            order=given.get("order", "newest"),
-            group_by=given.get("group_by"),
+            fields,
+            where=(where := self._where(given)),
+            since=since,
+            until=until,
+            order=_choice(given.get("order", "newest"), orders_of(fields)),
+            group_by=_choice(given.get("group_by"), groupings_of(fields)),
             limit=min(_count("limit", given.get("limit", DEFAULT_LIMIT)), _MOST_RECORDS),
             offset=_count("offset", given.get("offset", 0)),
             zone=owner.zone,
         )
-        return self._reply(await owner.query(query), query)
+        reply = self._reply(await owner.query(query), query)
+        if where and not reply["count"] and (stored := await self._stored_instead(owner, where)):
+            reply["note"] = (
+                "No record has the value given for the fields in stored_values, which lists some that they do"
+                " have. If one of these is meant, or the user set no such condition, call again"
+            )
+            reply["stored_values"] = stored
+        return reply
+
+    def _where(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        exact = {field.name: given[name] for name, field in self._fields.items() if name in given}
+        ranges: dict[str, Json] = {}
+        for name, (field, end) in self._bounds.items():
+            if name in given:
+                if field.name in exact:
+                    raise InvalidInputError(f"{field.name} has both a value and {name}; pass one of them")
+                ranges.setdefault(field.name, {})[end] = given[name]
+        return exact | ranges
+
+    async def _stored_instead(self, owner: Owner, where: Mapping[str, Any]) -> Json:
+        """Otherwise "Nvidia" for NVDA, or a 0 that only fills a parameter, would get a confident total of 0."""
+        stored, fields = {}, list(self._fields.values())
+        for name, field in self._fields.items():
+            wanted = where.get(field.name)
+            if field.choices or field.kind == "time" or not isinstance(wanted, str | int | float):
+                continue
+            with suppress(InvalidInputError):  # There are too many values to list.
+                found = await owner.query(RecordQuery(self._type, fields, group_by=field.name, limit=0))
+                keys = [each.key for each in sorted(found.groups, key=lambda each: -each.count)]
+                keys = [key for key in keys if key is not None]
+                if keys and field.comparable(wanted, UTC) not in {field.comparable(key, UTC) for key in keys}:
+                    values = {text.lower(): text for text in (str(key)[:_VALUE_CHARS] for key in keys)}
+                    close = get_close_matches(str(wanted)[:_VALUE_CHARS].lower(), values)
+                    stored[name] = [values[each] for each in dict.fromkeys([*close, *values])][:_MOST_VALUES]
+        return stored
 
     def _reply(self, found: RecordResult[Json], query: RecordQuery) -> dict[str, Any]:
         records = within(map(self._shown, found.records), self._max_chars)
@@ -173,6 +231,12 @@ def _valid_name(name: str) -> str:
     if name.isascii() and len(name) <= _NAME_CHARS:
         return plain
     return f"{plain[: _NAME_CHARS - 9]}_{digest_bytes(name, size=4).hex()}"
+
+
+def _choice(value: Any, choices: Sequence[str]) -> Any:
+    """The choice that a value names in another case. Any other value is left for the query to refuse."""
+    alike = (choice for choice in choices if choice.lower() == str(value).strip().lower())
+    return value if value is None or value in choices else next(alike, value)
 
 
 def _count(name: str, value: object) -> int:

@@ -168,11 +168,39 @@ async def test_groups_ignore_case_and_follow_the_order_of_their_sums():
         ({"since": "2025-09-02", "until": "2025-08-01"}, "swap"),
         ({"limit": -1}, "limit"),
         ({"offset": 1.5}, "offset"),
+        ({"amount": 5, "min_amount": 1}, "pass one of them"),
     ],
 )
 async def test_bad_argument_gets_a_reply_that_names_what_is_valid(args, words):
     reply = await ask(InMemoryMemoryService(), **args)
     assert reply.keys() == {"error"} and words in reply["error"]
+
+
+@pytest.mark.parametrize(
+    ("args", "count"),
+    [
+        ({"min_amount": 20}, 2),
+        ({"min_amount": "15", "max_amount": 20.0}, 1),
+        ({"symbol": " ", "since": " ", "fee": None}, 3),
+        ({"since": 2025, "until": 2025.0}, 3),
+        ({"order": "Oldest", "group_by": "Symbol"}, 3),
+    ],
+)
+async def test_arguments_as_models_send_them(args, count):
+    service = InMemoryMemoryService()
+    await seed(service, *[stored(symbol="NVDA", amount=amount) for amount in (10, 20, 30)])
+    assert (await ask(service, **args))["count"] == count
+
+
+async def test_value_that_no_record_has_gets_those_that_they_do_have():
+    service = InMemoryMemoryService()
+    await seed(
+        service, *[stored(symbol=f"S{n}", amount=5) for n in range(40)], stored(symbol="NVDA", amount=5)
+    )
+    reply = await ask(service, symbol="Nvidia", amount=0)
+    assert reply["count"] == 0 and reply["stored_values"]["amount"] == ["5"]
+    assert reply["stored_values"]["symbol"][0] == "NVDA" and len(reply["stored_values"]["symbol"]) == 30
+    assert (await ask(service, symbol="nvda", since="2026")).keys() == {"count", "totals", "records"}
 
 
 class Size(Enum):
@@ -217,7 +245,7 @@ def test_declaration_is_one_that_each_provider_takes():
     tool = _function_declaration_to_tool_param(parcels.query_tool()._get_declaration())["function"]
     properties = tool["parameters"]["properties"]
     assert all(re.fullmatch(r"[A-Za-z_]\w{0,63}", name, re.ASCII) for name in [tool["name"], *properties])
-    assert len(properties) == 7 + 6 and not tool["parameters"].get("required")
+    assert len(properties) == 7 + 6 + 3 * 2 and not tool["parameters"].get("required")
     for schema in properties.values():
         assert schema.keys() <= {"type", "description", "enum"}
         assert schema["type"] in (
