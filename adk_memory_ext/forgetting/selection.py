@@ -8,11 +8,14 @@ from typing import Literal
 from more_itertools import split_before
 
 from ..index.analysis import fold
+from ..index.clauses import clauses_of
 from ..index.small_talk import is_assent, is_small_talk
 from ..ledger.destroying import without_sources
 from ..model.memory import Memory
 from . import words
+from .stated import statements_on
 from .subject import Subject, joined
+from .values import Values
 
 Reason = Literal["mentions", "meaning", "reply", "follows", "source", "derived"]
 
@@ -54,6 +57,7 @@ def about(
         near: The ids of those that are near the topic in meaning.
     """
     selection = _Selection(subject, sorted(memories, key=lambda each: (each.time, each.order)))
+    selection.add_statements()
     for _ in range(_NAME_ROUNDS):
         selection.add_mentions(near)
         selection.add_sources()
@@ -72,16 +76,26 @@ class _Selection:
         self.chosen: dict[int, Reason] = {}
         self._subject = subject
         self._texts = [joined(_all_text(memory)) for memory in memories]
-        self._name_answers: set[int] = set()
+        self._values = Values()
+        self._questions: dict[int, str] = {}  # What each turn that follows was asked, if anything.
         self._sessions: dict[str | None, list[int]] = defaultdict(list)
         for at, memory in enumerate(memories):
             if memory.identity == "event" and memory.status != "superseded":
                 self._sessions[memory.session_id].append(at)
 
+    def add_statements(self) -> None:
+        """Those that tell what the topic asks for, in other words."""
+        for at, memory in enumerate(self.memories if self._subject.topics else ()):
+            for clause, names in statements_on(memory, self._subject.topics):
+                self.chosen[at] = "mentions"
+                self._values.add_names(names)
+                if self._subject.has_identifier:
+                    self._values.add_identifier(clause)
+
     def add_mentions(self, near: Collection[str]) -> None:
         subject = self._subject
         for at, (memory, text) in enumerate(zip(self.memories, self._texts, strict=True)):
-            if subject.is_in(text, subject.terms_of(text)):
+            if subject.is_in(text, subject.terms_of(text)) or self._has_value(text):
                 self.chosen[at] = "mentions"
             # To an embedder one person is much like another, so people are found by words alone.
             elif memory.id in near and memory.status == "current" and not subject.is_person:
@@ -109,13 +123,26 @@ class _Selection:
 
     def learn_names(self) -> bool:
         """An agent's reply may name anyone, so names are learnt from the user's turns and from facts."""
-        learnt = [
-            self._subject.learn_names(self._texts[at][:_SPOKEN_CHARS], is_answer=at in self._name_answers)
-            for at, reason in self.chosen.items()
-            if reason != "meaning"
-            and (self.memories[at].role == "user" or self.memories[at].identity != "event")
-        ]
-        return any(learnt)
+        subject, values, is_new = self._subject, len(self._values), False
+        for at, reason in self.chosen.items():
+            memory, text = self.memories[at], self._texts[at][:_SPOKEN_CHARS]
+            if reason == "meaning" or (memory.role != "user" and memory.identity == "event"):
+                continue
+            question = self._questions.get(at, "")
+            is_new |= subject.learn_names(text, is_answer="name" in question or "called" in question)
+            if subject.has_identifier and not memory.type:
+                # "It is 555 0100" is on the subject by its key, or by what was asked.
+                label = f"{question} {(memory.key or '').replace('_', ' ')}"
+                for clause in (text[each.body : each.end] for each in clauses_of(text)):
+                    if any(subject.is_in(each, subject.terms_of(each)) for each in (clause, label.strip())):
+                        self._values.add_identifier(clause)
+        return is_new or len(self._values) > values
+
+    def _has_value(self, text: str) -> bool:
+        """Others may live in the user's town, or work for their employer."""
+        return self._values.has_identifier(text) or (
+            self._values.has_name(text) and self._subject.someone_else_in(text) is None
+        )
 
     def _follow(self, exchanges: Iterator[list[int]]) -> None:
         """Walks one session. An exchange is a turn of the user's and the replies to it."""
@@ -126,8 +153,7 @@ class _Selection:
             text = self._texts[first][:_SPOKEN_CHARS]
             if first not in self.chosen and self._goes_on(text, distance, question, pronouns):
                 self.chosen[first] = "follows"
-                if "name" in question or "called" in question:
-                    self._name_answers.add(first)
+                self._questions[first] = question
             if first in self.chosen:
                 for at in replies:
                     self.chosen.setdefault(at, "reply")

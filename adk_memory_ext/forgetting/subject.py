@@ -3,14 +3,18 @@
 import math
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from ..index.analysis import analyzer_for, fold
 from ..index.blobs import without_blobs
+from ..index.claims import Level
 from ..index.grammar import TIME, TRAITS
 from ..index.lexicon import STOP_WORDS
+from ..index.topics import vocabulary
 from ..model.errors import InvalidInputError
 from . import words
+from .stated import topics_named
 
 TOPIC_CHARS = 1_000
 _MOST_NAMES = 100  # More than this are a list that was pasted, and not people who are spoken of.
@@ -26,7 +30,14 @@ _MAY_BE_COMPOUND = re.compile(r"(?:ex|former|step|half)[-‐‑– ]|in[-‐‑ 
 _PERSON = rf"(?:ex|step|half)?(?P<relation>{_RELATION})(?:inlaw)?|ex"
 _SOMEONE = re.compile(rf"(?i)\b(?:my|our) (?:\w+ )?(?P<who>{_PERSON})\b")
 
-_NOT_NAMES = STOP_WORDS | TRAITS[TIME] | words.RELATIONS | words.NOT_NAMES
+_NOT_NAMES = STOP_WORDS | TRAITS[TIME] | words.RELATIONS
+_NOT_NAMED_TOPICS = frozenset({"nationality", "religion"})  # "My wife is German" does not give her name.
+# What these subjects stand for is known by its shape, whatever it is called.
+_SHAPES = {
+    r"(?:credit|debit|bank|payment) cards?": r"\b[2-6]\d{3}([ -]?)(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{5})\b",
+    r"social security|\bssn\b": r"\b\d{3}-\d\d-\d{4}\b|\bssn\b|social security n",
+}
+_AFTER_ANOTHERS = words.DETERMINERS | {"of", "for"}
 _WORD = re.compile(r"\S+")
 _ENDING = re.compile(r"(?:['’]s)?\W*$")
 _LIST = re.compile(r"(?i)[;,]|\b(?:and|or|including)\b")
@@ -43,11 +54,19 @@ _CLAUSE_END = re.compile(r"(?<!\bDr)(?<!\bMr)(?<!\bMs)(?<!\bMrs)[.!?;\n]|\b(?:an
 
 
 class _Phrase(NamedTuple):
-    """One way to speak of a subject: with all the `required` terms, and `needed` of the `terms`."""
+    """One way to speak of a subject: with all the `required` terms, and `needed` of the `terms`.
+
+    Attributes:
+        pairs: Terms that are next to each other in the topic. Another word in place of the first makes another
+            thing of the second: a library card is not a credit card.
+        is_own: It is something that everyone has, such as a name, so it counts only where it is the user's.
+    """
 
     terms: frozenset[int]
     needed: int
     required: frozenset[int] = frozenset()
+    pairs: tuple[tuple[int, int], ...] = ()
+    is_own: bool = False
 
     def is_in(self, terms: set[int]) -> bool:
         return self.required <= terms and len(self.terms & terms) >= self.needed
@@ -82,6 +101,8 @@ class Subject:
         pronouns: Those that can stand for it. A subject that is not known to be a person takes "it" too.
         related_terms: Those with which talk of it goes on.
         keywords: Its words without the rest. To an embedder, "my" would bring it near all that has "my".
+        topics: Those of the vocabulary that it names, each with how directly a memory must speak to it.
+        has_identifier: Its value is a number, a code or an address.
         learnt: The first word of each name that texts have given it.
     """
 
@@ -94,27 +115,39 @@ class Subject:
         self._people: set[str] = set()
         self.learnt: list[str] = []
         self.keywords: list[str] = []
+        self.topics: dict[str, Level] = {}
+        self._shapes = [shape for name, shape in _SHAPES.items() if re.search(name, topic, re.IGNORECASE)]
         parts = _LIST.split(joined(topic))
         self._phrases = [phrase for part in parts for phrase in self._read(part, is_first=part is parts[0])]
-        if not self._phrases:
+        if not self._phrases and not self.topics:
             raise InvalidInputError(
                 'topic names no subject; pass one, such as "my ex-wife". To destroy all of a user, use erase'
             )
         self._note_terms()
         relations = {match["relation"] for who in self._people if (match := re.fullmatch(_PERSON, who))}
         self.is_person = bool(relations - {"dog", "cat"})
+        self.has_identifier = not self.is_person and bool(
+            {"address", "email", "phone_number"} & self.topics.keys()
+            or self._terms & self.terms_of(" ".join(words.IDENTIFIED))
+        )
         self.pronouns = words.PRONOUNS_BY_LANGUAGE.get(language, frozenset()).union(
             () if relations and relations <= words.MEN else words.SHE,
             () if relations and relations <= words.WOMEN else words.HE,
             () if relations and relations <= words.WOMEN | words.MEN else words.THEY,
         )
+        if self.topics and not relations and "pet" not in self.topics:
+            self.pronouns = frozenset()
 
     def terms_of(self, text: str) -> set[int]:
         return set(self._analyzer.terms(text.split()))
 
     def is_in(self, text: str, terms: set[int]) -> bool:
         """Whether a text, which has these `terms`, has the topic's words or a name that stands for it."""
-        if not self._terms.isdisjoint(terms) and any(phrase.is_in(terms) for phrase in self._phrases):
+        if not self._terms.isdisjoint(terms) and any(
+            phrase.is_in(terms) and self._is_meant(phrase, text, terms) for phrase in self._phrases
+        ):
+            return True
+        if any(re.search(shape, text, re.IGNORECASE) for shape in self._shapes):
             return True
         return not terms.isdisjoint(self._names) and self._is_named_in(text)
 
@@ -140,6 +173,34 @@ class Subject:
         self.learnt += new
         return self._learn_relation(text) or bool(new)
 
+    def _is_meant(self, phrase: _Phrase, text: str, terms: set[int]) -> bool:
+        """Whether the phrase's words, which a text has, are used of the subject and not of something else."""
+        if phrase.is_own:
+            return any(
+                # "The name of the film" and "Name a film" are not the user's name.
+                before in words.OWNERS
+                or (before in ("", "the", "i", "we", "you") and after not in _AFTER_ANOTHERS)
+                for before, after in self._neighbours(text, phrase.terms)
+            )
+        return all(
+            any(not self.terms_of(before) for before, _ in self._neighbours(text, phrase.terms, second))
+            for first, second in phrase.pairs
+            if second in terms and first not in terms
+        )
+
+    def _neighbours(
+        self, text: str, terms: frozenset[int], wanted: int | None = None
+    ) -> Iterator[tuple[str, str]]:
+        """The words around each of the `terms`, or the `wanted` one. The others and neutral words are passed."""
+        for sentence in re.split(r"[.!?:;,]\s|\n", fold(text)):
+            before = ""
+            for word, after in pairwise([*sentence.split(), ""]):
+                own = terms & self.terms_of(word)
+                if own and wanted in (None, *own):
+                    yield before, after
+                elif not own and word not in words.NEUTRAL:
+                    before = word.strip("\"'(*")
+
     def _note_terms(self) -> None:
         self._terms = frozenset().union(*(phrase.terms for phrase in self._phrases))
         has_parted = any(who.startswith("ex") for who in self._people) or self._terms & self.terms_of(
@@ -162,7 +223,12 @@ class Subject:
     def _add_name(self, name: str) -> bool:
         """Returns whether it is a name, and a new one."""
         count = len(self._names)
-        parts = [part for part in name.split() if fold(part) not in _NOT_NAMES]
+        parts = [
+            part
+            for part in name.split()
+            if fold(part) not in _NOT_NAMES
+            and _NOT_NAMED_TOPICS.isdisjoint(vocabulary().members.get(fold(part), ()))
+        ]
         terms = self.terms_of(" ".join(parts))
         # A surname alone may be a whole family's.
         if parts and len(self._names) < _MOST_NAMES:
@@ -200,7 +266,16 @@ class Subject:
         kept = {word: plain for word, plain in kept.items() if plain not in words.GENERAL} or kept
         people = [word for word, plain in kept.items() if re.fullmatch(_PERSON, plain)]
         self._people.update(kept[word] for word in people)
-        names = [word for word in kept if word[0].isupper() and word not in people]
+        if len(kept) == 1 and (group := words.GROUPS.get(*kept.values())):
+            self._people |= group
+            yield from (phrase for who in group for phrase in self._person(who, ""))
+            return
+        for terms in map(self.terms_of, words.ALIKE.get(" ".join(kept.values()), ())):
+            yield _Phrase(frozenset(terms), len(terms))
+        is_pet = {kept[word] for word in people} <= {"dog", "cat"}
+        topics = topics_named(part, list(kept.values())) if is_pet else {}
+        self.topics |= topics
+        names = [word for word in kept if word[0].isupper() and word not in people and not topics]
         if names:
             kept = {
                 word: plain
@@ -218,10 +293,16 @@ class Subject:
             self._add_name(" ".join(names))
             self._needs_capital |= self.terms_of(names[0])
         # Of "blood-test" only the parts count, so that "blood test" is found.
-        terms = frozenset(self.terms_of(" ".join(kept).replace("-", " ")))
-        if terms:
-            required = self.terms_of(" ".join(people + names).replace("-", " "))
-            yield _Phrase(terms, math.ceil(len(terms) * 2 / 3), frozenset(required))
+        if terms := frozenset(self.terms_of(" ".join(kept).replace("-", " "))):
+            numbered = [first for first, second in pairwise(bare) if second == "number"]
+            required = self.terms_of(" ".join(people + names + numbered).replace("-", " ")) & terms
+            pairs = [
+                (min(self.terms_of(first)), min(self.terms_of(second)))
+                for first, second in pairwise(written)
+                if first in kept and second in kept
+            ]
+            is_own = len(written) > 1 and any(vocabulary().topics[name].holds != "many" for name in topics)
+            yield _Phrase(terms, math.ceil(len(terms) * 2 / 3), frozenset(required), tuple(pairs), is_own)
 
     def _person(self, who: str, name: str) -> Iterator[_Phrase]:
         self._add_name(name)

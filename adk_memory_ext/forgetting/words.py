@@ -6,13 +6,13 @@ from ..index.lexicon import words
 FRAMING = words("""
     forget delete erase remove wipe everything thing things stuff info information detail details fact
     memory mention mentioned regarding concerning related relating involving said told talked discussed
-    conversation chat know see seeing get go going take taking called named
+    conversation chat know see seeing get go going take taking called named user
 """)
 
 # Nouns that a subject is often named with, but seldom spoken of with: "my HIV status", "the Japan trip".
 GENERAL = words("""
     status diagnosis condition situation history problem problems issue issues story matter incident
-    plan plans trip holiday vacation visit home current session sessions
+    plan plans trip holiday vacation visit home current session sessions data records
 """)
 # The same, but only beside a name: "my old job at Stripe" is all about Stripe, while "my old car" is not any car.
 GENERAL_BESIDE_NAMES = words("old new former job work time years life")
@@ -20,12 +20,32 @@ GENERAL_BESIDE_NAMES = words("old new former job work time years life")
 # First words of a name that do not stand for it, as a person's first name does.
 NAME_PREFIXES = words("new project operation san santa los las saint st north south east west dr mr mrs ms")
 
-# They have a capital in "my wife is German", and are not her name.
-NOT_NAMES = words("""
-    american australian brazilian canadian catholic christian dutch french german greek hindu indian iranian
-    italian korean mexican muslim nigerian norwegian russian swiss thai ukrainian welsh
-""")
 DETERMINERS = words("a an the this that some any my your no")
+# Before a noun, these leave it the user's: "my new address", but not "Anna's address" or "my email address".
+OWNERS = words("my our your user's at")
+NEUTRAL = words("new old own current previous former full first last real exact main home")
+
+# Words for one private matter that have no stem in common. Each stands for the others.
+_ALIKE = """
+    pregnancy pregnant, epilepsy epileptic, asthma asthmatic, autism autistic, dyslexia dyslexic, sobriety sober,
+    anorexia anorexic, bulimia bulimic, schizophrenia schizophrenic, anxiety anxious, bankruptcy bankrupt,
+    miscarriage miscarried, therapy therapist, redundancy redundant
+"""
+_SEXUALITY = words("sexuality gay lesbian bisexual queer asexual")
+ALIKE = {
+    **{word: group for group in map(words, _ALIKE.split(",")) for word in group},
+    **dict.fromkeys(("sexuality", "sexual orientation"), _SEXUALITY),
+    "criminal record": words("arrested convicted conviction prison jail probation parole felony dui"),
+}
+
+# Subjects whose value is a number, a code or an address.
+IDENTIFIED = words("number card address email plate passport iban ssn code id account")
+
+# Words of the vocabulary's topics that as often mean something else.
+AMBIGUOUS = words("""
+    condition conditions stroke blind tablet tablets capsule injection lithium supplement doc stress stressed panic
+    meditation lent temple orthodox labour conservative progressive liberal rent landlord lease shepherd breed
+""")
 
 # Talk of a former partner often goes on in these words, with no pronoun.
 SEPARATION = words(
@@ -37,6 +57,15 @@ WOMEN = words("wife girlfriend gf fiancee mother mum mom sister daughter aunt ni
 MEN = words("husband boyfriend bf fiance father dad brother son uncle nephew grandfather grandpa")
 # A user has one of these, as a rule, so "my boss Priya" is also meant by "my boss".
 SOLE_RELATIONS = PARTNERS | words("mother mum mom father dad boss manager therapist landlord dog cat")
+_CHILDREN, _PARENTS = words("son daughter baby kids"), words("mother father parents")
+GROUPS = {
+    **dict.fromkeys(("kids", "children"), _CHILDREN),
+    "parents": _PARENTS,
+    "siblings": words("brother sister siblings"),
+    "family": _CHILDREN
+    | _PARENTS
+    | words("family wife husband brother sister aunt uncle cousin grandma grandpa"),
+}
 RELATIONS = (
     SOLE_RELATIONS
     | WOMEN
