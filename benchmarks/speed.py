@@ -16,6 +16,7 @@ import tracemalloc
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from importlib.util import find_spec
 from itertools import count, cycle, islice
 from pathlib import Path
@@ -27,7 +28,7 @@ from google.adk import memory as adk
 from google.adk.sessions.session import Session
 from rich.progress import track
 
-from adk_memory_ext import InMemoryMemoryService, SqliteMemoryService
+from adk_memory_ext import InMemoryMemoryService, MemoryService, SqliteMemoryService
 from adk_memory_ext.backends import Embedder, LocalEmbedder
 
 from .conversations import Turn, load
@@ -89,6 +90,13 @@ async def timed(work: Awaitable[object]) -> float:
 
 def search(service: adk.BaseMemoryService, query: str, user: str = "user") -> Awaitable[object]:
     return service.search_memory(app_name=APP, user_id=user, query=query)
+
+
+async def saved_in_full(service: adk.BaseMemoryService, session: Session) -> None:
+    """A save waits only briefly for its vectors, so the rest are waited for here."""
+    await service.add_session_to_memory(session)
+    if isinstance(service, MemoryService):
+        await service.sweep()
 
 
 async def searches(services: dict[str, adk.BaseMemoryService], corpus: Corpus, rounds: int) -> Times:
@@ -178,6 +186,7 @@ class Benchmark:
             warm = await searches(services, self.corpus, 15)
             self.compare(f"Search, {size:,} memories", warm)
             if size == self.sizes[-1]:
+                await self.profiles(services["ours"], size)
                 self.compare(f"Search straight after a write, {size:,}", await self.after_writes(services))
                 rates = ", ".join(f"{size / sum(saves[name]):,.0f}" for name in services)
                 self.compare(f"Save a new session of {SESSION_TURNS} turns ({rates} events/s)", saves)
@@ -199,6 +208,25 @@ class Benchmark:
                 )
                 times[name].append(await timed(search(service, question)))
         return times
+
+    async def profiles(self, service: SqliteMemoryService, size: int) -> None:
+        """A turn also searches, which takes in the write. What is timed is what the profile adds to that."""
+        turns = self.corpus.turns(100)
+        news = [replace(turn, text=f"I am {20 + n} years old.") for n, turn in enumerate(turns[:50:2])]
+        for label, written in (
+            ("", []),
+            (" after a write", turns[50:]),
+            (" after a write that changes it", news),
+        ):
+            times = []
+            for turn in written or [None] * 50:
+                if turn:
+                    await service.add_events_to_memory(
+                        app_name=APP, user_id="user", events=[event_of(turn)], session_id="profile"
+                    )
+                await search(service, next(self.corpus.questions))
+                times.append(await timed(service.profile(app_name=APP, user_id="user")))
+            self.limits.append([f"Profile of {size:,}{label}", f"{milliseconds(times)} ms"])
 
     async def many_users(self) -> None:
         users = [f"user-{number}" for number in range(self.users // 10)]
@@ -249,7 +277,7 @@ class Benchmark:
                 services["mem0, the same embedder"] = Mem0(self.folder, LocalEmbedder())
         sessions = list(self.corpus.sessions("user", size))
         saves = {
-            name: [await timed(service.add_session_to_memory(each)) for each in sessions]
+            name: [await timed(saved_in_full(service, each)) for each in sessions]
             for name, service in services.items()
         }
         for name, times in (await searches(services, self.corpus, 5)).items():

@@ -76,16 +76,15 @@ def _plain(text: str) -> str:
 
 def _known_form(word: str) -> str | None:
     """The word as the phrases have it: "thanks" for "thankssss"."""
-    known, by_squeezed = _vocabulary()
-    if word in known:
+    if word in _vocabulary():
         return word
     if _LAUGHTER.fullmatch(word):
         return "haha"
-    return by_squeezed.get(_REPEATS.sub(r"\1", word)) if _DRAWN_OUT.search(word) else None
+    return _by_squeezed().get(_REPEATS.sub(r"\1", word)) if _DRAWN_OUT.search(word) else None
 
 
 @cache
-def _phrases() -> dict[tuple[str, ...], _Kind]:
+def _written_out() -> dict[str, _Kind]:
     lists: dict[_Kind, str] = {
         "filler": phrases.FILLERS,
         "reaction": phrases.REACTIONS,
@@ -95,7 +94,7 @@ def _phrases() -> dict[tuple[str, ...], _Kind]:
         "answer": phrases.ANSWERS,
     }
     return {
-        tuple(_WORD.findall("".join(parts))): kind
+        "".join(parts): kind
         for kind, listed in lists.items()
         for pattern in _plain(listed).split(",")
         for parts in product(*(choice.split("|") for choice in _CHOICE.split(pattern)))
@@ -103,6 +102,16 @@ def _phrases() -> dict[tuple[str, ...], _Kind]:
 
 
 @cache
-def _vocabulary() -> tuple[frozenset[str], dict[str, str]]:
-    known = frozenset(word for phrase in _phrases() for word in phrase)
-    return known, {_REPEATS.sub(r"\1", word): word for word in sorted(known, key=lambda w: (len(w), w))}
+def _phrases() -> dict[tuple[str, ...], _Kind]:
+    return {tuple(_WORD.findall(phrase)): kind for phrase, kind in _written_out().items()}
+
+
+@cache
+def _vocabulary() -> frozenset[str]:
+    """A process's first search waits for this, and mostly needs no other table."""
+    return frozenset(_WORD.findall(" ".join(set(" ".join(_written_out()).split()))))
+
+
+@cache
+def _by_squeezed() -> dict[str, str]:
+    return {_REPEATS.sub(r"\1", word): word for word in sorted(_vocabulary(), key=lambda w: (len(w), w))}

@@ -16,7 +16,6 @@ from ..runtime.timeouts import Allowance
 from ..runtime.workers import Workers
 from .drafts import Draft, checked_text
 from .metadata import checked_json, fields_of
-from .secrets import redact_secrets as redact_secrets
 
 logger = logging.getLogger(__name__)
 

@@ -11,7 +11,6 @@ from ..model.memory import Memory
 from ..model.results import Explanation, Version
 from ..model.times import to_datetime
 from .codec import decode
-from .decisions import inherit as inherit
 from .decisions import key_family
 from .ledger import Ledger, holds_memory, is_expired, marker_for
 

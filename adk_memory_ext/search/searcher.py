@@ -66,7 +66,7 @@ class Searcher:
         shared: Sequence[SharedScope],
     ) -> list[SearchHit]:
         """Searches a scope and the `shared` ones, and ranks all into one list."""
-        has_subject = has_meaning(text)
+        has_subject = bool(self._vectors or self._config.reranker) and has_meaning(text)
         reranker = self._config.reranker if has_subject else None
         query = Query(
             text=text,
@@ -77,7 +77,7 @@ class Searcher:
             filter=filter,
             why=why,
         )
-        plain = to_embed(text)
+        plain = to_embed(text) if has_subject else ""
         # An English model would only add noise to the words of another language.
         if (
             self._vectors
