@@ -11,7 +11,7 @@ from ..model.filter import labels_of
 from ..model.memory import Memory
 from . import grammar, layout
 from .analysis import ANALYZER_VERSION, Analyzer, analyzer_for
-from .claims import Claim, Level
+from .claims import Claim, Level, told_by_question
 from .clauses import Clause, Mood, ends_play, starts_play
 from .day_mentions import day_mentions, may_mention_day
 from .layout import ASKED, is_outdated, label_of, number_label
@@ -189,10 +189,13 @@ def _personal(memory: Memory, clauses: Sequence[Clause]) -> _Passage:
     if others and not own:
         flags |= layout.OF_OTHERS
     if passage.asked:
-        mask = reader.mask_of(passage.asked.split())
+        mask = reader.mask_of(asked := passage.asked.split())
         if mask & grammar.CHANGE:  # "What do I do, now that it has moved to 4:30?" tells of the change.
             flags |= _FLAGS_OF_TRAITS[mask & (grammar.CHANGE | grammar.NUMBER)]
-        if mask & grammar.SELF and not own and not _SEEKS_ADVICE.search(passage.asked.lower()):
+        told = told_by_question(asked, mask) if mask & (grammar.OWNS | grammar.NUMBER) else ()
+        for name in told:
+            passage.levels[name] = max(Level.HINTED, passage.levels.get(name, Level.HINTED))
+        if mask & grammar.SELF and not own and not told and not _SEEKS_ADVICE.search(passage.asked.lower()):
             flags |= layout.RECALLS * (len(passage.stated.split()) < 5)
         else:
             passage.levels = dict.fromkeys(reader.topics_in(mask), Level.MENTIONED) | passage.levels

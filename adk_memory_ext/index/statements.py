@@ -142,4 +142,5 @@ def _in_first_person(fact: str) -> str:
     said, count = _THE_USER.subn(lambda match: "my" if match.lastgroup else "i", fact)
     if count or tokenizer().mask_of(fact.split()[:1]) & grammar.SELF:
         return said
-    return f"i {fact}" if _PREDICATE.match(fact) else f"{fact} , i be {fact} , i have {fact} , my {fact}"
+    plain = fact[:1].lower() + fact[1:]  # Its capital does not make it a name.
+    return f"i {fact}" if _PREDICATE.match(fact) else f"{fact} , i be {plain} , i have {plain} , my {plain}"
