@@ -76,7 +76,10 @@ def vocabulary() -> Vocabulary:
     for name, table in tables.items():
         options = {key: table[key] for key in ("holds", "profile", "safety", "bears_on") if key in table}
         topic = topics[name] = Topic(name, **options)
-        listed = {key: table.get(key, "").split() for key in ("words", "endings", "cues")} | {"asks": []}
+        listed: dict[str, list[str]] = {
+            key: table.get(key, "").split() for key in ("words", "endings", "cues")
+        }
+        listed["asks"] = []
         for source in table.get("includes", ()):
             listed["words"] += tables[source]["words"].split()
             listed["endings"] += tables[source].get("endings", "").split()
