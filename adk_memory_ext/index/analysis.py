@@ -120,7 +120,7 @@ class Analyzer(dict[str, tuple[int, ...]]):
         return chain.from_iterable(map(self.__getitem__, words))
 
     def terms(self, words: Iterable[str]) -> list[int]:
-        return list(self.read(words))
+        return [term for word in words for term in self[word]]
 
     def every_word(self, text: str) -> list[int]:
         """Terms for a text that has nothing but stop words."""

@@ -26,6 +26,8 @@ def leading(index: ScopeIndex, rows: Rows, scores: Floats, count: int) -> Rows:
     while True:
         best = index.best(rows, scores, depth)
         names = _groups(index, best)
+        if max(Counter(names[:count]).values()) <= most:
+            return best[:count]
         seen: Counter[int] = Counter()
         kept = []
         for row, name in zip(best.tolist(), names, strict=True):

@@ -50,7 +50,9 @@ def rank(index: ScopeIndex, query: Query) -> Ranking:
         ranking = _session(index, evidence.intent.session, query.limit, allowed)
     else:
         ranking = _records(evidence, query, allowed) if evidence.intent.types else Ranking()
-        if len(ranking) < query.limit:
+        if not ranking:
+            ranking = _matches(evidence, query, allowed)
+        elif len(ranking) < query.limit:
             shown, more = {item.key for item in ranking}, _matches(evidence, query, allowed)
             ranking = Ranking(
                 ranking + [item for item in more if item.key not in shown], ranking.matched or more.matched
