@@ -1,6 +1,10 @@
-"""Splits what a user wrote into clauses, and tells statements from questions and from words that are not theirs."""
+"""Splits what a user wrote into clauses, and tells statements from questions and from words that are not theirs.
+
+The patterns are matched against the text in lower case, which is about twice as quick as ignoring case.
+"""
 
 import re
+from collections.abc import Iterable
 from enum import Enum
 from typing import NamedTuple
 
@@ -55,26 +59,22 @@ _BOUNDARY = re.compile(
     r"|(?:since|because|given|considering) (?:the|that|it|he|she|they)\b"
     r"|(?:can|could) (?:you|u) |(?:what|how|where) (?:should|do|can) i )"
     rf"|,? (?P<implied>)(?=(?:and|but) (?:now |just |then )?(?:{_DID}|{_DO}) )"
-    rf"|, (?P<listed>)(?=(?:live|work|have|got|bought|moved|joined|started) (?!is |was |you )))",
-    re.IGNORECASE,
+    rf"|, (?P<listed>)(?=(?:live|work|have|got|bought|moved|joined|started) (?!is |was |you )))"
 )
 _OPENING = re.compile(
     rf"(?:(?:{_JOINING}|also|oh|well|ok|okay|hi|hey|hello|yes|yeah|no(?=[,:!]| {_I})|fyi|actually|anyway|by the way"
     r"|(?:please )?(?:remember|note)(?: that)?|(?:quick |life |small )?update|(?:big |good )?news|edit|ps|ugh|lol"
     r"|just|finally|recently|then|now|as(?= i\b))\b[,:!]? +){0,8}+"
-    rf"(?:(?P<asking>{_ASKING})|(?P<self>{_I})|(?P<did>(?:{_DID}|{_DOING}) (?!by |is |the following)))?",
-    re.IGNORECASE,
+    rf"(?:(?P<asking>{_ASKING})|(?P<self>{_I})|(?P<did>(?:{_DID}|{_DOING}) (?!by |is |the following)))?"
 )
 # After one of these, "and moved to Paris" is not something that the speaker did.
 _OTHER_SUBJECT = re.compile(
-    r"(?i:^(?:my|our)\b(?! name)|\b(?:who|s?he|they|would|might|could|should|will|wish|if|wanna|gonna)\b|['’](?:d|ll) "
-    r"|\b(?:want|like|love|plan|planning|going|hope|hoping|need|have|used|trying|about) to\b|\bmy \w+ \w+ed\b)"
+    r"^(?:my|our)\b(?! name)|\b(?:who|s?he|they|would|might|could|should|will|wish|if|wanna|gonna)\b|['’](?:d|ll) "
+    r"|\b(?:want|like|love|plan|planning|going|hope|hoping|need|have|used|trying|about) to\b|\bmy \w+ \w+ed\b"
 )
-_NAMING = re.compile(
-    r"(?:(?:his|her) name(?: is|['’]s)|(?:calling|(?:we|i) named) (?:him|her)) \w", re.IGNORECASE
-)
-_SUPPOSES = re.compile(rf"(?:what )?if {_I}", re.IGNORECASE)
-_ASKS = re.compile(_ASKING, re.IGNORECASE)
+_NAMING = re.compile(r"(?:(?:his|her) name(?: is|['’]s)|(?:calling|(?:we|i) named) (?:him|her)) \w")
+_SUPPOSES = re.compile(rf"(?:what )?if {_I}")
+_ASKS = re.compile(_ASKING)
 _FENCED = re.compile(r"\s*```.*?```", re.DOTALL)
 _ABBREVIATION = re.compile(r"\b(?:Dr|Mr|Mrs|Ms|St|Prof|vs|approx|e\.g|i\.e|dr)$")
 # An order to the agent begins a sentence, or follows one of these. "I can't imagine why" is none.
@@ -120,36 +120,54 @@ _NOT_THEIRS = re.compile(
     r"(?! (?:for|about) (?:my|our)\b)"
     rf"|{_INTRODUCING}[^.!:\n]{{0,80}}(?::\s|\n\n)|(?:check|review|{_TEXT})\b[^.!:\n]{{0,80}}: ?\n)"
     r"|^(?:dear \w|from: |subject: |-+ ?forwarded)",
-    re.IGNORECASE | re.MULTILINE,
+    re.MULTILINE,
 )
-# Nothing above can match without one of these, and most turns have none.
-_MAY_QUOTE = re.compile(
-    r"[`>\"“「‘:\n]|'[IiMm](?<!\w..)|play|retend|haracter|ct as|ct like|magine|uppose|ssume|ypothet|ay [Iimw]|ou are"
-    r"|ou['’]re|ll be|story|poem|song|scen|logue|fiction|ear \w|game|novel|dream|campaign|script|simulation"
-)
-_STARTS_PLAY = re.compile(_PLAY, re.IGNORECASE)
+_STARTS_PLAY = re.compile(_PLAY)
 _ENDS_PLAY = re.compile(
     r"(?:stop|end|quit|enough|done with|no more) (?:of )?(?:the |this |that )?(?:role-? ?play|pretend|game|story)"
     r"|(?:out of|break(?:ing)?) character|\booc\b|in real life|\birl\b"
-    r"|back to (?:reality|normal|real)|seriously,|for real",
-    re.IGNORECASE,
+    r"|back to (?:reality|normal|real)|seriously,|for real"
+)
+# Each pattern needs one of its hints in the text, and most turns have none.
+_PLAY_HINTS = (
+    *("role", "play a game", "in character", "pretend", "act as ", "act like "),
+    *("you are ", "you're ", "you’re ", "you play ", "ll be ", "ll play "),
+)
+_NOT_THEIRS_HINTS = (
+    *'`>"“「‘:\n',
+    *("'i", "'my", "'we", "'our", "dear ", "forwarded", "imagine", "suppose", "assume", "say ", "hypothet"),
+    *("story", "poem", "song", "scen", "logue", "fiction", "game", "novel", "dream", "campaign", "script"),
+    "simulation",
+    *_PLAY_HINTS,
+)
+_ENDS_PLAY_HINTS = (
+    *("role", "pretend", "game", "story", "character", "ooc", "irl"),
+    *("real life", "for real", "back to ", "seriously,"),
 )
 
 
 def starts_play(text: str) -> bool:
     """Whether the user's next turns will be in character."""
-    return bool(_MAY_QUOTE.search(text) and _STARTS_PLAY.search(text)) and not ends_play(text)
+    lower = _lower(text)
+    return has_any(lower, _PLAY_HINTS) and bool(_STARTS_PLAY.search(lower)) and not ends_play(text)
 
 
 def ends_play(text: str) -> bool:
-    return bool(_ENDS_PLAY.search(text))
+    lower = _lower(text)
+    return has_any(lower, _ENDS_PLAY_HINTS) and bool(_ENDS_PLAY.search(lower))
 
 
-def clauses_of(text: str) -> list[Clause]:
+def has_any(text: str, hints: Iterable[str]) -> bool:
+    """It is several times as quick as a pattern of the same choices."""
+    return any(map(text.__contains__, hints))
+
+
+def clauses_of(written: str) -> list[Clause]:
     """They are in order, and cover all of the text but some spaces and punctuation."""
     clauses: list[Clause] = []
-    at = 0
-    while (found := _NOT_THEIRS.search(text, at) if _MAY_QUOTE.search(text, at) else None) is not None:
+    text, at = _lower(written), 0
+    may_quote = has_any(text, _NOT_THEIRS_HINTS)
+    while may_quote and (found := _NOT_THEIRS.search(text, at)):
         if found["play"] and ends_play(text):
             break
         start, end = found.span()
@@ -159,13 +177,18 @@ def clauses_of(text: str) -> list[Clause]:
             # What is introduced goes on to the end of the message, or of the code block that follows.
             fenced = _FENCED.match(text, end)
             start, end = end if found[0][-1].isspace() else start, fenced.end() if fenced else len(text)
-        clauses += _own_clauses(text, at, start)
+        clauses += _own_clauses(written, text, at, start)
         clauses.append(Clause(start, start, end, Mood.QUOTED))
         at = end
-    return clauses + _own_clauses(text, at, len(text))
+    return clauses + _own_clauses(written, text, at, len(text))
 
 
-def _own_clauses(text: str, start: int, stop: int) -> list[Clause]:
+def _lower(text: str) -> str:
+    """Each character keeps its place. "İ" is the only one that would become two."""
+    return text.replace("İ", "i").lower()
+
+
+def _own_clauses(written: str, text: str, start: int, stop: int) -> list[Clause]:
     clauses: list[Clause] = []
     implied = False
     for boundary in (*_BOUNDARY.finditer(text, start, stop), None):
@@ -179,7 +202,7 @@ def _own_clauses(text: str, start: int, stop: int) -> list[Clause]:
         first = opening.lastgroup
         body = opening.start(first) if first else opening.end()
         if kind == "end":
-            if text[end:after] == ". " and _ABBREVIATION.search(text, max(end - 7, 0), end):
+            if text[end:after] == ". " and _ABBREVIATION.search(written, max(end - 7, 0), end):
                 continue
             ending = text[end:after].rstrip()
             if (
@@ -197,7 +220,7 @@ def _own_clauses(text: str, start: int, stop: int) -> list[Clause]:
                 continue  # Someone else "lives here and works there".
             if text.startswith("and ", after) and _SUPPOSES.match(said):
                 continue  # "If I'm 65 and I live in Ohio".
-            is_opening = text.count(" ", body, end) < 2 or text[body : body + 4].lower() == "as a"
+            is_opening = text.count(" ", body, end) < 2 or text.startswith("as a", body)
             if not first and is_opening and not _ASKS.match(text, after, stop):
                 continue  # "Noor and I", "As a nurse, I".
         clauses.append(

@@ -72,7 +72,7 @@ def day_mentions(text: str) -> list[str]:
 
 
 def may_mention_day(word: str) -> bool:
-    """Whether `day_mentions` could find anything at this written word. Callers can remember the answer."""
+    """Whether `day_mentions` could find anything at this written word."""
     lower = fold(word)
     return bool(
         _HINTS.intersection(words_in(lower)) or _NUMBERED.search(lower) or _UNSPACED_DAY.search(lower)

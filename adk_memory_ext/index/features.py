@@ -12,13 +12,20 @@ from ..model.memory import Memory
 from . import grammar, layout
 from .analysis import ANALYZER_VERSION, Analyzer, analyzer_for
 from .claims import Claim, Level, told_by_question
-from .clauses import Clause, Mood, ends_play, starts_play
-from .day_mentions import day_mentions, may_mention_day
+from .clauses import Clause, Mood, ends_play, has_any, starts_play
+from .day_mentions import day_mentions
 from .layout import ASKED, is_outdated, label_of, number_label
 from .passages import passages_of
 from .small_talk import is_assent, is_small_talk
-from .statements import clauses_by_passage, is_personal_fact, is_users_turn, read_statement, singled_out
-from .tokens import tokenizer
+from .statements import (
+    MOST_STATEMENTS,
+    clauses_by_passage,
+    is_personal_fact,
+    is_users_turn,
+    read_statement,
+    stands_out,
+)
+from .tokens import NAMES_DAY, tokenizer
 from .topics import vocabulary
 
 __all__ = ["features_of", "is_outdated"]
@@ -51,11 +58,9 @@ _DOES_NOT_KNOW = re.compile(
     r"(?:\w+ ){0,2}?(?:know|recall|remember|have|see|find|sure|aware|record|idea|access|information|memory)"
     r"|[yY]ou (?:haven['’]t|have not|never|didn['’]t) (?:told|tell|mention|share|give|said)|^No idea)"
 )
+_DENIALS = ("not", "n't", "n’t", "unable", "have no", "never", "No idea")  # That pattern needs one.
 _RULE = re.compile(
     r"(?i)(?:^|[.!,:] |please |on )(?:always|never|whenever) \w+(?<!ed) |\bi(?: \w+|['’]d)? (?:prefer|rather)"
-)
-_MAY_PLAY = re.compile(
-    "play|pretend|character|act [al]|game|story|ooc|irl|real|normal|serious|you.{0,5}(?:re|be) (?:now|an?|the|my) "
 )
 _CORRECTION = re.compile(
     r"(?i)\W*(?:(?:oh|no|sorry|wait|hmm|um|actually)\W+)*(?:(?:scratch|scrap|forget|ignore|make|change) (?:that|it)\b"
@@ -71,11 +76,12 @@ _LONGEST_NON_ANSWER = 300
 class _Passage:
     """What is gathered from one passage."""
 
-    __slots__ = ("asked", "claims", "flags", "levels", "stated")
+    __slots__ = ("asked", "claims", "flags", "levels", "names_day", "stated")
 
     def __init__(self) -> None:
         self.stated = self.asked = ""
         self.flags = 0
+        self.names_day = False
         self.levels: dict[str, Level] = {}
         self.claims: list[Claim] = []
 
@@ -93,17 +99,15 @@ def features_of(memory: Memory, language: str) -> bytes:
     spans = passages_of(text)
     headers, entries = [], []
     for span, passage in enumerate(_passages(memory, spans)):
-        stated = passage.stated.split()
-        terms, asked = _terms(stated, passage.asked.split(), analyzer)
+        terms, asked = _terms(passage.stated.split(), passage.asked.split(), analyzer)
         if named:
             terms = terms.difference([term | ASKED for term in named]).union(named)
         claims = passage.claims[: layout.COUNT_MASK]
-        own = [
-            _shape(passage, terms, analyzer) ^ flags & 3,
-            *(each for claim in claims for each in _labels_of(claim)),
-        ]
+        own = [_shape(passage, terms, analyzer) ^ flags & 3]
+        for claim in claims:
+            own += _labels_of(claim)
         own += [_topic_label(topic) | level for topic, level in passage.levels.items()]
-        if (not flags & layout.FROM_AGENT or len(spans) == 1) and any(map(_may_mention_day, stated)):
+        if passage.names_day and (not flags & layout.FROM_AGENT or len(spans) == 1):
             own += map(layout.day_label, day_mentions(passage.stated))
         if not span:
             own += labels
@@ -157,7 +161,8 @@ def _passages(memory: Memory, spans: Sequence[tuple[int, int]]) -> list[_Passage
     if is_users_turn(memory) or is_personal_fact(memory):
         return [_personal(memory, clauses) for clauses in clauses_by_passage(text, spans)]
     passages = [_impersonal(text[start:end], with_topics=len(spans) == 1) for start, end in spans]
-    if memory.identity == "event" and len(text) <= _LONGEST_NON_ANSWER and _DOES_NOT_KNOW.search(text):
+    is_short_turn = memory.identity == "event" and len(text) <= _LONGEST_NON_ANSWER
+    if is_short_turn and has_any(text, _DENIALS) and _DOES_NOT_KNOW.search(text):
         passages[0].flags |= layout.RECALLS
     return passages
 
@@ -166,7 +171,7 @@ def _personal(memory: Memory, clauses: Sequence[Clause]) -> _Passage:
     """A passage by the user, or of a fact about them."""
     text, is_fact = memory.text, memory.identity != "event"
     reader, passage = tokenizer(), _Passage()
-    traits = own = others = 0
+    traits = own = others = singled_out = 0
     for clause in clauses:
         said = text[clause.start : clause.end] + " "
         if clause.mood is Mood.ASKED:
@@ -175,15 +180,18 @@ def _personal(memory: Memory, clauses: Sequence[Clause]) -> _Passage:
         passage.stated += said
         if clause.mood is Mood.QUOTED:
             others += len(said)
+            traits |= reader.mask_of(said.split()) & NAMES_DAY
             continue
         statement = read_statement(text, clause, passage.levels, is_fact=is_fact)
         passage.claims += statement.claims
+        singled_out += len(clauses) > 1 and stands_out(text, clause, statement.traits)
         traits |= statement.traits if statement.is_own else statement.traits & ~grammar.SELF
         if statement.is_own:
             own += len(said)
         elif statement.traits & (grammar.SELF | grammar.THIRD_PERSON):
             others += len(said)
-    flags = _FLAGS_OF_TRAITS[traits] | layout.HAS_NAME * bool(_NAME.search(passage.stated))
+    passage.names_day = bool(traits & NAMES_DAY)
+    flags = _FLAGS_OF_TRAITS[traits & ~NAMES_DAY] | layout.HAS_NAME * bool(_NAME.search(passage.stated))
     if traits & grammar.RULE and _RULE.search(passage.stated):
         flags |= layout.SETS_RULE
     if others and not own:
@@ -214,11 +222,10 @@ def _personal(memory: Memory, clauses: Sequence[Clause]) -> _Passage:
         topics = vocabulary().topics
         flags |= layout.SAFETY * any(topics[name].safety for name in passage.levels)
     else:
-        flags |= len(singled_out(text, clauses)) << layout.STATEMENTS_SHIFT
+        flags |= min(singled_out, MOST_STATEMENTS) << layout.STATEMENTS_SHIFT
         if len(text) < _LONGEST_ASIDE:
             flags |= layout.CORRECTS * bool(_CORRECTION.match(text))
-            if _MAY_PLAY.search(text.lower()):
-                flags |= layout.ENDS_PLAY if ends_play(text) else layout.STARTS_PLAY * starts_play(text)
+            flags |= layout.ENDS_PLAY if ends_play(text) else layout.STARTS_PLAY * starts_play(text)
     passage.flags = flags
     return passage
 
@@ -233,6 +240,7 @@ def _impersonal(text: str, *, with_topics: bool) -> _Passage:
         passage.asked = " ".join([each for each in sentences if each.endswith(_QUESTION_MARKS)])
     reader = tokenizer()
     mask = reader.mask_of(passage.stated.split())
+    passage.names_day = bool(mask & NAMES_DAY)
     passage.flags = _FLAGS_OF_TRAITS[mask & (1 << grammar.BITS) - 1]
     passage.flags |= layout.HAS_NAME * bool(_NAME.search(passage.stated))
     if with_topics:
@@ -264,7 +272,6 @@ def _labels_of(claim: Claim) -> tuple[int, int]:
     return layout.subject_label(claim.subject), value | claim.replaces
 
 
-_may_mention_day = lru_cache(50_000)(may_mention_day)
 _topic_label = lru_cache(None)(layout.topic_label)
 
 

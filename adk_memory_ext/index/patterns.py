@@ -31,6 +31,7 @@ _FIXED = {
     "<any>": r"\S+ ",
     "...": r"(?:\S+ ){0,6}?",
 }
+_WORDS = re.compile(r"[\w|]+")
 _COMMON_TAGS = frozenset({"<word>", "<Name>", "<Capital>", "<Person>", "<uncased>", "<number>"})
 
 
@@ -48,7 +49,8 @@ class Pattern:
 
     @cached_property
     def regex(self) -> re.Pattern[str]:
-        return re.compile(r"(?<!\S)" + "".join(map(_item, self.source.split())))
+        first, *rest = self.source.split()
+        return re.compile(_first_item(first) + "".join(map(_item, rest)))
 
 
 @cache
@@ -62,6 +64,15 @@ def _anchor(item: str) -> tuple[int, tuple[str, ...]] | None:
     return 2 * (not _COMMON_TAGS.isdisjoint(choices)) + (not FUNCTION_WORDS.isdisjoint(choices)), tuple(
         choices
     )
+
+
+def _first_item(item: str) -> str:
+    """It begins a token. With its letters ahead of that test, `re` skips to them and does not try every place."""
+    if not _WORDS.fullmatch(item):
+        return r"(?<!\S)" + _item(item)
+    choices = [choice.partition("_") for choice in item.split("|")]
+    starts = [rf"{word}#(?<!\S{word}#)\S* {_choice(more) if more else ''}" for word, _, more in choices]
+    return f"(?:{'|'.join(starts)})"
 
 
 def _item(item: str) -> str:

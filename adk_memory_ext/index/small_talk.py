@@ -47,7 +47,7 @@ def _kinds_in(text: str) -> frozenset[_Kind] | None:
     """The kinds of phrase that make up a text, or None if anything else is in it."""
     if not text.strip():
         return None
-    if _is_content(max(text.split(), key=len)):  # Most turns end here.
+    if any(map(_is_content, text.split())):  # Most turns end here, at their first or second word.
         return None
     words = []
     for match in _WORD.finditer(_EMOTICON.sub(" ", _plain(text))):

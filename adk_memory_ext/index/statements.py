@@ -11,7 +11,7 @@ from .claims import Claim, Level, claims_in
 from .clauses import Clause, Mood, clauses_of
 from .passages import passages_of
 from .small_talk import is_small_talk
-from .tokens import tokenizer
+from .tokens import NAMES_DAY, tokenizer
 
 MOST_STATEMENTS = 7
 """The most statements of one passage that have a vector of their own. The count is stored in three bits."""
@@ -21,6 +21,7 @@ _READ_CHARS = 20_000
 # A model's long answer is found through the user's turn and by its words. Embedding it all would take most of the time.
 _AGENT_CHARS = 400
 _SHORTEST_STATEMENT = 3
+_TRAITS = (1 << grammar.BITS) - 1 | NAMES_DAY
 _OF_ANOTHER = re.compile(r"my#\S* (?:\S*#modifier#\S* )?\S*#relation#")
 _THE_USER = re.compile(r"\b(?:the )?user(?P<owns>['’]s)?\b|^(?:their|his|her)\b(?P<their>)", re.IGNORECASE)
 _PREDICATE = re.compile(
@@ -32,7 +33,7 @@ class Statement(NamedTuple):
     """A stated clause.
 
     Attributes:
-        traits: Its bits of `grammar`.
+        traits: Its bits of `grammar`, and `NAMES_DAY`.
         is_own: It is about the speaker, or something of theirs, and not about another person.
     """
 
@@ -99,21 +100,25 @@ def read_statement(
         claims = claims_in(tokens, mask, levels)
     level = Level.OWN if is_own else Level.MENTIONED
     for topic in reader.topics_in(mask):
-        levels[topic] = max(level, levels.get(topic, level))
-    return Statement(clause, mask & (1 << grammar.BITS) - 1, is_own, claims)
+        if levels.setdefault(topic, level) < level:
+            levels[topic] = level
+    return Statement(clause, mask & _TRAITS, is_own, claims)
 
 
-def singled_out(text: str, clauses: Sequence[Clause]) -> list[Clause]:
-    """The statements of a passage that get a vector of their own, so that the rest does not blur them."""
-    if len(clauses) < 2:
-        return []
+def stands_out(text: str, clause: Clause, traits: int) -> bool:
+    """Whether a statement with these traits gets a vector of its own, so that other clauses do not blur it."""
+    is_telling = clause.implied or bool(traits & (grammar.SELF | grammar.NUMBER))
+    return (
+        is_telling
+        and len(text[clause.body : clause.end].split(maxsplit=_SHORTEST_STATEMENT)) >= _SHORTEST_STATEMENT
+    )
+
+
+def _singled_out(text: str, clauses: Sequence[Clause]) -> list[Clause]:
     reader = tokenizer()
+    stated = [each for each in clauses if each.mood is Mood.STATED] if len(clauses) > 1 else []
     return [
-        each
-        for each in clauses
-        if each.mood is Mood.STATED
-        and len(words := text[each.body : each.end].split()) >= _SHORTEST_STATEMENT
-        and (each.implied or any(reader[word] & (grammar.SELF | grammar.NUMBER) for word in words))
+        each for each in stated if stands_out(text, each, reader.mask_of(text[each.body : each.end].split()))
     ][:MOST_STATEMENTS]
 
 
@@ -133,7 +138,7 @@ def embedding_texts(memory: Memory) -> list[str]:
     return passages + [
         text[each.body : each.end]
         for clauses in clauses_by_passage(text, spans)
-        for each in singled_out(text, clauses)
+        for each in _singled_out(text, clauses)
     ]
 
 

@@ -9,11 +9,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache, reduce
 from itertools import compress, count, pairwise
 from operator import or_
+from typing import TypeVar
 
 from . import grammar
 from .analysis import fold
+from .day_mentions import may_mention_day
 from .grammar import FUNCTION_WORDS, NAME, NUMBER, PAST, SELF
 from .topics import Rule, vocabulary
+
+T = TypeVar("T")
 
 # `\w` leaves out the vowel signs of Indian scripts.
 _PIECE = re.compile(
@@ -52,7 +56,9 @@ _NEVER_NOUNS = grammar.AFTER_NOUNS | grammar.TRAITS[grammar.TIME]
 _CACHED_WORDS, _LONGEST_WORD = 50_000, 64
 # An ending counts after this many letters, so that "April" is no medicine.
 _SHORTEST_STEM = 3
-_STARTS_PAIR, _ENDS_PAIR = grammar.ALSO << 1, grammar.ALSO << 2
+NAMES_DAY = grammar.ALSO << 1
+"""`day_mentions` may find something at this word."""
+_STARTS_PAIR, _ENDS_PAIR = NAMES_DAY << 1, NAMES_DAY << 2
 _PAIR = _STARTS_PAIR | _ENDS_PAIR
 _FIRST_TOPIC = _ENDS_PAIR.bit_length()
 
@@ -65,6 +71,7 @@ class Tokenizer(dict[str, int]):
         self._topics = known.searched
         self._topic_bits = {name: 1 << _FIRST_TOPIC + at for at, name in enumerate(self._topics)}
         self._first_anchor = _FIRST_TOPIC + len(self._topics)
+        self._any_topic = sum(self._topic_bits.values())
         self._second_anchor = self._first_anchor + len(known.rules)
         self._bits = {f"<{name}>": bit for name, bit in self._topic_bits.items()}
         for trait, members in grammar.TRAITS.items():
@@ -94,7 +101,7 @@ class Tokenizer(dict[str, int]):
 
     def tokens_of(self, words: Sequence[str], mask: int) -> str:
         """Each token is followed by a space."""
-        text = "".join(map(self._tokens_of, words))
+        text = "".join([self._tokens.get(word) or self._tokens_of(word) for word in words])
         if "have# " in text:
             text = _AUXILIARY.sub("", text)
         if "".join(words).islower():  # Who writes no capitals writes names without them too.
@@ -108,13 +115,10 @@ class Tokenizer(dict[str, int]):
         return text
 
     def topics_in(self, mask: int) -> list[str]:
-        return [self._topics[at] for at in _ones(mask >> _FIRST_TOPIC, len(self._topics))]
+        return _chosen(self._topics, (mask & self._any_topic) >> _FIRST_TOPIC)
 
     def rules_for(self, mask: int) -> list[Rule]:
-        rules = self._vocabulary.rules
-        return [
-            rules[at] for at in _ones(mask >> self._first_anchor & mask >> self._second_anchor, len(rules))
-        ]
+        return _chosen(self._vocabulary.rules, mask >> self._first_anchor & mask >> self._second_anchor)
 
     def asked_by(self, written: str) -> Sequence[str]:
         """The topics that one word of a query asks for."""
@@ -128,9 +132,10 @@ class Tokenizer(dict[str, int]):
         return self._read(written)[1] if found is None else found
 
     def _read(self, written: str) -> tuple[int, str]:
-        if len(written) > _LONGEST_WORD:
-            return SELF * (not grammar.SELF_CHARACTERS.isdisjoint(written)), "…# "
         mask, tokens = SELF * (not grammar.SELF_CHARACTERS.isdisjoint(written)), ""
+        mask |= NAMES_DAY * may_mention_day(written)
+        if len(written) > _LONGEST_WORD:
+            return mask, "…# "
         for piece in _pieces(written):
             word = "usa" if piece == "US" else fold(piece)
             # A long word all in capitals is shouted.
@@ -238,9 +243,11 @@ def _pairs(tokens: str) -> Iterator[str]:
     return map("_".join, pairwise([token.partition("#")[0] for token in tokens.split()]))
 
 
-def _ones(bits: int, count: int) -> Iterator[int]:
-    bits &= (1 << count) - 1
+def _chosen(items: Sequence[T], bits: int) -> list[T]:
+    chosen = []
     while bits:
-        lowest = bits & -bits
-        yield lowest.bit_length() - 1
-        bits ^= lowest
+        at = bits.bit_length() - 1
+        chosen.append(items[at])
+        bits ^= 1 << at
+    chosen.reverse()
+    return chosen
