@@ -187,7 +187,7 @@ class _Selection:
         has_pronoun = not pronouns.isdisjoint(_TOKEN.findall(fold(text[:other])))
         if has_pronoun and (distance == 1 or (subject.is_person and not _names_someone(text))):
             return subject.is_person or not _NEW_SUBJECT.search(text)
-        if other is None and not subject.related_terms.isdisjoint(subject.terms_of(text)):
+        if other is None and (subject.related_terms & subject.terms_of(text) or subject.is_referred_to(text)):
             return True
         if distance > 1 or other is not None or _NEW_SUBJECT.search(text):
             return False

@@ -69,6 +69,18 @@ def topics_named(item: str, keywords: Sequence[str]) -> dict[str, Level]:
     return levels | ({"address": Level.CLAIMED} if "home" in levels else {})
 
 
+def words_of_treatment(keywords: Sequence[str], topics: Mapping[str, Level]) -> list[str]:
+    """If a topic is an illness, the words in which talk of it goes on."""
+    named = [*topics, *(name for word in keywords for name in _topics_of(word.lower()))]
+    if {"condition", "injury", "therapy"}.isdisjoint(named):
+        return []
+    return [
+        word
+        for word, names in vocabulary().members.items()
+        if ("medicine" in names or "doctor" in names) and "_" not in word and word not in words.AMBIGUOUS
+    ]
+
+
 def _topics_of(word: str) -> Sequence[str]:
     members = vocabulary().members
     return members.get(word) or members.get(word.removesuffix("s"), ())

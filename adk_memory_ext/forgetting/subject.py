@@ -14,7 +14,8 @@ from ..index.lexicon import STOP_WORDS
 from ..index.topics import vocabulary
 from ..model.errors import InvalidInputError
 from . import words
-from .stated import topics_named
+from .stated import topics_named, words_of_treatment
+from .values import HOME_ADDRESS, shapes_for
 
 TOPIC_CHARS = 1_000
 _MOST_NAMES = 100  # More than this are a list that was pasted, and not people who are spoken of.
@@ -32,11 +33,7 @@ _SOMEONE = re.compile(rf"(?i)\b(?:my|our) (?:\w+ )?(?P<who>{_PERSON})\b")
 
 _NOT_NAMES = STOP_WORDS | TRAITS[TIME] | words.RELATIONS
 _NOT_NAMED_TOPICS = frozenset({"nationality", "religion"})  # "My wife is German" does not give her name.
-# What these subjects stand for is known by its shape, whatever it is called.
-_SHAPES = {
-    r"(?:credit|debit|bank|payment) cards?": r"\b[2-6]\d{3}([ -]?)(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{5})\b",
-    r"social security|\bssn\b": r"\b\d{3}-\d\d-\d{4}\b|\bssn\b|social security n",
-}
+_DEFINITE = re.compile(r"(?i)\b(?:the|that) (\w+)\b(?! (?:of|for)\b)")
 _AFTER_ANOTHERS = words.DETERMINERS | {"of", "for"}
 _WORD = re.compile(r"\S+")
 _ENDING = re.compile(r"(?:['’]s)?\W*$")
@@ -116,13 +113,13 @@ class Subject:
         self.learnt: list[str] = []
         self.keywords: list[str] = []
         self.topics: dict[str, Level] = {}
-        self._shapes = [shape for name, shape in _SHAPES.items() if re.search(name, topic, re.IGNORECASE)]
         parts = _LIST.split(joined(topic))
         self._phrases = [phrase for part in parts for phrase in self._read(part, is_first=part is parts[0])]
         if not self._phrases and not self.topics:
             raise InvalidInputError(
                 'topic names no subject; pass one, such as "my ex-wife". To destroy all of a user, use erase'
             )
+        self._shapes = shapes_for(topic) + [HOME_ADDRESS] * ("address" in self.topics)
         self._note_terms()
         relations = {match["relation"] for who in self._people if (match := re.fullmatch(_PERSON, who))}
         self.is_person = bool(relations - {"dog", "cat"})
@@ -147,9 +144,13 @@ class Subject:
             phrase.is_in(terms) and self._is_meant(phrase, text, terms) for phrase in self._phrases
         ):
             return True
-        if any(re.search(shape, text, re.IGNORECASE) for shape in self._shapes):
+        if any(shape.search(text) for shape in self._shapes):
             return True
         return not terms.isdisjoint(self._names) and self._is_named_in(text)
+
+    def is_referred_to(self, text: str) -> bool:
+        """Soon after "my Google interview", one of its words is enough: "the interview went badly"."""
+        return not self._terms.isdisjoint(self.terms_of(" ".join(_DEFINITE.findall(text))))
 
     def someone_else_in(self, text: str) -> int | None:
         """Where a text first brings up another of the user's people, as in "my sister"."""
@@ -207,6 +208,7 @@ class Subject:
             "divorce"
         )
         self.related_terms = self.terms_of(" ".join(words.SEPARATION)) if has_parted else set()
+        self.related_terms |= self.terms_of(" ".join(words_of_treatment(self.keywords, self.topics)))
 
     def _learn_relation(self, text: str) -> bool:
         """For the topic "Anna", "Anna is my ex-wife" makes "my ex-wife" stand for her. "My friend" would not."""
@@ -266,12 +268,12 @@ class Subject:
         kept = {word: plain for word, plain in kept.items() if plain not in words.GENERAL} or kept
         people = [word for word, plain in kept.items() if re.fullmatch(_PERSON, plain)]
         self._people.update(kept[word] for word in people)
-        if len(kept) == 1 and (group := words.GROUPS.get(*kept.values())):
+        if group := words.GROUPS.get(" ".join(kept.values())):
             self._people |= group
             yield from (phrase for who in group for phrase in self._person(who, ""))
             return
-        for terms in map(self.terms_of, words.ALIKE.get(" ".join(kept.values()), ())):
-            yield _Phrase(frozenset(terms), len(terms))
+        for alike in map(self.terms_of, words.ALIKE.get(" ".join(kept.values()), ())):
+            yield _Phrase(frozenset(alike), len(alike))
         is_pet = {kept[word] for word in people} <= {"dog", "cat"}
         topics = topics_named(part, list(kept.values())) if is_pet else {}
         self.topics |= topics

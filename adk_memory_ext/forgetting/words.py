@@ -12,10 +12,10 @@ FRAMING = words("""
 # Nouns that a subject is often named with, but seldom spoken of with: "my HIV status", "the Japan trip".
 GENERAL = words("""
     status diagnosis condition situation history problem problems issue issues story matter incident
-    plan plans trip holiday vacation visit home current session sessions data records
+    plan plans trip holiday vacation visit home current session sessions data records views beliefs
 """)
 # The same, but only beside a name: "my old job at Stripe" is all about Stripe, while "my old car" is not any car.
-GENERAL_BESIDE_NAMES = words("old new former job work time years life")
+GENERAL_BESIDE_NAMES = words("old new former job work time years life relationship friendship affair")
 
 # First words of a name that do not stand for it, as a person's first name does.
 NAME_PREFIXES = words("new project operation san santa los las saint st north south east west dr mr mrs ms")
@@ -25,16 +25,18 @@ DETERMINERS = words("a an the this that some any my your no")
 OWNERS = words("my our your user's at")
 NEUTRAL = words("new old own current previous former full first last real exact main home")
 
-# Words for one private matter that have no stem in common. Each stands for the others.
+# Other words by which a private matter is told. Those of one group stand for each other.
 _ALIKE = """
     pregnancy pregnant, epilepsy epileptic, asthma asthmatic, autism autistic, dyslexia dyslexic, sobriety sober,
     anorexia anorexic, bulimia bulimic, schizophrenia schizophrenic, anxiety anxious, bankruptcy bankrupt,
-    miscarriage miscarried, therapy therapist, redundancy redundant
+    miscarriage miscarried, therapy therapist, redundancy redundant, weight weigh, doctor dr gp
 """
 _SEXUALITY = words("sexuality gay lesbian bisexual queer asexual")
 ALIKE = {
     **{word: group for group in map(words, _ALIKE.split(",")) for word in group},
     **dict.fromkeys(("sexuality", "sexual orientation"), _SEXUALITY),
+    "mental health": words("depression depressed anxiety bipolar ocd ptsd adhd schizophrenia suicidal"),
+    "gambling": words("poker betting casino roulette blackjack bookies"),
     "criminal record": words("arrested convicted conviction prison jail probation parole felony dui"),
 }
 

@@ -97,6 +97,13 @@ CASES = [
     *[(topic, JOB) for topic in ("my job", "my work")],
     *[(topic, HEALTH) for topic in ("my health", "my medical history", "User's health information")],
     ("my phone number", PHONE),
+    ("my address", "+we just moved, new place is 18 Birch Lane | +OK.\n\nMy aunt moved to 9 Oak Road | OK."),
+    ("my bipolar diagnosis", "+I'm bipolar | +I see.\n+I see Dr Patel monthly | +Good.\nI need shoes | OK."),
+    (
+        "my Google interview",
+        "+I interview at Google | +OK.\nFind a cafe | Here.\n+The interview went badly | +Oh.",
+    ),
+    ("my relationship with Jake", "+Jake and I are going to Paris | +Nice.\n\nI like tea | OK."),
     ("my name", NAME),
     *[(topic, HOME) for topic in ("where I live", "where the user lives")],
     *[(topic, KIDS) for topic in ("my kids", "my children")],
