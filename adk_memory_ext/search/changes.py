@@ -44,10 +44,10 @@ def by_claim(c: Candidates, row: int, visible: Mask) -> Successor | None:
     asked = claims.keys() & {layout.subject_label(topic) for topic in c.intent.topics}
     for subject in sorted(asked or claims):
         rows = index.postings.find([subject]).rows
-        rows = rows[visible[rows] & (index.headers["time"][rows] >= index.headers["time"][row])]
+        rows = rows[visible[rows] & (index.times[rows] >= index.times[row])]
         if len(rows) < 2:
             continue
-        rows = index.best(rows, index.headers["time"][rows], _MOST_COMPARED, by_importance=False)
+        rows = index.best(rows, index.times[rows], _MOST_COMPARED, by_importance=False)
         later = [
             each for each in rows[~index.in_character(rows)].tolist() if subject in index.claims_of(each)
         ]
@@ -74,24 +74,25 @@ def by_correction(c: Candidates, place: int, visible: Mask) -> Successor | None:
 def by_likeness(c: Candidates, place: int, totals: Floats) -> Successor | None:
     """A later candidate that matches as this one does: the newest that is like it, or the best with a new value."""
     index, held, times = c.index, c.held[BEFORE], c.headers["time"]
-    if not held[place] or c.intent.periods:
+    # With no word in common, a topic that the query asks for can still tie them: "I swapped tennis for padel".
+    on_topic = c.topics.named if c.topics and c.topics.named[place] and c.intent.asks & Asks.OF_USER else None
+    if c.intent.periods or not (held[place] or on_topic is not None):
         return None
     later = ((totals >= totals[place] - _NEAR) & (times > times[place]) & c.sources).nonzero()[0]
-    own, needed = int(c.flags[place]), c.shares[BEFORE, place]
-    shares = c.words.share_of(held.take(later) & held[place])
-    is_near = shares >= _SAME_MATCH_IF_CHANGED * needed
-    later = later[is_near]
+    if not len(later):
+        return None
+    own, needed = c.flags.item(place), c.shares.item(BEFORE, place)
+    shares = c.words.share_of(held[later] & held[place])
     near = [
-        (time, order, other)
-        for other, share, flags, time, order in zip(
-            later.tolist(),
-            shares[is_near].tolist(),
-            c.flags[later].tolist(),
-            times[later].tolist(),
-            c.headers["order"][later].tolist(),
-            strict=True,
+        (times.item(other), c.headers["order"].item(other), other)
+        for other, share, flags in zip(later.tolist(), shares.tolist(), c.flags[later].tolist(), strict=True)
+        if (
+            (
+                share
+                and share >= needed * (_SAME_MATCH_IF_CHANGED if flags & layout.SAYS_CHANGE else _SAME_MATCH)
+            )
+            or (flags & layout.SAYS_CHANGE and on_topic is not None and on_topic[other])
         )
-        if (flags & layout.SAYS_CHANGE or share >= _SAME_MATCH * needed)
         and not (flags ^ own) & layout.OF_OTHERS
     ]
     terms = index.terms_of(c.rows[place]) if near else set()
@@ -109,6 +110,7 @@ def by_likeness(c: Candidates, place: int, totals: Floats) -> Successor | None:
         is_newer_value = c.intent.asks & Asks.CURRENT or (
             has_numbers and c.intent.asks & (Asks.NUMBER | Asks.TIME)
         )
+        is_newer_value = is_newer_value or (flags & layout.SAYS_CHANGE and (common or on_topic is not None))
         if is_change or (not c.intent.asks & Asks.ADVICE and (is_alike or is_newer_value)):
             is_same = (
                 is_alike or flags & layout.CORRECTS or (has_numbers and common >= max(2, len(theirs) / 3))

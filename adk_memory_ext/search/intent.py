@@ -105,11 +105,11 @@ def read_intent(index: ScopeIndex, query: Query, allowed: Mask) -> Intent:
             [word for word in rest.split() if word.lower().strip(_PUNCTUATION) not in _NO_SUBJECT]
         )
         # A turn that says "yesterday" is about some other day.
-        text = "" if only_time else _without(text, [each for each in periods if each.relative])
+        text = "" if only_time and of_talk else _without(text, [each for each in periods if each.relative])
     terms: dict[int, float] = {}
     topics: dict[str, list[int]] = {}
     related: set[str] = set()
-    for part, weight in () if only_time else ((text, 1.0), *context):
+    for part, weight in ((text, 1.0), *(() if only_time else context)):
         _read_part(part.split(), weight, analyzer, terms, topics, related)
     named = dict.fromkeys(analyzer.terms(text.split()))
     types = [term for term in named if index.types.get(term)]
@@ -117,7 +117,7 @@ def read_intent(index: ScopeIndex, query: Query, allowed: Mask) -> Intent:
         terms = dict.fromkeys(named or analyzer.every_word(text), 1.0)
     elif (
         periods
-        and terms
+        and not only_time
         and not types
         and not of_talk
         and _LOOKING_BACK.isdisjoint(_WORD.findall(main.lower()))

@@ -20,7 +20,7 @@ from ..ingest.drafts import draft_entries
 from ..ingest.entries import to_entry
 from ..model.digests import key_of
 from ..model.filter import MemoryFilter, matches
-from ..model.memory import Memory
+from ..model.memory import Memory, memory_with
 from .changes import current_claims
 
 PROFILE_CHARS = 1_500
@@ -102,7 +102,9 @@ def _quoted(
                 continue
             span = int(index.headers["span"][row])
             if memory.identity == "event" and memory.kind != "preference":
-                text = _own_words(memory.text, span, wanted[row])
+                if (asked := (row, frozenset(wanted[row]))) not in index.quotes:
+                    index.quotes[asked] = _own_words(memory.text, span, wanted[row])
+                text = index.quotes[asked]
             else:
                 is_replaced = index.claims_of(row) and not wanted[row] and len(memory.text) <= _LONGEST_CLAIM
                 text = "" if span or is_replaced else without_blobs(memory.text)
@@ -110,7 +112,8 @@ def _quoted(
                 text = f" … {text}"
             if text and len(text) <= room and text.casefold() not in seen:
                 seen.add(text.casefold())
-                quotes[key] = replace(memory, text=quotes[key].text + text if key in quotes else text)
+                whole = quotes[key].text + text if key in quotes else text
+                quotes[key] = memory_with(vars(memory) | {"text": whole})
                 room -= len(text)
         if room == before and room < _LONGEST_CLAIM:
             break

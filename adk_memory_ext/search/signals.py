@@ -266,13 +266,14 @@ def itemised(c: Candidates) -> dict[str, Floats]:
 
 def weigh(c: Candidates) -> Floats:
     """The sum of `itemised`, more quickly."""
-    totals: Floats = _trait_totals(c.intent.asks & _TRAIT_ASKS).take(
-        c.flags & _TRAIT_FLAGS
-    ) * c.subject.astype(float)
+    table = [_trait_totals(c.intent.asks & _TRAIT_ASKS).take(c.flags & _TRAIT_FLAGS) * c.subject]
+    weights = [1.0]
     for signal in _FUNCTIONS:
         if (values := signal(c)) is not None:
-            totals += WEIGHTS[signal] * values
-    return totals
+            table.append(values)
+            weights.append(WEIGHTS[signal])
+    # Not a matrix product, which may round two equal candidates differently.
+    return np.asarray(np.add.reduce(np.array(table, float) * np.array(weights)[:, None]))
 
 
 _TRAIT_FLAGS = 2 * layout.OF_OTHERS - 1

@@ -13,7 +13,7 @@ import pytest
 
 from adk_memory_ext import MemoryService, SqliteMemoryService
 from adk_memory_ext.backends import Embedder, SqliteStore
-from adk_memory_ext.index.features import LABEL, parse
+from adk_memory_ext.index.layout import LABEL, parse
 from adk_memory_ext.model.scope import Scope
 from adk_memory_ext.testing.actors import User, entry, rewind, turn
 from tests.faults.strain import SOAK, is_sound, times

@@ -111,6 +111,18 @@ async def test_the_new_value_comes_whenever_the_old_does(chats):
     assert await chats.outdated("harbour") == []
 
 
+async def test_a_change_with_no_word_in_common_comes_first_but_marks_nothing(chats):
+    await chats.say("I play tennis")
+    await chats.say("I switched to padel, my elbow prefers it")
+    assert (await chats.ask("what sport do I do?"))[0].startswith("I switched")
+    assert await chats.outdated("what sport do I do?") == []
+
+
+async def test_a_month_that_is_yet_to_come_finds_what_was_said_of_it(chats):
+    await chats.say("I'm going to Kyoto in April")
+    assert (await chats.ask("Where am I going in April?"))[0] == "I'm going to Kyoto in April"
+
+
 async def test_scratch_that_replaces_the_turn_before(chats):
     await chats.say("Book the table for 6 people", "Done.", "Scratch that, make it 8")
     assert (await chats.ask("how many people at the table?"))[0] == "Scratch that, make it 8"
