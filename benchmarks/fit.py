@@ -34,7 +34,8 @@ from .conversations import Conversation, load, title_of
 from .report import PROGRESS, print_table
 from .saved_embedder import SavedEmbedder
 
-# The data has no stored facts, role-play or keyword queries, and too few other people's facts, to fit these.
+# These are set by hand. The data has no stored facts, role-play or keyword queries, and its evidence is mostly
+# short and the user's, so a free fit would lose exact words and the agent's long answers.
 FIXED = {
     "words",
     "own_words",
@@ -46,6 +47,8 @@ FIXED = {
     "importance",
     "not_own",
     "recency",
+    "length",
+    "later_passage",
     "standing_rule",
 }
 RIDGE = 0.003

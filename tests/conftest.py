@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import socket
+from datetime import timedelta
 
 os.environ.update(
     NO_GCE_CHECK="true",
@@ -68,7 +69,8 @@ def make_store(request, tmp_path):
     made = []
 
     def make():
-        made.append(kind(location))
+        # Queueing counts against the timeout, and some tests queue hundreds of writes on a busy machine.
+        made.append(kind(location, timeout=timedelta(minutes=1)))
         return made[-1]
 
     yield make

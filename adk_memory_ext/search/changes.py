@@ -13,6 +13,7 @@ from .wording import Asks
 # A later statement is on the same subject if it has this much of the earlier's match, and scores this near.
 _SAME_MATCH, _SAME_MATCH_IF_CHANGED, _NEAR = 0.6, 0.35, 4.0
 _MOST_COMPARED = 6
+_MAIN_TOPIC = 0.15
 _VALUES = layout.HAS_NUMBER | layout.HAS_NAME
 
 
@@ -73,45 +74,25 @@ def by_correction(c: Candidates, place: int, visible: Mask) -> Successor | None:
 
 def by_likeness(c: Candidates, place: int, totals: Floats) -> Successor | None:
     """A later candidate that matches as this one does: the newest that is like it, or the best with a new value."""
-    index, held, times = c.index, c.held[BEFORE], c.headers["time"]
-    # With no word in common, a topic that the query asks for can still tie them: "I swapped tennis for padel".
-    on_topic = c.topics.named if c.topics and c.topics.named[place] and c.intent.asks & Asks.OF_USER else None
-    if c.intent.periods or not (held[place] or on_topic is not None):
+    later = _later_matches(c, place, totals)
+    if not later:
         return None
-    later = ((totals >= totals[place] - _NEAR) & (times > times[place]) & c.sources).nonzero()[0]
-    if not len(later):
-        return None
-    own, needed = c.flags.item(place), c.shares.item(BEFORE, place)
-    shares = c.words.share_of(held[later] & held[place])
-    near = [
-        (times.item(other), c.headers["order"].item(other), other)
-        for other, share, flags in zip(later.tolist(), shares.tolist(), c.flags[later].tolist(), strict=True)
-        if (
-            (
-                share
-                and share >= needed * (_SAME_MATCH_IF_CHANGED if flags & layout.SAYS_CHANGE else _SAME_MATCH)
-            )
-            or (flags & layout.SAYS_CHANGE and on_topic is not None and on_topic[other])
-        )
-        and not (flags ^ own) & layout.OF_OTHERS
-    ]
-    terms = index.terms_of(c.rows[place]) if near else set()
+    held, asks, importance = c.held[BEFORE], c.intent.asks, c.headers["importance"]
+    terms, own = c.index.terms_of(c.rows[place]), c.flags.item(place)
     newer: list[tuple[float, int]] = []
-    for _, _, other in sorted(near, reverse=True)[:_MOST_COMPARED]:
-        flags, row = int(c.flags[other]), int(c.rows[other])
+    for other in later:
+        flags, row = c.flags.item(other), c.rows.item(other)
         is_record = flags & layout.HAS_ID and not flags & layout.LASTING
-        if is_record or c.headers["importance"][other] < c.headers["importance"][place]:
+        if is_record or importance[other] < importance[place]:
             continue
-        theirs = index.terms_of(row)
-        common = len(terms & theirs)
+        theirs = c.index.terms_of(row)
+        common, has_numbers = len(terms & theirs), flags & own & layout.HAS_NUMBER
         is_alike = 3 * common >= len(terms | theirs) and held[other] & held[place] == held[place]
         is_change = bool(flags & layout.CORRECTS or (flags & layout.SAYS_CHANGE and flags & own & _VALUES))
-        has_numbers = flags & own & layout.HAS_NUMBER
-        is_newer_value = c.intent.asks & Asks.CURRENT or (
-            has_numbers and c.intent.asks & (Asks.NUMBER | Asks.TIME)
-        )
-        is_newer_value = is_newer_value or (flags & layout.SAYS_CHANGE and (common or on_topic is not None))
-        if is_change or (not c.intent.asks & Asks.ADVICE and (is_alike or is_newer_value)):
+        is_newer = asks & Asks.CURRENT or (has_numbers and asks & (Asks.NUMBER | Asks.TIME))
+        if is_change or (
+            not asks & Asks.ADVICE and (is_alike or is_newer or _changes_topic(c, place, other))
+        ):
             is_same = (
                 is_alike or flags & layout.CORRECTS or (has_numbers and common >= max(2, len(theirs) / 3))
             )
@@ -120,3 +101,32 @@ def by_likeness(c: Candidates, place: int, totals: Floats) -> Successor | None:
                 return Successor(row, replaces)
             newer.append((totals[other] + is_change, row))
     return Successor(max(newer, key=lambda pair: pair[0])[1], False) if newer else None
+
+
+def _later_matches(c: Candidates, place: int, totals: Floats) -> list[int]:
+    """The places of the speaker's later statements that score near this one and match alike, newest first."""
+    held, times = c.held[BEFORE], c.headers["time"]
+    if c.intent.periods:
+        return []
+    later = ((totals >= totals[place] - _NEAR) & (times > times[place]) & c.sources).nonzero()[0]
+    if not len(later):
+        return []
+    own, whole = c.flags.item(place), c.shares.item(BEFORE, place)
+    shares = c.words.share_of(held[later] & held[place])
+    near = []
+    for other, share, flags in zip(later.tolist(), shares.tolist(), c.flags[later].tolist(), strict=True):
+        is_change = flags & layout.SAYS_CHANGE
+        is_near = share >= whole * (_SAME_MATCH_IF_CHANGED if is_change else _SAME_MATCH) > 0
+        if (is_near or (is_change and _changes_topic(c, place, other))) and not (
+            flags ^ own
+        ) & layout.OF_OTHERS:
+            near.append((times.item(other), c.headers["order"].item(other), other))
+    return [other for _, _, other in sorted(near, reverse=True)[:_MOST_COMPARED]]
+
+
+def _changes_topic(c: Candidates, place: int, other: int) -> bool:
+    """With no word in common, the query's own topic can tie two statements: "I play tennis", "I switched to padel"."""
+    if not c.topics or not c.flags[other] & layout.SAYS_CHANGE or not c.flags[other] & layout.SAYS_I:
+        return False
+    named, told = c.topics.named, c.topics.told
+    return bool(min(named[place], named[other]) >= _MAIN_TOPIC and told[other] >= told[place] - 1)

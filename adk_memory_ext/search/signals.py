@@ -27,11 +27,11 @@ def words(c: Candidates) -> Values:
 
 
 def own_words(c: Candidates) -> Values:
-    """Likewise among the passages of the one whom the query is about. With an embedder, `meaning` does this."""
-    if c.near:
+    """Likewise among the passages of the one whom the query is about. With an embedder, it counts half."""
+    if c.intent.authors:
         return None
     own = c.own * c.subject
-    return own * (1 / (own.max() or 1))
+    return own * ((0.5 if c.near else 1) / (own.max() or 1))
 
 
 def exact(c: Candidates) -> Values:
@@ -203,41 +203,41 @@ WEIGHTS: dict[Callable[[Candidates], Values] | Trait, float] = {
     own_words: 1.50,
     exact: 1.00,
     only_source: 9.00,
-    reply_words: 0.33,
-    nearby_words: 1.79,
-    dialogue: 0.12,
-    dialogue_topic: 2.15,
-    answer: 2.31,
+    reply_words: 0.18,
+    nearby_words: 1.88,
+    dialogue: 0.58,
+    dialogue_topic: 2.29,
+    answer: 2.13,
     in_character: -6.00,
-    later_passage: -1.61,
+    later_passage: -1.60,
     asked_for: 4.00,
-    follow_on: -0.90,
-    opening: 0.79,
-    topic: 2.95,
-    topic_told: 3.31,
-    related_topic: 0.94,
-    bearing: 2.39,
-    period: 2.14,
-    just_after: 0.51,
+    follow_on: -0.89,
+    opening: 0.67,
+    topic: 2.92,
+    topic_told: 3.21,
+    related_topic: 0.92,
+    bearing: 2.36,
+    period: 2.12,
+    just_after: 0.57,
     recency: 0.10,
     importance: 0.30,
-    question: -1.31,
-    length: -3.81,
-    dialogue_length: 2.42,
-    words_beside_meaning: -0.42,
+    question: -1.28,
+    length: -3.50,
+    dialogue_length: 2.50,
+    words_beside_meaning: -0.85,
     meaning: 0.25,
-    nearby_meaning: 0.34,
-    Trait("author"): 1.71,
-    Trait("first_person", layout.SAYS_I | layout.IS_FACT, Asks.ADVICE): 2.21,
-    Trait("stance", layout.TAKES_STANCE | layout.IS_PREFERENCE, Asks.ADVICE): 1.03,
-    Trait("past", layout.TELLS_PAST, Asks.PAST): 0.77,
-    Trait("dated", layout.SAYS_WHEN): 0.42,
-    Trait("time_words", layout.SAYS_WHEN, Asks.TIME): 0.67,
-    Trait("numbers", layout.HAS_NUMBER, Asks.NUMBER | Asks.TIME): 1.19,
+    nearby_meaning: 0.28,
+    Trait("author"): 2.06,
+    Trait("first_person", layout.SAYS_I | layout.IS_FACT, Asks.ADVICE): 2.16,
+    Trait("stance", layout.TAKES_STANCE | layout.IS_PREFERENCE, Asks.ADVICE): 1.05,
+    Trait("past", layout.TELLS_PAST, Asks.PAST): 0.80,
+    Trait("dated", layout.SAYS_WHEN): 0.38,
+    Trait("time_words", layout.SAYS_WHEN, Asks.TIME): 0.71,
+    Trait("numbers", layout.HAS_NUMBER, Asks.NUMBER | Asks.TIME): 1.17,
     Trait("names", layout.HAS_NAME, Asks.NAME): 0.45,
     Trait("standing_rule", layout.SETS_RULE): 1.00,
     Trait("denial", layout.TAKES_STANCE, Asks.WHETHER): 0.56,
-    Trait("every_instance", 0, Asks.ALL): -1.57,
+    Trait("every_instance", 0, Asks.ALL): -1.96,
     Trait("not_own", layout.OF_OTHERS, Asks.OF_USER): -0.50,
 }
 _FUNCTIONS = [signal for signal in WEIGHTS if not isinstance(signal, Trait)]
