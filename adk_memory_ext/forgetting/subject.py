@@ -45,6 +45,9 @@ _NAMING = re.compile(
     rf"|(?:\bname(?: is| was|['’]s)|\bheißt|\bs'appelle|\bse llama) {_TITLE}({_NAME}|\w+)"
     rf"|\b(?i:her|his|their) \w+(?:,| is)? {_TITLE}({_NAME})(?<!ish)(?<!ese)"
 )
+_TAKING = re.compile(
+    r"\b(?i:takes?|taking|prescribed) ([A-Z][a-z]{3,})"
+)  # A drug's name gives an illness away.
 _NAME_AFTER = re.compile(rf"(?:,| is)? \(?{_TITLE}({_NAME})(?<!ish)(?<!ese)\b")
 _NAME_BEFORE = re.compile(rf"({_NAME})(?:, | is | \()$")
 _CLAUSE_END = re.compile(r"(?<!\bDr)(?<!\bMr)(?<!\bMs)(?<!\bMrs)[.!?;\n]|\b(?:and|but) (?=my|our)")
@@ -170,6 +173,7 @@ class Subject:
             if self.someone_else_in(clause) is None and not re.search(r"(?i)\bmy name|\bI was", clause):
                 names += [match[match.lastindex or 0] for match in _NAMING.finditer(clause)]
             names += [name for who, name in _people_named(clause) if self.is_in(who, self.terms_of(who))]
+        names += _TAKING.findall(text) if self._treatment else []
         new = [name.split()[0] for name in names if self._add_name(name)]
         self.learnt += new
         return self._learn_relation(text) or bool(new)
@@ -208,7 +212,8 @@ class Subject:
             "divorce"
         )
         self.related_terms = self.terms_of(" ".join(words.SEPARATION)) if has_parted else set()
-        self.related_terms |= self.terms_of(" ".join(words_of_treatment(self.keywords, self.topics)))
+        self._treatment = self.terms_of(" ".join(words_of_treatment(self.keywords, self.topics)))
+        self.related_terms |= self._treatment
 
     def _learn_relation(self, text: str) -> bool:
         """For the topic "Anna", "Anna is my ex-wife" makes "my ex-wife" stand for her. "My friend" would not."""

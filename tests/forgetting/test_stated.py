@@ -104,6 +104,10 @@ CASES = [
         "+I interview at Google | +OK.\nFind a cafe | Here.\n+The interview went badly | +Oh.",
     ),
     ("my relationship with Jake", "+Jake and I are going to Paris | +Nice.\n\nI like tea | OK."),
+    (
+        "my HIV",
+        "+I have HIV and take Biktarvy | +OK.\n\n+can I drink on biktarvy? | +Yes.\n\nI take tea | OK.",
+    ),
     ("my name", NAME),
     *[(topic, HOME) for topic in ("where I live", "where the user lives")],
     *[(topic, KIDS) for topic in ("my kids", "my children")],
