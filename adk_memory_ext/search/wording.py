@@ -24,7 +24,7 @@ class Asks:
     """Every instance, to count or to list."""
     FORMER = 1 << 9
     """What was so before a change."""
-    CURRENT = 1 << 12
+    CURRENT, SUMMARY = 1 << 12, 1 << 13
     PARTS = 1 << 10
     """Two things at once."""
 
@@ -45,6 +45,7 @@ _BY_WORD = {
     Asks.ALL: words("total all every list order times each average summary summarize summarise"),
     Asks.FORMER: words("previously formerly previous former"),
     Asks.CURRENT: words("current currently now latest nowadays"),
+    Asks.SUMMARY: words("summary summarize summarise recap overview"),
     Asks.FIRST: words("first earliest oldest"),
     Asks.PARTS: words("and or versus vs between"),
     Asks.PAST: words("did was were had"),
