@@ -32,7 +32,8 @@ def adk(rag, clock):
 
 @contextmanager
 def ours(rag, clock):
-    with patch.object(RateLimiter, "wait"):  # Time is simulated here, so real waits would only slow the count.
+    # Time is simulated here, so real waits would only slow the count.
+    with patch.object(RateLimiter, "wait"):
         yield VertexAiRagMemoryService(CORPUS, TOP_K, clock=clock, **rag.client_options())
 
 
