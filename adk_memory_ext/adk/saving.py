@@ -13,7 +13,7 @@ from google.adk.agents.invocation_context import InvocationContext
 from google.adk.events.event import Event
 from google.adk.memory.base_memory_service import BaseMemoryService
 
-from ..distill.extractor import Extractor
+from ..distill.extractor import Extractor, TimeLimited
 from ..ingest.events import forgetting_ids, read_event
 from ..ingest.metadata import read_metadata
 from ..model.errors import ConfigurationError
@@ -68,7 +68,7 @@ class SaveToMemory:
             self._metadata["ttl"] = outbox.ttl_text(parse_duration("ttl", ttl))
         self._event_filter = event_filter
         self._redact = redact
-        self._extractor = extractor
+        self._extractor = None if extractor is None else TimeLimited(extractor)
         self._raise_errors = raise_errors
         self._has_warned = False
         # These are not kept in session state, because a callback that changes state makes the runner yield

@@ -45,7 +45,7 @@ class Extractor(ABC):
             and as long as it needs elsewhere.
     """
 
-    extract_timeout: timedelta | None = DEFAULT_TIMEOUT
+    extract_timeout: timedelta | None = None
 
     @abstractmethod
     async def extract(

@@ -12,7 +12,16 @@ from google.genai import types
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adk_memory_ext import BackendError, ConfigurationError, InMemoryMemoryService, LlmExtractor, SaveToMemory
+from adk_memory_ext import (
+    BackendError,
+    ConfigurationError,
+    Extraction,
+    Extractor,
+    Fact,
+    InMemoryMemoryService,
+    LlmExtractor,
+    SaveToMemory,
+)
 from adk_memory_ext.distill.replies import read_reply
 from adk_memory_ext.testing import FakeClock, ScriptedModel
 from adk_memory_ext.testing.actors import User, texts, turn
@@ -164,6 +173,21 @@ async def test_an_outage_costs_few_calls_and_no_turn(ann, failure, most):
         assert len(model.requests) <= most
     await distill(ann, restate)
     assert len(await facts(ann)) == 60
+
+
+async def test_own_extractor_is_cut_short_in_a_run_and_nowhere_else(monkeypatch):
+    class Slow(Extractor):
+        async def extract(self, *, turns, **_):
+            for _ in range(5):
+                await asyncio.sleep(0)
+            return Extraction(facts=[Fact(text="Keeps bees", source_ids=[turns[0].id])])
+
+    monkeypatch.setattr("adk_memory_ext.distill.extractor.DEFAULT_TIMEOUT", timedelta(seconds=-1))
+    ann = User(InMemoryMemoryService())
+    chat = Chat(agent("A", after_agent_callback=SaveToMemory(extractor=Slow())), ann.service)
+    await chat.say("I keep bees", user="ann")
+    assert Slow.extract_timeout is None and "Keeps bees" not in await ann.listed()
+    assert texts(await ann.distill(extractor=Slow())) == ["Keeps bees"]
 
 
 async def test_a_model_that_never_answers_costs_a_run_one_timeout(caplog):
