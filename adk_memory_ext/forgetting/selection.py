@@ -76,6 +76,9 @@ class _Selection:
         self.chosen: dict[int, Reason] = {}
         self._subject = subject
         self._texts = [joined(_all_text(memory)) for memory in memories]
+        self._terms = [
+            tuple(subject.terms_of(text)) for text in self._texts
+        ]  # Sets would take far more room.
         self._values = Values()
         self._questions: dict[int, str] = {}  # What each turn that follows was asked, if anything.
         self._sessions: dict[str | None, list[int]] = defaultdict(list)
@@ -93,9 +96,9 @@ class _Selection:
                     self._values.add_identifier(clause)
 
     def add_mentions(self, near: Collection[str]) -> None:
-        subject = self._subject
+        subject, has_values = self._subject, bool(self._values)
         for at, (memory, text) in enumerate(zip(self.memories, self._texts, strict=True)):
-            if subject.is_in(text, subject.terms_of(text)) or self._has_value(text):
+            if subject.is_in(text, set(self._terms[at])) or (has_values and self._has_value(text)):
                 self.chosen[at] = "mentions"
             # To an embedder one person is much like another, so people are found by words alone.
             elif memory.id in near and memory.status == "current" and not subject.is_person:

@@ -147,7 +147,7 @@ class Subject:
             phrase.is_in(terms) and self._is_meant(phrase, text, terms) for phrase in self._phrases
         ):
             return True
-        if any(shape.search(text) for shape in self._shapes):
+        if self._shapes and any(shape.search(text) for shape in self._shapes):
             return True
         return not terms.isdisjoint(self._names) and self._is_named_in(text)
 

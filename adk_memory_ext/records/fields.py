@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, tzinfo
 from decimal import Decimal, InvalidOperation
 from enum import Enum
+from functools import lru_cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from uuid import UUID
@@ -147,7 +148,13 @@ def fields_of_value(value: Mapping[str, object]) -> Iterator[Field]:
     Pydantic writes a `Decimal` as a string, so one that is a number with a point is taken for a number.
     """
     for name, item in value.items():
-        if isinstance(item, str) and "." in item and to_decimal(item) is not None:
-            yield Field(name, "number")
-        elif kind := _kind(type(item)):
-            yield Field(name, kind)
+        is_decimal = isinstance(item, str) and "." in item and to_decimal(item) is not None
+        cls: type = Decimal if is_decimal else type(item)
+        if field := _field_of_class(name, cls):
+            yield field
+
+
+@lru_cache(maxsize=1_000)  # It is asked for each field of each record.
+def _field_of_class(name: str, cls: type) -> Field | None:
+    kind = _kind(cls)
+    return Field(name, kind) if kind else None
