@@ -84,7 +84,8 @@ class Tokenizer(dict[str, int]):
         pairs = [
             pair.split("_") for pair in (*known.members, *known.cues, *grammar.CHANGE_PAIRS) if "_" in pair
         ]
-        self._mark({first for first, _ in pairs}, _STARTS_PAIR)
+        self._pair_starts = {first for first, _ in pairs}
+        self._mark(self._pair_starts, _STARTS_PAIR)
         self._mark({last + plural for _, last in pairs for plural in ("", "s")}, _ENDS_PAIR)
         self._endings = tuple(known.endings)
         self._tokens: dict[str, str] = {}
@@ -108,8 +109,9 @@ class Tokenizer(dict[str, int]):
             text = text.replace("#uncased#", "#uncased#Name#")
         if mask & _PAIR == _PAIR:
             tokens = text.split()
-            for at, pair in enumerate(_pairs(text)):
-                for topic in self._look_up(self._vocabulary.members, pair):
+            plain = [token.partition("#")[0] for token in tokens]
+            for at in compress(count(), map(self._pair_starts.__contains__, plain[:-1])):
+                for topic in self._look_up(self._vocabulary.members, f"{plain[at]}_{plain[at + 1]}"):
                     tokens[at : at + 2] = [f"{token}{topic}#" for token in tokens[at : at + 2]]
             text = " ".join([*tokens, ""])
         return text
