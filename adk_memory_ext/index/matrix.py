@@ -104,7 +104,7 @@ class VectorMatrix:
 
     def _count(self, wanted: Mask) -> None:
         changed = (wanted != self._counted[: self.size]).nonzero()[0]
-        for rows in sliced(changed, _AT_ONCE):  # type: ignore[type-var]
+        for rows in sliced(changed, _AT_ONCE):
             self.total += np.where(wanted[rows], 1.0, -1.0) @ self._matrix[rows]
         self._counted[changed], self.count = wanted[changed], int(np.count_nonzero(wanted))
 

@@ -196,7 +196,8 @@ class ScopeIndex:
         """The value that a passage claims for each subject, as labels."""
         start = self._starts.item(row) + self.headers["terms"].item(row) + 1
         count = self.flags.item(row) >> layout.CLAIMS_SHIFT & layout.COUNT_MASK
-        return dict(self._entries[start : start + 2 * count].reshape(count, 2).tolist())
+        pairs = self._entries[start : start + 2 * count].tolist()
+        return dict(zip(pairs[::2], pairs[1::2], strict=True))
 
     def latest_claims(self, rows: Rows, count: int) -> dict[int, list[int]]:
         """For each subject, the last `count` of these rows that claim it, newest first, one for each run of a value."""

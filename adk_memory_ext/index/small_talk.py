@@ -62,7 +62,7 @@ def _kinds_in(text: str) -> frozenset[_Kind] | None:
             if end in rest and (kind := table.get(tuple(words[start:end]))):
                 rest[start] = rest[end] | {kind}
                 break
-    return None if rest.get(0) == {"filler"} else rest.get(0)
+    return None if rest.get(0) == frozenset({"filler"}) else rest.get(0)
 
 
 @lru_cache(20_000)

@@ -5,6 +5,7 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..backends.vector_stores.base import Match
 from ..index.arrays import Floats, Rows
@@ -90,7 +91,7 @@ def _embedded(index: ScopeIndex) -> int:
     return int(np.count_nonzero(index.live[: index.size] & ~passed_over))
 
 
-def _nearest(index: ScopeIndex, rows: Rows, cosines: Floats) -> Floats:
+def _nearest(index: ScopeIndex, rows: NDArray[np.integer], cosines: Floats) -> Floats:
     """The highest cosine of each live row, and minus infinity where there is none."""
     nearest = np.full(index.size, -np.inf, np.float32)
     np.maximum.at(nearest, rows, cosines)

@@ -39,7 +39,7 @@ def translations(plain: str, language: str) -> Iterator[tuple[int, int, str]]:
 def _rules(language: str) -> list[_Rule]:
     from babel.localedata import LocaleDataDict, load  # Here, since an English query should not wait for it.
 
-    data = LocaleDataDict(load(language))
+    data = LocaleDataDict(load(language))  # type: ignore[arg-type]  # Babel's two annotations differ.
     base = language.partition("_")[0]
     numbers = {
         word: n
