@@ -66,8 +66,8 @@ def clauses_by_passage(text: str, spans: Sequence[tuple[int, int]]) -> list[list
             clauses = [each for each in head if each.start < end and start < each.end]
         elif end == spans[-1][1] and head and head[-1].mood is not Mood.QUOTED:
             clauses = [
-                Clause(a + start, b + start, c + start, *rest)
-                for a, b, c, *rest in clauses_of(text[start:end])
+                Clause(a + start, b + start, c + start, mood, implied)
+                for a, b, c, mood, implied in clauses_of(text[start:end])
             ]
         else:
             clauses = [Clause(start, start, end, Mood.QUOTED)]

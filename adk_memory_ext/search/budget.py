@@ -54,7 +54,8 @@ def found_in(ranking: Ranking, memories: Mapping[int, Memory], shared: str | Non
             spans = passages_of(memory.text)
             start, end = spans[min(span, len(spans) - 1)]
             text = without_blobs(memory.text) if "document" in memory.metadata else memory.text[start:end]
-            asked = _QUESTION.findall(memories[asker].text[-_QUESTION_CHARS:]) if asker in memories else []
+            before = None if asker is None else memories.get(asker)
+            asked = _QUESTION.findall(before.text[-_QUESTION_CHARS:]) if before else []
             question = asked[-1].strip() if asked else None
             found.append(
                 Found(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import tzinfo
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..index.arrays import Floats, Mask, Rows
 from ..index.layout import (
@@ -115,9 +116,8 @@ class Candidates:
         if self.intent.authors or self.intent.asks & Asks.OF_AGENT:
             return np.zeros(len(self.rows), bool)
         before = self.index.flags[self.window[BEFORE - 1]] & (FROM_USER | RECALLS)
-        return flagged(self.flags, RECALLS) | flagged(self.flags, FROM_AGENT) & (
-            before == FROM_USER | RECALLS
-        )
+        follows_question: Mask = before == FROM_USER | RECALLS
+        return flagged(self.flags, RECALLS) | flagged(self.flags, FROM_AGENT) & follows_question
 
 
 def _worth_showing(evidence: Evidence, rows: Rows) -> Rows:
@@ -162,7 +162,7 @@ def _seeds(evidence: Evidence, allowed: Mask, count: int) -> Rows:
     )
 
 
-def _subject(flags: Rows, authors: Rows, intent: Intent) -> Mask:
+def _subject(flags: NDArray[np.uint32], authors: NDArray[np.uint32], intent: Intent) -> Mask:
     """A query is about the user unless it says otherwise. A stored fact is about whomever the query is about."""
     if not intent.authors:
         return flagged(flags, IS_FACT | (FROM_AGENT if intent.asks & Asks.OF_AGENT else FROM_USER))

@@ -51,8 +51,8 @@ class TopicMatches:
         counts = np.bincount(topics, index.weights[rows], len(names)).tolist()
         if intent.others:
             # The user's job is not their sister's. Only passages that name her, or the topic "sister", count.
-            named = words.held_by(rows) & sum(words.bits.get(term, 0) for term in set(intent.others)) > 0
-            kept = named | np.array([not terms.isdisjoint(intent.others) for terms in asking])[topics]
+            has_name = words.held_by(rows) & sum(words.bits.get(term, 0) for term in set(intent.others)) > 0
+            kept = has_name | np.array([not terms.isdisjoint(intent.others) for terms in asking])[topics]
             rows, topics, entries = rows[kept], topics[kept], entries[kept]
         # The table has a line for each topic at each level, after one for "none".
         table = [0.0] * 5
