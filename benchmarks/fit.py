@@ -47,6 +47,7 @@ FIXED = {
     "importance",
     "not_own",
     "recency",
+    "summary",
     "length",
     "later_passage",
     "standing_rule",

@@ -56,6 +56,7 @@ _ANOTHER = re.compile(
     rf"\b(?:does|did|is|was|has) (?:my |our )?({_PERSON}) |\b({_PERSON})(?<!What)(?<!Where)(?<!Who)['’]s\b"
 )
 _TAGS = re.compile(r"#\S*")
+_USER = term_of("user")
 _PUNCTUATION = ".,?!"
 
 
@@ -124,7 +125,8 @@ def read_intent(index: ScopeIndex, query: Query, allowed: Mask) -> Intent:
     ):
         # "What shall I cook today?" is not about what was said today.
         periods = [each for each in periods if not (each.relative and each.end > query.now)]
-    authors = [term for term in named if index.authors.get(term)]
+    # ADK calls every user "user", and a query is about them already.
+    authors = [term for term in named if index.authors.get(term) and term != _USER]
     asks = asks_of(main)
     others = [] if authors or not topics else analyzer.terms([a or b for a, b in _ANOTHER.findall(main)])
     if others:
@@ -180,7 +182,7 @@ def _read_part(
     mask = reader.mask_of(said)
     if rules := [rule for rule in reader.rules_for(mask) if rule.role == "asks"]:
         tokens = reader.tokens_of(said, mask)
-        for topic, _, pattern in rules:
+        for asked, _, pattern in rules:
             if match := pattern.regex.search(tokens):
                 asking = analyzer.terms(
                     [
@@ -190,9 +192,9 @@ def _read_part(
                     ]
                 )
                 # "Where am I from?" has no term, so one is made up that nothing holds.
-                asking = [term for term in asking if term in terms] or [term_of(f"?{topic.name}")]
+                asking = [term for term in asking if term in terms] or [term_of(f"?{asked.name}")]
                 terms |= {term: max(weight, terms.get(term, 0)) for term in asking}
-                topics.setdefault(topic.name, []).extend(asking)
+                topics.setdefault(asked.name, []).extend(asking)
     for name in {*reader.topics_in(mask), *topics}:
         related.update([name, *vocabulary().topics[name].bears_on])
 

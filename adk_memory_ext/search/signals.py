@@ -51,7 +51,8 @@ def only_source(c: Candidates) -> Values:
     if not (count := np.count_nonzero(whole)):
         return None
     told = c.own if (topics := topic_told(c)) is None else np.maximum(c.own, topics)
-    return whole * (max(1 - float((told * c.sources).max()), 0) / count**0.5)
+    lead = max(1 - float((told * c.sources).max()), 0)
+    return np.asarray(whole * (lead / count**0.5))
 
 
 def reply_words(c: Candidates) -> Values:
@@ -89,7 +90,7 @@ def in_character(c: Candidates) -> Values:
 
 def later_passage(c: Candidates) -> Values:
     """It is further down a long turn, where code, lists and asides are."""
-    return (c.headers["span"] > 0) & (c.flags & layout.IS_FACT == 0)
+    return np.asarray((c.headers["span"] > 0) & (c.flags & layout.IS_FACT == 0))
 
 
 def follow_on(c: Candidates) -> Values:
@@ -157,7 +158,7 @@ def question(c: Candidates) -> Values:
 
 
 def length(c: Candidates) -> Values:
-    """A long passage matches more by chance, and so does a later one of a long turn. A document less so."""
+    """A long passage matches more by chance, but for a document, which is long by nature."""
     lengths = _LENGTHS.take(c.headers["terms"], mode="clip")
     return np.where(c.flags & layout.IS_FACT, lengths / 3, lengths)
 
@@ -181,7 +182,8 @@ def nearby_meaning(c: Candidates) -> Values:
     """So is the nearest of itself and the turns from two before it to one after."""
     if not c.near:
         return None
-    return np.maximum(c.near.z_scores(c.window[BEFORE - 2 : BEFORE + 2]).max(axis=0), c.near.z_scores(c.rows))
+    beside: Floats = c.near.z_scores(c.window[BEFORE - 2 : BEFORE + 2]).max(axis=0)
+    return np.maximum(beside, c.near.z_scores(c.rows))
 
 
 class Trait(NamedTuple):
@@ -192,12 +194,13 @@ class Trait(NamedTuple):
     asks: int = 0
 
 
-_SHORT = 3
+_SHORT = 3  # The most terms of an answer such as "Kyoto, in spring".
 _DAY = 86_400
 _NEARLY_ALL = 0.85
+# By the number of terms. Up to five cost nothing, and each tripling about a third.
 _LENGTHS: Floats = np.log(np.maximum(np.arange(200), 5) / 5) / 3
 
-# Fitted by benchmarks/fit.py.
+# Fitted by benchmarks/fit.py, which names those that are set by hand.
 WEIGHTS: dict[Callable[[Candidates], Values] | Trait, float] = {
     words: 1.30,
     own_words: 1.50,
@@ -237,7 +240,7 @@ WEIGHTS: dict[Callable[[Candidates], Values] | Trait, float] = {
     Trait("names", layout.HAS_NAME, Asks.NAME): 0.43,
     Trait("standing_rule", layout.SETS_RULE): 1.00,
     Trait("denial", layout.TAKES_STANCE, Asks.WHETHER): 0.56,
-    Trait("summary", 0, Asks.SUMMARY): -4.22,
+    Trait("summary", 0, Asks.SUMMARY): -2.00,
     Trait("not_own", layout.OF_OTHERS, Asks.OF_USER): -0.50,
 }
 _FUNCTIONS = [signal for signal in WEIGHTS if not isinstance(signal, Trait)]
@@ -266,7 +269,9 @@ def itemised(c: Candidates) -> dict[str, Floats]:
 
 def weigh(c: Candidates) -> Floats:
     """The sum of `itemised`, more quickly."""
-    table = [_trait_totals(c.intent.asks & _TRAIT_ASKS).take(c.flags & _TRAIT_FLAGS) * c.subject]
+    table: list[Floats | Mask] = [
+        _trait_totals(c.intent.asks & _TRAIT_ASKS).take(c.flags & _TRAIT_FLAGS) * c.subject
+    ]
     weights = [1.0]
     for signal in _FUNCTIONS:
         if (values := signal(c)) is not None:

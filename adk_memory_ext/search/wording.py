@@ -12,6 +12,13 @@ _LONG_QUERY = 400
 _WEIGHTY = 0.5
 _SENTENCES = re.compile(r"(?<=[.!?。！？؟])\s+|(?<=[。！？])|\n+")
 _WORD = re.compile("[a-z]+")
+# A model asks for "user's name", "user allergies" or "where does the user live". "The user table" is something else.
+_THE_USER = re.compile(
+    r"(?i)\b(?:the )?user['’]s\b|^user(?= \w+(?: \w+)?$)"
+    r"|(?P<subject>(?:(?<=does )|(?<=did )|(?<=is )|(?<=was )|(?<=has )|(?<=about ))"
+    r"the user\b(?! (?:table|id|name|interface))"
+    r"|\b(?:the )?user(?= (?:is|has|lives|works|likes|prefers|said|mentioned)\b))"
+)
 
 
 class Asks:
@@ -91,6 +98,8 @@ _NOT_ENGLISH = words("""
 def parts_of(text: str) -> tuple[str, tuple[tuple[str, float], ...]]:
     """What is asked, and the texts around it with their weights."""
     main, context = (text.main, text.context) if isinstance(text, WeightedQuery) else (text, ())
+    if "ser" in main:
+        main = _THE_USER.sub(lambda match: "I" if match["subject"] else "my", main)
     if len(main) <= _LONG_QUERY:
         # What follows the last question mostly says how to answer.
         asked, mark, rest = main.rpartition("? ")
@@ -134,7 +143,9 @@ def open_subject(text: str) -> Literal["anything", "user"] | None:
     """What a query with no subject of its own is about: "what did we discuss?", or "who am I?"."""
     if not text.strip():
         return "anything"
-    lower = (text.main if isinstance(text, WeightedQuery) else text).lower()
+    lower = (
+        (text.main if isinstance(text, WeightedQuery) else text).lower().replace("about the user", "about me")
+    )
     if match := _OPEN_QUESTION.fullmatch(lower):
         return "user" if match["user"] or "who" in lower else "anything"
     return None

@@ -46,6 +46,16 @@ async def test_each_fact_is_found_first_among_all_the_others():
         assert [(await chats.ask(asked))[:1] for _, asked in group] == [[stored] for stored, _ in group]
 
 
+@pytest.mark.parametrize(
+    "asked",
+    ["user's home", "Where does the user live?", "user location", "where the user lives", "user's city"],
+)
+async def test_a_models_query_about_the_user_is_read_as_their_own(chats, asked):
+    await chats.say("I'm based in Ghent")
+    await chats.say("We moved to Utrecht")
+    assert (await chats.ask(asked))[:2] == ["We moved to Utrecht", "I'm based in Ghent"]
+
+
 async def test_a_name_in_another_language_is_found(chats):
     await chats.say(FACTS[-1][0])
     assert (await chats.ask(FACTS[-1][1]))[0] == FACTS[-1][0]
