@@ -53,6 +53,12 @@ _DIGIT = re.compile(r"\S*\d\S*")
 _SEEKS_ADVICE = re.compile(
     r"\b(?:should|could|would|can i|how (?:do|to)|best|good|tips?|ideas?|recommend|suggest)\b"
 )
+# Asking for one's own details without "my" or without a question: "cat name?", "need my passport number".
+_DETAIL = r"(?:[a-z']+ ){1,3}(?:name|number|code|address|password|date|reference|id)(?: please| pls| again)?"
+_ASKS_BACK = re.compile(
+    rf"(?i)(?:{_DETAIL}\?|(?:i )?(?:need|want|forgot|look up|get|find|check) (?:my|the) {_DETAIL}"
+    r"|wh\w+ [a-z' ]{1,60} again)\W*$"
+)
 _DOES_NOT_KNOW = re.compile(
     r"(?:\bI(?:'m| am)? (?:\w+ )?(?:do not|don['’]t|cannot|can['’]t|couldn['’]t|not|unable to|have no) "
     r"(?:\w+ ){0,2}?(?:know|recall|remember|have|see|find|sure|aware|record|idea|access|information|memory)"
@@ -208,11 +214,12 @@ def _personal(memory: Memory, clauses: Sequence[Clause]) -> _Passage:
         else:
             passage.levels = dict.fromkeys(reader.topics_in(mask), Level.MENTIONED) | passage.levels
     if passage.claims:
-        # Of two claims on one subject, as in "I left A and joined B", the later stands.
+        # Of two claims on one subject, as in "I left A and joined B", the later stands. A key names one value.
         ended = {claim.subject for claim in passage.claims if not claim.value}
         latest = {claim.subject: claim for claim in passage.claims}
         passage.claims = [
-            each._replace(replaces=each.replaces or each.subject in ended) for each in latest.values()
+            each._replace(replaces=each.replaces or each.subject in ended or bool(memory.key))
+            for each in latest.values()
         ]
         for topic in [claim.topic for claim in passage.claims if claim.topic and claim.topic.profile]:
             flags |= layout.LASTING | layout.SAFETY * topic.safety
@@ -224,6 +231,7 @@ def _personal(memory: Memory, clauses: Sequence[Clause]) -> _Passage:
     else:
         flags |= min(singled_out, MOST_STATEMENTS) << layout.STATEMENTS_SHIFT
         if len(text) < _LONGEST_ASIDE:
+            flags |= layout.RECALLS * bool(not passage.claims and _ASKS_BACK.match(text))
             flags |= layout.CORRECTS * bool(_CORRECTION.match(text))
             flags |= layout.ENDS_PLAY if ends_play(text) else layout.STARTS_PLAY * starts_play(text)
     passage.flags = flags

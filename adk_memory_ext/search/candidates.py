@@ -10,8 +10,11 @@ from ..index.arrays import Floats, Mask, Rows
 from ..index.layout import (
     FROM_AGENT,
     FROM_USER,
+    HAS_NAME,
+    HAS_NUMBER,
     IS_ASSENT,
     IS_FACT,
+    LASTING,
     RECALLS,
     SMALL_TALK,
     day_label,
@@ -32,6 +35,7 @@ from .words import WordMatches
 _SEEDS = 80
 _PERIOD_STRENGTH = 0.6
 _SUBJECT_LIFT = 0.4
+_SHORT_QUESTION = 5
 _MOSTLY = 0.6
 _USUAL_RARITY, _MOST_RARITY = 10, 40
 
@@ -117,7 +121,14 @@ class Candidates:
             return np.zeros(len(self.rows), bool)
         before = self.index.flags[self.window[BEFORE - 1]] & (FROM_USER | RECALLS)
         follows_question: Mask = before == FROM_USER | RECALLS
-        return flagged(self.flags, RECALLS) | flagged(self.flags, FROM_AGENT) & follows_question
+        after = self.index.flags[self.window[BEFORE + 1]] & (FROM_AGENT | RECALLS)
+        # However it was worded, a short turn with no value in it that got "I don't know" was a question.
+        is_unanswered = (after == FROM_AGENT | RECALLS) & (self.headers["terms"] <= _SHORT_QUESTION)
+        is_unanswered &= self.flags & (HAS_NAME | HAS_NUMBER | LASTING) == 0
+        echoes: Mask = (
+            flagged(self.flags, RECALLS) | flagged(self.flags, FROM_AGENT) & follows_question | is_unanswered
+        )
+        return echoes
 
 
 def _worth_showing(evidence: Evidence, rows: Rows) -> Rows:

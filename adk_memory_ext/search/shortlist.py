@@ -116,6 +116,7 @@ def _follow_changes(c: Candidates, totals: Floats, picks: list[Pick], allowed: M
     """A later statement on the same subject comes along, just above the earlier, unless the query looks back."""
     looks_back = c.intent.asks & (Asks.FORMER | Asks.FIRST) or c.intent.periods
     is_corrected = bool(np.bitwise_or.reduce(c.flags) & layout.CORRECTS)
+    replaced: dict[int, list[Pick]] = {}
     for rank, pick in enumerate(picks.copy()):
         place = pick.place
         if place is None or not c.sources[place]:
@@ -133,6 +134,8 @@ def _follow_changes(c: Candidates, totals: Floats, picks: list[Pick], allowed: M
         if not later:
             continue
         pick.outdated = later.replaces
+        if later.replaces:
+            replaced.setdefault(later.row, []).append(pick)
         if allowed[later.row]:
             newer = _pick_of(c, totals, picks, later.row)
             if not looks_back:
@@ -141,6 +144,13 @@ def _follow_changes(c: Candidates, totals: Floats, picks: list[Pick], allowed: M
             if later.replaces and c.intent.asks & Asks.FORMER:
                 pick.move("former", max(pick.total, newer.total + STEP))
             newer.move("update", max(newer.total, pick.total - STEP))
+    # Several earlier values of one thing share their places out again, the latest first.
+    for earlier in replaced.values() if not c.intent.asks & Asks.FIRST else ():
+        places = [total + at * STEP / 100 for at, total in enumerate(sorted(pick.total for pick in earlier))]
+        for pick, total in zip(
+            sorted(earlier, key=lambda each: c.index.times[each.row]), places, strict=True
+        ):
+            pick.move("update", total)
 
 
 def _pick_of(c: Candidates, totals: Floats, picks: list[Pick], row: int) -> Pick:

@@ -133,6 +133,30 @@ async def test_a_month_that_is_yet_to_come_finds_what_was_said_of_it(chats):
     assert (await chats.ask("Where am I going in April?"))[0] == "I'm going to Kyoto in April"
 
 
+async def test_several_values_come_latest_first(chats):
+    homes = ["I live in Oslo", "I moved to Lima", "I moved to Rome"]
+    for text in homes:
+        await chats.say(text)
+    assert (await chats.ask("where do I live?"))[:3] == homes[::-1]
+    assert (await chats.ask("where did I live before?"))[0] == "I moved to Lima"
+
+
+async def test_a_new_value_under_a_key_outdates_any_setting(chats):
+    await chats.say("my gym code is 4411")
+    await chats.remember("Gym code is 9072", key="gym_code")
+    assert await chats.outdated("gym code?") == ["my gym code is 4411"]
+
+
+@pytest.mark.parametrize(
+    "reply", ["Sorry, I don't have your passport number.", "Your passport number is 123."]
+)
+async def test_asking_without_a_question_does_not_bury_the_answer(chats, reply):
+    await chats.say("it's X1234567, the passport")
+    for asking in ("passport number?", "need my passport number", "whats the passport number again"):
+        await chats.say(asking, reply)
+    assert (await chats.ask("What is my passport number?"))[0] == "it's X1234567, the passport"
+
+
 async def test_scratch_that_replaces_the_turn_before(chats):
     await chats.say("Book the table for 6 people", "Done.", "Scratch that, make it 8")
     assert (await chats.ask("how many people at the table?"))[0] == "Scratch that, make it 8"
