@@ -14,6 +14,8 @@ from pathlib import Path
 import httpx
 import pytest
 
+from adk_memory_ext.adk.compat import ADK_VERSION
+
 SAMPLES = Path(__file__).parents[1] / "samples"
 NAMES = sorted(path.parent.name for path in SAMPLES.glob("*/agent.py"))
 SETTINGS = ["GOOGLE_API_KEY", "GEMINI_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_ENTERPRISE"]
@@ -161,7 +163,7 @@ def test_samples_load_and_remember_in_adk_web(web, tmp_path):
 
     assert web.get("/list-apps").json() == NAMES
     for name in NAMES:
-        for page in ("build_graph", "build_graph_image"):
+        for page in ("build_graph", "build_graph_image") if ADK_VERSION >= (2, 0) else ():
             assert web.get(f"/dev/apps/{name}/{page}").status_code == 200
         say(name, "My cat is called Miso.")
         assert "Miso" in say(name, "What is my cat called?")

@@ -61,6 +61,9 @@ def print_json(value: object, *, before: str = "", after: str = "\n") -> None:
 
 @contextmanager
 def progress_bar(label: str, *, hidden: bool = False) -> Iterator[Progress]:
+    if hidden or not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
     from rich import progress
     from rich.console import Console
 
@@ -70,7 +73,6 @@ def progress_bar(label: str, *, hidden: bool = False) -> Iterator[Progress]:
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
-        disable=hidden or not sys.stderr.isatty(),
     ) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

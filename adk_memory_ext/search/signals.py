@@ -57,7 +57,7 @@ def only_source(c: Candidates) -> Values:
 
 def reply_words(c: Candidates) -> Values:
     """The next turn has them: a reply often names what the user only described."""
-    return c.shares[BEFORE + 1]
+    return np.asarray(c.shares[BEFORE + 1])
 
 
 def nearby_words(c: Candidates) -> Values:

@@ -240,6 +240,7 @@ async def test_fields_may_have_the_names_of_the_tools_own_parameters():
 
 
 def test_declaration_is_one_that_each_provider_takes():
+    pytest.importorskip("litellm")
     from google.adk.models.lite_llm import _function_declaration_to_tool_param
 
     tool = _function_declaration_to_tool_param(parcels.query_tool()._get_declaration())["function"]

@@ -4,6 +4,7 @@ import certifi
 import pytest
 
 from adk_memory_ext import VertexAiRagMemoryService
+from adk_memory_ext.adk.compat import ADK_VERSION
 from adk_memory_ext.testing.actors import User
 from tests.vertex_rag.fake_rag import CORPUS, FakeRag
 
@@ -20,6 +21,8 @@ def one_certificate(tmp_path_factory):
 def rag(monkeypatch, one_certificate):
     monkeypatch.setenv("SSL_CERT_FILE", one_certificate)
     pytest.importorskip("agentplatform")
+    if ADK_VERSION < (2, 0):
+        pytest.skip("ADK 1 pins an older Vertex SDK than the extra needs")
     with FakeRag() as fake:
         yield fake
 
