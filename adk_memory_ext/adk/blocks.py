@@ -67,10 +67,12 @@ class Layout:
                 line.setdefault("match", rank)
                 line["text"] = line.pop("text")  # It ends every line.
         quotes = self._quotes(new, query or "", self.max_chars - sum(size(quote) for _, quote in facts))
+        # In "I'm Dana and I live in Oslo" the name still holds after a move, so its line stays beside the marked hit.
+        current = [(new[at], quote) for at, quote in quotes.items() if not new[at].outdated]
         facts = [
             (entry, fact)
             for entry, fact in facts
-            if not any(fact["text"] in quote["text"] for at, quote in quotes.items() if _same(new[at], entry))
+            if not any(fact["text"] in quote["text"] for hit, quote in current if _same(hit, entry))
         ]
         if not facts and not quotes:
             return Block()

@@ -4,7 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 from google.adk.agents import ParallelAgent, RunConfig
-from google.adk.sessions import DatabaseSessionService
+from google.adk.runners import Runner
+from google.adk.sessions import DatabaseSessionService, InMemorySessionService
 from google.adk.tools.agent_tool import AgentTool
 
 from adk_memory_ext import MemoryFilter, MemoryPlugin, PreloadMemoryTool, SearchHit, preload_memory, remember
@@ -26,6 +27,7 @@ from tests.adk.chat import (
     seed,
     talk,
 )
+from tests.search.chats import Chats
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Agent is deprecated")
 
@@ -343,3 +345,16 @@ async def test_short_answer_comes_with_its_question():
     await talk(service, said("Which city is the conference in?", "assistant"), "Kyoto")
     answers = [quote for quote in quotes(await ask(service, "Kyoto?")) if quote["text"] == "Kyoto"]
     assert [quote["in_answer_to"] for quote in answers] == ["Which city is the conference in?"]
+
+
+async def test_what_still_holds_of_an_outdated_turn_stays_in_the_profile():
+    chats = Chats()
+    await chats.say("I'm Dana and I live in Oslo")
+    await chats.say("We moved to Lima")
+    root = agent("Lima", tools=[preload_memory])
+    runner = Runner(
+        app_name="app", agent=root, session_service=InMemorySessionService(), memory_service=chats.service
+    )
+    await runner.run_debug("where do I live?", user_id="u", quiet=True)
+    shown = [(quote["text"], "outdated" in quote) for quote in quotes(root.model.requests[0])]
+    assert shown == [("We moved to Lima", False), ("I'm Dana", False), ("I'm Dana and I live in Oslo", True)]
