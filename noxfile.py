@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import sys
 import zipfile
 from pathlib import Path
 
@@ -17,15 +16,10 @@ BACKENDS = ["local", "postgres", "qdrant", "chroma", "pinecone", "litellm", "pdf
 EVERYTHING = f".[dev,vertex,{','.join(BACKENDS)}]"
 # These tests have no contact with ADK's runtime, and the releases to either side of 2.0 run them.
 APART_FROM_ADK = [
-    "documents",
-    "index",
-    "ledger",
-    "runtime",
-    "search",
-    "transfer",
-    "vectors",
-    "test_contracts.py",
+    *("backends", "cli", "documents", "index", "ledger", "model", "released", "runtime", "search", "service"),
+    *("transfer", "vectors", "test_contracts.py", "test_public_api.py", "test_uri.py"),
 ]
+COVERAGE = ["--cov=adk_memory_ext", "--cov-report=term:skip-covered", "--no-cov-on-fail"]
 NO_KEYS = {"GOOGLE_API_KEY": None, "GEMINI_API_KEY": None}
 os.environ.update(NO_GCE_CHECK="true", HF_HUB_DISABLE_TELEMETRY="1", ANONYMIZED_TELEMETRY="False")
 
@@ -48,12 +42,16 @@ def types(session):
 
 @nox.session
 def tests(session):
-    """Every test, with every backend and the newest ADK. A whole run prints its coverage."""
+    """Every test, with every backend and the newest ADK."""
+    session.install("-e", EVERYTHING)
+    session.run("pytest", *(session.posargs or ["-n", "auto"]))
+
+
+@nox.session
+def coverage(session):
+    """`tests`, with its coverage. It takes half as long again, so CI measures the smaller run on ADK 1.40."""
     session.install("-e", EVERYTHING, "pytest-cov")
-    coverage = ["--cov=adk_memory_ext", "--cov-report=term:skip-covered", "--no-cov-on-fail"]
-    if sys.version_info >= (3, 12):
-        session.env["COVERAGE_CORE"] = "sysmon"  # Unlike tracing, it costs next to nothing.
-    session.run("pytest", *(session.posargs or ["-n", "auto", *coverage]))
+    session.run("pytest", "-n", "auto", *COVERAGE)
 
 
 @nox.session(venv_backend="uv")
@@ -69,11 +67,12 @@ def lowest(session, adk, extras, left_out):
     """An old ADK, with each direct dependency at the lowest version that it and pyproject.toml allow."""
     declared = ["-r", "pyproject.toml", *(f"--extra={name}" for name in ["testing", *extras])]
     session.install("--resolution=lowest-direct", *declared, f"google-adk=={adk}")
-    session.install("-e", ".[dev]")  # This adds the test tools, and keeps what is installed.
+    session.install("-e", ".[dev]", "pytest-cov")  # This adds the test tools, and keeps what is installed.
     ignored = [f"--ignore=tests/{path}" for path in ["faults", *left_out]]
     # What runs on each store runs on SQLite alone, but for the store's contract, which tries the oldest psycopg.
     chosen = ["-m", "not downloads and not browser", "-k", "not (postgres or [memory) or TestStore"]
-    session.run("pytest", *chosen, *(session.posargs or ["-n", "auto", *ignored]), env={"CI": None})
+    whole = ["-n", "auto", *ignored, *(COVERAGE if adk.startswith("1.") else [])]
+    session.run("pytest", *chosen, *(session.posargs or whole), env={"CI": None})
 
 
 @nox.session(python=["3.11", "3.12", "3.13"])
