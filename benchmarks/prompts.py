@@ -28,7 +28,7 @@ from google.genai import types
 from rich.progress import track
 
 from adk_memory_ext import SqliteMemoryService, preload_memory
-from adk_memory_ext.adk.run_state import recorded
+from adk_memory_ext.adk.recall.run_state import recorded
 from adk_memory_ext.testing import FakeClock, ScriptedModel
 
 from .conversations import Conversation, Question, load

@@ -16,10 +16,10 @@ from google.adk.plugins.base_plugin import BasePlugin
 from ..distill.extractor import Extractor
 from ..model.errors import ConfigurationError
 from .compat import CALLS_AFTER_RUN, REPORTS_EVERY_END, invocation_of
-from .outgoing import EventFilter, Redact
-from .preload import PreloadMemoryTool
-from .run_state import ShownRecorder
-from .saving import SaveToMemory, is_cancelled
+from .recall.preload import PreloadMemoryTool
+from .recall.run_state import ShownRecorder
+from .saving.callback import SaveToMemory, is_cancelled
+from .saving.outgoing import EventFilter, Redact
 
 logger = logging.getLogger(__name__)
 

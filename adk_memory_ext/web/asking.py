@@ -12,11 +12,11 @@ from google.adk.sessions.in_memory_session_service import InMemorySessionService
 from google.adk.sessions.session import Session
 from google.genai import types
 
-from ..adk.blocks import Block
-from ..adk.preload import PreloadMemoryTool
-from ..adk.query import build_query
-from ..adk.quoting import is_standing
-from ..adk.run_state import state_of
+from ..adk.recall.blocks import Block
+from ..adk.recall.preload import PreloadMemoryTool
+from ..adk.recall.query import build_query
+from ..adk.recall.quoting import is_standing
+from ..adk.recall.run_state import state_of
 from ..ingest.drafts import checked_text
 from ..model.results import SearchHit
 from .routing import Owner

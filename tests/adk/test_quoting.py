@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adk_memory_ext import SearchHit
-from adk_memory_ext.adk.query import QUERY_CHARS, build_query
-from adk_memory_ext.adk.quoting import block, fitted, quote_hit
+from adk_memory_ext.adk.recall.query import QUERY_CHARS, build_query
+from adk_memory_ext.adk.recall.quoting import block, fitted, quote_hit
 from adk_memory_ext.ingest.events import read_events
 from tests.adk.chat import entry, said
 

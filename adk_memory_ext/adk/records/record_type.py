@@ -20,25 +20,25 @@ from google.adk.tools.base_tool import BaseTool
 from google.genai import types
 from pydantic import BaseModel, ValidationError
 
-from ..ingest.drafts import checked_text
-from ..model import limits
-from ..model.checks import check_count
-from ..model.errors import ConfigurationError, InvalidInputError
-from ..model.filter import MemoryFilter
-from ..model.scope import check_name
-from ..model.times import parse_duration, parse_moment, to_iso
-from ..records.fields import fields_of_model
-from ..records.query import DEFAULT_LIMIT, RecordQuery
-from ..records.results import Record, RecordResult
-from ..service.capabilities import is_extended
+from ...ingest.drafts import checked_text
+from ...model import limits
+from ...model.checks import check_count
+from ...model.errors import ConfigurationError, InvalidInputError
+from ...model.filter import MemoryFilter
+from ...model.scope import check_name
+from ...model.times import parse_duration, parse_moment, to_iso
+from ...records.fields import fields_of_model
+from ...records.query import DEFAULT_LIMIT, RecordQuery
+from ...records.results import Record, RecordResult
+from ...service.capabilities import is_extended
+from ..compat import node_path_of
+from ..conversation import Conversation, as_memory
+from ..failures import report, reported
+from ..recall.query import is_failure
+from ..recall.quoting import DEFAULT_CHARS
 from . import outbox
-from .compat import node_path_of
-from .conversation import Conversation, as_memory
-from .failures import report, reported
-from .query import is_failure
-from .quoting import DEFAULT_CHARS
-from .records_owner import Owner
-from .records_tool import QueryTool
+from .owner import Owner
+from .tool import QueryTool
 
 logger = logging.getLogger(__name__)
 

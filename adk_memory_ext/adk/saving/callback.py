@@ -13,18 +13,18 @@ from google.adk.agents.invocation_context import InvocationContext
 from google.adk.events.event import Event
 from google.adk.memory.base_memory_service import BaseMemoryService
 
-from ..distill.extractor import Extractor, TimeLimited
-from ..ingest.events import forgetting_ids, read_event
-from ..ingest.metadata import read_metadata
-from ..model.errors import ConfigurationError
-from ..model.times import parse_duration
-from ..runtime.process import PerProcess
-from ..service.capabilities import is_extended, supports
-from . import outbox
-from .compat import caller_of, events_of, invocation_of
-from .conversation import Conversation
-from .failures import reported
-from .history import rewound_ids
+from ...distill.extractor import Extractor, TimeLimited
+from ...ingest.events import forgetting_ids, read_event
+from ...ingest.metadata import read_metadata
+from ...model.errors import ConfigurationError
+from ...model.times import parse_duration
+from ...runtime.process import PerProcess
+from ...service.capabilities import is_extended, supports
+from ..compat import caller_of, events_of, invocation_of
+from ..conversation import Conversation
+from ..failures import reported
+from ..history import rewound_ids
+from ..records import outbox
 from .outgoing import EventFilter, Redact, as_conversation, is_wanted, stand_in
 
 logger = logging.getLogger(__name__)

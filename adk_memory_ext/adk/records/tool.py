@@ -14,16 +14,16 @@ from google.adk.models.llm_request import LlmRequest
 from google.adk.tools.base_tool import BaseTool
 from google.genai import types
 
-from ..model.checks import check_positive
-from ..model.digests import digest_bytes
-from ..model.errors import ConfigurationError, InvalidInputError
-from ..records.fields import Field, Json, to_decimal
-from ..records.query import DEFAULT_LIMIT, RecordQuery, groupings_of, orders_of
-from ..records.results import Record, RecordResult, Totals
-from ..service.capabilities import is_extended
-from .conversation import Conversation
-from .failures import report
-from .records_owner import Owner
+from ...model.checks import check_positive
+from ...model.digests import digest_bytes
+from ...model.errors import ConfigurationError, InvalidInputError
+from ...records.fields import Field, Json, to_decimal
+from ...records.query import DEFAULT_LIMIT, RecordQuery, groupings_of, orders_of
+from ...records.results import Record, RecordResult, Totals
+from ...service.capabilities import is_extended
+from ..conversation import Conversation
+from ..failures import report
+from .owner import Owner
 
 _NAME_CHARS = 64  # The most that Gemini, OpenAI and Anthropic all allow a tool or a parameter.
 _MOST_RECORDS = 200

@@ -10,15 +10,15 @@ from google.adk.agents.context import Context
 from google.adk.memory.memory_entry import MemoryEntry
 from google.genai import types
 
-from ..ingest.text import spoken_text
-from ..model.filter import MemoryFilter
-from ..model.query import WeightedQuery
-from ..model.results import SearchHit
-from ..service.capabilities import is_extended
+from ...ingest.text import spoken_text
+from ...model.filter import MemoryFilter
+from ...model.query import WeightedQuery
+from ...model.results import SearchHit
+from ...service.capabilities import is_extended
+from ..compat import invocation_of
+from ..conversation import Conversation
+from ..history import History, messages_in, recent, rewound_ids
 from .blocks import Block, Layout, is_turn
-from .compat import invocation_of
-from .conversation import Conversation
-from .history import History, messages_in, recent, rewound_ids
 from .query import LAST_SESSION, build_query
 from .quoting import is_standing
 from .run_state import state_of

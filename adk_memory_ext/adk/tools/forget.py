@@ -8,22 +8,22 @@ from google.adk.memory.base_memory_service import BaseMemoryService
 from google.adk.memory.memory_entry import MemoryEntry
 from google.genai import types
 
-from ..forgetting.preview import memory_of, preview_among
-from ..forgetting.subject import TOPIC_CHARS, Subject
-from ..ingest.drafts import draft_turns
-from ..ingest.events import read_events
-from ..ingest.text import spoken_text
-from ..model.errors import InvalidInputError, MemoryNotFoundError
-from ..model.scope import SharedScope, check_name
-from ..runtime.process import in_thread
-from ..service.base import ExtendedMemoryService
-from ..service.capabilities import is_extended, supports
-from . import outbox
-from .conversation import Conversation, outermost
-from .forget_turns import request_in, take_back
-from .preload import drop_recalled
-from .records_owner import delete_memory
-from .tool_base import MemoryTool, checked_writable, holder_of
+from ...forgetting.preview import memory_of, preview_among
+from ...forgetting.subject import TOPIC_CHARS, Subject
+from ...ingest.drafts import draft_turns
+from ...ingest.events import read_events
+from ...ingest.text import spoken_text
+from ...model.errors import InvalidInputError, MemoryNotFoundError
+from ...model.scope import SharedScope, check_name
+from ...runtime.process import in_thread
+from ...service.base import ExtendedMemoryService
+from ...service.capabilities import is_extended, supports
+from ..conversation import Conversation, outermost
+from ..recall.preload import drop_recalled
+from ..records import outbox
+from ..records.owner import delete_memory
+from ..saving.forget_turns import request_in, take_back
+from .base import MemoryTool, checked_writable, holder_of
 
 # A preview leaves the ids that it found in session state, and no text. It has a key of its own, so that
 # parallel calls do not overwrite each other's.

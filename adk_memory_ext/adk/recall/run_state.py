@@ -11,9 +11,9 @@ from google.adk.agents.invocation_context import InvocationContext
 from google.adk.events.event import Event
 from google.adk.plugins.base_plugin import BasePlugin
 
+from ..compat import invocation_of
+from ..conversation import outermost
 from .blocks import Block
-from .compat import invocation_of
-from .conversation import outermost
 
 SHOWN_KEY = "adk_memory_ext:shown"
 """The key in an event's `custom_metadata` that lists the blocks which the model was given before it."""

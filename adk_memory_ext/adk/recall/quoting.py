@@ -10,12 +10,12 @@ from typing import Any
 
 from google.adk.memory.memory_entry import MemoryEntry
 
-from ..index.blobs import without_blobs
-from ..ingest.text import clean, spoken_text
-from ..model.checks import check_positive
-from ..model.errors import ConfigurationError
-from ..model.filter import MemoryFilter
-from ..model.results import SearchHit
+from ...index.blobs import without_blobs
+from ...ingest.text import clean, spoken_text
+from ...model.checks import check_positive
+from ...model.errors import ConfigurationError
+from ...model.filter import MemoryFilter
+from ...model.results import SearchHit
 
 DEFAULT_CHARS = 8_000
 

@@ -6,14 +6,14 @@ from itertools import islice
 
 from google.genai import types
 
-from ..index.analysis import analyzer_for, fold
-from ..index.blobs import without_blobs
-from ..index.lexicon import words
-from ..index.small_talk import is_assent, is_small_talk
-from ..ingest.events import Turn
-from ..ingest.text import tool_results
-from ..model.query import WeightedQuery
-from ..search.wording import open_subject
+from ...index.analysis import analyzer_for, fold
+from ...index.blobs import without_blobs
+from ...index.lexicon import words
+from ...index.small_talk import is_assent, is_small_talk
+from ...ingest.events import Turn
+from ...ingest.text import tool_results
+from ...model.query import WeightedQuery
+from ...search.wording import open_subject
 
 QUERY_CHARS = 2_000
 LAST_SESSION = WeightedQuery("Where did we leave off?")

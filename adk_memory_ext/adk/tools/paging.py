@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from datetime import UTC
 from typing import NamedTuple
 
-from ..model.filter import MemoryFilter
-from ..model.results import SearchHit
-from ..search.budget import DEFAULT_RESULTS
-from ..service.capabilities import is_extended
-from .conversation import Conversation
-from .quoting import Quote, fitted, is_standing, quote_hit
+from ...model.filter import MemoryFilter
+from ...model.results import SearchHit
+from ...search.budget import DEFAULT_RESULTS
+from ...service.capabilities import is_extended
+from ..conversation import Conversation
+from ..recall.quoting import Quote, fitted, is_standing, quote_hit
 
 _COUNTED = 1_000  # How far past a page a listing is read, to tell how long it is.
 

@@ -9,12 +9,12 @@ from google.adk.agents.context import Context
 from google.adk.tools.base_tool import BaseTool
 from google.genai import types
 
-from ..model.errors import ConfigurationError, InvalidInputError, MemoryNotFoundError
-from ..model.scope import SharedScope
-from ..service.base import ExtendedMemoryService
-from ..service.capabilities import is_extended
-from .conversation import Conversation
-from .failures import report
+from ...model.errors import ConfigurationError, InvalidInputError, MemoryNotFoundError
+from ...model.scope import SharedScope
+from ...service.base import ExtendedMemoryService
+from ...service.capabilities import is_extended
+from ..conversation import Conversation
+from ..failures import report
 
 
 class MemoryTool(BaseTool):

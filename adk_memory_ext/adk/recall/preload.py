@@ -8,16 +8,16 @@ from google.adk.agents.context import Context
 from google.adk.models.llm_request import LlmRequest
 from google.adk.tools.base_tool import BaseTool
 
-from ..model.errors import ConfigurationError
-from ..model.filter import MemoryFilter
-from ..runtime.tracing import span
-from ..search.profile import PROFILE_CHARS
+from ...model.errors import ConfigurationError
+from ...model.filter import MemoryFilter
+from ...runtime.tracing import span
+from ...search.profile import PROFILE_CHARS
+from ..compat import CACHES_BEFORE_TURN, ENDS_LIVE_RUNS, chains_requests, invocation_of
+from ..failures import reported
 from . import placement as place
 from .blocks import Block
-from .compat import CACHES_BEFORE_TURN, ENDS_LIVE_RUNS, chains_requests, invocation_of
-from .failures import reported
 from .quoting import DEFAULT_CHARS, check_options
-from .recall import Options, Recall
+from .reading import Options, Recall
 from .run_state import Sent, record_of, record_shown, recorded, state_of
 
 logger = logging.getLogger(__name__)

@@ -11,8 +11,8 @@ from google.adk.agents.invocation_context import InvocationContext
 from google.adk.models.llm_request import LlmRequest
 from google.genai import types
 
-from ..ingest.text import spoken_text
-from .compat import insert_transient, is_transient, model_names
+from ...ingest.text import spoken_text
+from ..compat import insert_transient, is_transient, model_names
 
 RESULT_KEY = "recalled_memories"
 

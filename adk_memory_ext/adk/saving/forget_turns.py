@@ -10,12 +10,12 @@ from google.adk.events.event_actions import EventActions
 from google.genai import types
 from more_itertools import split_before
 
-from ..index.analysis import fold
-from ..index.small_talk import is_assent
-from ..ingest.events import Turn, read_event
-from ..service.capabilities import is_extended
-from .compat import node_path_of
-from .conversation import Conversation, outermost
+from ...index.analysis import fold
+from ...index.small_talk import is_assent
+from ...ingest.events import Turn, read_event
+from ...service.capabilities import is_extended
+from ..compat import node_path_of
+from ..conversation import Conversation, outermost
 
 _EXCHANGES_BACK = 3  # "Forget it", "which one?", "the first", "are you sure?", "yes" is as long as it gets.
 _ASKS_TO_FORGET = re.compile(

@@ -8,11 +8,11 @@ from google.adk.events.event import Event
 from google.adk.events.event_actions import EventActions
 from google.genai import types
 
-from ..ingest.attachments import with_attachments
-from ..ingest.events import read_event
-from ..ingest.text import tool_result_text, tool_results
-from ..model.errors import ConfigurationError
-from ..runtime.process import awaited, in_thread
+from ...ingest.attachments import with_attachments
+from ...ingest.events import read_event
+from ...ingest.text import tool_result_text, tool_results
+from ...model.errors import ConfigurationError
+from ...runtime.process import awaited, in_thread
 
 EventFilter = Callable[[Event], bool | Awaitable[bool]]
 Redact = Callable[[str], str | Awaitable[str]]

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from google.adk.memory.memory_entry import MemoryEntry
 
-from ..index.analysis import analyzer_for
-from ..index.small_talk import is_small_talk
-from ..ingest.text import spoken_text
-from ..model.results import SearchHit
+from ...index.analysis import analyzer_for
+from ...index.small_talk import is_small_talk
+from ...ingest.text import spoken_text
+from ...model.results import SearchHit
 from .query import LAST_SESSION
 from .quoting import Quote, block, fitted, is_standing, quote_fact, quote_hit, size, today
 

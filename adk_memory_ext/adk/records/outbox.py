@@ -14,15 +14,15 @@ from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.sessions.session import Session
 from google.genai import errors, types
 
-from ..ingest.text import spoken_text
-from ..model.errors import InvalidInputError, MemoryNotFoundError
-from ..model.filter import MemoryFilter
-from ..model.scope import SharedScope
-from ..model.times import parse_duration, parse_moment, system_clock
-from ..service.capabilities import is_extended, supports
-from .compat import node_path_of
-from .conversation import Conversation, outermost
-from .failures import report
+from ...ingest.text import spoken_text
+from ...model.errors import InvalidInputError, MemoryNotFoundError
+from ...model.filter import MemoryFilter
+from ...model.scope import SharedScope
+from ...model.times import parse_duration, parse_moment, system_clock
+from ...service.capabilities import is_extended, supports
+from ..compat import node_path_of
+from ..conversation import Conversation, outermost
+from ..failures import report
 
 # One key a record, so that parallel tool calls do not overwrite each other's.
 _PREFIX = "_adk_memory_ext:waiting:"

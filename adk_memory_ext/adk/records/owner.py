@@ -9,17 +9,17 @@ from google.adk.agents.context import Context
 from google.adk.memory.base_memory_service import BaseMemoryService
 from google.adk.memory.memory_entry import MemoryEntry
 
-from ..model.digests import digest_bytes
-from ..model.errors import ConfigurationError, InvalidInputError
-from ..model.scope import SharedScope, check_name
-from ..records.fields import Json
-from ..records.query import RecordQuery
-from ..records.reading import run_query
-from ..records.results import RecordResult
-from ..service.capabilities import is_extended
+from ...model.digests import digest_bytes
+from ...model.errors import ConfigurationError, InvalidInputError
+from ...model.scope import SharedScope, check_name
+from ...records.fields import Json
+from ...records.query import RecordQuery
+from ...records.reading import run_query
+from ...records.results import RecordResult
+from ...service.capabilities import is_extended
+from ..conversation import Conversation, origin_of
+from ..recall.preload import drop_recalled
 from . import outbox
-from .conversation import Conversation, origin_of
-from .preload import drop_recalled
 
 
 @dataclass(frozen=True)

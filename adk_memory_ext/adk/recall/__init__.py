@@ -1,0 +1,1 @@
+"""Puts recalled memories into a request."""

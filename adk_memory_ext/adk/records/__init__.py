@@ -1,0 +1,1 @@
+"""Typed memories that code writes."""

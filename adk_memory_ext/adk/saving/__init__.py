@@ -1,0 +1,1 @@
+"""Sends the turns of a run to memory."""

@@ -1,0 +1,87 @@
+"""The tool with which a model stores a fact."""
+
+from typing import Any
+
+from google.adk.agents.context import Context
+from google.adk.memory.memory_entry import MemoryEntry
+from google.genai import types
+
+from ...ingest.drafts import checked_text
+from ...model.errors import InvalidInputError
+from ...model.scope import SharedScope, check_name
+from ...service.capabilities import is_extended
+from ..conversation import Conversation, origin_of
+from ..recall.preload import drop_recalled
+from .base import MemoryTool, checked_writable, holder_of
+
+
+class RememberTool(MemoryTool):
+    """Lets the model store a fact or a standing preference for the current user.
+
+    The model is told if the write failed, or if a write policy rejected or changed it.
+
+    Args:
+        shared: Write to this scope, which must be `writable`. The tool is then named `remember_shared`.
+        raise_errors: End the run on a failed write, instead of telling the model.
+    """
+
+    def __init__(self, *, shared: SharedScope | None = None, raise_errors: bool = False) -> None:
+        self._shared = checked_writable(shared)
+        place = f'"{shared.name}", which every user can read' if shared else "this user's long-term memory"
+        super().__init__(
+            "remember_shared" if shared else "remember",
+            f"Stores one lasting fact or preference in {place}.",
+            {
+                "text": "One sentence that makes sense without this conversation.",
+                "kind": '"fact" (the default), or "preference" for a wish that holds in every conversation.',
+                "key": 'A short name for what may change, such as "home_city". A new text under the same key'
+                " replaces the old one, so reuse the key of a memory that you are correcting.",
+                "importance": "From 1 to 5, and 3 by default. Give 5 to what bears on health or safety.",
+            },
+            raise_errors,
+            integers=["importance"],
+        )
+
+    async def _run(
+        self,
+        context: Context,
+        text: str,
+        kind: str = "fact",
+        key: str | None = None,
+        importance: int | None = None,
+    ) -> dict[str, Any]:
+        if kind not in ("fact", "preference"):
+            raise InvalidInputError('kind is unknown; pass "fact" or "preference"')
+        if importance is not None and not 1 <= importance <= 5:
+            raise InvalidInputError("importance is out of range; pass a whole number from 1 to 5")
+        conversation = Conversation.of(context)
+        app_name, origin = conversation.session.app_name, origin_of(context)
+        if self._shared:
+            del origin["session_id"]  # Other users will read this entry.
+        metadata: dict[str, Any] = {"kind": "preference" if kind == "preference" else "semantic", **origin}
+        if importance is not None:
+            metadata["importance"] = importance
+        # With no id, a fact that stands is not stored twice, and one that was forgotten can be stored again.
+        entry = MemoryEntry(
+            content=types.Content(role="model", parts=[types.Part(text=checked_text("text", text))]),
+            custom_metadata=metadata | ({"key": check_name("key", key)} if key else {}),
+        )
+        holder = holder_of(self._shared, conversation) if self._shared else None
+        service, result = holder or conversation.service, {"status": "remembered"}
+        # `add_memory` does not say what the write policy made of an entry.
+        if is_extended(service):
+            user_id = self._shared or conversation.session.user_id
+            verdict = await service.propose(app_name=app_name, user_id=user_id, memory=entry)
+            if verdict.action == "reject":
+                return {"error": f"it was not stored: {verdict.reason}"}
+            if verdict.action == "rewrite":
+                result["note"] = f"it was changed before it was stored: {verdict.reason}"
+        if holder and self._shared:
+            await holder.add_memory(app_name=app_name, user_id=self._shared, memories=[entry])
+        else:
+            await conversation.add_entry(entry)
+        drop_recalled(context)
+        return result
+
+
+remember = RememberTool()
