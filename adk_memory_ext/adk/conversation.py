@@ -13,6 +13,7 @@ from google.adk.memory.base_memory_service import BaseMemoryService
 from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.sessions.session import Session
 
+from ..ingest.controls import Controls, controls_in
 from ..ingest.drafts import draft_entries
 from ..ingest.text import spoken_text
 from ..model.errors import ConfigurationError, InvalidInputError
@@ -55,6 +56,11 @@ class Conversation:
     @property
     def session(self) -> Session:
         return self.invocation.session
+
+    @property
+    def controls(self) -> Controls:
+        """The mode, the namespace and the speaker that hold now."""
+        return controls_in(self.session.state)
 
     @property
     def service(self) -> BaseMemoryService:

@@ -1,0 +1,150 @@
+"""The keys of session state that steer memory, and the values that they had when each event was made.
+
+ADK keeps only the present state and the changes that a session's own events made. What `create_session` set, and
+what another session did to a `user:` or `app:` key, leaves no event. So a save notes in the state what it saw, and
+where nothing tells what held, a turn counts as private.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple, get_args
+
+from google.adk.events.event import Event
+
+logger = logging.getLogger(__name__)
+
+Mode = Literal["on", "read_only", "off"]
+State = Mapping[str, Any]
+
+SEEN_KEY = "_adk_memory_ext:seen"
+"""Holds `[invocation id, {key: value}]` for each run in which a save saw new values, oldest first."""
+
+_STAMP = "adk_memory_ext:controls"
+
+
+def _spellings(name: str) -> tuple[str, ...]:
+    """The narrowest comes first."""
+    return name, f"user:{name}", f"app:{name}"
+
+
+_MODE, _NAMESPACE, _SPEAKER = map(_spellings, ("memory_mode", "memory_namespace", "memory_speaker"))
+KEYS = frozenset({*_MODE, *_NAMESPACE, *_SPEAKER})
+
+
+class Controls(NamedTuple):
+    """The values of `memory_mode`, `memory_namespace` and `memory_speaker` at one moment."""
+
+    mode: Mode = "on"
+    namespace: str | None = None
+    speaker: str | None = None
+
+    @property
+    def saves(self) -> bool:
+        return self.mode == "on"
+
+    @property
+    def recalls(self) -> bool:
+        return self.mode != "off"
+
+
+def controls_in(state: State) -> Controls:
+    """What a state says. A key that is None is not set."""
+    mode, namespace, speaker = (
+        next((state[key] for key in keys if state.get(key) is not None), None)
+        for keys in (_MODE, _NAMESPACE, _SPEAKER)
+    )
+    if mode is not None and mode not in get_args(Mode):
+        logger.warning('memory_mode is unknown, so memory is off; set it to "on", "read_only" or "off"')
+        mode = "off"
+    return Controls(mode or "on", str(namespace) if namespace else None, str(speaker) if speaker else None)
+
+
+def controls_of(events: Sequence[Event], state: State | None = None) -> list[Controls]:
+    """What held when each event was made. `state` is that of their session, if it is known."""
+    state = state or {}
+    changes = _changes(events, state)
+    values = {key: state.get(key) for key in KEYS}
+    for change in reversed(changes.values()):
+        # What a first change replaced is not known. A mode that was switched on or cleared was not on before.
+        values |= {
+            key: "off" if key in _MODE and new in ("on", None) else None for key, new in change.items()
+        }
+    current, found = controls_in(values), []
+    for place, event in enumerate(events):
+        held = current
+        if change := changes.get(place):
+            values |= change
+            current = controls_in(values)
+            # A message comes with its state. An agent's event may have been made before its change, or after.
+            if held.saves or event.author == "user" or change.keys().isdisjoint(event.actions.state_delta):
+                held = current
+        stamp = event.custom_metadata and event.custom_metadata.get(_STAMP)
+        found.append(stamp if isinstance(stamp, Controls) else held)
+    return found
+
+
+def stamped(events: Sequence[Event], state: State) -> list[Event]:
+    """The events, each carrying what held for it, so that they can be read apart from their session."""
+    controls = controls_of(events, state)
+    if set(controls) <= {Controls()}:
+        return list(events)
+    return [
+        event.model_copy(update={"custom_metadata": {**(event.custom_metadata or {}), _STAMP: each}})
+        for event, each in zip(events, controls, strict=True)
+    ]
+
+
+def stamp_of(event: Event) -> dict[str, Any] | None:
+    """The `custom_metadata` that passes an event's stamp on to its stand-in."""
+    metadata = event.custom_metadata or {}
+    return {_STAMP: metadata[_STAMP]} if _STAMP in metadata else None
+
+
+def newly_seen(state: State, invocation_id: str, unsaved_since: str) -> dict[str, Any]:
+    """The change of state that notes this run's values, if they are new.
+
+    `unsaved_since` is the first run that no save has seen. Memory may have been switched off as early as that.
+    """
+    seen = state.get(SEEN_KEY) or []
+    known = {key: value for _, values in seen for key, value in values.items()}
+    # A speaker comes with each message, so it needs no note.
+    new = {key: state.get(key) for key in (*_MODE, *_NAMESPACE) if state.get(key) != known.get(key)}
+    if not new:
+        return {}
+    was_on, is_on = controls_in(known).saves, controls_in(state).saves
+    if is_on and not was_on and seen[-1][0] == invocation_id:
+        return {}  # A note covers a whole run, and this one began in private.
+    wide = {key: new.pop(key) for key in _MODE[1:] if key in new and was_on and not is_on}
+    notes = [[run, values] for run, values in ((unsaved_since, wide), (invocation_id, new)) if values]
+    return {SEEN_KEY: [*seen, *notes]}
+
+
+def _changes(events: Sequence[Event], state: State) -> dict[int, dict[str, Any]]:
+    """What changes at each place among the events, in order: by an event, by a note, or by another session."""
+    own: dict[int, dict[str, Any]] = {}
+    seen = []
+    for place, event in enumerate(events):
+        if delta := event.actions.state_delta:
+            seen = delta.get(SEEN_KEY, seen)
+            if change := {key: delta[key] for key in KEYS & delta.keys()}:
+                own[place] = change
+    seen = state.get(SEEN_KEY, seen) or []
+    if not own and not seen:
+        return {}
+    starts = {event.invocation_id: place for place, event in reversed(list(enumerate(events)))}
+    set_by: dict[str, list[tuple[str, Any]]] = defaultdict(list)
+    for place, change in own.items():
+        set_by[events[place].invocation_id] += change.items()
+    changes: dict[int, dict[str, Any]] = defaultdict(dict)
+    for run, values in seen:
+        # A run that is absent came before this window of the session.
+        changes[starts.get(run, 0)] |= dict(item for item in values.items() if item not in set_by[run])
+    for place, change in own.items():
+        changes[place] |= change
+    for key in _MODE:
+        last = max((place for place, change in changes.items() if key in change), default=None)
+        if last is not None and state.get(key) not in ("on", None, changes[last][key]):
+            # Another session switched it off, at some time after the run that last told its value.
+            changes[min((at for at in starts.values() if at > last), default=len(events))][key] = state[key]
+    return dict(sorted(changes.items()))
