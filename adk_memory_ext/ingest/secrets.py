@@ -1,19 +1,24 @@
-"""`redact_secrets`, the one write policy that ships."""
+"""Masks credentials: in turns by default, and in any memory under the `redact_secrets` write policy."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+import threading
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from functools import cache
+from string import punctuation
+from typing import Any, Protocol
 
+from cachetools import LRUCache
+
+from ..language import credentials
+from ..language.credentials import Found
 from ..model.memory import Memory
 from ..model.results import Verdict
+from ..runtime.process import PerProcess
 
-_MASK = "[REDACTED]"
-_LABEL = (
-    r"(?=[psat])(?:pass(?:word|wd|phrase|code)|secret(?:[ _-]?(?:access[ _-]?)?key)?"
-    r"|(?:api|access|private|account)[ _-]?key|token)"
-)
+MASK = "[REDACTED]"
+
 # Vendors' prefixes that begin no ordinary word or identifier.
 _PREFIXES = (
     r"AIza|ya29\.|GOCSPX-|1//0|gh[pousr]_|github_pat_|gl(?:pat|rt|dt|ptt|cbt|oas)-|xox[abeprs]-|xapp-|hf_"
@@ -22,43 +27,139 @@ _PREFIXES = (
     r"|xkeysib-|tskey-|AGE-SECRET-KEY-|SG\.[\w-]{16,32}\."
 )
 # Those that may, such as `npm_config_registry`, so a long run of letters and digits must follow.
-_WORDLIKE_PREFIXES = r"npm_|ntn_|secret_|r8_|gsk_|xai-|pplx-|sbp_|glc_|rubygems_|nfp_|pul-"
-_TICKER = r"[A-Z]{2,5}"  # A "token" such as ETH is an asset, and too short to be a credential.
-# Each pattern's one group is the secret. Every repeat before a required character is bounded or possessive,
-# so the time taken grows no faster than the text. A look-ahead at the start is there to fail early.
-_SECRETS = [
-    re.compile(pattern)
-    for pattern in (
-        r"(?s)(-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:.{0,65535}?-----END [A-Z ]{0,50}-----|.*))",
-        r"\b((?:AKIA|ASIA)[A-Z0-9]{16}|(?:SK|dapi|key-)[0-9a-f]{32})\b",
-        rf"\b(?=[\w./-]{{19}})((?:{_PREFIXES})[\w-]{{16,}}|(?:{_WORDLIKE_PREFIXES})[A-Za-z0-9]{{28,}})",
-        r"(?<!\d)(\d{8,10}:AA[\w-]{30,})",  # A Telegram bot's token.
-        r"\b([MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,})",  # A Discord bot's.
-        r"(?:hooks\.slack\.com/\w{1,20}|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,})",
-        r"(?<![\w-])(eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)",
-        r"(?i)\b(?:bearer +(?=[\w.~+/-]{16})|authorization: *basic +)([\w.~+/-]+=*)",
-        r"(?i)[?&](?:sig|(?:x-amz-|x-goog-)?signature)=([\w%+/=-]{16,})",
-        r"://[^\s:/@]{0,200}:([^\s@/]{1,200})@",
-        rf"""(?i)(?:{_LABEL})(?!(?<=\btoken)["']? ?[:=] ?["']?(?-i:{_TICKER})(?:["',;.)}}]*(?!\S)|["'],))"""
-        r"""["']? {0,3}[:=] {0,3}("[^"\n]{1,200}"|'[^'\n]{1,200}'|\S+)""",
-        # In prose, only a word with a digit or a symbol inside counts: "my password is weak" stays.
-        rf"(?i)(?:{_LABEL}) is:? ((?=\S{{0,200}}(?:\d|[^\w\s'-]\w))\S+)",
-        r"\b(\d{3}-\d{2}-\d{4})\b",
-    )
-]
-_CARD = re.compile(r"(?<![\d.-])([2-6]\d{3}(?:[ -]?\d){11,12})(?![\d-])")
-_SECRET_KEY = re.compile(rf"(?i)(?:{_LABEL})$")
+_WORDLIKE_PREFIXES = r"npm_|ntn_|secret_|r8_|gsk_|xai-|pplx-|sbp_|glc_|rubygems_|nfp_|pul-|AKCp"
+_PLAIN_WORDS = r"(?:[a-z]{1,14}[_-]){1,9}[a-z]{1,14}(?![\w-])"
+_ARGUMENTS = r"\b(?:[^\n|;]|(?<=\\)\n){0,300}?\s"
+_ARGUMENT = r"""(?:\\?["'])?((?<=')[^'\n]{1,200}|(?<=")[^"\\\n]{1,200}|[^\s"'`\\]{1,200})"""
+# Each form's one group is the secret. Every repeat before a required character is bounded or possessive,
+# so the time taken grows no faster than the text.
+_TOKENS = (
+    r"((?:AKIA|ASIA)[A-Z0-9]{16}|(?:SK|dapi|key-)[0-9a-f]{32}|[0-9a-f]{32}-us\d\d?)\b",
+    rf"((?:{_PREFIXES})(?!{_PLAIN_WORDS})[\w-]{{16,}}|(?:{_WORDLIKE_PREFIXES})[A-Za-z0-9]{{28,}})",
+    r"(?:bot)?(\d{8,10}:AA[\w-]{30,})",  # A Telegram bot's token.
+    r"([MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,})",  # A Discord bot's.
+    r"(?<!-)(eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)",
+    r"(?:hooks\.slack\.com/\w{1,20}|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,})",
+    r"(?<=[?&])(?i:sig|(?:x-amz-|x-goog-)?signature)=([\w%+/=-]{16,})",
+)
+_IN_CONTEXT = (
+    r"(?<=-----)BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+    r"(?:\s|\\n)*+((?:(?!-----)[\s\S]){1,65535}?(?=(?:\s|\\n)?-----END )|(?:(?:\s|\\n)?[\w+/=]{16,})++)",
+    r"""(?i:bearer +(?=[\w.~+/-]{16})|authorization[\\"']{0,2}: *[\\"']{0,2}(?:basic|bearer|token) +)"""
+    r"([\w.~+/-]+=*)",
+    r"[a-z][a-z0-9]{1,20}://[^\s:/@]{0,200}:([^\s/]{1,200})@",
+    rf"(?:mysql\w{{0,9}}|mariadb|sshpass){_ARGUMENTS}-p(?=\S){_ARGUMENT}",
+    rf"(?:sshpass|mongo\w{{0,9}}|(?:docker|podman|az|oc|registry) login){_ARGUMENTS}-p {_ARGUMENT}",
+    rf"(?:redis-cli{_ARGUMENTS}-a|sqlcmd{_ARGUMENTS}-P|ldap\w{{1,9}}{_ARGUMENTS}-w) {_ARGUMENT}",
+    rf"""curl{_ARGUMENTS}(?:-[a-zA-Z]{{0,4}}u ?|--(?:proxy-)?user[ =])[\\"']{{0,2}}[^\s:]{{0,99}}:{_ARGUMENT}""",
+    rf"(?i:identified by) (?=\\?['\"]){_ARGUMENT}",
+)
+_FORMS = re.compile(
+    rf"(?:\b|(?<=\\n))(?=\w)(?:(?=\S{{19}})(?:{'|'.join(_TOKENS)})|{'|'.join(_IN_CONTEXT)})", re.ASCII
+)
+# A text with none of these, and no word as long as a token, has none of the forms.
+_SIGNS_OF_FORMS = ("://", " -", "-----", "earer ", "EARER ", "uthorization", "IDENTIFIED", "identified")
+_TOKEN_CHARS = 19
+_NUMBERS = re.compile(
+    r"(\d(?<![\d.-]\d)(?:(?<=[3-6])\d{3}|(?<=2)[2-7]\d\d)(?:[ -]?\d){11,12})(?![\d-]|\.\d)"
+    r"|(\d(?<![\w-]\d)\d\d-\d\d-\d{4})\b",
+    re.ASCII,
+)
+_CARD = 1  # The group of a payment card's number. The other is a US Social Security number.
+_WORD = re.compile(r"""(?:(?!\\n)[^\s"'`=:,;/()<>\[\]{}\u2018-\u201f\u3000-\ud7af\uff00-\uff65])+""")
 
 # One search holds the GIL, and so stalls the event loop from any thread. This much takes a few milliseconds.
 _WINDOW = 32_768
 _OVERLAP = 8_192  # More than it takes to recognise any secret. A JWT needs the most.
+_SESSIONS = 10_000
+
+
+class Said(Protocol):
+    """A turn, before or after it is stored."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def text(self) -> str: ...
+    @property
+    def role(self) -> str | None: ...
+    @property
+    def time(self) -> float: ...
+
+
+class Masker:
+    """Masks the credentials in turns, and wherever their session repeats them.
+
+    For that it keeps the hashes of each recent session's credentials, which Python salts in each process.
+    """
+
+    def __init__(self) -> None:
+        self._echoes = PerProcess(_Echoes)
+
+    def mask(
+        self,
+        session: Hashable,
+        turns: Sequence[Said],
+        batch: Sequence[Said] = (),
+        stored: Callable[[], Iterable[Said]] = tuple,
+    ) -> list[str]:
+        """Each turn's text, masked.
+
+        Args:
+            batch: All that came with `turns`, in order, if those are only the new ones.
+            stored: Gives the session's turns. It is called only if the first of the batch may be a bare answer.
+        """
+        batch = batch or turns
+        places = cache(lambda: {turn.id: place for place, turn in enumerate(batch)})
+
+        def question_for(turn: Said) -> str:
+            if place := places().get(turn.id):
+                return batch[place - 1].text
+            earlier = [each for each in stored() if each.time <= turn.time and each.id != turn.id]
+            return max(reversed(earlier), key=lambda each: each.time).text if earlier else ""
+
+        found = [_find(turn.text) for turn in turns]
+        for turn, own in zip(turns, found, strict=True):
+            if turn.role == "user" and credentials.may_be_answer(turn.text):
+                own += credentials.answered(question_for(turn), turn.text)
+        hashes = [_hashes(turn.text, own) for turn, own in zip(turns, found, strict=True)]
+        lasting, passing = self._echoes.get().of(session)
+        lasting = lasting.union(*(distinct for distinct, _ in hashes))
+        texts = []
+        for turn, own, (_, plain) in zip(turns, found, hashes, strict=True):
+            passing = plain if turn.role == "user" else passing | plain
+            texts.append(_masked(turn.text, [*own, *_repeats(turn.text, lasting | passing)]))
+        self._echoes.get().keep(session, lasting, passing)
+        return texts
+
+
+class _Echoes:
+    """A credential that no one would say by chance is lasting. A plain word or a PIN passes with its exchange."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._sessions: LRUCache[Hashable, tuple[set[int], set[int]]] = LRUCache(_SESSIONS)
+
+    def of(self, session: Hashable) -> tuple[set[int], set[int]]:
+        with self._lock:
+            return self._sessions.get(session, (set(), set()))
+
+    def keep(self, session: Hashable, lasting: set[int], passing: set[int]) -> None:
+        with self._lock:
+            if lasting or passing or session in self._sessions:
+                self._sessions[session] = lasting, passing
+
+
+def masked(text: str) -> str:
+    """A text that stands alone, such as a query, with its credentials masked."""
+    return _masked(text, _find(text))
 
 
 def redact_secrets(memory: Memory) -> Verdict:
-    """A write policy that masks common keys, tokens, passwords, card numbers and US Social Security numbers.
+    """A write policy that masks credentials and US Social Security numbers, in what is stored on purpose too.
 
     It looks at the text and the metadata. JSON in the metadata, such as a record's value, keeps its shape and
-    types, so a secret number there becomes 0. It works by pattern, so it misses secrets that have none.
+    types, so a secret number there becomes 0.
     """
     text, metadata = _redact_text(memory.text), _redact_metadata(memory.metadata)
     if text == memory.text and metadata == memory.metadata:
@@ -66,10 +167,14 @@ def redact_secrets(memory: Memory) -> Verdict:
     return Verdict.rewrite(text, metadata=metadata, reason="secrets were redacted")
 
 
+def _redact_text(text: str) -> str:
+    return _masked(text, _find(text, with_ids=True))
+
+
 def _redact_metadata(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {
-            key: _MASK if _is_secret_field(key, item) else _redact_metadata(item)
+            key: MASK if _is_secret_field(key, item) else _redact_metadata(item)
             for key, item in value.items()
         }
     if isinstance(value, list):
@@ -79,9 +184,9 @@ def _redact_metadata(value: Any) -> Any:
     if value.startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
             data = json.loads(value)
-            if (masked := _redact_json(data, is_secret=False)) == data:
+            if (redacted := _redact_json(data, is_secret=False)) == data:
                 return value
-            return json.dumps(masked, ensure_ascii=False, separators=(",", ":"))
+            return json.dumps(redacted, ensure_ascii=False, separators=(",", ":"))
     return _redact_text(value)
 
 
@@ -94,25 +199,66 @@ def _redact_json(value: Any, is_secret: bool) -> Any:
     if isinstance(value, list):
         return [_redact_json(item, is_secret) for item in value]
     if isinstance(value, str):
-        return _MASK if is_secret else _redact_metadata(value)
+        return MASK if is_secret else _redact_metadata(value)
     is_number = type(value) in (int, float)
     return 0 if is_number and (is_secret or _redact_text(str(value)) != str(value)) else value
 
 
 def _is_secret_field(key: str, value: object) -> bool:
-    is_asset = key.lower() == "token" and isinstance(value, str) and re.fullmatch(_TICKER, value)
-    return bool(_SECRET_KEY.search(key)) and not is_asset
+    """A flag is never one, and the rest are judged as they would be in a text."""
+    return (
+        credentials.is_label(key)
+        and not isinstance(value, bool)
+        and (isinstance(value, Mapping | list) or any(credentials.labelled(f'{key}: "{value}"')))
+        and value is not None
+    )
 
 
-def _redact_text(text: str) -> str:
-    for pattern in (*_SECRETS, _CARD):
-        kept, position = [], 0
-        for match in _matches(pattern, text):
-            if pattern is not _CARD or _passes_luhn(match[1]):
-                kept.append(text[position : match.start(1)])
-                position = match.end(1)
-        text = _MASK.join([*kept, text[position:]])
-    return text
+def _find(text: str, *, with_ids: bool = False) -> list[Found]:
+    found = list(credentials.labelled(text))
+    if _may_have_forms(text):
+        for match in _matches(_FORMS, text):
+            if not credentials.is_stand_in(value := match[match.lastindex or 0]):
+                found.append(Found(*match.span(match.lastindex or 0), may_echo=not value.isalpha()))
+    for match in _matches(_NUMBERS, text):
+        if _passes_luhn(match[0]) if match.lastindex == _CARD else with_ids:
+            found.append(Found(*match.span(), may_echo=False))
+    return found
+
+
+def _may_have_forms(text: str) -> bool:
+    return (
+        len(text) > _WINDOW
+        or any(map(text.__contains__, _SIGNS_OF_FORMS))
+        or max(map(len, text.split()), default=0) >= _TOKEN_CHARS
+    )
+
+
+def _hashes(text: str, found: Iterable[Found]) -> tuple[set[int], set[int]]:
+    """Those of the credentials that no one would say by chance, and those of the rest."""
+    distinct: set[int] = set()
+    plain: set[int] = set()
+    for each in found:
+        if each.may_echo and " " not in (value := text[each.start : each.end]):
+            word = max(_WORD.findall(value), key=len, default="").strip(punctuation)
+            (plain if len(word) < 6 or word.isalpha() else distinct).add(hash(word))
+    return distinct - {hash("")}, plain - {hash("")}
+
+
+def _repeats(text: str, hashes: set[int]) -> Iterator[Found]:
+    for match in _WORD.finditer(text) if hashes else ():
+        if hash(match[0].strip(punctuation)) in hashes:
+            start = match.end() - len(match[0].lstrip("*_"))
+            yield Found(start, match.start() + len(match[0].rstrip("*_.?")))
+
+
+def _masked(text: str, found: Iterable[Found]) -> str:
+    kept, position = [], 0
+    for start, end, _ in sorted(found):
+        if start >= position:
+            kept.append(text[position:start])
+        position = max(position, end)
+    return MASK.join([*kept, text[position:]])
 
 
 def _matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:

@@ -33,16 +33,16 @@ def redacted(text):
         ("Authorization: Basic ", "YW5uOmh1bnRlcjI=", ""),
         ("token: ", "ETH-9f3a", ""),
         ("access_token=", "ABC", ""),
-        ("", "-----BEGIN PGP PRIVATE KEY BLOCK-----\nabc\n-----END PGP PRIVATE KEY BLOCK-----", "\nbye"),
+        ("-----BEGIN PGP PRIVATE KEY BLOCK-----\n", "abc", "\n-----END PGP PRIVATE KEY BLOCK-----\nbye"),
         ("jwt ", "eyJ" + "a" * 12 + "." + "b" * 12 + ".sig", ""),
         ("Authorization: Bearer ", "d4" * 12, ""),
         ("postgresql://ann:", "hunter2", "@db/app"),
         ("DB_PASSWORD=", "swordfish", "\nnext line"),
-        ('{"api_key": ', '"two words"', "}"),
+        ('{"api_key": "', "two words", '"}'),
         ("my password is ", "hunter2", " okay"),
         ("card ", "4111 1111 1111 1111", ", thanks"),
         ("SSN ", "078-05-1120", ""),
-        ("here:\n", "-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY-----", "\nbye"),
+        ("here:\n-----BEGIN RSA PRIVATE KEY-----\n", "a1" * 32 + "\n" + "b2" * 32, "\nand it is cut short"),
     ],
 )
 def test_secret_is_masked_and_the_rest_stays(before, secret, after):
@@ -107,7 +107,7 @@ def test_secret_across_the_edge_of_a_search_window_is_masked_whole(edge):
 
 
 def test_secret_longer_than_a_window_is_masked_whole():
-    assert redacted(f"password={'x' * 100_000} end") == "password=[REDACTED] end"
+    assert redacted(f"password={'z' * 100_000} end") == "password=[REDACTED] end"
 
 
 class Swap(BaseModel):

@@ -1,0 +1,247 @@
+"""Finds the credentials that only words give away: those beside a label, and answers to a request for one."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice, pairwise, takewhile
+from typing import NamedTuple
+
+from .credential_words import LONGEST_PIECE, Label, Piece, is_unspaced, labels_in, pieces, words
+
+_PLAIN = ("passwords", "phrases")  # The kinds whose value may be a plain word.
+_DIGITS = {"pins": range(4, 13), "card_codes": range(3, 9)}
+_SIGNS = frozenset({":", "：", "=", "-", "–", "—", "->", "→", "|"})
+_REACH = 10  # How many pieces after its label a value may be.
+_BACK_CHARS = 60  # How far before it.
+_ANSWER_CHARS = 200
+_QUESTION_CHARS = 600  # A request is at the end of its turn.
+_PHRASE_WORDS = range(4, 25)
+_ASSIGNMENT = re.compile(r"""[\\"'\]*`]{0,4}[ \t]{0,40}(?:=>|:=|={1,3}|[:：]|>(?=\S))(?:\*\*(?=\s))?""")
+
+
+class Found(NamedTuple):
+    """Where a credential is. It `may_echo` unless it is a plain word of a setting, as "admin" often is."""
+
+    start: int
+    end: int
+    may_echo: bool = True
+
+
+def labelled(text: str) -> Iterator[Found]:
+    """The values that stand beside a label."""
+    for label, following in pairwise([*labels_in(text), Label(len(text), 0, "")]):
+        if not _is_topic(text, label, 1):
+            yield from _assigned(text, label) or _told(text, label, following.start) or _named(text, label)
+
+
+def answered(question: str, text: str) -> list[Found]:
+    """The values in a turn, if the turn before it asked for a credential."""
+    return [found for kind in _asked_for(question) for found in _answer(text, kind)]
+
+
+def may_be_answer(text: str) -> bool:
+    """Whether it is worth finding out what was asked."""
+    return len(text) <= _ANSWER_CHARS and any(_answer(text, kind) for kind in ("phrases", "pins"))
+
+
+def is_label(name: str) -> bool:
+    """Whether a field of this name holds a credential."""
+    return any(each.end == len(name) and each.kind not in ("fields", "vague") for each in labels_in(name))
+
+
+def is_stand_in(value: str) -> bool:
+    """Whether it is a placeholder or a mask."""
+    return (
+        not any(map(str.isalnum, value))
+        or value.startswith(("${", "{", "$(", "%(", "%s", "<", "["))
+        or (value[0] == "$" and value[1:].replace("_", "").isalpha())
+        or (not _has_digit(value) and any(word in value.lower() for word in words("placeholders")))
+    )
+
+
+def is_quantity_or_asset(value: str) -> bool:
+    """A token may be a count, or a coin's ticker."""
+    return len(value) <= 5 and (value.isdigit() or value.isupper())
+
+
+def _assigned(text: str, label: Label) -> list[Found]:
+    """The value after ":" or "=", as in a form, a settings file or JSON."""
+    sign = _ASSIGNMENT.match(text, label.end)
+    if not sign or not (after := list(islice(pieces(text, sign.end()), 2))):
+        return []
+    value = after[0]
+    if value.text == "\n":  # The next line may as well be the next field, or the body of a statement.
+        return [_found(text, after[-1])] if after[-1].ends_clause and _fits(after[-1], label.kind) else []
+    if label.kind == "phrases" and (phrase := _phrase(text, value.start)):
+        return phrase
+    if _fits(value, label.kind, is_assigned=True):
+        return [_found(text, value)]
+    is_compound = "_" in text[max(0, label.start - 1) : label.end]
+    if label.kind not in (*_PLAIN, "keys") or is_stand_in(value.text) or _is_ordinary(value):
+        return []
+    if label.kind == "keys" and not is_compound and is_quantity_or_asset(value.text):
+        return []
+    is_setting = sign[0] == "=" and value.start == sign.end()
+    is_field = value.ends_clause and (label.kind in _PLAIN or is_compound) and not value.is_unspaced
+    if value.is_quoted or (
+        (is_setting or is_field) and not _is_code(value.text) and not _is_address(value.text)
+    ):
+        return [_found(text, value, may_echo=label.kind in _PLAIN and not is_setting)]
+    return []
+
+
+def _told(text: str, label: Label, next_label: int) -> list[Found]:
+    """The values further on in the label's clause."""
+    found: list[Found] = []
+    is_linked, is_stated = True, False
+    sign = _ASSIGNMENT.match(text, label.end)
+    after = list(islice(pieces(text, sign.end() if sign else label.end), _REACH))
+    if len(after) > 1 and after[0].text == "," and after[1].is_in("copulas"):
+        del after[0]
+    for number, piece in enumerate(after):
+        if is_stated and label.kind == "phrases" and (phrase := _phrase(text, piece.start)):
+            return phrase
+        is_value = _fits(piece, label.kind) or (is_stated and _is_plain_password(text, piece, label))
+        if is_value and (is_linked or not label.needs_link):
+            found.append(_found(text, piece))
+            is_linked = is_stated = False
+        elif piece.is_in("copulas") and not piece.is_in("stops", "subjects"):
+            is_linked = is_stated = True
+        elif piece.is_in("stops", "subjects") or (piece.start >= next_label and not found):
+            break
+        elif piece.is_in("links") or piece.text in _SIGNS or text.startswith(":", piece.end):
+            is_linked = True
+        elif not (number and (piece.is_in("fillers") or piece.text == "\n")):
+            is_linked = is_stated = False
+        if piece.ends_clause and not (is_stated and not text.startswith((".", "?"), piece.end)):
+            break
+    return found
+
+
+def _named(text: str, label: Label) -> list[Found]:
+    """The value that comes first, and is then said to be a password or a PIN."""
+    if label.kind not in ("passwords", "pins"):
+        return []
+    is_linked = False
+    for piece in reversed(list(pieces(text, max(0, label.start - _BACK_CHARS), label.start))):
+        if is_linked and _fits(piece, label.kind):
+            return [_found(text, piece)]
+        if piece.is_in("copulas", "namers"):
+            is_linked = True
+        elif is_linked or not piece.is_in("fillers"):
+            break
+    return []
+
+
+def _phrase(text: str, start: int) -> list[Found]:
+    run = []
+    for piece in islice(pieces(text, start), _PHRASE_WORDS[-1]):
+        if not piece.text.isalpha() or piece.is_in("stops", "links", "copulas"):
+            break
+        run.append(piece)
+        if piece.ends_clause:
+            break
+    is_phrase = len(run) in _PHRASE_WORDS and 5 * sum(each.is_in("fillers") for each in run) < len(run)
+    return [Found(run[0].start, run[-1].end)] if is_phrase else []
+
+
+def _asked_for(question: str) -> set[str]:
+    """The kinds of credential that the last request of a turn is for."""
+    marked = question[-_QUESTION_CHARS:].replace("？", "?").replace("?", "?\n")
+    for end in (". ", "! ", "。", "！"):
+        marked = marked.replace(end, "\n")
+    kinds: set[str] = set()  # A sentence that only says to try again may follow the one with the label.
+    has_asked = False
+    for sentence in reversed(marked.splitlines()):
+        spaced = f" {' '.join(piece.text.lower() for piece in pieces(sentence))} "
+        asks = any((ask if is_unspaced(ask[0]) else f" {ask} ") in spaced for ask in words("asks"))
+        is_short = len(sentence.split()) <= 4
+        labels = (each for each in labels_in(sentence) if not _is_topic(sentence, each, 2))
+        kinds = {each.kind for each in labels} - {"fields"}
+        if kinds and (asks or has_asked or (is_short and sentence.rstrip().endswith(("?", ":", "：")))):
+            return kinds
+        if any(again in sentence.lower() for again in words("retries")):
+            has_asked = True
+        elif asks or sentence.endswith("?"):
+            break
+    return set()
+
+
+def _answer(text: str, kind: str) -> list[Found]:
+    said = list(takewhile(lambda each: not each.is_in("subjects"), pieces(text[:_ANSWER_CHARS])))
+    rest = [
+        each for each in said if any(map(str.isalnum, each.text)) and not each.is_in("fillers", "copulas")
+    ]
+    if kind == "phrases" and rest and (phrase := _phrase(text, rest[0].start)):
+        return phrase
+    if kind in _DIGITS and rest and all(each.text.replace("-", "").isdigit() for each in rest):
+        return [Found(rest[0].start, rest[-1].end)]
+    if kind in _PLAIN and len(rest) == 1:
+        [only] = rest
+        is_other = only.is_unspaced or _is_address(only.text) or is_stand_in(only.text) or _is_ordinary(only)
+        return [] if is_other else [_found(text, only)]
+    return [_found(text, each) for each in said if _fits(each, kind)]
+
+
+def _found(text: str, piece: Piece, *, may_echo: bool = True) -> Found:
+    """A piece is cut at a length, and a credential is not."""
+    end = piece.end
+    if end - piece.start >= LONGEST_PIECE - 4:
+        end += len(text[end : end + 256 * LONGEST_PIECE].partition(" ")[0].partition("\n")[0])
+    return Found(piece.start, end, may_echo)
+
+
+def _fits(piece: Piece, kind: str, *, is_assigned: bool = False) -> bool:
+    """Whether it is a credential of a kind by its looks, so that little else need say so."""
+    value = piece.text
+    if kind in _DIGITS:
+        return value.rstrip("!").isdigit() and len(value) in _DIGITS[kind]
+    has_digit, has_symbol = _has_digit(value), not set("!@#$%^&*+?~").isdisjoint(value.rstrip("!?"))
+    if not (has_digit or has_symbol) or piece.is_unspaced or " " in value:
+        return False
+    if is_stand_in(value) or _is_address(value) or (not piece.is_quoted and _is_code(value)):
+        return False
+    has_letter = any(map(str.isalpha, value))
+    if kind == "vague":
+        return len(value) >= 20 and value.isalnum() and has_letter
+    if kind == "fields":
+        return is_assigned and len(value) >= 6 and value != value.upper()
+    if kind == "keys":
+        return len(value) >= 8 and has_letter
+    return len(value) >= 4 and (has_letter or has_symbol or value.isdigit())
+
+
+def _is_plain_password(text: str, piece: Piece, label: Label) -> bool:
+    if label.kind not in _PLAIN or piece.is_unspaced or is_stand_in(piece.text):
+        return False
+    following = next(pieces(text, piece.end), piece)
+    is_last = piece.ends_clause or following.is_unspaced or following.is_in("stops")
+    is_described = _is_ordinary(piece) or piece.text.lower().rstrip("!").endswith(tuple(words("endings")))
+    return piece.is_quoted or (
+        is_last and len(piece.text) >= 4 and not is_described and not _is_address(piece.text)
+    )
+
+
+def _is_topic(text: str, label: Label, reach: int) -> bool:
+    after = takewhile(lambda each: each.text not in _SIGNS, islice(pieces(text, label.end), reach))
+    return not _ASSIGNMENT.match(text, label.end) and any(piece.is_in("topics") for piece in after)
+
+
+def _is_ordinary(piece: Piece) -> bool:
+    return piece.is_in("ordinary", "fillers", "copulas", "links", "stops") or is_label(piece.text)
+
+
+def _is_code(value: str) -> bool:
+    """A call, a look-up or a variable's name."""
+    name, bracket, _ = value.replace("[", "(").partition("(")
+    is_name = all(part.isidentifier() for part in name.split("."))
+    return is_name and not _has_digit(name.partition(".")[0]) and bool(bracket or "." in name or "_" in name)
+
+
+def _is_address(value: str) -> bool:
+    """A URL, a path or an email address."""
+    domain, _, ending = value.partition("@")[2].rpartition(".")
+    return "://" in value or value.startswith(("/", "./", "~/")) or bool(domain and ending.isalpha())
+
+
+def _has_digit(value: str) -> bool:
+    return any(map(str.isdigit, value))
