@@ -14,17 +14,21 @@ from ..model.scope import check_name
 from ..model.times import EARLIEST, LATEST, parse_moment
 from .attachments import attachments_of, with_attachments
 from .events import Turn, content_id
-from .metadata import read_metadata
+from .metadata import MADE_AT, read_metadata
 from .text import clean, spoken_text
 
 logger = logging.getLogger(__name__)
 
 
 class Draft(NamedTuple):
-    """A memory that is yet to be written. It is `dated` if its time came from the caller."""
+    """A memory that is yet to be written. It is `dated` if its time came from the caller.
+
+    `made_at` is set if it has waited out a failure. Whatever was done to its id since then wins over it.
+    """
 
     memory: Memory
     dated: bool = True
+    made_at: float | None = None
 
 
 def turn_fields(
@@ -128,6 +132,9 @@ def _draft_entry(
     name = check_name("id", entry.id) if entry.id else memory_id
     author = clean(check_name("author", entry.author)) if entry.author else None
     said = parse_moment("timestamp", entry.timestamp) if entry.timestamp else None
+    waited = entry.custom_metadata.get(MADE_AT)
+    made_at = parse_moment(MADE_AT, waited) if waited else None
+    now = made_at or now
     memory = Memory(
         id=name or content_id(text, author, said, fields.get("namespace"), fields.get("key")),
         identity="id" if name else "content",
@@ -139,7 +146,7 @@ def _draft_entry(
         written_at=now,
         **{"kind": "semantic", "source": "manual", **fields},
     )
-    return Draft(memory, dated=said is not None)
+    return Draft(memory, dated=said is not None, made_at=made_at)
 
 
 def _size_of(metadata: Mapping[str, object]) -> int:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from google.adk.events.event import Event
@@ -12,6 +13,7 @@ from ..model.digests import digest_bytes
 from ..model.errors import InvalidInputError
 from ..model.times import to_seconds
 from .attachments import attachments_of, with_attachments
+from .controls import controls_of
 from .text import clean, spoken_text, tool_result_text, tool_results
 
 _HAS_WORKFLOWS = "node_info" in Event.model_fields  # ADK 1 has none.
@@ -58,7 +60,8 @@ class Turn(NamedTuple):
 class Rewind(NamedTuple):
     """Takes back a session's turns from the start of an invocation until the rewind's own time.
 
-    `since` is that start, if the batch shows it. The batch's turns from `spared` on are not taken back.
+    `since` is that start, if the batch shows it, and `runs` are the batch's invocations that began from then on.
+    The batch's turns from `spared` on are not taken back.
     """
 
     id: str
@@ -66,14 +69,19 @@ class Rewind(NamedTuple):
     since: float | None
     until: float
     spared: int
+    runs: Sequence[str]
 
 
 class Transcript(NamedTuple):
-    """A batch of events: the turns that remain, those that the batch itself takes back, and its rewinds."""
+    """A batch of events: the turns that remain, those that the batch itself takes back, and its rewinds.
+
+    `private` are the turns that were said while `memory_mode` was not on, without their words.
+    """
 
     turns: list[Turn]
     rewound: list[Turn]
     rewinds: list[Rewind]
+    private: Sequence[Turn] = ()
 
 
 def read_events(events: Sequence[Event], *, with_tool_results: bool = False) -> Transcript:
@@ -90,7 +98,8 @@ def read_events(events: Sequence[Event], *, with_tool_results: bool = False) -> 
     rewinds: list[Rewind] = []
     places: list[int] = []  # Where each of `turns` is among the events.
     starts: dict[str, tuple[int, float]] = {}
-    forgets = False
+    standing: dict[str, None] = {}  # The invocations that no rewind has named yet, in order.
+    forgets = has_user = False
     answer, next_answer = Answer(), Answer()  # They are one while a turn of the user's has had no reply.
     for place, event in enumerate(events):
         if type(event) is not Event and not isinstance(event, Event):
@@ -99,18 +108,25 @@ def read_events(events: Sequence[Event], *, with_tool_results: bool = False) -> 
             continue
         if event.invocation_id not in starts:
             starts[event.invocation_id] = (place, to_seconds(event.timestamp))
+            standing[event.invocation_id] = None
         if target := event.actions.rewind_before_invocation_id:
             start, since = starts.get(target, (place, None))
             kept = bisect_left(places, start)
             name = event.id or f"{target}@{event.timestamp}"
-            rewinds.append(
-                Rewind(name, target, since, to_seconds(event.timestamp), kept if since is None else 0)
-            )
+            runs = list(takewhile(target.__ne__, reversed(standing))) if target in standing else []
+            for run in runs:
+                del standing[run]
+            until = to_seconds(event.timestamp)
+            rewinds.append(Rewind(name, target, since, until, kept if since is None else 0, runs))
             answer, next_answer = Answer(), Answer()
             rewound += turns[kept:]
             del turns[kept:], places[kept:]
             continue
         turn = read_event(event, with_tool_results=with_tool_results, answer=next_answer)
+        has_user = has_user or event.author == "user"
+        if turn and has_user and turn.role == "user" != turn.author:
+            # A remote agent may answer in the user's role. Only in talk among named people is that role theirs.
+            turn = turn._replace(role="model")
         if turn and turn.role == "user":
             answer = next_answer
         elif event.author != "user":
@@ -123,6 +139,10 @@ def read_events(events: Sequence[Event], *, with_tool_results: bool = False) -> 
         if (turn is None or turn.from_tool) and _forgets(event):
             forgets = True
     transcript = Transcript(turns, rewound, rewinds)
+    controls = controls_of(events)
+    if private := [turn for turn, place in zip(turns, places, strict=True) if not controls[place].saves]:
+        transcript = _without(transcript, {turn.id for turn in private})
+        transcript = transcript._replace(private=[each._replace(text="", attachments=()) for each in private])
     return _without(transcript, forgetting_ids(events)) if forgets else transcript
 
 
@@ -147,10 +167,10 @@ def _forgets(event: Event) -> bool:
 
 
 def _without(transcript: Transcript, ids: set[str]) -> Transcript:
-    turns, rewound, rewinds = transcript
+    turns, rewinds = transcript.turns, transcript.rewinds
     kept = [index for index, turn in enumerate(turns) if turn.id not in ids]
     rewinds = [each._replace(spared=bisect_left(kept, each.spared)) for each in rewinds]
-    return Transcript([turns[index] for index in kept], rewound, rewinds)
+    return transcript._replace(turns=[turns[index] for index in kept], rewinds=rewinds)
 
 
 def read_event(event: Event, *, with_tool_results: bool = False, answer: Answer | None = None) -> Turn | None:

@@ -13,9 +13,16 @@ from ..model.scope import check_name
 from ..model.times import LATEST, parse_duration, parse_moment
 from .text import clean
 
-# Instructions for the write, which are not stored. All but the first three are for Memory Bank alone.
+MADE_AT = "_adk_memory_ext:made_at"
+"""When the call was made that an entry comes from, if it has waited out a failure since."""
+
+REMEMBERED_IN = "remembered_in"
+"""The invocation in which `remember` stored an entry. A rewind of it takes the entry back."""
+
+# Instructions for the write, which are not stored. All but the first four are for Memory Bank alone.
 _CONTROL_KEYS = frozenset(
     {
+        MADE_AT,
         "ttl",
         "expire_time",
         "memory_id",

@@ -17,7 +17,7 @@ from typing import Any, Literal, NamedTuple
 from ..ingest.attachments import without_attachments
 from ..ingest.drafts import Draft
 from ..ingest.events import content_id
-from ..ingest.metadata import checked_json, fields_of
+from ..ingest.metadata import REMEMBERED_IN, checked_json, fields_of
 from ..model import limits
 from ..model.digests import digest, key_of
 from ..model.errors import InvalidInputError
@@ -25,7 +25,7 @@ from ..model.memory import Identity, Memory, Status
 
 logger = logging.getLogger(__name__)
 
-_PROVENANCE = ("session_id", "agent", "source")
+_PROVENANCE = ("session_id", "agent", "source", REMEMBERED_IN)
 _CLOCK_JITTER = 5.0  # Seconds by which two healthy hosts may differ.
 _CLOCK_SKEW = (
     300.0  # A turn that is dated further ahead than this is misdated, and says nothing of our clock.
@@ -116,6 +116,8 @@ class Fence(NamedTuple):
 
     def stops(self, draft: Draft) -> bool:
         memory = draft.memory
+        if draft.made_at is not None:
+            return draft.made_at < self.erased_at
         if draft.dated and memory.time < self.erased_at:
             # An entry outside any session may be a new statement about the past.
             return memory.identity == "event" or memory.session_id is not None
@@ -227,6 +229,12 @@ def entry_action(draft: Draft, prior: Trace) -> Literal["add", "correct", "skip"
     return "correct" if prior.is_turn and prior.status else "add"
 
 
+def is_overtaken(draft: Draft, held: Memory | None, deleted_at: float) -> bool:
+    """Whether, while an entry waited, the memory `held` under its id was written or hidden, or the id deleted."""
+    changed_at = max(held.written_at, held.retired_at or -math.inf) if held else -math.inf
+    return draft.made_at is not None and draft.made_at < max(changed_at, deleted_at)
+
+
 def corrected(turn: Memory, entry: Memory) -> Memory | None:
     """A turn with an entry's text, or None if it has that. It stays a turn: its session, rewind and TTL reach it."""
     if turn.text == entry.text:
@@ -255,7 +263,8 @@ def inherit(memory: Memory, old: Memory) -> Memory:
 
 def amended(old: Memory, text: str, fields: Mapping[str, Any], *, now: float, order: int) -> Memory:
     """`old` with new text, and with `fields` laid over its own. A turn and a record keep their time."""
-    changes = {**fields, "metadata": checked_json({**old.metadata, **fields["metadata"]})}
+    kept = {name: value for name, value in old.metadata.items() if name != REMEMBERED_IN}
+    changes = {**fields, "metadata": checked_json({**kept, **fields["metadata"]})}
     if old.identity == "event":
         changes.pop("key", None)
     elif not _is_record(old):
@@ -292,6 +301,12 @@ class Span(NamedTuple):
     def covers(self, turn: Trace) -> bool:
         inside = turn.invocation == self.invocation or self.start <= turn.position <= self.end
         return inside and turn.is_turn and turn.session == self.session
+
+
+def was_remembered_in(memory: Memory, runs: Collection[int]) -> bool:
+    """Whether `remember` stored this in one of these invocations. A record stays, as its event did happen."""
+    run = memory.metadata.get(REMEMBERED_IN)
+    return memory.identity != "event" and isinstance(run, str) and key_of(run) in runs
 
 
 def rewind_span(

@@ -11,14 +11,14 @@ from ..ingest.events import Rewind, Transcript, Turn
 from ..model.digests import key_of
 from ..model.memory import Memory
 from ..model.times import EARLIEST
-from .codec import decode, dump
-from .decisions import Trace, erasure_time, may_share_session, optional_key, rewind_span
+from .codec import decode
+from .decisions import Trace, erasure_time, may_share_session, optional_key, rewind_span, was_remembered_in
 from .ledger import (
     SCOPE_NOTE,
     Ledger,
+    deletion_note,
     holds_memory,
     is_expired,
-    marker_fields,
     marker_for,
     may_be_turn,
     pages,
@@ -27,7 +27,7 @@ from .ledger import (
     trace_in,
 )
 from .versions import up_to
-from .writing import locate_turn
+from .writing import bar
 
 SUMMARY = "summary"
 """The `type` of a session's summary. It may repeat any of its turns, so it is destroyed with any one of them."""
@@ -38,6 +38,9 @@ def delete_all(ledger: Ledger, memory_ids: Sequence[str]) -> int:
     keys = [key_of(memory_id) for memory_id in memory_ids]
     ledger.prefetch(keys)
     rows = [row for key in keys if (row := ledger.row(key))]
+    for memory_id, key in zip(memory_ids, keys, strict=True):
+        if not (held := ledger.live(ledger.row(key))) or held.type is not None:
+            ledger.set_note(deletion_note(memory_id), {"erased_at": ledger.now})
     _destroy_with_history(ledger, rows)
     return _count(ledger, rows)
 
@@ -89,22 +92,28 @@ def sweep(ledger: Ledger, limit: int) -> list[Row]:
 
 
 def rewind(ledger: Ledger, session_id: str | None, transcript: Transcript, rewound: Sequence[Memory]) -> None:
-    """Destroys what a batch's rewinds take back: `rewound`, from the batch itself, and turns stored before."""
+    """Destroys what a batch's rewinds take back: `rewound`, from the batch itself, and turns stored before.
+
+    What `remember` stored in those invocations goes too, and gives way to the value that it replaced.
+    """
     session = session_key(session_id)
-    victims = []
-    ledger.prefetch([key_of(memory.id) for memory in rewound])
-    for memory, row in [locate_turn(ledger, memory) for memory in rewound]:
-        if row is None:
-            ledger.put(Row(key_of(memory.id), State.GONE, dump(marker_fields(memory)), session))
-        elif holds_memory(row) and may_share_session(row.session or 0, session or 0):
-            victims.append(row)
+    held = filter(holds_memory, bar(ledger, rewound))
+    victims = [row for row in held if may_share_session(row.session or 0, session or 0)]
     note = ledger.note(session_note(session_id))
     applied = set(note.get("rewinds", ()))
     if rewinds := [each for each in transcript.rewinds if key_of(each.id) not in applied]:
         rows = ledger.select(Selection(session=session, bodies_only=True))
-        keys = set(_taken_back(_turns(ledger, rows), rewinds, transcript.turns, optional_key(session_id)))
+        taken = list(_taken_back(_turns(ledger, rows), rewinds, transcript.turns, optional_key(session_id)))
+        keys = {turn.key for turn in taken}
         victims += [row for row in rows if row.key in keys]
         targets = {key_of(each.invocation_id) for each in rewinds}
+        runs = {*targets, *(turn.invocation for turn in taken)}
+        runs |= {key_of(run) for each in rewinds for run in each.runs}
+        for key in [
+            row.key for row in rows if holds_memory(row) and was_remembered_in(decode(row.body), runs)
+        ]:
+            if (row := ledger.row(key)) and holds_memory(row):  # The one before may have made it current.
+                destroy_version(ledger, row)
         applied |= {key_of(each.id) for each in rewinds}
         note |= {"rewinds": sorted(applied), "rewound": sorted({*note.get("rewound", ()), *targets})}
         ledger.set_note(session_note(session_id), note)
@@ -119,8 +128,8 @@ def _turns(ledger: Ledger, rows: Sequence[Row]) -> list[Trace]:
 
 def _taken_back(
     stored: Sequence[Trace], rewinds: Sequence[Rewind], batch: Sequence[Turn], session: int
-) -> Iterator[int]:
-    """The keys of the stored turns in each rewind's span, but for those of the batch that it spares."""
+) -> Iterator[Trace]:
+    """The stored turns in each rewind's span, but for those of the batch that it spares."""
     position = attrgetter("position")
     sessions: dict[int, list[Trace]] = defaultdict(list)
     invocations: dict[int, list[Trace]] = defaultdict(list)
@@ -137,7 +146,7 @@ def _taken_back(
         )
         for turn in filter(span.covers, (*turns[inside], *own)):
             if numbers.get(turn.key, -1) < each.spared:
-                yield turn.key
+                yield turn
         # So that many rewinds over the same stretch cost no more than one.
         turns[inside] = [turn for turn in turns[inside] if numbers.get(turn.key, -1) >= each.spared]
 

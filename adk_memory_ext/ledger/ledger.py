@@ -28,6 +28,11 @@ def session_note(session_id: str | None) -> int:
     return digest("note", "session", session_id or "")
 
 
+def deletion_note(memory_id: str) -> int:
+    """Holds when a record's id, or an unknown one, was deleted, as `erased_at`. A write of it may be waiting."""
+    return digest("note", "deletion", memory_id)
+
+
 def session_key(session_id: str | None) -> int | None:
     return None if session_id is None else key_of(session_id)
 

@@ -9,10 +9,21 @@ from ..ingest.events import Transcript
 from ..model.digests import digest, key_of
 from ..model.memory import Memory
 from ..model.scope import Scope
+from ..model.times import EARLIEST
 from . import decisions
-from .codec import decode
+from .codec import decode, dump
 from .decisions import entry_digest, family_of, turn_digest
-from .ledger import SCOPE_NOTE, Ledger, marker_for, may_be_turn, session_note, trace_in
+from .ledger import (
+    SCOPE_NOTE,
+    Ledger,
+    deletion_note,
+    marker_fields,
+    marker_for,
+    may_be_turn,
+    session_key,
+    session_note,
+    trace_in,
+)
 from .versions import add_version, new_place, supersede
 
 
@@ -24,7 +35,8 @@ def unseen(transcript: Transcript, digests: Mapping[int, int]) -> Transcript:
         turn for turn in transcript.turns if digests.get(key_of(turn.id)) not in (0, turn_digest(turn.text))
     ]
     rewound = [turn for turn in transcript.rewound if digests.get(key_of(turn.id)) != 0]
-    return Transcript(turns, rewound, transcript.rewinds)
+    private = [turn for turn in transcript.private if key_of(turn.id) not in digests]
+    return Transcript(turns, rewound, transcript.rewinds, private)
 
 
 def write(ledger: Ledger, scope: Scope, drafts: Sequence[Draft]) -> list[str]:
@@ -41,13 +53,22 @@ def write(ledger: Ledger, scope: Scope, drafts: Sequence[Draft]) -> list[str]:
             stopped_by.append(fence)
         elif draft.memory.identity == "event":
             written.append(_write_turn(ledger, draft.memory))
-        else:
+        elif not _is_overtaken(ledger, draft):
             entry = locate_entry(ledger, draft)
             written.append(write_entry(ledger, entry, family_of(entry)))
     decisions.warn_of_clock(stopped_by, ledger.now)
     if any(written):
         name_scope(ledger, scope)
     return [memory.id for memory in written if memory]
+
+
+def bar(ledger: Ledger, turns: Sequence[Memory]) -> list[Row]:
+    """Leaves a marker for each turn that is not stored, so that it never is. Returns the rows of the others."""
+    ledger.prefetch([key_of(turn.id) for turn in turns])
+    located = [locate_turn(ledger, turn) for turn in turns]
+    for turn in (turn for turn, row in located if row is None):
+        ledger.put(Row(key_of(turn.id), State.GONE, dump(marker_fields(turn)), session_key(turn.session_id)))
+    return [row for _, row in located if row]
 
 
 def name_scope(ledger: Ledger, scope: Scope) -> None:
@@ -96,6 +117,13 @@ def write_entry(ledger: Ledger, draft: Draft, family: int | None) -> Memory | No
         _displace(ledger, row, draft.memory.id)
     memory = decisions.completed(draft, ledger.live(row), ledger.live(head))
     return add_version(ledger, memory, family=family, sent=entry_digest(draft.memory))
+
+
+def _is_overtaken(ledger: Ledger, draft: Draft) -> bool:
+    if draft.made_at is None:
+        return False
+    deleted_at = ledger.note(deletion_note(draft.memory.id)).get("erased_at", EARLIEST)
+    return decisions.is_overtaken(draft, ledger.live(ledger.row(key_of(draft.memory.id))), deleted_at)
 
 
 def _write_turn(ledger: Ledger, turn: Memory) -> Memory | None:

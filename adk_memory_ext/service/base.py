@@ -12,6 +12,7 @@ from google.adk.sessions.session import Session
 
 from ..documents.loading import Paths, load_documents
 from ..forgetting.preview import preview_listed
+from ..ingest.controls import stamped
 from ..ingest.drafts import draft_entries
 from ..ingest.policy import WritePolicy, judge
 from ..model.checks import check_count
@@ -42,9 +43,13 @@ class ExtendedMemoryService(BaseMemoryService):
     _clock: Clock = staticmethod(system_clock)
 
     async def add_session_to_memory(self, session: Session) -> None:
-        """Stores a session's turns. Those sent before are left as they are, and absent ones are kept."""
+        """Stores a session's turns. Those sent before are left as they are, and absent ones are kept.
+
+        What was said while the session's `memory_mode` was not on is left out.
+        """
+        events = stamped(session.events, session.state)
         await self.add_events_to_memory(
-            app_name=session.app_name, user_id=session.user_id, events=session.events, session_id=session.id
+            app_name=session.app_name, user_id=session.user_id, events=events, session_id=session.id
         )
 
     async def search_memory(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from google.adk.events.event import Event
 from google.adk.memory.memory_entry import MemoryEntry
@@ -27,7 +28,15 @@ from .options import Config
 _SWEPT_WITH_A_WRITE = (
     64  # More than a write adds as a rule, so that expired rows do not pile up between sweeps.
 )
-_NO_TRANSCRIPT = Transcript([], [], [])
+
+
+class _Batch(NamedTuple):
+    """What one call writes, with the turns that it takes back and those that it keeps out."""
+
+    drafts: list[Draft]
+    transcript: Transcript = Transcript([], [], [])
+    rewound: Sequence[Memory] = ()
+    private: Sequence[Memory] = ()
 
 
 class WritePath:
@@ -51,14 +60,15 @@ class WritePath:
         if isinstance(events, list):
             events = events.copy()  # The session may grow while another thread reads it.
 
-        def prepare() -> tuple[list[Draft], Transcript, list[Memory]]:
+        def prepare() -> _Batch:
             whole = read_events(events, with_tool_results=self._config.store_tool_results)
             digests = self._database.store.digests(scope.key, key_of(session_id)) if session_id else {}
-            turns, rewound, _ = writing.unseen(whole, digests)
-            return (
+            turns, rewound, _, private = writing.unseen(whole, digests)
+            return _Batch(
                 draft_turns(turns, fields, now=now, read_pdfs=self._config.store_pdf_text),
                 whole,
                 [each.memory for each in draft_turns(rewound, fields, now=now)],
+                [each.memory for each in draft_turns(private, fields, now=now)],
             )
 
         return await self._write(scope, session_id, prepare)
@@ -68,7 +78,7 @@ class WritePath:
     ) -> list[str]:
         now = self._config.now()
         draft = partial(draft_entries, memories, metadata, now=now, read_pdfs=self._config.store_pdf_text)
-        return await self._write(scope, None, lambda: (draft(), _NO_TRANSCRIPT, []))
+        return await self._write(scope, None, lambda: _Batch(draft()))
 
     async def supersede(
         self,
@@ -116,28 +126,28 @@ class WritePath:
         self,
         scope: Scope,
         session_id: str | None,
-        prepare: Callable[[], tuple[list[Draft], Transcript, list[Memory]]],
+        prepare: Callable[[], _Batch],
     ) -> list[str]:
-        def commit(
-            drafts: list[Draft], transcript: Transcript, rewound: list[Memory]
-        ) -> tuple[list[str], bool]:
-            if not drafts and not transcript.rewinds:
+        def commit(batch: _Batch) -> tuple[list[str], bool]:
+            drafts, transcript, rewound, private = batch
+            if not (drafts or transcript.rewinds or private):
                 return [], False
             with self._database.edit(scope.key, [draft.memory for draft in drafts]) as ledger:
                 destroying.sweep(ledger, _SWEPT_WITH_A_WRITE)
                 written = writing.write(ledger, scope, drafts)
+                writing.bar(ledger, private)
                 if transcript.rewinds:
                     destroying.rewind(ledger, session_id, transcript, rewound)
             return written, ledger.changed
 
         with span("memory.write") as current, self._database.one_call():
             if self._config.write_policy is None:
-                written, changed = await self._database.run_serialized(scope.key, lambda: commit(*prepare()))
+                written, changed = await self._database.run_serialized(scope.key, lambda: commit(prepare()))
             else:
-                drafts, transcript, rewound = await self._database.read(scope.key, prepare)
-                drafts = await screen(self._config.write_policy, drafts, scope.key)
+                batch = await self._database.read(scope.key, prepare)
+                drafts = await screen(self._config.write_policy, batch.drafts, scope.key)
                 written, changed = await self._database.run_serialized(
-                    scope.key, commit, drafts, transcript, rewound
+                    scope.key, commit, batch._replace(drafts=drafts)
                 )
             record_written(current, written)
             if changed:

@@ -116,10 +116,22 @@ class Replay:
         for turn in map(self._locate, rewound):
             if not self._has_turn_marker(turn):
                 self._mark(Gone(self.stamp, _trace(turn, ended=True)))
+        runs = set()
         for each in transcript.rewinds:
             if key_of(each.id) not in self._rewinds:
                 keys = key_of(each.id), optional_key(session_id), key_of(each.invocation_id)
                 self._mark(Rewound(self.stamp, *keys, each.since, each.until))
+                runs |= {*map(key_of, (each.invocation_id, *each.runs))}
+        runs |= {each.trace.invocation for each in self.new_markers if isinstance(each, Gone)}
+        for held in list(self._held.values()):
+            if decisions.was_remembered_in(held.memory, runs):
+                self._mark(_marker_for(held))
+
+    def bar(self, turns: Sequence[Memory]) -> None:
+        """Marks those of `turns` that are not stored, so that they never are."""
+        for turn in map(self._locate, turns):
+            if not self._latest(turn.id):
+                self._mark(Gone(self.stamp, _trace(turn, ended=True)))
 
     def delete(self, memory_id: str) -> bool:
         """Returns whether it was live. An unknown id is marked too, as its file may not be listed or indexed."""
@@ -180,7 +192,8 @@ class Replay:
             draft, old = draft._replace(memory=memory), None
         elif prior := self._latest(draft.memory.id):
             action = decisions.entry_action(draft, prior)
-            if action == "skip":
+            deleted_at = max((each.stamp / 1e6 for each in self._gone.get(prior.key, ())), default=-math.inf)
+            if action == "skip" or decisions.is_overtaken(draft, self._live(old), deleted_at):
                 return None
             if action == "correct" and old:
                 memory = decisions.corrected(old.memory, draft.memory)

@@ -145,6 +145,8 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
                 tenant, partial(draft_turns, turns, fields, now=now, read_pdfs=self._store_pdf_text)
             )
 
+        if private := [each.memory for each in await draft(transcript.private)]:
+            await self._change(tenant, TenantReader.read_files, lambda writer: writer.bar(private))
         turns = transcript.turns
         if any(turn.attachments for turn in turns):
             # A session is sent again at every turn, and its files need only be read once.

@@ -73,6 +73,14 @@ class TenantWriter:
             self._mark_and_purge(replay)
         return written + self.add([draft for draft in drafts if draft.memory.id not in before])
 
+    def bar(self, turns: Sequence[Memory]) -> None:
+        """Keeps out for good those of `turns` that are not stored."""
+        replay = self._replay()
+        pending = replay.pending()
+        replay.bar(turns)
+        if replay.pending() > pending:
+            self._mark_and_purge(replay)
+
     def delete(self, memory_ids: Sequence[str]) -> int:
         """One batch of markers hides them all before any file is rewritten. Returns how many were live."""
         replay = self._replay()

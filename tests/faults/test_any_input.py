@@ -181,7 +181,7 @@ odd_events = st.builds(
 @given(st.lists(odd_events, max_size=3))
 def test_any_event_is_passed_over_or_can_be_stored_indexed_and_returned(events):
     turns = read_events(events, with_tool_results=True).turns
-    for memory, _ in draft_turns(turns, turn_fields("s1", None, now=NOW), now=NOW):
+    for memory, *_ in draft_turns(turns, turn_fields("s1", None, now=NOW), now=NOW):
         assert decode(encode(memory)).text == memory.text
         assert features_of(memory, "english")
         assert to_entry(memory).content.model_dump_json()
