@@ -1,1 +1,47 @@
-"""All that the package knows of human languages."""
+"""All that the package knows of human languages. The rest of it imports from here alone.
+
+`read_turn` and `read_query` make the guesses. The other names cut text into passages, sentences and terms.
+"""
+
+from .blobs import PLACEHOLDER, without_blobs
+from .dates import Period, mentions_of
+from .passages import PASSAGE_CHARS, passage_spans, passages_of, read_passage
+from .queries import Asks, QueryReading, read_query
+from .sentences import is_question, sentences_in
+from .tables import digest
+from .terms import analyzer_for, check_language, fold
+from .topics import topic_names, topics_that_are
+from .turns import LASTING, Reading, Sentence, Voice, read_turn, read_turns
+
+__all__ = [
+    "LASTING",
+    "PASSAGE_CHARS",
+    "PLACEHOLDER",
+    "Asks",
+    "Period",
+    "QueryReading",
+    "Reading",
+    "Sentence",
+    "Voice",
+    "check_language",
+    "digest",
+    "fold",
+    "is_question",
+    "mentions_of",
+    "passage_spans",
+    "passages_of",
+    "read_passage",
+    "read_query",
+    "read_turn",
+    "read_turns",
+    "sentences_in",
+    "terms_of",
+    "topic_names",
+    "topics_that_are",
+    "without_blobs",
+]
+
+
+def terms_of(text: str, language: str) -> list[int]:
+    """The hashed stems of a text's words, in order, without its stop words."""
+    return analyzer_for(language).terms(text.split())

@@ -1,27 +1,51 @@
-"""Long texts are stored whole and searched by passage."""
+"""Long texts are stored whole, and searched by passage."""
 
-import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from .blobs import spans_between_blobs
+from .blobs import PLACEHOLDER, without_blobs
+from .dates import day_mentions
+from .ngrams import plain_words
+from .sentences import QUESTION_MARKS, is_question, sentences_in
+from .terms import analyzer_for
+from .topics import listed_topics
+from .wording import words
 
 PASSAGE_CHARS = 1_000
 _BREAKS = (("\n\n",), ("\n",), (". ", "? ", "! ", "。", "？", "！"), (" ", "\t"), (",", ";", "，", "、"))
 _OVERLAP = 100
-_WORD = re.compile(r"\w")
+_DIGITS = frozenset("0123456789")
 
 
-def passages_of(text: str) -> list[tuple[int, int]]:
-    """The (start, end) of each passage. They cover the text but for its blobs, and there is at least one."""
-    parts = spans_between_blobs(text)
-    if len(parts) == 1 and len(text) <= PASSAGE_CHARS:
-        return parts
-    if len(parts) > 1:
-        parts = [(start, end) for start, end in parts if _WORD.search(text, start, end)] or [(0, 0)]
-    return [span for start, end in parts for span in _split(text, start, end)]
+class Passage(NamedTuple):
+    """What a passage is searched by.
+
+    Attributes:
+        stated: The terms of its statements. `asked` has those that only its questions have.
+        asked_share: The share of its words that are in questions.
+        shape: The same for passages that have the same terms apart from their numbers.
+        days: The days that it speaks of, as `day_mentions` gives them.
+    """
+
+    stated: set[int]
+    asked: set[int]
+    asked_share: float
+    shape: int
+    has_number: bool
+    says_when: bool
+    topics: set[str]
+    days: Sequence[str]
 
 
-def _split(text: str, start: int, stop: int) -> list[tuple[int, int]]:
-    spans = []
+def passages_of(text: str) -> list[str]:
+    """There is at least one. Encoded data is left out, so what comes before and after it stays together."""
+    text = without_blobs(text)
+    return [text[start:end] for start, end in passage_spans(text)]
+
+
+def passage_spans(text: str) -> list[tuple[int, int]]:
+    """The (start, end) of each passage of a text that has no encoded data."""
+    spans, start, stop = [], 0, len(text)
     while stop - start > PASSAGE_CHARS:
         # The last two passages share what is left, so that neither is a scrap.
         longest = min(PASSAGE_CHARS, (stop - start) * 2 // 3)
@@ -30,6 +54,33 @@ def _split(text: str, start: int, stop: int) -> list[tuple[int, int]]:
         # A cut that found no break may split a word, which the next passage then holds whole.
         start = end or start + longest - _OVERLAP
     return [*spans, (start, stop)]
+
+
+def read_passage(text: str, language: str, *, closely: bool = True, told: Sequence[str] = ()) -> Passage:
+    """Only a passage that is read `closely` has topics and days. The sentences in `told` count as statements."""
+    analyzer, stated, asked = analyzer_for(language), text.replace(PLACEHOLDER, " "), ""
+    if any(map(stated.__contains__, QUESTION_MARKS)):
+        sentences = [stated[start:end] for start, end in sentences_in(stated)]
+        asked = " ".join(each for each in sentences if is_question(each) and each not in told)
+        stated = " ".join(each for each in sentences if not is_question(each) or each in told)
+    written, questions = stated.split(), asked.split()
+    terms = set(analyzer.read(written))
+    asked_terms = set(analyzer.read(questions)) - terms
+    if not terms and not asked_terms:
+        terms = set(analyzer.every_word(f"{stated} {asked}"))
+    plain = plain_words(stated)
+    has_digit = any(map(stated.__contains__, _DIGITS))
+    unnumbered = set(analyzer.read(filter(_DIGITS.isdisjoint, written))) or terms if has_digit else terms
+    return Passage(
+        terms,
+        asked_terms,
+        len(questions) / (len(questions) + len(written)) if questions else 0,
+        sum(unnumbered) + sum(asked_terms),
+        has_digit or not words("numbers").isdisjoint(plain),
+        not words("times").isdisjoint(plain),
+        listed_topics(plain + plain_words(asked) if asked else plain) if closely else set(),
+        day_mentions(stated) if closely else (),
+    )
 
 
 def _last_break(text: str, start: int, end: int) -> int | None:

@@ -1,0 +1,101 @@
+"""Labels sentences, with the linear weights that `fit.py` makes from the examples."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from more_itertools import sliced
+from numpy.typing import NDArray
+
+from .ngrams import Hashes, ngrams_of, slots_of
+
+WEIGHTS = Path(__file__).with_name("weights.npz")
+KIND_BITS, TOPIC_BITS = 17, 16
+WORD_WEIGHT = 2
+"""How many character groups a word counts for."""
+
+_AT_ONCE = 128  # Sentences. More would not stay in the processor's cache.
+
+
+class Kinds(NamedTuple):
+    """The chance that a sentence has each label. `docs/languages.md` says what they mean."""
+
+    fact: float
+    health: float
+    standing: float
+    change: float
+    request: float
+    smalltalk: float
+    pasted: float
+    private: float
+    advice: float
+    recall: float
+    yours: float
+    followup: float
+    yes: float
+    no: float
+    personal: float
+    unknown: float
+    foreign: float
+
+
+class Labels(NamedTuple):
+    """What a sentence is guessed to be.
+
+    Attributes:
+        is_small_talk: It is also made of words that small talk has, since an unknown word may be all that matters.
+    """
+
+    kinds: Kinds
+    topics: tuple[str, ...]
+    is_small_talk: bool
+
+
+class Weights(NamedTuple):
+    """`scales` and `biases` are for the kinds and then the topics."""
+
+    kinds: NDArray[np.int8]
+    topics: NDArray[np.int8]
+    scales: NDArray[np.float32]
+    biases: NDArray[np.float32]
+    topic_names: NDArray[np.str_]
+    small_talk_words: Hashes
+
+
+def classify(sentences: Sequence[Sequence[str]], weights: Weights | None = None) -> list[Labels]:
+    """Takes each sentence's `plain_words`."""
+    return [each for some in sliced(sentences, _AT_ONCE) for each in _classify(some, weights or _shipped())]
+
+
+def _classify(sentences: Sequence[Sequence[str]], weights: Weights) -> list[Labels]:
+    grams = ngrams_of(sentences)
+    kinds = _sums(weights.kinds, slots_of(grams.groups, KIND_BITS), grams.group_starts)
+    kinds += WORD_WEIGHT * _sums(weights.kinds, slots_of(grams.words, KIND_BITS), grams.word_starts)
+    topics = _sums(weights.topics, slots_of(grams.words, TOPIC_BITS), grams.word_starts)
+    totals = np.hstack([kinds / np.sqrt(grams.sizes)[:, None], topics / np.sqrt(grams.counts)[:, None]])
+    odds = totals * weights.scales + weights.biases
+    chances = (0.5 + 0.5 * np.tanh(odds[:, : kinds.shape[1]] / 2)).round(3).tolist()
+    names: list[tuple[str, ...]] = [()] * len(sentences)
+    for at, topic in np.argwhere(odds[:, kinds.shape[1] :] > 0).tolist():
+        names[at] += (weights.topic_names.item(topic),)
+    known, words = weights.small_talk_words, grams.words[0]
+    is_known = np.logical_and.reduceat(
+        known.take(known.searchsorted(words), mode="clip") == words, grams.word_starts
+    )
+    return [
+        Labels(each, topic, has_words and each.smalltalk >= 0.5)
+        for each, topic, has_words in zip(map(Kinds._make, chances), names, is_known.tolist(), strict=True)
+    ]
+
+
+def _sums(table: NDArray[np.int8], slots: Hashes, starts: NDArray[np.intp]) -> NDArray[np.int32]:
+    """Whole numbers, so that a sentence gets the same labels in any batch and on any machine."""
+    return np.add.reduceat(table.take(slots, axis=0).sum(axis=0, dtype=np.int16), starts, dtype=np.int32)
+
+
+@cache
+def _shipped() -> Weights:
+    with np.load(WEIGHTS) as arrays:
+        return Weights(*(arrays[name] for name in Weights._fields))

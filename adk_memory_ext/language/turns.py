@@ -1,0 +1,166 @@
+"""Reads a turn sentence by sentence. All that it says is a guess, which may select and rank and nothing more."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from .classifier import Labels, classify
+from .ngrams import plain_words
+from .sentences import is_question, prose_in
+from .topics import listed_topics, topics_by_ending, topics_that_are
+
+Voice = Literal["user", "agent", "fact"]
+"""Who speaks: the user, an agent, or whoever stored a fact about the user."""
+
+LASTING = 0.5
+"""From here up, a sentence belongs in the profile."""
+
+# People put what is theirs before or after what they paste, so the middle of a long text is not read.
+_HEAD_CHARS, _TAIL_CHARS, _HEAD_SENTENCES, _TAIL_SENTENCES = 20_000, 4_000, 60, 10
+_SHORT_TURN = 300
+_LONGEST_SMALL_TALK = 200
+_FRAMES = 0.7
+_PRIVATE = 0.9  # A wrong guess loses a turn, so it must be sure.
+_LISTED_SAFETY = 0.5
+
+
+class Sentence(NamedTuple):
+    """Chances are from 0 to 1.
+
+    Attributes:
+        lasting: That it tells a lasting fact about the speaker or their people, or makes a standing request.
+        health: That it bears on their health or safety.
+        standing: That it says how to behave from now on.
+        change: That it changes or corrects something.
+        frames: It brings in words that are pasted or imagined.
+    """
+
+    start: int
+    end: int
+    lasting: float
+    health: float
+    standing: float
+    change: float
+    frames: bool
+    is_question: bool
+    is_small_talk: bool
+    topics: frozenset[str]
+
+
+class Reading(NamedTuple):
+    """
+    Attributes:
+        sentences: Of an agent's long turn, only the last.
+        is_small_talk: It is only greetings, thanks, farewells, yes or no, laughter or emoji.
+        answer: Whether that small talk accepts or declines.
+        is_private: The user asks that it not be remembered.
+        is_request: It asks for something, and no sentence of it does anything else.
+        recalls: The user only asks what they once said, or the agent says that it does not know.
+        inquiry: The agent's closing question, if it asks about the user's life.
+    """
+
+    sentences: tuple[Sentence, ...] = ()
+    is_small_talk: bool = False
+    answer: Literal["yes", "no"] | None = None
+    is_private: bool = False
+    is_request: bool = False
+    recalls: bool = False
+    inquiry: Sentence | None = None
+
+
+def read_turn(text: str, voice: Voice = "user") -> Reading:
+    """A turn is read at several steps of a run, so the latest short ones are remembered."""
+    return _read_short(text, voice) if len(text) <= _SHORT_TURN else read_turns([(text, voice)])[0]
+
+
+def read_turns(turns: Sequence[tuple[str, Voice]]) -> list[Reading]:
+    """`read_turn` for many, in one pass."""
+    spans = [_spans_to_read(text, voice) for text, voice in turns]
+    words = [[plain_words(text[a:b]) for a, b in each] for (text, _), each in zip(turns, spans, strict=True)]
+    labels = iter(classify([sentence for turn in words for sentence in turn]))
+    return [
+        _reading(text, voice, own, said, [next(labels) for _ in own])
+        for (text, voice), own, said in zip(turns, spans, words, strict=True)
+    ]
+
+
+@lru_cache(64)
+def _read_short(text: str, voice: Voice) -> Reading:
+    return read_turns([(text, voice)])[0]
+
+
+def _spans_to_read(text: str, voice: Voice) -> list[tuple[int, int]]:
+    if voice == "agent" and len(text) > _SHORT_TURN:
+        start = len(text) - _SHORT_TURN
+        spans = [(a + start, b + start) for a, b in prose_in(text[start:])[1:]]
+        return [(a, b) for a, b in spans if is_question(text[a:b])][-1:]
+    if len(text) <= _HEAD_CHARS + _TAIL_CHARS:
+        spans = prose_in(text)
+    else:
+        start = len(text) - _TAIL_CHARS
+        spans = prose_in(text[:_HEAD_CHARS])[:-1] + [
+            (a + start, b + start) for a, b in prose_in(text[start:])[1:]
+        ]
+    del spans[_HEAD_SENTENCES:-_TAIL_SENTENCES]
+    return spans
+
+
+def _reading(
+    text: str,
+    voice: Voice,
+    spans: Sequence[tuple[int, int]],
+    words: Sequence[list[str]],
+    labels: Sequence[Labels],
+) -> Reading:
+    if not spans:
+        return Reading()
+    sentences, is_framed = [], False
+    for (start, end), said, (kinds, guessed, is_small_talk) in zip(spans, words, labels, strict=True):
+        lasting = 1.0 if voice == "fact" else max(kinds.fact, kinds.standing, kinds.change)
+        frames = voice == "user" and kinds.pasted >= max(_FRAMES, lasting)
+        is_framed |= frames
+        is_small_talk = is_small_talk or not any(map(str.isalnum, text[start:end]))
+        topics = listed_topics(said)
+        health = kinds.health
+        if is_framed or is_small_talk or voice == "agent":
+            lasting = 0
+        elif lasting >= LASTING:
+            topics |= topics_by_ending(said)
+            health = max(health, _LISTED_SAFETY * (not topics.isdisjoint(topics_that_are("safety"))))
+        if lasting or voice == "agent":
+            topics.update(guessed)
+        sentences.append(
+            Sentence(
+                start,
+                end,
+                lasting,
+                health,
+                kinds.standing * bool(lasting),
+                kinds.change * bool(lasting),
+                frames,
+                is_question(text[start:end]),
+                is_small_talk,
+                frozenset(topics),
+            )
+        )
+    if voice != "fact" and len(text) <= _LONGEST_SMALL_TALK and all(each.is_small_talk for each in sentences):
+        return Reading(tuple(sentences), is_small_talk=True, answer=_answer(labels))
+    told = [(a, b.kinds) for a, b in zip(sentences, labels, strict=True) if not a.is_small_talk]
+    if voice == "agent":
+        asked = [each for each, kinds in told if each.is_question and kinds.personal >= 0.5]
+        knows_not = len(text) <= _SHORT_TURN and any(kinds.unknown >= 0.5 for _, kinds in told)
+        return Reading(tuple(sentences), recalls=knows_not, inquiry=asked[-1] if asked else None)
+    # What follows a frame is someone else's, and so is a request in it.
+    own = next((at for at, (each, _) in enumerate(told) if each.frames), len(told) - 1) + 1
+    is_request = bool(told) and all(each.is_question or kinds.request >= _FRAMES for each, kinds in told)
+    return Reading(
+        tuple(sentences),
+        is_private=voice == "user" and any(kinds.private >= _PRIVATE for _, kinds in told[:own] + told[-1:]),
+        is_request=is_request,
+        recalls=is_request and all(kinds.recall >= 0.5 > each.lasting for each, kinds in told),
+    )
+
+
+def _answer(labels: Sequence[Labels]) -> Literal["yes", "no"] | None:
+    yes, no = max(each.kinds.yes for each in labels), max(each.kinds.no for each in labels)
+    return None if max(yes, no) < 0.5 else "yes" if yes > no else "no"
