@@ -179,10 +179,10 @@ async def test_cold_load_reads_no_more_for_the_markers_of_expired_memories(path,
     class Counting(SqliteStore):
         steps = 0
 
-        def _new_connection(self, path):
-            connection = super()._new_connection(path)
+        def _open(self):
+            connection, path = super()._open()
             connection.driver.set_progress_handler(self._count, 100)
-            return connection
+            return connection, path
 
         def _count(self):
             self.steps += 1

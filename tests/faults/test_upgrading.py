@@ -1,4 +1,4 @@
-"""Release 1's rows and processes, beside this release."""
+"""Release 1's rows, under this release."""
 
 import shutil
 import sqlite3
@@ -84,15 +84,6 @@ async def test_huge_scope_is_served_while_each_read_does_a_step(make_store, monk
     assert len(await ann.listed()) == 100
 
 
-async def test_rows_that_release_1_writes_later_are_brought_up_to_date(make_store):
-    ann = User(MemoryService(store := make_store()))
-    await ann.add("I keep bees")
-    await ann.found("bees")
-    as_release_1_wrote_them(store)
-    assert await ann.found("bees") == ["I keep bees"]
-    assert outdated(store) == 0
-
-
 @pytest.mark.parametrize("obstacle", ["locked", "read-only"])
 async def test_old_file_that_cannot_be_written_answers(old_file, clock, obstacle):
     location = f"sqlite:///{old_file}?mode=ro" if obstacle == "read-only" else old_file
@@ -102,30 +93,15 @@ async def test_old_file_that_cannot_be_written_answers(old_file, clock, obstacle
             assert (await User(service).found("bees"))[0] == "I keep bees"
 
 
-def as_release_1_reads(connection):
-    """The schema's version, and each findable row's features and body, by release 1's own statements."""
-    [(schema,)] = connection.execute("SELECT value FROM amx_settings WHERE name = 'schema'").fetchall()
-    body = "(SELECT rtrim(CAST(text AS TEXT)) FROM amx_slots WHERE slot = body)"
-    return schema, connection.execute(
-        f"SELECT features, {body} FROM amx_rows WHERE features NOT NULL"
-    ).fetchall()
-
-
-async def test_file_keeps_release_1s_layout_until_no_other_connection_has_it_open(old_file, clock):
-    with closing(sqlite3.connect(old_file)) as running:
-        _, before = as_release_1_reads(running)
+async def test_old_file_is_migrated_although_another_program_has_it_open(old_file, clock):
+    schema = "SELECT value FROM amx_settings WHERE name = 'schema'"
+    with closing(sqlite3.connect(old_file)) as other:
+        assert other.execute(schema).fetchall() == [("1",)]
         async with SqliteMemoryService(old_file, clock=clock) as service:
-            await User(service).add("I sail")
             listed = await User(service).listed()
-        schema, rows = as_release_1_reads(running)
-        assert (schema, len(rows)) == ("1", len(before) + 1)
-        assert {(type(features), body[0]) for features, body in rows} == {(bytes, "{")}
-    async with SqliteMemoryService(old_file, clock=clock) as service:
-        await User(service).add("I ski")
-        assert await User(service).listed() == ["I ski", *listed]
-    with closing(sqlite3.connect(old_file)) as starting:
-        # Release 1 reads this as it connects, and says to upgrade.
-        assert starting.execute("SELECT value FROM amx_settings WHERE name = 'schema'").fetchall() == [("2",)]
+            await User(service).add("I ski")
+            assert await User(service).listed() == ["I ski", *listed]
+        assert other.execute(schema).fetchall() == [("2",)]
     assert is_sound(old_file)
 
 

@@ -29,7 +29,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX amx_rows_derived ON amx_rows (scope, derived) WHERE derived = 1",
         "CREATE INDEX amx_rows_expiry ON amx_rows (scope, expires_at) WHERE expires_at IS NOT NULL",
     ),
-    # Changes no table. From here on SQLite keeps features and vectors in slots, where release 1 cannot read them.
+    # Changes no table. From here on SQLite keeps features and vectors in slots.
     (),
 )
 

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from .base import SCAN_ROWS, State
 from .migrations import CREATE_LIVE_INDEX, LIVE_INDEX, MIGRATIONS
 from .sql import READ_SETTINGS, SqlStore, migrate, schema_version
 from .sqlite_dialect import BUSY_SECONDS, EMPTY_THE_LOG, SqliteConnection, error_code, is_busy
+from .sqlite_lock import log_lock
 from .sqlite_pool import SqlitePool
 
 SQLITE_TIMEOUT = timedelta(seconds=30)
@@ -30,7 +31,7 @@ _SETUP = (
     "PRAGMA cache_size = -16384",  # In KiB.
     f"PRAGMA journal_size_limit = {8 * 2**20}",  # What the log shrinks back to: twice its usual size.
 )
-_SLOTS_SCHEMA = 2
+_SCHEMA_WITHOUT_SLOTS = 1
 _QUICKLY_INDEXED_ROWS = 100_000  # About a fifth of a second.
 _QUICKLY_REWRITTEN_BYTES = 64 * 2**20  # About half a second.
 _CHECKPOINT_SECONDS = (
@@ -131,7 +132,7 @@ class SqliteStore(SqlStore):
 
     @contextmanager
     def _connect(self, *, write: bool, alone: bool = False) -> Iterator[SqliteConnection]:
-        """With `alone`, no other thread writes meanwhile, although the block is no transaction."""
+        """With `alone`, nobody else writes meanwhile, although the block is no transaction."""
         pool, is_fair, alone = self._pool.get(), is_fair_trial(self.wait_seconds), alone or write
         if alone:
             with waiting(self.wait_seconds) as seconds:
@@ -141,12 +142,13 @@ class SqliteStore(SqlStore):
             with fork_gate:
                 connection = pool.take(self._open)
                 try:
-                    if write:
-                        connection.execute("BEGIN IMMEDIATE")
-                    yield connection
-                    if write:
-                        connection.execute("COMMIT")
-                        pool.confirm()
+                    with log_lock(str(self._opened), self.wait_seconds) if alone else nullcontext():
+                        if write:
+                            connection.execute("BEGIN IMMEDIATE")
+                        yield connection
+                        if write:
+                            connection.execute("COMMIT")
+                            pool.confirm()
                 finally:
                     pool.give_back(connection)
         except (sqlite3.Error, OSError) as error:
@@ -165,19 +167,6 @@ class SqliteStore(SqlStore):
             path.parent.mkdir(parents=True, exist_ok=True)
             with _creating.get(), suppress(FileExistsError):
                 path.touch(0o600, exist_ok=False)
-        connection = self._new_connection(path)
-        try:
-            if self._prepare(connection) < _SLOTS_SCHEMA and self._mode != "ro":
-                connection.driver.close()
-                self._migrate_if_alone(path)
-                connection = self._new_connection(path)
-            connection.blobs_in_slots = schema_version(connection, where=str(self._path)) >= _SLOTS_SCHEMA
-        except BaseException:
-            connection.driver.close()
-            raise
-        return connection, path
-
-    def _new_connection(self, path: Path) -> SqliteConnection:
         with _creating.get():
             uri = f"{path.as_uri()}?{self._query}"
             driver = sqlite3.connect(
@@ -188,11 +177,12 @@ class SqliteStore(SqlStore):
             on_failure.callback(driver.close)
             for statement in _SETUP:
                 connection.execute(statement)
+            self._prepare(connection, path)
             on_failure.pop_all()
-        return connection
+        return connection, path
 
-    def _prepare(self, connection: SqliteConnection) -> int:
-        """Checks whose file this is before anything is written to it, and returns its schema's version."""
+    def _prepare(self, connection: SqliteConnection, path: Path) -> None:
+        """Checks whose file this is before anything is written to it, and brings its schema up to date."""
         tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
         adk_columns = {name for _, name, *_ in connection.execute("PRAGMA table_info(memory_events)")}
         if tables and "amx_settings" not in tables and "search_text" not in adk_columns:
@@ -200,31 +190,23 @@ class SqliteStore(SqlStore):
         version = schema_version(connection, where=str(self._path))
         if self._mode != "ro":
             connection.execute("PRAGMA journal_mode = WAL")
-        if version < len(MIGRATIONS) and version != _SLOTS_SCHEMA - 1:
-            connection.execute("BEGIN IMMEDIATE")
-            migrate(connection, where=str(self._path))
-            connection.execute(CREATE_LIVE_INDEX)
-            connection.execute("COMMIT")
-            return len(MIGRATIONS)
-        if LIVE_INDEX not in tables:
-            with suppress(sqlite3.Error), drawing_on(Allowance(0)):
+        if version == len(MIGRATIONS) and LIVE_INDEX in tables:
+            return
+        with ExitStack() as stack:
+            if version in (_SCHEMA_WITHOUT_SLOTS, len(MIGRATIONS)):
+                # The tables will do as they are, so a file that is locked or read-only still answers.
+                stack.enter_context(suppress(sqlite3.Error, BlockingIOError))
+                stack.enter_context(drawing_on(Allowance(0)))
+            connection.execute("PRAGMA schema_version")  # A new file has no log to lock until it is read.
+            stack.enter_context(log_lock(str(path), self.wait_seconds))
+            with connection.driver:  # It rolls back what fails.
+                connection.execute("BEGIN IMMEDIATE")
+                migrate(connection, where=str(self._path))
                 [(rows,)] = connection.execute("SELECT coalesce(max(rowid), 0) FROM amx_rows")
                 if rows < _QUICKLY_INDEXED_ROWS:
                     connection.execute(CREATE_LIVE_INDEX)
-        return version
-
-    def _migrate_if_alone(self, path: Path) -> None:
-        """Moves a file of schema 1 on, unless it is read-only or anyone else has it open, and so may be release 1.
-
-        Release 1 checks the schema only as it connects, and would then misread the slots.
-        """
-        connection = self._new_connection(path)
-        with closing(connection.driver), suppress(sqlite3.Error), drawing_on(Allowance(0)):
-            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
-            connection.execute("BEGIN IMMEDIATE")
-            migrate(connection, where=str(self._path))
-            connection.execute("COMMIT")
-            if path.stat().st_size < _QUICKLY_REWRITTEN_BYTES:
+                connection.execute("COMMIT")
+            if version == _SCHEMA_WITHOUT_SLOTS and path.stat().st_size < _QUICKLY_REWRITTEN_BYTES:
                 connection.execute("VACUUM")  # Wipes the stale copies of features and vectors.
 
     def _locked(self, *, write: bool, is_fair: bool) -> BackendError:

@@ -11,14 +11,16 @@ its `body`, and the other two's lengths. A row of schema 1 has its features and 
 
 import sqlite3
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, TypeVar
 
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from ...runtime.timeouts import waiting
 from .base import Row
 from .sql import Connection, in_parts, marks
+
+T = TypeVar("T")
 
 EMPTY_THE_LOG = "PRAGMA wal_checkpoint(TRUNCATE)"
 BUSY_SECONDS = 0.005
@@ -40,15 +42,28 @@ def error_code(error: BaseException) -> int:
 
 
 def is_busy(error: BaseException) -> bool:
-    return error_code(error) == sqlite3.SQLITE_BUSY
+    return error_code(error) == sqlite3.SQLITE_BUSY or isinstance(error, BlockingIOError)
+
+
+def when_free(attempt: Callable[[], T], timeout: float) -> T:
+    """Repeats an attempt that finds the file locked, for up to `timeout` seconds."""
+    try:
+        return attempt()
+    except (sqlite3.OperationalError, BlockingIOError) as error:
+        if not is_busy(error):
+            raise
+    with waiting(timeout) as seconds:
+        retrying = Retrying(
+            retry=retry_if_exception(is_busy),
+            stop=stop_after_delay(seconds),
+            wait=wait_fixed(0.001),
+            reraise=True,
+        )
+        return retrying(attempt)
 
 
 class SqliteConnection(Connection):
-    """A statement that finds the file locked is tried again for up to `timeout` seconds.
-
-    Attributes:
-        blobs_in_slots: Whether features and vectors may be written to slots, which needs schema 2.
-    """
+    """A statement that finds the file locked is tried again for up to `timeout` seconds."""
 
     BYTES_TYPE = "BLOB"
     BODY_TYPE = "INTEGER"
@@ -67,23 +82,10 @@ class SqliteConnection(Connection):
 
     def __init__(self, driver: sqlite3.Connection, timeout: float) -> None:
         self.driver = driver
-        self.blobs_in_slots = False
         self._timeout = timeout
 
     def execute(self, statement: str, parameters: Sequence[object] = ()) -> list[Any]:
-        try:
-            return self.driver.execute(statement, parameters).fetchall()
-        except sqlite3.OperationalError as error:
-            if not is_busy(error):
-                raise
-        with waiting(self._timeout) as seconds:
-            retrying = Retrying(
-                retry=retry_if_exception(is_busy),
-                stop=stop_after_delay(seconds),
-                wait=wait_fixed(0.001),
-                reraise=True,
-            )
-            return retrying(lambda: self.driver.execute(statement, parameters).fetchall())
+        return when_free(lambda: self.driver.execute(statement, parameters).fetchall(), self._timeout)
 
     def execute_many(self, statement: str, parameters: Sequence[Sequence[object]]) -> None:
         if parameters:
@@ -99,9 +101,6 @@ class SqliteConnection(Connection):
 
     def write_contents(self, scope: bytes, rows: Sequence[Row]) -> list[tuple[object, object, object]]:
         self._clear(scope, [row.key for row in rows])
-        if not self.blobs_in_slots:
-            slots = self._fill([_padded(row.body.encode()) for row in rows])
-            return [(slot, row.features, row.vector) for slot, row in zip(slots, rows, strict=True)]
         slots = self._fill(
             [_padded((row.features or b"") + (row.vector or b"") + row.body.encode()) for row in rows]
         )
@@ -131,15 +130,11 @@ class SqliteConnection(Connection):
     def _clear(self, scope: bytes, keys: Sequence[int]) -> None:
         """Frees rows' slots."""
         for part in in_parts(keys):
-            wanted = f"WHERE scope = ? AND key IN ({marks(part)})"
             used = self.execute(
-                f"SELECT length(text), slot FROM amx_rows JOIN amx_slots ON slot = body {wanted}",
+                "SELECT length(text), slot FROM amx_rows JOIN amx_slots ON slot = body"
+                f" WHERE scope = ? AND key IN ({marks(part)})",
                 (scope, *part),
             )
-            # A row that is updated to a marker keeps the room that its vector had. A delete frees it, but
-            # rebalances the table, which copies the features of any neighbours that are not yet in slots.
-            if used and not self.blobs_in_slots:
-                self.execute(f"DELETE FROM amx_rows {wanted}", (scope, *part))
             self.execute_many("UPDATE amx_slots SET text = zeroblob(?) WHERE slot = ?", used)
             self.execute_many("INSERT INTO amx_free_slots (size, slot) VALUES (?, ?)", used)
 

@@ -32,9 +32,8 @@ class SqlitePool:
     """Use it inside `fork_gate`. Idle connections are closed before a fork, across which SQLite's locks break.
 
     Attributes:
-        writer: Held for a write or a checkpoint. Threads queue on it in order, where SQLite's own wait is a poll
-            that can starve one. It also keeps a checkpoint from meeting a commit that restarts the log, which
-            can corrupt the file before SQLite 3.51.3.
+        writer: Held for a write or a checkpoint. Threads queue on it in order, where the wait for another process
+            is a poll that can starve one.
     """
 
     def __init__(self) -> None:
@@ -55,7 +54,7 @@ class SqlitePool:
                 self._let_go()
             if self._idle:
                 return self._idle.pop()
-        # One at a time, or threads that open a file together would each keep the others from migrating it.
+        # One at a time, so that no thread finds the file locked by another's migration.
         with waiting(math.inf):
             self._connecting.acquire()
         try:
