@@ -153,8 +153,10 @@ async def forget(
     if count:
         if not yes:
             _confirm(output.counted(count), owner)
-        await service.delete_memories(**owner, memory_ids=[str(each.id) for each in chosen])
-    sentence = f"{'Would forget' if dry_run else 'Forgot'} {output.counted(len(chosen))}."
+        count = await service.delete_memories(**owner, memory_ids=[str(each.id) for each in chosen])
+    sentence = (
+        f"Would forget {output.counted(len(chosen))}." if dry_run else f"Forgot {output.counted(count)}."
+    )
     output.report(as_json, sentence, forgotten=count, memories=chosen)
 
 

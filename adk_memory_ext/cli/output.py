@@ -95,9 +95,15 @@ def print_entries(entries: Sequence[MemoryEntry], *, header: bool = True) -> Non
 def print_preview(entries: Sequence[MemoryEntry]) -> None:
     rows = []
     for entry in entries:
-        why, status, current = map(entry.custom_metadata.get, ("why", "status", "current_text"))
-        remark = f"{status}; its current text goes too: {current}" if current else status or ""
-        rows.append((_when(entry.timestamp), why or "", _memory(entry, remark)))
+        shown = entry.custom_metadata
+        remarks = [
+            shown.get("status"),
+            shown.get("reason") and f"reason: {shown['reason']}",
+            shown.get("current_text") and f"its current text goes too: {shown['current_text']}",
+            *(f"this version goes too: {text}" for text in shown.get("other_texts", ())),
+        ]
+        remark = "; ".join(map(str, filter(None, remarks)))
+        rows.append((_when(entry.timestamp), shown["why"], _memory(entry, remark)))
     _print_table(["When (UTC)", "Why", "Memory"], rows)
 
 

@@ -10,14 +10,14 @@ from more_itertools import split_before
 from ..index.analysis import fold
 from ..index.clauses import clauses_of
 from ..index.small_talk import is_assent, is_small_talk
-from ..ledger.destroying import without_sources
 from ..model.memory import Memory
 from . import words
+from .contents import all_text
 from .stated import statements_on
 from .subject import Subject, joined
 from .values import Values
 
-Reason = Literal["mentions", "meaning", "reply", "follows", "source", "derived"]
+Reason = Literal["mentions", "meaning", "reply", "follows", "source"]
 
 _PRONOUN_REACH = 3  # For how many exchanges "she" may still mean the subject, if nobody else has come up.
 _SPOKEN_CHARS = 5_000  # What is past this in a turn was pasted, and its pronouns and names are its own.
@@ -64,7 +64,6 @@ def about(
         selection.add_conversation()
         if not selection.learn_names():
             break
-    selection.add_derived()
     return [(selection.memories[at], reason) for at, reason in sorted(selection.chosen.items())]
 
 
@@ -75,7 +74,7 @@ class _Selection:
         self.memories = memories
         self.chosen: dict[int, Reason] = {}
         self._subject = subject
-        self._texts = [joined(_all_text(memory)) for memory in memories]
+        self._texts = [joined(all_text(memory)) for memory in memories]
         self._terms = [
             tuple(subject.terms_of(text)) for text in self._texts
         ]  # Sets would take far more room.
@@ -116,13 +115,6 @@ class _Selection:
         for turns in self._sessions.values():
             if not self.chosen.keys().isdisjoint(turns):
                 self._follow(split_before(turns, lambda at: self.memories[at].role == "user"))
-
-    def add_derived(self) -> None:
-        """What would be destroyed together with the chosen turns."""
-        ids = {self.memories[at].id for at in self.chosen}
-        for at, memory in enumerate(self.memories):
-            if memory.evidence and without_sources(memory, lambda _, name: name in ids) is None:
-                self.chosen.setdefault(at, "derived")
 
     def learn_names(self) -> bool:
         """An agent's reply may name anyone, so names are learnt from the user's turns and from facts."""
@@ -213,10 +205,3 @@ def _names_someone(text: str) -> bool:
     """Whether a name comes before any pronoun, which may then stand for it."""
     before = re.split(r"(?i)\b(?:s?he|her|him|his|they|them|their)\b", text, maxsplit=1)[0]
     return bool(re.search(r"[a-z] [A-Z][a-z]", before))
-
-
-def _all_text(memory: Memory) -> str:
-    """A record's text may leave out some of its value, and a fact's may leave out what its key says."""
-    value = memory.metadata.get("value")
-    labels = [memory.key, *memory.categories, value if isinstance(value, str) else None]
-    return "\n".join([memory.text, *(label.replace("_", " ") for label in labels if label)])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from google.adk.events.event import Event
 from google.genai import types
+from more_itertools import split_before
 
 from ..model import limits
 from ..model.digests import digest_bytes
@@ -15,6 +16,7 @@ from ..model.times import to_seconds
 from .attachments import attachments_of, with_attachments
 from .controls import controls_of
 from .text import clean, spoken_text, tool_result_text, tool_results
+from .withheld import is_forgetting, remainder, withheld_in, without_content
 
 _HAS_WORKFLOWS = "node_info" in Event.model_fields  # ADK 1 has none.
 
@@ -123,6 +125,7 @@ def read_events(events: Sequence[Event], *, with_tool_results: bool = False) -> 
             del turns[kept:], places[kept:]
             continue
         turn = read_event(event, with_tool_results=with_tool_results, answer=next_answer)
+        forgets = forgets or ((turn is None or turn.from_tool) and is_forgetting(event))
         has_user = has_user or event.author == "user"
         if turn and has_user and turn.role == "user" != turn.author:
             # A remote agent may answer in the user's role. Only in talk among named people is that role theirs.
@@ -136,34 +139,50 @@ def read_events(events: Sequence[Event], *, with_tool_results: bool = False) -> 
         if turn:
             turns.append(turn)
             places.append(place)
-        if (turn is None or turn.from_tool) and _forgets(event):
-            forgets = True
+    if forgets:
+        return read_events(without_requests(events), with_tool_results=with_tool_results)
     transcript = Transcript(turns, rewound, rewinds)
     controls = controls_of(events)
     if private := [turn for turn, place in zip(turns, places, strict=True) if not controls[place].saves]:
         transcript = _without(transcript, {turn.id for turn in private})
         transcript = transcript._replace(private=[each._replace(text="", attachments=()) for each in private])
-    return _without(transcript, forgetting_ids(events)) if forgets else transcript
+    return transcript
+
+
+def without_requests(events: Sequence[Event]) -> list[Event]:
+    """The events without what `forget` withheld, and without the replies in each exchange that used it.
+
+    They repeat what was to go. An exchange runs from one turn of the user's to the next.
+    """
+    if not any(map(is_forgetting, events)):
+        return list(events)
+    withheld, left = withheld_in(events), []
+    for exchange in split_before(events, is_users_turn):
+        forgets = any(map(is_forgetting, exchange))
+        for event in exchange:
+            turn = read_event(event)
+            if turn and turn.id in withheld and (turn.author == "user" or not forgets):
+                left.append(_cut(event, turn, withheld[turn.id]))
+            else:
+                left.append(without_content(event) if forgets else event)
+    return left
 
 
 def forgetting_ids(events: Sequence[Event]) -> set[str]:
-    """The ids of the events of each exchange in which the model used `forget`. They repeat what was to go.
-
-    An exchange runs from one turn of the user's to the next.
-    """
-    exchanges: list[list[Event]] = [[]]
-    for event in events:
-        if not event.partial and (turn := read_event(event)) and turn.author == "user":
-            exchanges.append([])
-        exchanges[-1].append(event)
-    return {event.id for each in exchanges if any(map(_forgets, each)) for event in each}
+    """The ids of the events that `without_requests` empties or cuts."""
+    return {old.id for old, new in zip(events, without_requests(events), strict=True) if old != new}
 
 
-def _forgets(event: Event) -> bool:
-    return any(
-        result.name in ("forget", "forget_shared") and "status" in (result.response or {})
-        for result in event.get_function_responses()
-    )
+def is_users_turn(event: Event) -> bool:
+    return not event.partial and (turn := read_event(event)) is not None and turn.author == "user"
+
+
+def _cut(event: Event, turn: Turn, spans: Sequence[tuple[int, int]]) -> Event:
+    name, text = remainder(turn.id, turn.text, spans)
+    if spans and not text:
+        return without_content(event)
+    content = types.Content(role=turn.role, parts=[types.Part(text=text), *turn.attachments])
+    return without_content(event).model_copy(update={"id": name, "author": turn.author, "content": content})
 
 
 def _without(transcript: Transcript, ids: set[str]) -> Transcript:

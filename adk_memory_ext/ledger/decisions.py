@@ -18,6 +18,7 @@ from ..ingest.attachments import without_attachments
 from ..ingest.drafts import Draft
 from ..ingest.events import content_id
 from ..ingest.metadata import REMEMBERED_IN, checked_json, fields_of
+from ..ingest.withheld import replies_in
 from ..model import limits
 from ..model.digests import digest, key_of
 from ..model.errors import InvalidInputError
@@ -121,7 +122,11 @@ class Fence(NamedTuple):
         if draft.dated and memory.time < self.erased_at:
             # An entry outside any session may be a new statement about the past.
             return memory.identity == "event" or memory.session_id is not None
-        return bool(self.rewound) and optional_key(memory.invocation_id) in self.rewound
+        if not self.rewound or not (run := memory.invocation_id):
+            return False
+        return key_of(run) in self.rewound or (
+            memory.author != "user" and key_of(replies_in(run)) in self.rewound
+        )
 
 
 def erasure_time(now: float, earlier: float, erased: Iterable[Trace]) -> float:

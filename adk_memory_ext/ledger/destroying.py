@@ -33,28 +33,51 @@ SUMMARY = "summary"
 """The `type` of a session's summary. It may repeat any of its turns, so it is destroyed with any one of them."""
 
 
-def delete_all(ledger: Ledger, memory_ids: Sequence[str]) -> int:
-    """Destroys memories, their earlier versions and what came from them alone. Returns how many were live."""
-    keys = [key_of(memory_id) for memory_id in memory_ids]
-    ledger.prefetch(keys)
-    rows = [row for key in keys if (row := ledger.row(key))]
-    for memory_id, key in zip(memory_ids, keys, strict=True):
-        if not (held := ledger.live(ledger.row(key))) or held.type is not None:
-            ledger.set_note(deletion_note(memory_id), {"erased_at": ledger.now})
-    _destroy_with_history(ledger, rows)
-    return _count(ledger, rows)
+def delete(ledger: Ledger, memory_id: str) -> None:
+    """Destroys a memory, its earlier versions and what came from it alone."""
+    _destroy_with_history(ledger, _to_delete(ledger, [memory_id]))
+
+
+def delete_exactly(ledger: Ledger, memory_ids: Sequence[str]) -> int:
+    """Destroys every version of these ids and nothing else, and returns how many of them were held.
+
+    What was derived from them stays, without them among its sources. A head gives way to an earlier value.
+    """
+    rows = _to_delete(ledger, memory_ids)
+    held, turns = list(filter(holds_memory, rows)), {row.key for row in rows if may_be_turn(row)}
+    _destroy_versions(ledger, held)
+    for row in ledger.select(Selection(derived=True)) if turns else ():
+        memory = decode(row.body)
+        left = _with_sources(memory, lambda _, name: key_of(name) in turns)
+        if left is not memory:
+            ledger.save(left, row)
+    return sum(not is_expired(row, ledger.now) for row in held)
 
 
 def destroy_version(ledger: Ledger, row: Row) -> None:
-    """Destroys one version. An id's latest takes its others along, and a head gives way to an earlier value."""
-    is_latest = row.key == key_of(decode(row.body).id)
-    for each in ledger.versions(row) if is_latest else [row]:
-        if row.key in (each.key, key_of(decode(each.body).id)):
-            ledger.put(marker_for(each))
-    ledger.destroyed = True
-    _reinstate(ledger, [row])
+    """Destroys one version, and what came from it alone."""
+    _destroy_versions(ledger, [row])
     if decode(row.body).identity == "event":
         _retract(ledger, lambda _, name: key_of(name) == row.key)
+
+
+def _to_delete(ledger: Ledger, memory_ids: Sequence[str]) -> list[Row]:
+    keys = {key_of(memory_id): memory_id for memory_id in memory_ids}
+    ledger.prefetch(keys)
+    for key, memory_id in keys.items():
+        if not (held := ledger.live(ledger.row(key))) or held.type is not None:
+            ledger.set_note(deletion_note(memory_id), {"erased_at": ledger.now})
+    return [row for key in keys if (row := ledger.row(key))]
+
+
+def _destroy_versions(ledger: Ledger, rows: Sequence[Row]) -> None:
+    """An id's latest version takes its others along, and a head gives way to an earlier value."""
+    keys, families = {row.key for row in rows}, {row.family for row in rows if row.family is not None}
+    for row in (*rows, *(ledger.select(Selection(families=list(families))) if families else ())):
+        if row.key in keys or key_of(decode(row.body).id) in keys:
+            ledger.put(marker_for(row))
+    ledger.destroyed = True
+    _reinstate(ledger, rows)
 
 
 def erase_user(ledger: Ledger) -> int:
@@ -173,13 +196,15 @@ def _erase(ledger: Ledger, rows: Sequence[Row]) -> int:
 
 def without_sources(memory: Memory, is_lost: Callable[[str | None, str], bool]) -> Memory | None:
     """A memory without the lost turns among its evidence, or None if it must be destroyed with them."""
+    left = _with_sources(memory, is_lost)
+    return left if left is memory or (left.evidence and memory.type != SUMMARY) else None
+
+
+def _with_sources(memory: Memory, is_lost: Callable[[str | None, str], bool]) -> Memory:
     left = tuple(source for source in memory.evidence if not is_lost(*source))
     if left == memory.evidence:
         return memory
-    if not left or memory.type == SUMMARY:
-        return None
-    (session_id, _), *_ = left
-    return replace(memory, evidence=left, session_id=session_id)
+    return replace(memory, evidence=left, session_id=left[0][0] if left else memory.session_id)
 
 
 def _retract(ledger: Ledger, is_lost: Callable[[str | None, str], bool]) -> int:
@@ -213,9 +238,8 @@ def _reinstate(ledger: Ledger, destroyed: Sequence[Row]) -> None:
             if place.key == key_of(memory.id) and (lost := lost_heads.pop(family, None)):
                 place = place._replace(state=State.CURRENT)
                 if memory.status == "superseded":
-                    memory = replace(
-                        memory, status=lost.status, reason=lost.reason, retired_at=lost.retired_at
-                    )
+                    reason = lost.reason and memory.reason  # The lost one's own words go with it.
+                    memory = replace(memory, status=lost.status, reason=reason, retired_at=lost.retired_at)
             if place is not row:
                 ledger.save(memory, place)
 

@@ -94,7 +94,7 @@ class ExtendedMemoryService(BaseMemoryService):
     async def delete_memories(
         self, *, app_name: str, user_id: str | SharedScope, memory_ids: Sequence[str]
     ) -> int:
-        """Destroys several memories as `delete_memory` does, all or none, and returns how many were there."""
+        """Destroys exactly these memories, all or none, and returns how many were there."""
         raise ConfigurationError(
             f"{type(self).__name__} cannot delete several memories at once; call delete_memory for each"
         )
@@ -106,7 +106,8 @@ class ExtendedMemoryService(BaseMemoryService):
 
         That is the memories that speak of it, and the replies, follow-on turns and facts that go with them.
         """
-        return await preview_listed(self, app_name, user_id, topic)
+        entries = await self.list_memories(app_name=app_name, user_id=user_id)
+        return await preview_listed(entries, topic, self._language)
 
     async def load_documents(
         self, *, app_name: str, user_id: str | SharedScope, paths: Paths, progress: Progress | None = None

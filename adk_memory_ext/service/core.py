@@ -223,7 +223,7 @@ class MemoryService(ExtendedMemoryService):
         scope = scope_of(app_name, user_id)
         if memory_id not in (None, ""):
             await self._remove(
-                scope, partial(destroying.delete_all, memory_ids=[checked_id("memory_id", memory_id)])
+                scope, partial(destroying.delete, memory_id=checked_id("memory_id", memory_id))
             )
 
     async def preview_forget(
@@ -237,9 +237,11 @@ class MemoryService(ExtendedMemoryService):
     async def delete_memories(
         self, *, app_name: str, user_id: str | SharedScope, memory_ids: Sequence[str]
     ) -> int:
-        """Destroys several memories as `delete_memory` does, all or none, and returns how many were there."""
+        """Destroys exactly these memories, all or none, and returns how many were there."""
         scope = scope_of(app_name, user_id)
-        return await self._remove(scope, partial(destroying.delete_all, memory_ids=checked_ids(memory_ids)))
+        return await self._remove(
+            scope, partial(destroying.delete_exactly, memory_ids=checked_ids(memory_ids))
+        )
 
     async def erase(self, *, app_name: str, user_id: str | SharedScope, session_id: str | None = None) -> int:
         """Destroys a user's memories, or one session's, with their history, and returns how many there were.

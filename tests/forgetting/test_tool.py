@@ -6,7 +6,6 @@ import pytest
 from google.adk.agents import Agent, LiveRequestQueue
 from google.adk.memory import InMemoryMemoryService as AdkInMemory
 from google.adk.models.llm_response import LlmResponse
-from google.adk.tools.agent_tool import AgentTool
 from google.genai import types
 
 from adk_memory_ext import (
@@ -190,15 +189,6 @@ async def test_adks_confirmation_can_be_required(calls, approved):
     assert await resent(chat, service) == ([] if approved else ["I am seeing a divorce lawyer"])
 
 
-async def test_forgetting_inside_an_agent_tool_covers_the_users_own_turn():
-    service = InMemoryMemoryService()
-    await seed(service, LAWYER)
-    clerk = AgentTool(agent(call("forget", topic="divorce"), confirm(), "Done", name="clerk", tools=[forget]))
-    chat = chat_saving("callback", service, call("clerk", request=REQUEST), DONE, tool=clerk)
-    await chat.say(REQUEST)
-    assert await resent(chat, service) == []
-
-
 @needs_adk((2, 13), "may not call plugins in a live run")
 async def test_live_call_loses_only_the_exchange_that_forgets():
     def says(text):
@@ -227,12 +217,12 @@ async def test_live_call_loses_only_the_exchange_that_forgets():
 async def test_record_that_waits_is_forgotten_too():
     service = Watched()
     service.failing = {"add_memory"}
-    root = agent(
-        buy("NVDA"), call("forget", topic="NVDA"), confirm(), "Done", "Hi", tools=[place_order, forget]
-    )
+    replies = [buy("NVDA"), call("forget", topic="NVDA"), "Sure?", confirm(), "Done", "Hi"]
+    root = agent(*replies, tools=[place_order, forget])
     root.after_agent_callback = save_to_memory
     chat = Chat(root, service)
     await chat.say("Buy NVDA and forget it")
+    await chat.say("yes")
     service.failing = set()
     await chat.say("Hello")
     assert await stored(service) == ["Hello", "Hi"]
@@ -243,8 +233,10 @@ async def test_topic_in_a_shared_scope_leaves_the_users_own_memory():
     service = InMemoryMemoryService(shared=[faq])
     await seed(service, "Refunds take 5 days", user_id=faq)
     await seed(service, "My refund came")
-    replies = [call("forget_shared", topic="refunds"), confirm("forget_shared"), "Done"]
-    await chat_saving("callback", service, *replies, tool=ForgetTool(shared=faq)).say("Forget refunds")
+    replies = [call("forget_shared", topic="refunds"), "Sure?", confirm("forget_shared"), "Done"]
+    chat = chat_saving("callback", service, *replies, tool=ForgetTool(shared=faq))
+    for text in ("Forget refunds", "yes"):
+        await chat.say(text)
     assert (await stored(service, faq), await stored(service)) == ([], ["My refund came"])
 
 

@@ -1,8 +1,8 @@
-"""Keeps a request to forget, and the talk around it, out of memory. They repeat what is to be forgotten."""
+"""Keeps a request to forget, and the replies to it, out of memory. They repeat what is to be forgotten."""
 
-import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import partial
 
 from google.adk.agents.context import Context
 from google.adk.events.event import Event
@@ -10,64 +10,110 @@ from google.adk.events.event_actions import EventActions
 from google.genai import types
 from more_itertools import split_before
 
-from ...index.analysis import fold
-from ...index.small_talk import is_assent
+from ...forgetting.request import asks_to_forget, request_in, sentences_on
 from ...ingest.events import Turn, read_event
+from ...ingest.withheld import MARK, Spans, remainder, replies_in, withheld_in
+from ...runtime.process import in_thread
 from ...service.capabilities import is_extended
-from ..compat import node_path_of
+from ..compat import events_of, node_path_of
 from ..conversation import Conversation, outermost
 
 _EXCHANGES_BACK = 3  # "Forget it", "which one?", "the first", "are you sure?", "yes" is as long as it gets.
-_ASKS_TO_FORGET = re.compile(
-    r"(?<!n't )(?<!not )(?<!dont )(?<!never )(?<!\bi )(?<!let me )"
-    r"(?:\b(?:forget|delete|erase|remove|wipe|vergiss|vergessen|losche|oublie|efface|supprime|olvida|borra"
-    r"|elimina|esquec|apag|dimentica|cancella|vergeet|забуд|удали)|忘|删除|削除|잊어|삭제)"
-)
 
 
-def request_in(events: Sequence[Event]) -> list[Turn]:
-    """The turns of the exchange in progress, and of those before it in which the request was made and queried."""
-    turns = [turn for event in events if not event.partial and (turn := read_event(event))]
-    *earlier, current = list(split_before(turns, lambda turn: turn.author == "user")) or [[]]
-    request, pending = list(current), []
-    for exchange in reversed(earlier[-_EXCHANGES_BACK:]):
-        if len(exchange) < 2 or not re.search("[?？]|confirm", exchange[-1].text):
-            break
-        pending += exchange
-        if _ASKS_TO_FORGET.search(fold(exchange[0].text)):
-            return request + pending
-        if current and _ASKS_TO_FORGET.search(fold(current[0].text)) and not _is_go_ahead(current[0].text):
-            break  # The request is in this exchange, so what came before it is other talk.
-    # The agent offered to forget something, and the user agreed. What led to the offer stays.
-    return request + earlier[-1][1:] if earlier and current and _is_go_ahead(current[0].text) else request
+class Request:
+    """The exchange in which the model calls `forget`. An exchange is a turn of the user's and the replies to it."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = outermost(context)
+        self._conversation = Conversation.of(context)
+        events = events_of(self._conversation.invocation)
+        self._turns = [turn for event in events if not event.partial and (turn := read_event(event))]
+        *self._earlier, self._current = list(split_before(self._turns, _is_users)) or [[]]
+        self._before = withheld_in(events)
+        self._spans: Spans = {}
+        self._key = MARK + uuid.uuid4().hex[:8]  # Parallel calls must not overwrite each other's.
+
+    def earlier_turns(self, turns: Sequence[Turn]) -> list[Turn]:
+        """Those of `turns` that were said before this exchange."""
+        own = {name for turn in self._current for name in (turn.id, self._stored_id(turn))}
+        return [turn for turn in turns if turn.id not in own]
+
+    async def withhold(self, topic: str, *, is_answer: bool = False) -> None:
+        """Keeps the user's sentences on the topic, and the replies, from being stored. Nothing is destroyed."""
+        language = self._conversation.language
+        for turn in filter(_is_users, self._current):
+            find = partial(request_in, turn.text, topic, language, is_answer=is_answer)
+            self._spans[turn.id] = await in_thread(find)
+        self._mark()
+        if self._current and is_one_exchange(self._context):
+            # A caller may send the reply alone, without the event that has the mark.
+            bar = _rewind(replies_in(self._conversation.invocation.invocation_id), self._current[0].time - 1)
+            await self._send([bar])
+
+    def withhold_earlier(self, topic: str) -> None:
+        """The request may have come earlier, and been answered with a question. Or the agent made the offer."""
+        later: Spans = {}
+        for exchange in reversed(self._earlier[-_EXCHANGES_BACK:]):
+            if len(exchange) < 2 or {"?", "？", "؟"}.isdisjoint(exchange[-1].text):
+                break
+            first, *replies = exchange
+            on_topic = {
+                turn.id: sentences_on(turn.text, topic, self._conversation.language) for turn in exchange
+            }
+            later |= {turn.id: on_topic[turn.id] for turn in replies}
+            if asked := [span for span in on_topic[first.id] if asks_to_forget(first.text[slice(*span)])]:
+                self._spans |= later | {first.id: asked}
+                break
+            if exchange is self._earlier[-1]:
+                offer = replies[-1]
+                asked = [span for span in on_topic[offer.id] if offer.text[span[1] - 1] in "?？؟"]
+                self._spans[offer.id] = asked
+        self._mark()
+
+    async def destroy(self, doomed: Collection[str] = (), kept: Collection[str] = ()) -> None:
+        """Destroys what is stored of the request, and bars it and the `doomed` turns if they are yet to arrive.
+
+        The other sentences of a turn come back with the session's next save.
+        """
+        ended = []
+        for turn in self._turns:
+            name = self._stored_id(turn)
+            if name in doomed:
+                self._spans[turn.id] = [(0, len(turn.text))]
+            if name not in kept and name != self._stored_id(turn, self._spans.get(turn.id, ())):
+                ended.append(turn._replace(id=name))
+        self._mark()
+        if ended:
+            # They are sent without their words, as one made-up invocation that is then rewound. The rewind is
+            # dated before them all, so that it covers no stretch of time in which there may be others.
+            name, blank = uuid.uuid4().hex, types.Content(parts=[types.Part(text="forgotten")])
+            events = [
+                Event(id=turn.id, invocation_id=name, author=turn.author, timestamp=turn.time, content=blank)
+                for turn in {turn.id: turn for turn in ended}.values()
+            ]
+            await self._send([*events, _rewind(name, min(turn.time for turn in ended) - 1)])
+
+    def _stored_id(self, turn: Turn, more: Sequence[tuple[int, int]] = ()) -> str:
+        return remainder(turn.id, turn.text, [*self._before.get(turn.id, ()), *more])[0]
+
+    def _mark(self) -> None:
+        self._context.state[self._key] = {name: list(map(list, spans)) for name, spans in self._spans.items()}
+
+    async def _send(self, events: list[Event]) -> None:
+        if is_extended(self._conversation.service):
+            await self._conversation.add_events(events, self._conversation.session.id)
 
 
-def _is_go_ahead(text: str) -> bool:
-    return is_assent(re.split("[,.!]", text, maxsplit=1)[0])
+def is_one_exchange(context: Context) -> bool:
+    """A live call is one invocation, and a workflow or a resumable app may take one up again with a new turn."""
+    invocation = Conversation.of(context).invocation
+    is_nested = "/" in node_path_of(outermost(context))
+    return not (invocation.live_request_queue or invocation.is_resumable or is_nested)
 
 
-async def take_back(context: Context, turns: Sequence[Turn]) -> None:
-    """Destroys turns of the run's session, and bars them if they are not stored yet, as a rewind does.
-
-    The service is sent rewinds that are not in the session. So this holds however and whenever it is saved.
-    """
-    conversation = Conversation.of(context)
-    if not turns or not is_extended(conversation.service):
-        return
-    # The turns are sent without their words, as one made-up invocation. Its rewind is dated before them all,
-    # so that it covers no stretch of time in which there may be others.
-    name, before = uuid.uuid4().hex, min(turn.time for turn in turns) - 1
-    blank = types.Content(parts=[types.Part(text="forgotten")])
-    events = [
-        Event(id=turn.id, invocation_id=name, author=turn.author, timestamp=turn.time, content=blank)
-        for turn in {turn.id: turn for turn in turns}.values()
-    ]
-    events.append(_rewind(name, before))
-    if _is_one_exchange(context):
-        events.append(
-            _rewind(conversation.invocation.invocation_id, before)
-        )  # Bars the reply that is to come.
-    await conversation.add_events(events, conversation.session.id)
+def _is_users(turn: Turn) -> bool:
+    return turn.author == "user"
 
 
 def _rewind(invocation_id: str, time: float) -> Event:
@@ -75,10 +121,3 @@ def _rewind(invocation_id: str, time: float) -> Event:
     return Event(
         id=uuid.uuid4().hex, invocation_id=uuid.uuid4().hex, author="user", timestamp=time, actions=actions
     )
-
-
-def _is_one_exchange(context: Context) -> bool:
-    """A live call is one invocation, and a workflow or a resumable app may take one up again with a new turn."""
-    invocation = Conversation.of(context).invocation
-    is_nested = "/" in node_path_of(outermost(context))
-    return not (invocation.live_request_queue or invocation.is_resumable or is_nested)

@@ -14,6 +14,7 @@ const REASONS = {
   follows: "follows on",
   source: "a source",
   derived: "derived from it",
+  earlier: "an earlier value",
 };
 
 export function forget(owner, api) {
@@ -49,6 +50,8 @@ export function forget(owner, api) {
   );
 }
 
+const remark = (label, text) => h("small", label, h("bdi", excerpt(String(text))));
+
 function choice(owner, api, memories) {
   const chosen = new Set(memories.map((memory) => memory.id));
   const list = h("ol.choices");
@@ -70,7 +73,7 @@ function choice(owner, api, memories) {
     update();
   }
   function row(memory) {
-    const { why, status: hidden, current_text: now } = memory.custom_metadata;
+    const { why, status: hidden, reason, current_text: now, other_texts: others } = memory.custom_metadata;
     const onchange = (event) => {
       chosen[event.target.checked ? "add" : "delete"](memory.id);
       update();
@@ -85,7 +88,9 @@ function choice(owner, api, memories) {
         tag(REASONS[why] ?? why),
         hidden && tag(String(hidden), "red"),
       ),
-      now && h("small", "Its current text goes too: ", h("bdi", excerpt(String(now)))),
+      reason && remark("Reason: ", reason),
+      now && remark("Its current text goes too: ", now),
+      [others ?? []].flat().map((text) => remark("This version goes too: ", text)),
     );
     return h("li", h("label", h("input", { type: "checkbox", checked: chosen.has(memory.id), onchange }), about));
   }
@@ -97,10 +102,7 @@ function choice(owner, api, memories) {
   function confirm() {
     dialog({
       title: `Forget ${counted(chosen.size)}?`,
-      body: h(
-        "p",
-        `They are destroyed with their earlier versions, and with facts that came from them alone. ${FINAL}`,
-      ),
+      body: h("p", `They are destroyed, and what is not ticked stays. ${FINAL}`),
       confirm: `Forget ${counted(chosen.size)}`,
       danger: true,
       async run() {

@@ -1,0 +1,102 @@
+"""A preview that waits in session state for the user's answer. It holds ids, and no text."""
+
+from dataclasses import asdict, dataclass, replace
+from itertools import dropwhile
+
+from google.adk.agents.context import Context
+from google.adk.events.event import Event
+
+from ...ingest.events import is_users_turn, read_event
+from ...model.digests import digest_bytes
+from ...model.errors import InvalidInputError
+from ..compat import events_of
+from ..conversation import Conversation, outermost
+from ..saving.forget_turns import is_one_exchange
+
+_KEY = "_adk_memory_ext:listed:"
+_ASKING_TOOLS = ("adk_request_input", "get_user_choice")  # Their results are typed or picked by the user.
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What a preview listed, and when.
+
+    Attributes:
+        unsaved: Those of the `ids` that were only in the session.
+        run: The id of the invocation that made it.
+        after: The id of the user's last message before it.
+    """
+
+    tool: str
+    code: str
+    ids: list[str]
+    unsaved: list[str]
+    run: str
+    after: str
+
+    @classmethod
+    def save(cls, context: Context, tool: str, ids: list[str], unsaved: list[str]) -> "Preview":
+        """The same list has the same code. An agent inside an `AgentTool` must list again to learn it."""
+        invocation, state = Conversation.of(context).invocation, outermost(context).state
+        code = digest_bytes(tool, invocation.session.id, *sorted(ids), size=4).hex()
+        messages = ["", *(event.id for event in events_of(invocation) if _is_message(event))]
+        preview = cls(tool, code, ids, unsaved, invocation.invocation_id, messages[-1])
+        if (earlier := state.get(_KEY + code)) and earlier["after"] in messages[-2:]:
+            preview = replace(preview, run=earlier["run"], after=earlier["after"])
+        state[_KEY + code] = asdict(preview)
+        return preview
+
+    @classmethod
+    def load(cls, context: Context, tool: str, code: str) -> "Preview":
+        for preview in cls.all(context):
+            if (preview.tool, preview.code) == (tool, code):
+                return preview
+        raise InvalidInputError("confirm is not the code of a preview; call with topic first, to get one")
+
+    @classmethod
+    def all(cls, context: Context) -> list["Preview"]:
+        state = outermost(context).state.to_dict()
+        return [cls(**fields) for key, fields in state.items() if key.startswith(_KEY) and fields]
+
+    def drop(self, context: Context) -> None:
+        outermost(context).state[_KEY + self.code] = None
+
+    def is_answered(self, context: Context) -> bool:
+        """Whether the user has spoken since.
+
+        Only the user's own session counts: inside an `AgentTool`, the calling model writes as the user.
+        """
+        invocation = Conversation.of(context).invocation
+        events = events_of(invocation)
+        if invocation.invocation_id != self.run:
+            own = (event for event in events if event.invocation_id == invocation.invocation_id)
+            return any(_is_message(event) and event.id != self.after for event in own)
+        # In a live call the transcript of the request itself may come after the preview, but not after the question.
+        since = dropwhile(lambda event: _KEY + self.code not in event.actions.state_delta, events)
+        is_answer = _is_pick if is_one_exchange(context) else _is_message
+        return any(map(is_answer, dropwhile(lambda event: not _asks(event), since)))
+
+
+def topic_of(context: Context, code: str) -> str:
+    """The topic that a code was given for, if the session at hand or the user's own still shows it."""
+    for event in (*context.session.events, *outermost(context).session.events):
+        for reply in (each.response or {} for each in event.get_function_responses()):
+            if reply.get("confirm") == code and isinstance(reply.get("topic"), str):
+                return str(reply["topic"])
+    return ""
+
+
+def _is_message(event: Event) -> bool:
+    return is_users_turn(event) or _is_pick(event)
+
+
+def _is_pick(event: Event) -> bool:
+    return event.author == "user" and any(
+        each.name in _ASKING_TOOLS for each in event.get_function_responses()
+    )
+
+
+def _asks(event: Event) -> bool:
+    if event.turn_complete or any(each.name in _ASKING_TOOLS for each in event.get_function_calls()):
+        return True
+    return (turn := read_event(event)) is not None and turn.author != "user"

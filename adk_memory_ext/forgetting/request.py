@@ -1,0 +1,73 @@
+"""Finds the sentences of a message that ask to forget something, so that the others can be remembered."""
+
+import re
+from difflib import SequenceMatcher
+from itertools import pairwise
+
+from ..index.analysis import fold
+from ..index.clauses import clauses_of
+from ..index.small_talk import is_assent
+from ..model.errors import InvalidInputError
+from ..model.memory import Memory
+from .selection import about
+from .subject import TOPIC_CHARS, Subject
+
+Span = tuple[int, int]
+
+_SHARED_LETTERS = 3  # A shorter run of letters is in any two sentences.
+_ASKS_TO_FORGET = re.compile(
+    r"(?<!n't )(?<!not )(?<!dont )(?<!never )(?<!\bi )(?<!let me )(?<!s to )"
+    r"(?:\b(?:forget|delete|erase|remove|wipe|vergiss|vergessen|losche|oublie|efface|supprime|olvida|borra"
+    r"|elimina|esquec|apag|dimentica|cancella|vergeet|забуд|удали)|忘|删除|削除|잊어|삭제)"
+)
+
+
+def request_in(text: str, topic: str, language: str, *, is_answer: bool = False) -> list[Span]:
+    """The sentences on the topic. The model may have reworded it, so failing those, the likeliest request.
+
+    Args:
+        is_answer: The message answers a preview, and need not hold a request at all.
+    """
+    sentences = _sentences(text)
+    found = sentences_on(text, topic, language) or [
+        (start, end) for start, end in sentences if asks_to_forget(text[start:end])
+    ]
+    if is_answer:
+        return sorted({*found, *((start, end) for start, end in sentences if is_assent(text[start:end]))})
+    if found or len(sentences) < 2:
+        return found or sentences
+    shared = {span: _shared_letters(text[slice(*span)], topic) for span in sentences}
+    best = max(sentences, key=shared.__getitem__)
+    return [best] if shared[best] >= _SHARED_LETTERS else []
+
+
+def sentences_on(text: str, topic: str, language: str) -> list[Span]:
+    """Each sentence is read as a turn, so that one which goes on with a pronoun is found too."""
+    try:
+        subject = Subject(topic[:TOPIC_CHARS], language)
+    except InvalidInputError:
+        return []
+    sentences = _sentences(text)
+    turns = [
+        Memory(id=str(at), text=text[start:end].strip(), time=0, order=at, role="user")
+        for at, (start, end) in enumerate(sentences)
+    ]
+    return [sentences[turn.order] for turn, _ in about(subject, turns)]
+
+
+def asks_to_forget(sentence: str) -> bool:
+    return bool(_ASKS_TO_FORGET.search(fold(sentence)))
+
+
+def _sentences(text: str) -> list[Span]:
+    """They cover the whole text."""
+    ends = {
+        each.end
+        for each in clauses_of(text)
+        if text[each.end - 1 : each.end] in tuple(".!?…。！？؟।") or text.startswith("\n", each.end)
+    }
+    return list(pairwise(sorted({0, *(end for end in ends if text[end:].strip()), len(text)})))
+
+
+def _shared_letters(sentence: str, topic: str) -> int:
+    return SequenceMatcher(None, fold(sentence), fold(topic), autojunk=False).find_longest_match().size
