@@ -1,6 +1,7 @@
 """Finds encoded binary data in text. It is stored with the text, and nothing else is done with it."""
 
 import re
+import string
 from collections.abc import Iterator
 
 PLACEHOLDER = "[binary data]"
@@ -20,16 +21,14 @@ _CANDIDATE = re.compile(
     rf"(?P<data>{_RUN}++(?:{_BREAK}{_LINE})*+)(?:=|%3[Dd]){{0,2}}"
 )
 _LAST_LINE = re.compile(rf"{_BREAK}(?P<line>{_CHARACTER}++={{0,2}})(?=[\r\n\"'\\)]|\Z)")
-_PLAIN_WORD = re.compile("[A-Za-z]?[a-z]*")
-_HEX = re.compile("[0-9a-fA-F]+")
-_LINE_BREAK = re.compile(_BREAK)
 _WORD = re.compile("[a-z]{4,}")
 # One byte for each character: "x" if an encoding may have it.
-_SHAPES = bytes(ord("x" if re.match(rf"{_CHARACTER}|[\\%]", chr(code)) else " ") for code in range(256))
+_ENCODING = string.ascii_letters + string.digits + "+/_-\\%"
+_SHAPES = bytes(ord("x" if chr(code) in _ENCODING else " ") for code in range(256))
 _SAMPLE = 2_000
 
 
-def blobs_in(text: str) -> Iterator[tuple[int, int]]:
+def _blobs_in(text: str) -> Iterator[tuple[int, int]]:
     """The (start, end) of each base64 data URI and each long run of base64 or hex, in order."""
     if ";base64," not in text and (
         len(text) < _SHORTEST
@@ -41,8 +40,8 @@ def blobs_in(text: str) -> Iterator[tuple[int, int]]:
         at = match.end()
         data = match["data"]
         if match["uri"] or (len(data) >= _SHORTEST and _is_encoded(data[:_SAMPLE])):
-            last = _LAST_LINE.match(text, match.end()) if _LINE_BREAK.search(data) else None
-            if last and not match[0].endswith("=") and not _PLAIN_WORD.fullmatch(last["line"]):
+            last = _LAST_LINE.match(text, match.end()) if len(_lines(data)) > 1 else None
+            if last and not match[0].endswith("=") and not _is_plain_word(last["line"]):
                 at = last.end()
             yield match.start(), at
 
@@ -56,15 +55,23 @@ def spans_between_blobs(text: str) -> list[tuple[int, int]]:
     """The (start, end) of what comes before, between and after the blobs. Any of them may be empty."""
     if len(text) < _SHORTEST and ";base64," not in text:
         return [(0, len(text))]
-    cuts = [0, *(at for blob in blobs_in(text) for at in blob), len(text)]
+    cuts = [0, *(at for blob in _blobs_in(text) for at in blob), len(text)]
     return list(zip(cuts[::2], cuts[1::2], strict=True))
+
+
+def _lines(data: str) -> list[str]:
+    return data.replace("\\r", " ").replace("\\n", " ").split()
+
+
+def _is_plain_word(line: str) -> bool:
+    return line.isalpha() and line[1:] == line[1:].lower()
 
 
 def _is_encoded(sample: str) -> bool:
     """Paths, slugs, rules of dashes and a held key are long runs too."""
-    lines = _LINE_BREAK.split(sample)
+    lines = _lines(sample)
     run = "".join(lines)
-    if _HEX.fullmatch(run):
+    if not run.strip(string.hexdigits):
         # Lines of 64 digits are a list of SHA-256 digests, which people search for.
         return not run.isalpha() and not run.isdigit() and len(lines[0]) != 64
     has_both_cases = run != run.lower() and run != run.upper()

@@ -1,53 +1,93 @@
-"""The word lists that texts are analysed with. A change to one needs a new `ANALYZER_VERSION`."""
+"""Reads `data/<code>/words.toml`. An English text needs no file but its own.
 
+| Key | What it holds |
+|---|---|
+| `stemmers` | The Snowball names by which `language=` chooses the language |
+| `script` | The script whose words are stemmed as this language's, with no setting |
+| `grammar` | Question words, pronouns and the like. They tell the language, and are stop words in it |
+| `stop_words` | Stop words whatever the service's language, and so only for a script other than Latin |
+| `stopwords_iso`, `content` | The code of its list in stopwordsiso, and the words on it that a user might ask about |
 
-def words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-FIRST_PERSON = words("i me my mine myself we us our ours ourselves im ive")
-
-STOP_WORDS = FIRST_PERSON | words("""
-    a about above after again against all also am an and any anything are as at be because been before being
-    below between both but by can cannot could did do does doing done down during each either else ever few
-    for from further had has have having he her here hers herself him himself his how if in into is it its
-    itself just may might more most much must no nor not now of off on once only or other out over own please
-    same shall she should so some something such than that the their theirs them themselves then there these
-    they this those through to too under until up upon very was were what whats when where whether which while
-    who whom whose why will with would yet you your yours yourself yourselves dont didnt
-    का की के को में से पर है हैं था थी थे और क्या यह वह मैं मुझे मेरा मेरी मेरे
-    في من علي الي عن ما ماذا هل هو هي انا اين متي كيف هذا هذه ان
-    и в во на с со к у о по из за не что как где я мне меня мой моя мое мои ты вы это
-    אני אתה את הוא היא אנחנו הם של שלי שלך לי על עם זה זאת מה מי איפה מתי איך למה האם יש לא כן גם אבל או כי
-    আমি আমার আমরা তুমি আপনি কি কী কে কোথায় এই এবং ও না আছে
-    میں میرا میری میرے ہم کا کی کے کو سے نے ہے ہیں ہوں تھا تھی اور کیا کہاں یہ وہ
-    ο η το οι τα του τησ την τον και να σε στο στη στην με για απο ειναι μου εγω τι που ποιο
-    제 저 저는 제가 나 나는 내 내가 우리 뭐 뭐예요
-""")
-
-# Stop words that are also names, which they are taken to be when capitalised.
-NAMES = words("will may")
-
-# Single characters of Chinese and Japanese that carry grammar and no topic.
-STOP_CHARACTERS = frozenset("的了是我你您他她它们們在有和与與吗嗎呢吧啊这這那哪什么麼个個不也都就很一私僕何")
-
-KOREAN_PARTICLES = frozenset("은는이가을를에의도와과로")
-KOREAN_ENDINGS = words("니다 입니 습니 합니 니까 예요 에요 이에 어요 아요 해요 세요 나요 인가 가요 에서")
-
-# Forms that no suffix stemmer relates. The first word of each group stands for the rest.
-_FORMS = """
-    become became, begin began begun, break broke broken, bring brought, build built, buy bought,
-    catch caught, choose chose chosen, come came, draw drew drawn, drink drank drunk, drive drove driven,
-    eat ate eaten, fall fell fallen, feed fed, feel felt, fight fought, find found, fly flew flown,
-    forget forgot forgotten, get got gotten, give gave given, go went gone goes, grow grew grown, hang hung,
-    hear heard, hide hid hidden, hold held, keep kept, know knew known, lead led, learn learnt, lend lent,
-    lose lost, make made, mean meant, meet met, pay paid, ride rode ridden, run ran, say said, see saw seen,
-    seek sought, sell sold, send sent, shoot shot, show shown, sing sang sung, sit sat, sleep slept,
-    speak spoke spoken, spend spent, stand stood, steal stole stolen, swim swam swum, take took taken,
-    teach taught, tell told, think thought, throw threw thrown, understand understood, wake woke woken,
-    wear wore worn, win won, write wrote written, child children kid kids, man men, woman women,
-    person people, foot feet, tooth teeth, mouse mice, wife wives, knife knives, shelf shelves,
-    mother mom mum, father dad, favorite favourite favourites fave fav, color colour colours,
-    photo picture pictures pic pics
+The other keys are explained where they stand.
 """
-BASE_FORMS = {form: base for base, *forms in map(str.split, _FORMS.split(",")) for form in forms}
+
+import tomllib
+import unicodedata
+from functools import cache
+from typing import Any
+
+from .tables import DATA, tables
+
+ENGLISH = "en"
+
+
+class _Folding(dict[int, str]):
+    """A `str.translate` table that drops accents and optional vowel points, and blanks punctuation."""
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        category = unicodedata.category(character)
+        if code < 0x80:
+            folded = character
+        elif category == "Cf" or (category == "Mn" and (code < 0x700 or 0xFE00 <= code <= 0xFE0F)):
+            folded = ""
+        elif category == "Nd":
+            folded = str(int(character))
+        elif category == "So":
+            folded = f" {character} "
+        elif category[0] not in "LMN":
+            folded = " "
+        elif code < 0x400 or 0x600 <= code < 0x700 or 0x1E00 <= code < 0x2000:
+            folded = unicodedata.normalize("NFD", character)[0]
+        else:
+            folded = character
+        if code < 0x10000:
+            self[code] = folded
+        return folded
+
+
+_FOLDING = _Folding(str.maketrans(dict(zip("’‘ʼ‐‑øłđıёىة", "'''--oldiеيه", strict=True))))
+_FOLDING.update({ord("æ"): "ae", ord("œ"): "oe", ord("ـ"): ""})
+_SEPARATORS = bytes(code if code >= 0x80 or chr(code).isalnum() else ord(" ") for code in range(256))
+
+
+def fold(text: str) -> str:
+    """Removes differences of case, width and accent. Marks that spell a word, as in Hindi, stay."""
+    if text.isascii():
+        return text.lower()
+    # One ligature can stand for a whole sentence, so a text made of them is cut.
+    return unicodedata.normalize("NFKC", text)[: 2 * len(text) + 16].casefold().translate(_FOLDING)
+
+
+def words_in(folded: str) -> list[str]:
+    """A folded text, split at spaces and punctuation."""
+    return folded.encode("utf-8", "replace").translate(_SEPARATORS).decode().split()
+
+
+def script_of(word: str) -> str:
+    return unicodedata.name(word[0], "").partition(" ")[0]
+
+
+@cache
+def table(code: str, name: str = "words") -> dict[str, Any]:
+    path = DATA / code / f"{name}.toml"
+    return tomllib.loads(path.read_text("utf-8")) if path.exists() else {}
+
+
+@cache
+def listed(code: str, key: str, name: str = "words") -> frozenset[str]:
+    """One of a language's lists, folded."""
+    return frozenset(fold(table(code, name).get(key, "")).split())
+
+
+@cache
+def listed_by_any(key: str, name: str = "words") -> frozenset[str]:
+    return frozenset(fold(" ".join(each.get(key, "") for each in tables(name).values())).split())
+
+
+@cache
+def code_with(key: str, value: str) -> str:
+    """The language that has this stemmer or script, or "" if there is none."""
+    if value in table(ENGLISH).get(key, "").split():
+        return ENGLISH
+    return next((code for code, each in tables("words").items() if value in each.get(key, "").split()), "")

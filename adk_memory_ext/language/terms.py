@@ -2,19 +2,29 @@
 
 import html
 import re
+import string
 import threading
-import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import chain
+from itertools import chain, groupby
 from urllib.parse import unquote
 from zlib import crc32
 
 import Stemmer
 
 from ..model.errors import ConfigurationError
-from . import lexicon
-from .stop_words import stop_words_of
+from .lexicon import ENGLISH, code_with, fold, listed, listed_by_any, script_of, table
+from .stop_words import languages_by_grammar, stop_words_of
+
+__all__ = [
+    "UNSPACED",
+    "analyzer_for",
+    "check_language",
+    "fold",
+    "foreign_stop_terms",
+    "near_terms",
+    "term_of",
+]
 
 _HAN = "\u3005\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _KANA = "\u3041-\u30ff"
@@ -27,27 +37,19 @@ _RUN = re.compile(
     rf"(?P<han>[{_HAN}{_KANA}]+)|(?P<hangul>[{_HANGUL}]+)|(?P<thai>[{_THAI}]+)"
     rf"|{_LETTER}+(?:[-_.@/\\:']{{1,3}}{_LETTER}+)*(?:\+\+|(?<=\b[a-z])#)?"
 )
-_JOINER = re.compile(r"[-_.@/\\:']+")
+_JOINERS = str.maketrans(dict.fromkeys("-_.@/\\:'", " "))
 _THOUSANDS = re.compile(r"(?<=[0-9]),(?=[0-9]{3}(?![0-9]))")
-_CLITIC = re.compile(r"'(?:s|m|d|re|ve|ll)$")
-_ARABIC_AFFIXES = re.compile("^(?:[وفبك]?ال|لل)(?=..)|(?<=...)(?:ات|ون|ين|ت)?(?:ها|هم|نا|كم|ي|ك|ه)?$")
-# "And", "in", "to", "the" and the like are written as part of the next word, and so are many words' first letters.
-_PREFIXES = re.compile(
-    "(ו)?(כש|ש)?([בלכמ])?(ה)?(?<=.)(?=[א-ת]{3}|(?<=ה)[א-ת]{2})|([وف])?([بل])?(?<=.)(?=[ء-ي]{3})"
-)
 _JSON_ESCAPES = re.compile(r"(?:\\{1,4}u[0-9a-fA-F]{4})+")
 _ESCAPED_SPACE = re.compile(r"\\{1,4}[nrt]")
-_PERCENT_ESCAPE = re.compile("%[2-9A-F][0-9A-F]")
+_PERCENT_ESCAPES = frozenset(f"{code:X}" for code in range(0x20, 0x100))
 _ENTITY = re.compile(r"&#?\w{2,8};")
 # Between the words of parseHTTPDate, and between a number and its unit.
 _INNER_BOUNDARY = re.compile(
     r"(?<=[a-zß-ÿ])(?=[A-Z][A-Za-z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})|(?<=[0-9])(?=[A-Z][a-z]{2})"
     r"|(?<=[0-9])(?=(?i:[kmc]?m|[km]g|mcg|ml|lbs?|oz|[kmgt]b|kwh?|mph|ft|eur|usd|gbp)\b)"
 )
-_LETTERS_OR_DIGITS = re.compile(r"[^\W_]+")
-_STEMMER_BY_SCRIPT = {"CYRILLIC": "russian", "GREEK": "greek", "DEVANAGARI": "hindi", "TAMIL": "tamil"}
-# What Snowball leaves on English stems, so that "allergy" would miss "allergic", and "guitarist" "guitar".
-_DERIVATION = re.compile("(?<=[a-z]{5})(?:i|ist|ship|hood)$")
+_SHORTEST_ROOT = 5
+_SHORTEST_SWAPPED, _SHORTEST_MISSPELT, _LONGEST_MISSPELT = 5, 6, 24
 _CACHED_WORDS = 50_000
 _CACHED_WORD_CHARS = 32
 
@@ -65,50 +67,16 @@ def term_of(stem: str) -> int:
     return crc32(stem.encode("utf-8", "surrogatepass")) & 0x7FFF_FFFE
 
 
-class _Folding(dict[int, str]):
-    """A `str.translate` table that drops accents and optional vowel points, and blanks punctuation."""
-
-    def __missing__(self, code: int) -> str:
-        character = chr(code)
-        category = unicodedata.category(character)
-        if code < 0x80:
-            folded = character
-        elif category == "Cf" or (category == "Mn" and (code < 0x700 or 0xFE00 <= code <= 0xFE0F)):
-            folded = ""
-        elif category == "Nd":
-            folded = str(int(character))
-        elif category == "So":
-            folded = f" {character} "
-        elif category[0] not in "LMN":
-            folded = " "
-        elif code < 0x400 or 0x600 <= code < 0x700 or 0x1E00 <= code < 0x2000:
-            folded = unicodedata.normalize("NFD", character)[0]
-        else:
-            folded = character
-        if code < 0x10000:
-            self[code] = folded
-        return folded
-
-
-_FOLDING = _Folding(str.maketrans(dict(zip("’‘ʼ‐‑øłđıёىة", "'''--oldiеيه", strict=True))))
-_FOLDING.update({ord("æ"): "ae", ord("œ"): "oe", ord("ـ"): ""})
-
-
-def fold(text: str) -> str:
-    """Removes differences of case, width and accent. Marks that spell a word, as in Hindi, stay."""
-    if text.isascii():
-        return text.lower()
-    # One ligature can stand for a whole sentence, so a text made of them is cut.
-    return unicodedata.normalize("NFKC", text)[: 2 * len(text) + 16].casefold().translate(_FOLDING)
-
-
 class Analyzer(dict[str, tuple[int, ...]]):
     """Maps a run of text without spaces to its terms, and remembers the answer. Safe in threads."""
 
     def __init__(self, language: str) -> None:
         self._language = language
-        self._own_stop_words = stop_words_of(language, fold)
-        self._stop_words = lexicon.STOP_WORDS | self._own_stop_words
+        self._own_stop_words = stop_words_of(code_with("stemmers", language))
+        self._stop_words = listed(ENGLISH, "stop_words") | self._own_stop_words
+        groups = map(str.split, table(ENGLISH)["forms"].split(","))
+        self._base_forms = {form: base for base, *forms in groups for form in forms}
+        self._derivations = tuple(listed(ENGLISH, "derivations"))
         self._stemmers = threading.local()
 
     def read(self, words: Iterable[str]) -> Iterator[int]:
@@ -121,6 +89,10 @@ class Analyzer(dict[str, tuple[int, ...]]):
     def every_word(self, text: str) -> list[int]:
         """Terms for a text that has nothing but stop words."""
         return [term_of(self._stem(run[0])) for run in _RUN.finditer(fold(text))]
+
+    def of_folded(self, words: Iterable[str]) -> set[int]:
+        """The terms of single folded words, none of which is remembered."""
+        return {term_of(self._stem(word)) for word in words if not self._is_listed(word)}
 
     def __missing__(self, written: str) -> tuple[int, ...]:
         text = written if written.isalpha() else _unescaped(written)
@@ -139,48 +111,57 @@ class Analyzer(dict[str, tuple[int, ...]]):
     def _analyze(self, text: str) -> list[int]:
         found: list[int] = []
         for run in _RUN.finditer(_THOUSANDS.sub("", fold(text))):
-            word = _CLITIC.sub("", run[0])
+            head, _, clitic = run[0].rpartition("'")
+            word = head if head and clitic in listed(ENGLISH, "clitics") else run[0]
             if run.lastgroup:
                 found += map(term_of, _character_groups(word, run.lastgroup))
-            elif not word.endswith("n't"):
+            elif not word.endswith(table(ENGLISH)["negation"]):
                 found += map(term_of, self._stems(word, text))
         return found
 
     def _stems(self, word: str, written: str) -> list[str]:
-        parts = _JOINER.split(word)
+        parts = word.translate(_JOINERS).split()
         kept = [part for part in parts if not self._is_stop_word(part, written)]
         if not word.isascii():
             kept[:0] = [
-                bare for part in kept for bare in _without_prefixes(part) if bare not in self._stop_words
+                bare for part in kept for bare in _without_prefixes(part) if not self._is_listed(bare)
             ]
         stems = [*map(self._stem, kept)]
         if len(parts) > 1:  # A code, a path or an address counts whole as well as by its parts.
             stems.append(self._stem("".join(parts)))
         return stems
 
+    def _is_listed(self, word: str) -> bool:
+        return word in self._stop_words or (not word.isascii() and word in listed_by_any("stop_words"))
+
     def _is_stop_word(self, word: str, written: str) -> bool:
-        if word not in self._stop_words:
+        if not self._is_listed(word):
             return False
         lost_accent = len(word) > 1 and word.isascii() and word not in written.lower()
         if lost_accent and word not in self._own_stop_words:  # French "thé" is tea, and Turkish "iş" is work.
             return False
         is_acronym = len(word) > 1 and word.isascii() and word.upper() in written
-        return not is_acronym and not (word in lexicon.NAMES and word.title() in written)
+        return not is_acronym and not (word in listed(ENGLISH, "names") and word.title() in written)
 
     def _stem(self, word: str) -> str:
         language = self._language
         if not word.isascii():
-            script = unicodedata.name(word[0], "").partition(" ")[0]
-            if script == "ARABIC":
-                return _ARABIC_AFFIXES.sub("", word)
+            code = code_with("script", script_of(word))
+            if affixes := _pattern(code, "affixes"):
+                return affixes.sub("", word)
             if language == "english":
-                language = _STEMMER_BY_SCRIPT.get(script, language)
+                language = table(code).get("stemmers", language)
         stemmers = vars(self._stemmers)
         if language not in stemmers:
             stemmers[language] = Stemmer.Stemmer(language, 0)
         if language != "english":
             return str(stemmers[language].stemWord(word))
-        return _DERIVATION.sub("", stemmers[language].stemWord(lexicon.BASE_FORMS.get(word, word)))
+        stem: str = stemmers[language].stemWord(self._base_forms.get(word, word))
+        if stem.endswith(self._derivations):
+            root = next(stem.removesuffix(each) for each in self._derivations if stem.endswith(each))
+            if len(root) - len(root.rstrip(string.ascii_lowercase)) >= _SHORTEST_ROOT:
+                return root
+        return stem
 
 
 @cache
@@ -188,21 +169,69 @@ def analyzer_for(language: str) -> Analyzer:
     return Analyzer(language)
 
 
+def near_terms(word: str, language: str) -> set[int]:
+    """The terms of the spellings that are one slip of the keys from a word, and begin as it does."""
+    run = _RUN.search(fold(word))
+    if not run or run.lastgroup or not _SHORTEST_SWAPPED <= len(word := run[0]) <= _LONGEST_MISSPELT:
+        return set()
+    if not word.isalpha():
+        return set()
+    cuts = [(word[:at], word[at:]) for at in range(1, len(word) + 1)]
+    spellings = {head + tail[1] + tail[0] + tail[2:] for head, tail in cuts if len(tail) > 1}
+    if len(word) >= _SHORTEST_MISSPELT:
+        letters = _alphabet(ord(word[0]) & ~0x7F)
+        spellings.update(head + tail[1:] for head, tail in cuts)
+        spellings.update(head + new + tail[at:] for head, tail in cuts for new in letters for at in (0, 1))
+    analyzer = analyzer_for(language)
+    return analyzer.of_folded(spellings) - analyzer.of_folded([word])
+
+
+def foreign_stop_terms(text: str, language: str) -> set[int]:
+    """The terms of a query's words that are stop words in its own language, if that is not the service's."""
+    codes = languages_by_grammar(text)
+    if not codes or code_with("stemmers", language) in codes:
+        return set()
+    # Where the language is in doubt, only its grammar is safe to drop.
+    lists = [stop_words_of(*codes)] if len(codes) == 1 else [listed(code, "grammar") for code in codes]
+    analyzer = analyzer_for(language)
+    dropped: set[int] = set()
+    kept: set[int] = set()
+    for word in text.split():
+        parts = [part for run in _RUN.finditer(fold(word)) for part in run[0].translate(_JOINERS).split()]
+        is_acronym = len(word) > 2 and word.isupper() and not text.isupper()
+        stops = [part for part in parts if not is_acronym and any(part in each for each in lists)]
+        dropped.update(analyzer.terms([word] if stops == parts else stops))
+        kept.update(analyzer.terms(part for part in parts if part not in stops))
+    return dropped - kept
+
+
+@cache
+def _alphabet(block: int) -> set[str]:
+    """The folded letters among the 128 characters that begin at `block`."""
+    return {letter for code in range(block, block + 0x80) for letter in fold(chr(code)) if letter.isalpha()}
+
+
+@cache
+def _pattern(code: str, key: str) -> re.Pattern[str] | None:
+    return re.compile(table(code)[key]) if key in table(code) else None
+
+
 def _unescaped(text: str) -> str:
     """Undoes the escapes of JSON, URLs and HTML, in which tools' results and pasted text arrive."""
     if "\\u" in text:
-        text = _JSON_ESCAPES.sub(
-            lambda escapes: bytes.fromhex(re.sub(r"\\+u", "", escapes[0])).decode("utf-16-be", "replace"),
-            text,
-        )
-    if "%" in text and _PERCENT_ESCAPE.search(text):
+        text = _JSON_ESCAPES.sub(_from_json, text)
+    if "%" in text and any(after[:2] in _PERCENT_ESCAPES for after in text.split("%")[1:]):
         text = unquote(text)
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
 
 
+def _from_json(escapes: re.Match[str]) -> str:
+    return bytes.fromhex(escapes[0].replace("\\", "").replace("u", "")).decode("utf-16-be", "replace")
+
+
 def _inner_words(text: str) -> str:
     """The words inside identifiers. One letter, as in "iPhone", is not a word."""
-    split = [_INNER_BOUNDARY.split(word) for word in _LETTERS_OR_DIGITS.findall(text)]
+    split = [_INNER_BOUNDARY.split("".join(run)) for is_word, run in groupby(text, str.isalnum) if is_word]
     return " ".join(
         part for parts in split if len(parts) > 1 for part in parts if len(part) > 1 or part.isdigit()
     )
@@ -210,8 +239,10 @@ def _inner_words(text: str) -> str:
 
 def _without_prefixes(word: str) -> list[str]:
     """A Hebrew or Arabic word after each of the letters that may be a prefix."""
-    match = _PREFIXES.match(word)
-    if not match or _ARABIC_AFFIXES.match(word):
+    code = code_with("script", script_of(word))
+    prefixes, affixes = _pattern(code, "prefixes"), _pattern(code, "affixes")
+    match = prefixes.match(word) if prefixes else None
+    if not match or (affixes and affixes.match(word)):
         return []
     return [word[match.end(group) :] for group, prefix in enumerate(match.groups(), 1) if prefix]
 
@@ -222,11 +253,11 @@ def _character_groups(run: str, script: str) -> list[str]:
         return [run[at : at + 3] for at in range(max(len(run) - 2, 1))]
     pairs = [run[at : at + 2] for at in range(len(run) - 1)]
     if script == "hangul":
-        if run in lexicon.STOP_WORDS:
+        if run in listed_by_any("stop_words"):
             return []
-        is_short = len(run) == 1 or run[1] in lexicon.KOREAN_PARTICLES
-        return [pair for pair in pairs if pair not in lexicon.KOREAN_ENDINGS] + [run[0]] * is_short
-    topical = [c not in lexicon.STOP_CHARACTERS and not "\u3041" <= c <= "\u309f" for c in run]
+        is_short = len(run) == 1 or run[1] in listed_by_any("particles")
+        return [pair for pair in pairs if pair not in listed_by_any("endings")] + [run[0]] * is_short
+    topical = [c not in listed_by_any("stop_characters") and not "\u3041" <= c <= "\u309f" for c in run]
     singles = [c for c, keep in zip(run, topical, strict=True) if keep and c > "\u30ff"]
     kept = [pair for at, pair in enumerate(pairs) if topical[at] or topical[at + 1]]
     return singles + kept if singles or kept else pairs

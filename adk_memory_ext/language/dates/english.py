@@ -4,9 +4,8 @@ import re
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from ..lexicon import words
 from .spellings import HOURS, SEASONS, SPELLINGS, Days, Spelling, Viewpoint, compiled
-from .words import MONTH_NUMBERS, TOMORROW, WEEKDAY_NUMBERS, YESTERDAY, words_in
+from .words import MONTH_NUMBERS, TOMORROW, WEEKDAY_NUMBERS, YESTERDAY, words, words_in
 
 # No spelling can match without one of these or a digit, and most queries have none.
 _HINTS = frozenset({*MONTH_NUMBERS, *WEEKDAY_NUMBERS, *SEASONS, *HOURS, *TOMORROW, *YESTERDAY}) | words("""

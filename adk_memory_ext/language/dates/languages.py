@@ -6,9 +6,8 @@ This is decided from short lists, so that locale data is loaded only for a query
 import re
 from typing import NamedTuple
 
-from ..lexicon import words
 from ..terms import UNSPACED, fold
-from .words import words_in
+from .words import words, words_in
 
 
 class _Language(NamedTuple):

@@ -16,7 +16,6 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from ..lexicon import words
 from ..terms import fold
 from .words import (
     MONTH_NUMBERS,
@@ -26,6 +25,7 @@ from .words import (
     YESTERDAY,
     date_pattern,
     number_of,
+    words,
     words_in,
 )
 

@@ -3,9 +3,8 @@
 import re
 from functools import cache
 
-from ..lexicon import words
 from .languages import without_recall_words
-from .words import date_pattern, number_of, words_in
+from .words import date_pattern, number_of, words, words_in
 
 _HINTS = words("ago back last first earliest previous latest recent prior off were")
 _SESSION = "(?:session|conversation|chat|convo)"

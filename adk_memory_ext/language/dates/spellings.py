@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
 
-from ..lexicon import words
 from .words import (
     MONTH_NUMBERS,
     TOMORROW,
@@ -18,6 +17,7 @@ from .words import (
     YESTERDAY,
     date_pattern,
     number_of,
+    words,
 )
 
 Days = tuple[date, date]

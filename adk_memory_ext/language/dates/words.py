@@ -61,3 +61,7 @@ def number_of(written: str) -> int:
 
 def words_in(lower: str) -> list[str]:
     return lower.translate(_SEPARATORS).split()
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
