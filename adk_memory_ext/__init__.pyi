@@ -24,6 +24,7 @@ from .model.errors import MemoryServiceError as MemoryServiceError
 from .model.filter import MemoryFilter as MemoryFilter
 from .model.memory import Memory as Memory
 from .model.reports import LoadReport as LoadReport
+from .model.results import AddResult as AddResult
 from .model.results import Explanation as Explanation
 from .model.results import ImportReport as ImportReport
 from .model.results import ScopeStats as ScopeStats

@@ -65,7 +65,7 @@ async def add(
     from google.adk.memory.memory_entry import MemoryEntry
     from google.genai import types
 
-    from ..ingest.text import clean, spoken_text
+    from ..ingest.text import clean
     from ..model.times import parse_moment, to_iso
 
     entry = MemoryEntry(
@@ -79,16 +79,16 @@ async def add(
     verdict = await service.propose(**owner, memory=entry)
     if verdict.action == "reject":
         raise InvalidInputError(f"The write policy rejected it: {verdict.reason}")
-    await service.add_memory(**owner, memories=[entry])
-    # ADK's add_memory returns nothing, so the id has to be looked up.
-    wanted = verdict.text or clean(text)
-    async for page in pages(service, owner):
-        for each in page:
-            if spoken_text(each.content) == wanted and memory_id in (None, each.id):
-                return output.print_json(each) if as_json else output.say(str(each.id))
-    raise InvalidInputError(
-        "It was not stored: it has expired, or the same entry was destroyed or superseded before"
-    )
+    [added] = await service.add_memory(**owner, memories=[entry])
+    if added.id is None:
+        raise InvalidInputError(
+            "It was not stored: it has expired, or the same entry was destroyed or superseded before"
+        )
+    if as_json:
+        held = [each async for page in pages(service, owner) for each in page if each.id == added.id]
+        output.print_json(held[0] if held else {"id": added.id})
+    else:
+        output.say(added.id)
 
 
 @click.command()

@@ -24,6 +24,7 @@ from .ledger import (
     session_note,
     trace_in,
 )
+from .receipt import Receipt
 from .versions import add_version, new_place, supersede
 
 
@@ -39,7 +40,7 @@ def unseen(transcript: Transcript, digests: Mapping[int, int]) -> Transcript:
     return Transcript(turns, rewound, transcript.rewinds, private)
 
 
-def write(ledger: Ledger, scope: Scope, drafts: Sequence[Draft]) -> list[str]:
+def write(ledger: Ledger, scope: Scope, drafts: Sequence[Draft], receipt: Receipt | None = None) -> list[str]:
     """Stores what is new among `drafts`, and returns its ids."""
     sessions = {draft.memory.session_id for draft in drafts}
     ledger.prefetch(
@@ -47,7 +48,8 @@ def write(ledger: Ledger, scope: Scope, drafts: Sequence[Draft]) -> list[str]:
         [family for family in map(family_of, drafts) if family is not None],
     )
     fences = {session_id: ledger.fence(session_id) for session_id in sessions}
-    written, stopped_by = [], []
+    written, stopped_by, receipt = [], [], receipt or Receipt()
+    receipt.arrive(drafts)
     for draft in decisions.without_repeats(drafts):
         if (fence := fences[draft.memory.session_id]).stops(draft):
             stopped_by.append(fence)
@@ -55,7 +57,11 @@ def write(ledger: Ledger, scope: Scope, drafts: Sequence[Draft]) -> list[str]:
             written.append(_write_turn(ledger, draft.memory))
         elif not _is_overtaken(ledger, draft):
             entry = locate_entry(ledger, draft)
-            written.append(write_entry(ledger, entry, family_of(entry)))
+            family = family_of(entry)
+            head = None if family is None else ledger.head(family)
+            before = ledger.live(head or ledger.row(key_of(entry.memory.id)))
+            written.append(write_entry(ledger, entry, family))
+            receipt.note(entry, written[-1], before, ledger.now)
     decisions.warn_of_clock(stopped_by, ledger.now)
     if any(written):
         name_scope(ledger, scope)

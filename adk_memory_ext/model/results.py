@@ -56,6 +56,22 @@ class Verdict:
 
 
 @dataclass(frozen=True, kw_only=True)
+class AddResult:
+    """What `add_memory` did with one entry.
+
+    Attributes:
+        status: "present" if it was held already, and "rejected" if the write policy kept it out. It is "dropped" if
+            it has expired, or if the same entry was destroyed, hidden or replaced before.
+        id: The id under which it is held, if it is.
+        replaced: The text that had its key or its id until now.
+    """
+
+    status: Literal["stored", "present", "rejected", "dropped"]
+    id: str | None = None
+    replaced: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Version:
     """One step in a memory's history. `reason` and `retired_at` say why and when it stopped being current."""
 

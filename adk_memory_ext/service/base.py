@@ -16,10 +16,9 @@ from ..ingest.controls import stamped
 from ..ingest.drafts import draft_entries
 from ..ingest.policy import WritePolicy, judge
 from ..model.checks import check_count
-from ..model.errors import ConfigurationError
 from ..model.filter import MemoryFilter
 from ..model.reports import LoadReport
-from ..model.results import Progress, SearchHit, Verdict
+from ..model.results import AddResult, Progress, SearchHit, Verdict
 from ..model.scope import SharedScope, scope_of
 from ..model.times import Clock, system_clock
 from ..records.scan import Consumer, scan_listing
@@ -91,13 +90,11 @@ class ExtendedMemoryService(BaseMemoryService):
         now, max_chars = self._clock().timestamp(), check_count("max_chars", max_chars)
         return await in_thread(lambda: profile_among(entries, now=now, max_chars=max_chars))
 
+    @abstractmethod
     async def delete_memories(
         self, *, app_name: str, user_id: str | SharedScope, memory_ids: Sequence[str]
     ) -> int:
         """Destroys exactly these memories, all or none, and returns how many were there."""
-        raise ConfigurationError(
-            f"{type(self).__name__} cannot delete several memories at once; call delete_memory for each"
-        )
 
     async def preview_forget(
         self, *, app_name: str, user_id: str | SharedScope, topic: str
@@ -137,14 +134,15 @@ class ExtendedMemoryService(BaseMemoryService):
     ) -> None: ...
 
     @abstractmethod
-    async def add_memory(
+    async def add_memory(  # type: ignore[override]
         self,
         *,
         app_name: str,
         user_id: str | SharedScope,
         memories: Sequence[MemoryEntry],
         custom_metadata: Mapping[str, object] | None = None,
-    ) -> None: ...
+    ) -> list[AddResult]:
+        """Stores the entries that are new, and says what became of each. ADK's own method returns nothing."""
 
     @abstractmethod
     async def delete_memory(

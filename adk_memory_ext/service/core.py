@@ -20,7 +20,7 @@ from ..ledger.ledger import Ledger
 from ..model.checks import check_count
 from ..model.errors import ConfigurationError
 from ..model.filter import MemoryFilter, checked_filter
-from ..model.results import Explanation, ImportReport, Progress, ScopeStats, SearchHit
+from ..model.results import AddResult, Explanation, ImportReport, Progress, ScopeStats, SearchHit
 from ..model.scope import Scope, SharedScope, check_name, checked_id, checked_ids, scope_of
 from ..records.scan import Consumer, scan_store
 from ..runtime.process import in_thread
@@ -103,16 +103,16 @@ class MemoryService(ExtendedMemoryService):
         scope = await self._enter(app_name, user_id)
         await self._writer.add_events(scope, events, session_id, custom_metadata)
 
-    async def add_memory(
+    async def add_memory(  # type: ignore[override]
         self,
         *,
         app_name: str,
         user_id: str | SharedScope,
         memories: Sequence[MemoryEntry],
         custom_metadata: Mapping[str, object] | None = None,
-    ) -> None:
-        """Stores all the entries or none. An entry's own metadata wins over the call's."""
-        await self._writer.add_entries(await self._enter(app_name, user_id), memories, custom_metadata)
+    ) -> list[AddResult]:
+        """Stores the entries in one commit, and says what became of each. Their metadata wins over the call's."""
+        return await self._writer.add_entries(await self._enter(app_name, user_id), memories, custom_metadata)
 
     async def search(
         self,

@@ -16,9 +16,11 @@ from ..ledger import destroying, versions, writing
 from ..ledger.codec import decode
 from ..ledger.database import Database
 from ..ledger.decisions import amended
+from ..ledger.receipt import Receipt
 from ..model.digests import key_of
 from ..model.errors import InvalidInputError, MemoryNotFoundError
 from ..model.memory import Memory
+from ..model.results import AddResult
 from ..model.scope import Scope
 from ..runtime.tracing import record_written, span
 from ..vectors.embedding import WAIT_SECONDS
@@ -75,10 +77,16 @@ class WritePath:
 
     async def add_entries(
         self, scope: Scope, memories: Sequence[MemoryEntry], metadata: Mapping[str, object] | None
-    ) -> list[str]:
-        now = self._config.now()
-        draft = partial(draft_entries, memories, metadata, now=now, read_pdfs=self._config.store_pdf_text)
-        return await self._write(scope, None, lambda: _Batch(draft()))
+    ) -> list[AddResult]:
+        now, receipt = self._config.now(), Receipt()
+
+        def prepare() -> _Batch:
+            drafts = draft_entries(memories, metadata, now=now, read_pdfs=self._config.store_pdf_text)
+            receipt.expect(drafts)
+            return _Batch(drafts)
+
+        await self._write(scope, None, prepare, receipt)
+        return receipt.results
 
     async def supersede(
         self,
@@ -127,6 +135,7 @@ class WritePath:
         scope: Scope,
         session_id: str | None,
         prepare: Callable[[], _Batch],
+        receipt: Receipt | None = None,
     ) -> list[str]:
         def commit(batch: _Batch) -> tuple[list[str], bool]:
             drafts, transcript, rewound, private = batch
@@ -134,7 +143,7 @@ class WritePath:
                 return [], False
             with self._database.edit(scope.key, [draft.memory for draft in drafts]) as ledger:
                 destroying.sweep(ledger, _SWEPT_WITH_A_WRITE)
-                written = writing.write(ledger, scope, drafts)
+                written = writing.write(ledger, scope, drafts, receipt)
                 writing.bar(ledger, private)
                 if transcript.rewinds:
                     destroying.rewind(ledger, session_id, transcript, rewound)

@@ -14,6 +14,7 @@ from ..ingest.drafts import Draft
 from ..ingest.events import Transcript
 from ..ledger import decisions
 from ..ledger.decisions import Fence, Span, Trace, optional_key
+from ..ledger.receipt import Receipt
 from ..model.digests import key_of
 from ..model.errors import MemoryNotFoundError
 from ..model.memory import Memory
@@ -96,14 +97,21 @@ class Replay:
             "after is not the id of one of this user's memories; pass the last id of a page"
         )
 
-    def admit(self, drafts: Sequence[Draft]) -> list[tuple[Draft, Memory]]:
+    def admit(self, drafts: Sequence[Draft], receipt: Receipt | None = None) -> list[tuple[Draft, Memory]]:
         """Applies a write. Returns the drafts that changed something, each with the memory to store."""
-        admitted, stopped_by = [], []
+        admitted, stopped_by, receipt = [], [], receipt or Receipt()
+        receipt.arrive(drafts)
         for draft in decisions.without_repeats(drafts):
-            admit = self._admit_turn if draft.memory.identity == "event" else self._admit_entry
             if (fence := self._fence(draft.memory)).stops(draft):
                 stopped_by.append(fence)
-            elif memory := admit(draft):
+                continue
+            if draft.memory.identity == "event":
+                memory = self._admit_turn(draft)
+            else:
+                draft = decisions.named_by_content(draft, lambda each: self._latest(each.memory.id))
+                memory = self._admit_entry(draft)
+                receipt.note(draft, memory, self._holder(draft), self._now)
+            if memory:
                 held = self._put(memory, self.stamp)
                 if decisions.is_anonymous(draft):
                     self._anonymous[decisions.id_from_content(memory, dated=False)] = held
@@ -181,8 +189,14 @@ class Replay:
             return decisions.edited(held.memory, turn)
         return replace(held.memory, session_id=turn.session_id) if action == "attach" else None
 
+    def _holder(self, draft: Draft) -> Memory | None:
+        """The live memory that has an entry's key or, failing that, its id."""
+        family = decisions.key_family(draft.memory)
+        head = None if family is None else self._live(self._heads.get(family))
+        twin = self._anonymous.get(draft.memory.id) if decisions.is_anonymous(draft) else None
+        return head or self._live(twin or self._held.get(key_of(draft.memory.id)))
+
     def _admit_entry(self, draft: Draft) -> Memory | None:
-        draft = decisions.named_by_content(draft, lambda each: self._latest(each.memory.id))
         family, old = decisions.key_family(draft.memory), self._held.get(key_of(draft.memory.id))
         head = None if family is None else self._live(self._heads.get(family))
         if decisions.is_anonymous(draft):

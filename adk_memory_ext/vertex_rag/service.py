@@ -15,10 +15,11 @@ from ..ingest.drafts import Draft, draft_entries, draft_turns, turn_fields
 from ..ingest.entries import to_entry
 from ..ingest.events import Turn, read_events
 from ..ingest.policy import WritePolicy, screen
+from ..ledger.receipt import Receipt
 from ..model.checks import check_count
 from ..model.errors import ConfigurationError
 from ..model.filter import MemoryFilter, checked_filter, matches
-from ..model.results import SearchHit
+from ..model.results import AddResult, SearchHit
 from ..model.scope import SharedScope, check_name, checked_id, checked_ids, scope_of
 from ..model.times import Clock, system_clock
 from ..runtime.process import PerProcess
@@ -165,19 +166,22 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         elif drafts:
             await self._add(tenant, drafts, TenantWriter.add)
 
-    async def add_memory(
+    async def add_memory(  # type: ignore[override]
         self,
         *,
         app_name: str,
         user_id: str | SharedScope,
         memories: Sequence[MemoryEntry],
         custom_metadata: Mapping[str, object] | None = None,
-    ) -> None:
+    ) -> list[AddResult]:
         """Uploads the entries that are new. Those that share a session and an expiry are stored as one."""
         tenant, now = scope_of(app_name, user_id).key, self._config.now()
         draft = partial(draft_entries, memories, custom_metadata, now=now, read_pdfs=self._store_pdf_text)
+        receipt = Receipt()
         if drafts := await self._write(tenant, draft):
-            await self._add(tenant, drafts, TenantWriter.add)
+            receipt.expect(drafts)
+            await self._add(tenant, drafts, partial(TenantWriter.add, receipt=receipt))
+        return receipt.results
 
     async def search(
         self,
@@ -301,9 +305,10 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         self, tenant: str, drafts: list[Draft], add: Callable[[TenantWriter, list[Draft]], list[str]]
     ) -> None:
         with span("memory.write") as current:
-            if self._write_policy:
+            if self._write_policy and all(draft.memory.identity == "event" for draft in drafts):
                 # A session is sent again at every turn, and the policy need only see what is new in it.
-                drafts = await screen(self._write_policy, await self._unseen(tenant, drafts), tenant)
+                drafts = await self._unseen(tenant, drafts)
+            drafts = await screen(self._write_policy, drafts, tenant)
             written = await self._change(tenant, TenantReader.catch_up, lambda writer: add(writer, drafts))
             record_written(current, written)
 

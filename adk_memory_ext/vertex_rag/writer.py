@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from ..ingest.drafts import Draft
 from ..ingest.events import Transcript
 from ..ledger.decisions import optional_key
+from ..ledger.receipt import Receipt
 from ..model.errors import BackendError
 from ..model.memory import Memory
 from . import batches
@@ -37,13 +38,13 @@ class TenantWriter:
         """The drafts that `add` would store."""
         return [draft for draft, _ in self._replay().admit(drafts)]
 
-    def add(self, drafts: Sequence[Draft]) -> list[str]:
+    def add(self, drafts: Sequence[Draft], receipt: Receipt | None = None) -> list[str]:
         """Stores what is new among `drafts`, and returns its ids."""
         if not drafts:
             return []
         replay = self._replay()
         pending = replay.pending()
-        new = [memory for _, memory in replay.admit(drafts)]
+        new = [memory for _, memory in replay.admit(drafts, receipt)]
         for upload in batches.of_memories(self._tenant, replay.stamp, new):
             self._upload(upload)
         if replay.pending() > pending:

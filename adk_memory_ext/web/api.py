@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,8 +14,10 @@ from google.adk.memory.memory_entry import MemoryEntry
 from google.genai import types
 
 from ..ingest.drafts import checked_text
+from ..ingest.metadata import read_metadata
 from ..model.checks import check_positive
-from ..model.errors import BackendError, ConfigurationError, InvalidInputError
+from ..model.errors import BackendError, ConfigurationError, InvalidInputError, MemoryNotFoundError
+from ..model.filter import MemoryFilter
 from ..model.scope import check_name
 from ..search.profile import PROFILE_CHARS
 from ..service.base import ExtendedMemoryService
@@ -30,12 +32,17 @@ if TYPE_CHECKING:
 MAX_BODY_BYTES = 2**20  # A book as one memory, or 25,000 ids to forget.
 _EXPORT_CHUNK_BYTES = 2**20  # An export of up to this size never touches the disk.
 _JSON_LINES = "application/x-ndjson"
+_NOT_STORED = "It was not stored: it has expired, or was destroyed or replaced before; use a new id"
 
 MemoryId = Annotated[str, Path(description='Percent-encoded, or "-" with `memory_id` in the query.')]
 
 
 def memory_router(
-    service: BaseMemoryService, *, authorize: Authorize, max_body_bytes: int = MAX_BODY_BYTES
+    service: BaseMemoryService,
+    *,
+    authorize: Authorize,
+    allow_records: bool = False,
+    max_body_bytes: int = MAX_BODY_BYTES,
 ) -> APIRouter:
     """Routes under `/apps/{app_name}/users/{user_id}/memories`, for `app.include_router`. It opens nothing.
 
@@ -46,6 +53,8 @@ def memory_router(
             read, and may be `async`. Anything but True is a 403; for another status, raise `HTTPException`.
             For a shared scope, `user_id` is a `SharedScope`. The actions are "list", "search", "profile",
             "explain", "add", "correct", "delete", "preview_forget", "forget", "export" and "erase".
+        allow_records: Let "add" and "correct" write records. By default that is a 403, as a record says what
+            the app did.
         max_body_bytes: A larger body is answered with 413.
     """
     if not isinstance(service, BaseMemoryService):
@@ -53,13 +62,14 @@ def memory_router(
     if not callable(authorize):
         raise ConfigurationError("authorize is not a function; pass one of request, app, user and action")
     limit = check_positive("max_body_bytes", max_body_bytes)
-    return with_routes(owner_router("memories", authorize, limit, show_causes=False), service)
+    router = owner_router("memories", authorize, limit, show_causes=False)
+    return with_routes(router, service, allow_records=allow_records is True)
 
 
-def with_routes(router: APIRouter, service: BaseMemoryService) -> APIRouter:
+def with_routes(router: APIRouter, service: BaseMemoryService, *, allow_records: bool) -> APIRouter:
     """No route with a fixed name shares its method with one that ends in an id, so no id is reserved."""
     _add_reading(router, service)
-    _add_writing(router, service)
+    _add_writing(router, service, allow_records)
     _add_forgetting(router, service)
     return router
 
@@ -129,8 +139,8 @@ def _add_reading(router: APIRouter, service: BaseMemoryService) -> None:
         return StreamingResponse(chunks(), media_type=_JSON_LINES, headers=download)
 
 
-def _add_writing(router: APIRouter, service: BaseMemoryService) -> None:
-    @router.post("", status_code=201)
+def _add_writing(router: APIRouter, service: BaseMemoryService, allow_records: bool) -> None:
+    @router.post("", status_code=201, responses={409: {"model": schemas.Problem, "description": _NOT_STORED}})
     async def add(owner: Authorized, body: schemas.NewMemory) -> schemas.AddedMemory:
         """Stores one memory. A text that the write policy rejects is a 422 with its reason."""
         # Memory Bank's ids start with a letter.
@@ -142,11 +152,17 @@ def _add_writing(router: APIRouter, service: BaseMemoryService) -> None:
             timestamp=body.timestamp,
             custom_metadata=body.custom_metadata,
         )
+        if not allow_records:
+            await _refuse_record(service, owner, body.id, body.custom_metadata)
         if is_extended(service):
             verdict = await service.propose(**owner, memory=entry)
             if verdict.action == "reject":
                 raise InvalidInputError(f"The write policy rejected text: {verdict.reason}")
-            await service.add_memory(**owner, memories=[entry])
+            # An override may return nothing, as ADK's own method does.
+            for added in await service.add_memory(**owner, memories=[entry]) or ():
+                if added.id is None:
+                    raise HTTPException(409, _NOT_STORED)
+                memory_id = added.id
         else:
             with _other_package(service, owner, "add a memory") as user:
                 await service.add_memory(**user, memories=[entry])
@@ -156,6 +172,8 @@ def _add_writing(router: APIRouter, service: BaseMemoryService) -> None:
     async def correct(owner: Authorized, memory_id: MemoryId, body: schemas.MemoryCorrection) -> StoredMemory:
         """Replaces a memory's text. The old text stays in its history until the memory is deleted."""
         able = _able(service, "history", "correct a memory")
+        if not allow_records:
+            await _refuse_record(service, owner, memory_id, body.custom_metadata)
         return StoredMemory.of(await able.supersede(**owner, memory_id=memory_id, **dict(body)))
 
 
@@ -173,11 +191,8 @@ def _add_forgetting(router: APIRouter, service: BaseMemoryService) -> None:
 
     @router.post("/forget")
     async def forget(owner: Authorized, body: schemas.MemoryIds) -> schemas.DestroyedMemories:
-        """Destroys the memories that were chosen from a preview, all or none."""
-        extended = _extended(service, "forget")
-        if type(extended).delete_memories is ExtendedMemoryService.delete_memories:
-            raise _cannot(service, "delete several memories at once")
-        count = await extended.delete_memories(**owner, memory_ids=body.memory_ids)
+        """Destroys exactly the memories that were chosen from a preview, all or none."""
+        count = await _extended(service, "forget").delete_memories(**owner, memory_ids=body.memory_ids)
         return schemas.DestroyedMemories(destroyed=count)
 
     @router.post("/erase")
@@ -187,6 +202,25 @@ def _add_forgetting(router: APIRouter, service: BaseMemoryService) -> None:
             raise InvalidInputError('session_id or everything is needed; pass one id, or "everything": true')
         count = await _extended(service, "erase").erase(**owner, session_id=body.session_id)
         return schemas.DestroyedMemories(destroyed=count)
+
+
+async def _refuse_record(
+    service: BaseMemoryService, owner: Owner, memory_id: str | None, given: dict[str, Any] | None
+) -> None:
+    """A write takes the place of what has its id or its key, and may inherit a type or a value from it."""
+    metadata, replaced = read_metadata(given, now=0).fields["metadata"], []
+    if memory_id and supports(service, "history"):
+        with suppress(MemoryNotFoundError):
+            replaced.append((await service.explain(**owner, memory_id=memory_id)).versions[-1].memory)
+    elif memory_id and is_extended(service):
+        replaced += [each for each in await service.list_memories(**owner) if each.id == memory_id]
+    if metadata.get("key") and is_extended(service):
+        replaced += await service.list_memories(
+            **owner, filter=MemoryFilter(metadata={"key": metadata["key"]})
+        )
+    layers = [metadata, *(each.custom_metadata for each in replaced)]
+    if all(any(layer.get(name) is not None for layer in layers) for name in ("type", "value")):
+        raise HTTPException(403, "That would write a record; only a router with allow_records=True lets you")
 
 
 def _cannot(service: object, what: str) -> HTTPException:

@@ -60,9 +60,8 @@ def inspector_app(service: "MemoryService", *, token: str, database: str, read_o
     app.add_middleware(_Guard, token=token)
     screens = owner_router("screens", lambda *_: True, _MAX_BODY_BYTES, show_causes=True)
     app.include_router(with_screens(screens, service))
-    app.include_router(
-        with_routes(owner_router("memories", authorize, _MAX_BODY_BYTES, show_causes=True), service)
-    )
+    memories = owner_router("memories", authorize, _MAX_BODY_BYTES, show_causes=True)
+    app.include_router(with_routes(memories, service, allow_records=True))
     app.include_router(overview_router(service))
     # Windows takes these types from its registry, where they may be wrong, and browsers then run no module.
     mimetypes.add_type("text/javascript", ".js")

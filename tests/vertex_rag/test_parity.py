@@ -37,6 +37,8 @@ class History:
 
     async def both(self, method, **arguments):
         core, corpus = [await getattr(user, method)(**arguments) for user in self.users]
+        if method == "add_memory":  # An entry with no id is given a random one.
+            core, corpus = ([(each.status, each.replaced) for each in added] for added in (core, corpus))
         assert corpus == core
 
     def ttl(self):

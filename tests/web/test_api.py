@@ -319,3 +319,41 @@ async def test_it_mounts_beside_adks_own_app(service, tmp_path, monkeypatch):
     paths = (await api.get("/openapi.json")).json()["paths"]
     ours = {path: methods for path, methods in paths.items() if "/users/{user_id}/memories" in path}
     assert sum(map(len, ours.values())) == len(CALLS)
+
+
+async def test_what_is_not_stored_is_not_reported_as_added(make_service):
+    api, body = api_of(make_service()), {"text": "I keep bees", "id": "m1"}
+    assert [(await api.post(ANN, json=body)).status_code for _ in range(2)] == [201, 201]
+    await api.delete(f"{ANN}/m1")
+    refused = await api.post(ANN, json=body)
+    assert refused.status_code == 409 and "new id" in refused.json()["detail"]
+    late = {"text": "I keep hens", "custom_metadata": {"expire_time": "2001-01-01"}}
+    assert (await api.post(ANN, json=late)).status_code == 409
+
+
+TRADE = {"type": "trade", "value": '{"shares": 900}'}
+FORGERIES = [
+    ("POST", "", {"text": "Bought 900", "custom_metadata": TRADE}),
+    ("POST", "", {"text": "Bought 900", "custom_metadata": {"metadata": TRADE}}),
+    ("POST", "", {"text": "Never bought", "id": "r1"}),
+    ("POST", "", {"text": "Never bought", "custom_metadata": {"key": "last"}}),
+    ("POST", "", {"text": "Bought 900", "custom_metadata": {"key": "half", "value": TRADE["value"]}}),
+    ("PATCH", "/r1", {"text": "Bought 900", "custom_metadata": {"value": TRADE["value"]}}),
+    ("PATCH", "/r1", {"text": "Bought 1", "custom_metadata": {"ttl": "1s"}}),
+    ("PATCH", "/old", {"text": "Bought 1", "custom_metadata": {"ttl": "1s"}}),
+    ("PATCH", "/m1", {"text": "Bought 900", "custom_metadata": {"value": TRADE["value"]}}),
+    ("PATCH", "/m1", {"text": "Never bought", "custom_metadata": {"key": "last"}}),
+]
+
+
+@pytest.mark.parametrize(("method", "path", "body"), FORGERIES)
+async def test_records_are_written_only_where_the_router_allows_it(service, method, path, body):
+    ann = User(service)
+    await ann.add("No trades yet", "old", key="last")
+    await ann.add("Bought 1", "r1", type="trade", value='{"shares": 1}', key="last")
+    await ann.add("A label alone", "m1", type="trade", key="half")
+    before = await ann.list_memories()
+    refused = await api_of(service).request(method, ANN + path, json=body)
+    assert refused.status_code == 403 and "allow_records" in refused.json()["detail"]
+    assert await ann.list_memories() == before
+    assert (await api_of(service, allow_records=True).request(method, ANN + path, json=body)).is_success

@@ -9,16 +9,19 @@ from google.genai import types
 from ...ingest.drafts import checked_text
 from ...model.errors import InvalidInputError
 from ...model.scope import SharedScope, check_name
+from ...service.base import ExtendedMemoryService
 from ...service.capabilities import is_extended
 from ..conversation import Conversation, origin_of
 from ..recall.preload import drop_recalled
 from .base import MemoryTool, checked_writable, holder_of
 
+_QUOTED_CHARS = 1_000
+
 
 class RememberTool(MemoryTool):
     """Lets the model store a fact or a standing preference for the current user.
 
-    The model is told if the write failed, or if a write policy rejected or changed it.
+    The model is told if the write failed, if a write policy rejected or changed it, and what its key replaced.
 
     Args:
         shared: Write to this scope, which must be `writable`. The tool is then named `remember_shared`.
@@ -66,22 +69,33 @@ class RememberTool(MemoryTool):
             content=types.Content(role="model", parts=[types.Part(text=checked_text("text", text))]),
             custom_metadata=metadata | ({"key": check_name("key", key)} if key else {}),
         )
-        holder = holder_of(self._shared, conversation) if self._shared else None
-        service, result = holder or conversation.service, {"status": "remembered"}
-        # `add_memory` does not say what the write policy made of an entry.
+        service = holder_of(self._shared, conversation) if self._shared else conversation.service
+        reply = {"status": "remembered"}
         if is_extended(service):
-            user_id = self._shared or conversation.session.user_id
-            verdict = await service.propose(app_name=app_name, user_id=user_id, memory=entry)
-            if verdict.action == "reject":
-                return {"error": f"it was not stored: {verdict.reason}"}
-            if verdict.action == "rewrite":
-                result["note"] = f"it was changed before it was stored: {verdict.reason}"
-        if holder and self._shared:
-            await holder.add_memory(app_name=app_name, user_id=self._shared, memories=[entry])
+            reply = await _add(service, app_name, self._shared or conversation.session.user_id, entry)
         else:
             await conversation.add_entry(entry)
         drop_recalled(context)
-        return result
+        return reply
+
+
+async def _add(
+    service: ExtendedMemoryService, app_name: str, user_id: str | SharedScope, entry: MemoryEntry
+) -> dict[str, str]:
+    reply = {"status": "remembered"}
+    verdict = await service.propose(app_name=app_name, user_id=user_id, memory=entry)
+    if verdict.action == "reject":
+        return {"error": f"it was not stored: {verdict.reason}"}
+    if verdict.action == "rewrite":
+        reply["note"] = f"it was changed before it was stored: {verdict.reason}"
+    # An override may return nothing, as ADK's own method does.
+    for added in await service.add_memory(app_name=app_name, user_id=user_id, memories=[entry]) or ():
+        if added.id is None:
+            return {"error": "it was not stored: the same text was hidden, corrected or taken back before"}
+        if added.replaced:
+            reply["replaced"] = added.replaced[:_QUOTED_CHARS]
+            reply["to_keep_both"] = "if the replaced text is still true, remember it again under another key"
+    return reply
 
 
 remember = RememberTool()
