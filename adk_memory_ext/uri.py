@@ -105,6 +105,7 @@ _flag = _one_of({"true": True, "false": False, "1": True, "0": False})
 _EVERY: dict[str, Convert] = {
     "max_chars": _whole,
     "write_policy": _one_of({"redact_secrets": redact_secrets}),
+    "mask_credentials": _flag,
     "store_tool_results": _flag,
     "store_pdf_text": _flag,
     "language": _text,

@@ -24,6 +24,7 @@ from . import editing, moving, reading, upkeep, web
         reading.profile,
         editing.forget,
         moving.load,
+        moving.unload,
         upkeep.distill,
         web.ui,
         web.demo,

@@ -55,10 +55,10 @@ async def import_(
     user_id: str | SharedScope | None,
     as_json: bool,
 ) -> None:
-    """Merge an export, or move in from mem0 or ChatGPT.
+    """Merge an export, or move in from mem0, ChatGPT, Claude or Open WebUI.
 
-    FILE is an export, lines written by hand, mem0's memories or ChatGPT's conversations.json, or - for standard
-    input. --app, --user and --shared are for what names no app or user of its own.
+    FILE is an export, lines written by hand, mem0's memories, a zip from ChatGPT or Claude, Open WebUI's chats,
+    or - for standard input. --app, --user and --shared are for what names no app or user of its own.
     """
     total: Counter[str] = Counter()
     for name in file:
@@ -73,11 +73,17 @@ async def import_(
                 raise
             raise InvalidInputError(f"{name}: {error}. The files before it are imported") from None
         total.update(asdict(report))
+        if report.missing:
+            output.note(
+                f"Warning: {name} is part of a listing. Its other pages have {counted(report.missing)}."
+            )
     forms = {
         "present": "Skipped {:,} already here.",
         "destroyed": "Skipped {:,} destroyed here.",
         "expired": "Skipped {:,} expired.",
         "rejected": "Skipped {:,} rejected by the write policy.",
+        "empty": "Skipped {:,} with no text.",
+        "replaced": "Kept {:,} that mem0 had replaced as history.",
         "removed": "Removed {:,} that the file marks as destroyed.",
     }
     rest = [form.format(total[outcome]) for outcome, form in forms.items() if total[outcome]]
@@ -146,10 +152,26 @@ async def load(service: ExtendedMemoryService, paths: Sequence[str], owner: Owne
     )
     if report.skipped:
         sentence += f" Skipped {counted(report.skipped, 'file', 'files')} of another type."
+    if report.empty:
+        sentence += f" {counted(report.empty, 'file has', 'files have')} no text."
     if report.rejected:
         sentence += f" The write policy rejected {counted(report.rejected, 'section', 'sections')}."
     output.report(as_json, sentence, **vars(report))
     if report.failed:
         raise InvalidInputError(
-            f"{counted(len(report.failed), 'file', 'files')} could not be read; the rest are loaded"
+            f"{counted(len(report.failed), 'file', 'files')} could not be read whole; the rest are loaded"
         )
+
+
+@click.command()
+@pass_service()
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@owner_options
+@json_option
+async def unload(service: ExtendedMemoryService, paths: Sequence[str], owner: Owner, as_json: bool) -> None:
+    """Destroy what was loaded from files or folders.
+
+    A PATH need not exist any more. The files themselves are not touched.
+    """
+    removed = await service.unload_documents(**owner, paths=paths)
+    output.report(as_json, f"Unloaded {counted(removed, 'file', 'files')}.", removed=removed)

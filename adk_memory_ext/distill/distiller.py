@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from ..backends.stores.base import Selection, State
 from ..ingest.policy import judge
+from ..ingest.secrets import Masker
 from ..ledger.codec import decode, load
 from ..ledger.database import Database
 from ..ledger.ledger import pages
@@ -15,7 +17,7 @@ from ..model.errors import BackendError, ConfigurationError, MemoryServiceError
 from ..model.filter import MemoryFilter
 from ..model.memory import Memory
 from ..model.scope import Scope
-from ..runtime.process import PerProcess
+from ..runtime.process import PerProcess, in_thread
 from ..runtime.tracing import record_written, span
 from ..search.budget import checked_query
 from ..search.searcher import Searcher
@@ -121,11 +123,15 @@ class Distiller:
     ) -> list[tuple[Memory, str | None]]:
         """Another library's error may quote a turn, so its words stay in the cause."""
         zone, now, limit = self._config.zone, self._config.now(), extractor.extract_timeout
+        shown = turns
+        if self._config.mask_credentials:  # Turns may have been stored with masking off.
+            texts = await in_thread(Masker().mask, None, turns)
+            shown = [replace(turn, text=text) for turn, text in zip(turns, texts, strict=True)]
         seconds = limit.total_seconds() if limit else None
         try:
             async with asyncio.timeout(seconds):
                 extraction = await extractor.extract(
-                    turns=[stretches.shown_turn(turn, zone, now) for turn in turns],
+                    turns=[stretches.shown_turn(turn, zone, now) for turn in shown],
                     known=[stretches.shown_fact(fact, zone) for fact in known],
                     summary=summary.text if summary else None,
                 )

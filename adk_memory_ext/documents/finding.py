@@ -1,8 +1,9 @@
 """Which files a load reads, and which of those that it loaded before are gone."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from ..ingest.text import clean
 from ..model.errors import InvalidInputError
@@ -10,58 +11,107 @@ from .reading import is_document
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
+_HOW_TO_UNLOAD = "check that it is mounted or, to remove them, use unload_documents or `adk-memory unload`"
+
+
+class Place(NamedTuple):
+    """Where a document is, in the form that is stored.
+
+    Attributes:
+        path: Its absolute path, with links to folders resolved, by which it is known.
+        via: The same with the links left in, which may later lead elsewhere.
+        name: The name to cite it by, which starts at the folder that was given.
+    """
+
+    path: str
+    via: str
+    name: str
+
+    @property
+    def folder(self) -> Path:
+        """The folder that was given when it got its name."""
+        return Path(self.path.removesuffix(self.name.partition("/")[2]))
+
+
+class Given(NamedTuple):
+    """A path from the caller, absolute, with its links resolved and with them left in."""
+
+    path: Path
+    via: Path
+
+    def below(self, place: Place) -> Path | None:
+        """The way from here to a document, if there is one."""
+        for file, folder in ((place.path, self.path), (place.via, self.via)):
+            if Path(file).is_relative_to(key_of(folder)):
+                return Path(file).relative_to(key_of(folder))
+        return None
+
 
 class Listing:
     """The documents in and under some paths. Making one blocks.
 
-    A document is known by its absolute path, as `key_of` gives it.
-
     Attributes:
-        names: The name to cite each by, which starts at the folder that was given.
-        failed: The cause for each folder that could not be listed.
+        failed: The cause for each folder that could not be listed, or that seems to be missing.
         skipped: How many files are of other types.
     """
 
     def __init__(self, paths: Paths) -> None:
-        self.names: dict[Path, str] = {}
+        self.places: dict[Path, Place] = {}
         self.failed: dict[Path, str] = {}
         self.skipped = 0
-        self._folders: list[Path] = []
-        for path in sorted(_checked(paths)):  # A folder comes before what is inside it.
-            if path.is_dir():
-                self._walk(path)
-            else:
-                self.names.setdefault(path, clean(path.name))
+        self._given = checked_paths(paths, must_exist=True)
+        self._empty: list[Path] = []
+        for given in self._given:
+            for file in self._walk(given.path) if given.path.is_dir() else [given.path]:
+                via, name = given.via / file.relative_to(given.path), file.relative_to(given.path.parent)
+                self.places.setdefault(file, Place(key_of(file), key_of(via), clean(name.as_posix())))
 
-    def gone(self, loaded: Mapping[str, str]) -> list[str]:
-        """Given the key and the name of each document loaded before, those that the folders have lost."""
-        found = set(map(key_of, self.names))
-        missing = {key: name for key, name in loaded.items() if key not in found}
-        # A folder that no longer exists was moved here if it had the same name, and a file of the same name.
-        names = set(self.names.values())
-        earlier = {_folder_of(key, name) for key, name in missing.items() if name in names and "/" in name}
-        folders = [*self._folders, *(each for each in earlier if not os.path.lexists(each))]
-        return [key for key in missing if any(self._covers(folder, Path(key)) for folder in folders)]
+    def gone(self, loaded: Collection[Place]) -> list[Place]:
+        """Those of the documents loaded before that the paths have lost. Raises if a folder has lost them all."""
+        found = {place.path for place in self.places.values()}
+        missing = [place for place in loaded if place.path not in found]
+        gone = []
+        for given in self._given:
+            ways = {place: way for place in missing if (way := given.below(place)) is not None}
+            lost = {
+                place: given.path / way for place, way in ways.items() if not any(map(_is_hidden, way.parts))
+            }
+            if (
+                lost
+                and given.path not in self.failed
+                and all(given.below(each) is None for each in self.places.values())
+            ):
+                raise InvalidInputError(
+                    f"{key_of(given.path)!r} has none of the documents that were loaded from it; {_HOW_TO_UNLOAD}"
+                )
+            for folder in self._empty:
+                if sum(file.is_relative_to(key_of(folder)) for file in lost.values()) > 1:
+                    self.failed[folder] = f"it is empty, and its documents are kept; {_HOW_TO_UNLOAD}"
+            gone += [
+                place
+                for place, file in lost.items()
+                if not any(file.is_relative_to(key_of(each)) for each in self.failed)
+            ]
+        return gone
 
-    def _covers(self, folder: Path, file: Path) -> bool:
-        """Whether a walk of `folder` would have come upon `file`."""
-        if not file.is_relative_to(key_of(folder)):
-            return False
-        is_hidden = any(map(_is_hidden, file.relative_to(key_of(folder)).parts))
-        return not is_hidden and not any(file.is_relative_to(key_of(each)) for each in self.failed)
-
-    def _walk(self, folder: Path) -> None:
-        def note(error: OSError) -> None:
-            self.failed[Path(error.filename)] = cause_of(error)
-
-        self._folders.append(folder)
-        for parent, folders, files in os.walk(folder, onerror=note):
-            folders[:] = sorted(name for name in folders if not _is_hidden(name))
-            for file in sorted(Path(parent, name) for name in files if not _is_hidden(name)):
-                if is_document(file):
-                    self.names.setdefault(file, clean(file.relative_to(folder.parent).as_posix()))
-                else:
-                    self.skipped += 1
+    def _walk(self, top: Path) -> list[Path]:
+        """`os.walk` calls itself for each level before Python 3.12."""
+        files, folders = [], [top]
+        while folders:
+            folder = folders.pop()
+            try:
+                with os.scandir(folder) as listed:
+                    entries = [each for each in listed if not _is_hidden(each.name)]
+                folders += [Path(each) for each in entries if each.is_dir(follow_symlinks=False)]
+            except OSError as error:
+                self.failed[folder] = cause_of(error)
+                continue
+            files += [Path(each) for each in entries if not os.path.isdir(each)]  # noqa: PTH112
+            if not entries:
+                self._empty.append(folder)
+        documents = sorted(filter(is_document, files))
+        self.skipped += len(files) - len(documents)
+        return documents
 
 
 def key_of(path: Path) -> str:
@@ -73,17 +123,8 @@ def cause_of(error: OSError) -> str:
     return f"it cannot be read: {error.strerror or type(error).__name__}"
 
 
-def _folder_of(key: str, name: str) -> Path:
-    """The folder that was given when a document got its name."""
-    return Path(key).parents[name.count("/") - 1]
-
-
-def _is_hidden(name: str) -> bool:
-    """Dot files, Office's lock files, and what package managers and macOS archives leave."""
-    return name.startswith((".", "~$")) or name in ("node_modules", "__pycache__", "__MACOSX")
-
-
-def _checked(paths: Paths) -> set[Path]:
+def checked_paths(paths: Paths, *, must_exist: bool) -> list[Given]:
+    """A folder comes before what is inside it."""
     given = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
     if not given or not all(isinstance(each, str | os.PathLike) and os.fspath(each) for each in given):
         raise InvalidInputError("paths is empty or holds something that is no path; pass files or folders")
@@ -91,10 +132,17 @@ def _checked(paths: Paths) -> set[Path]:
     for path in map(Path, given):
         try:
             whole = path.expanduser()
-            whole.stat()
+            if must_exist:
+                whole.stat()
             # A link to a file keeps its own name, as it does inside a folder.
-            checked.add(whole.resolve() if whole.is_dir() else whole.parent.resolve() / whole.name)
+            resolved = whole.resolve() if whole.is_dir() else whole.parent.resolve() / whole.name
+            checked.add(Given(resolved, Path(os.path.normpath(whole.absolute()))))
         except (OSError, ValueError, RuntimeError) as error:
             cause = getattr(error, "strerror", None) or "it is not a valid path"
             raise InvalidInputError(f"{key_of(path)!r} cannot be loaded: {cause}; check the path") from None
-    return checked
+    return sorted(checked)
+
+
+def _is_hidden(name: str) -> bool:
+    """Dot files, Office's lock files, and what package managers and macOS archives leave."""
+    return name.startswith((".", "~$")) or name in ("node_modules", "__pycache__", "__MACOSX")

@@ -1,67 +1,92 @@
-"""Brings a scope in step with files, through the public methods of any extended service."""
+"""Brings a scope in step with files."""
 
+import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Protocol
 
 from google.adk.memory.memory_entry import MemoryEntry
 from google.genai import types
-from more_itertools import chunked
+from more_itertools import chunked, map_reduce
 
 from ..model import limits
 from ..model.digests import digest_bytes
 from ..model.errors import ConfigurationError, InvalidInputError
 from ..model.filter import MemoryFilter
 from ..model.reports import LoadReport
-from ..model.results import Progress
+from ..model.results import Progress, Verdict
 from ..model.scope import SharedScope, scope_of
 from ..model.times import system_clock
 from ..runtime.process import in_thread
-from .finding import Listing, cause_of, key_of
+from .finding import Listing, Place, cause_of, checked_paths, key_of
 from .finding import Paths as Paths
 from .reading import Document, read_document
-
-if TYPE_CHECKING:
-    from ..service.base import ExtendedMemoryService
 
 _ID_PREFIX = "doc-"
 _BATCH = 500  # Sections to a write: few commits or uploads, and none that holds the write lock for long.
 
+_User = str | SharedScope
+
+
+class Target(Protocol):
+    """What documents are loaded into."""
+
+    async def list_memories(
+        self, *, app_name: str, user_id: _User, filter: MemoryFilter
+    ) -> list[MemoryEntry]: ...
+    async def propose(self, *, app_name: str, user_id: _User, memory: MemoryEntry) -> Verdict: ...
+    async def add_memory(
+        self, *, app_name: str, user_id: _User, memories: Sequence[MemoryEntry]
+    ) -> object: ...
+    async def delete_memories(self, *, app_name: str, user_id: _User, memory_ids: Sequence[str]) -> int: ...
+
 
 async def load_documents(
-    service: "ExtendedMemoryService",
-    app_name: str,
-    user_id: str | SharedScope,
-    paths: Paths,
-    progress: Progress | None = None,
+    target: Target, app_name: str, user_id: _User, paths: Paths, progress: Progress | None = None
 ) -> LoadReport:
     """See `ExtendedMemoryService.load_documents`."""
-    scope_of(app_name, user_id)
+    load = _Load(target, app_name, user_id)
     listing = await in_thread(Listing, paths)
-    failed = {key_of(path): cause for path, cause in listing.failed.items()}
-    load = _Load(service, {"app_name": app_name, "user_id": user_id})
     gone = await in_thread(listing.gone, await load.list_loaded())
-    for done, (path, name) in enumerate(listing.names.items()):
+    failed = {key_of(path): cause for path, cause in listing.failed.items()}
+    for done, (path, place) in enumerate(listing.places.items()):
         if progress:
-            progress(done, len(listing.names))
+            progress(done, len(listing.places))
         try:
             document = await in_thread(read_document, path)
         except OSError as error:
-            failed[key_of(path)] = cause_of(error)
+            failed[place.path] = cause_of(error)
         except (InvalidInputError, ConfigurationError) as error:
-            failed[key_of(path)] = str(error)
+            failed[place.path] = str(error)
         else:
-            await load.update(path, name, document)
-    load.remove(gone, listing.names)
+            await load.update(place, document)
+            if document.damaged:
+                failed[place.path] = f"it is loaded without what is damaged: {', '.join(document.damaged)}"
+    unread = {place.via for place in listing.places.values() if place.path in failed}
+    gone = [place for place in gone if place.via not in unread] + await in_thread(list, load.moved())
+    load.remove(gone, listing.places.values())
     await load.flush()
     if progress:
-        progress(len(listing.names), len(listing.names))
+        progress(len(listing.places), len(listing.places))
     return LoadReport(**load.counts, skipped=listing.skipped, failed=failed)
 
 
-def _file_id(path: Path) -> str:
-    return _ID_PREFIX + digest_bytes(key_of(path), size=8).hex()
+async def unload_documents(target: Target, app_name: str, user_id: _User, paths: Paths) -> int:
+    """See `ExtendedMemoryService.unload_documents`."""
+    load = _Load(target, app_name, user_id)
+    given = await in_thread(lambda: checked_paths(paths, must_exist=False))
+    loaded = await load.list_loaded()
+    load.remove([place for place in loaded if any(each.below(place) is not None for each in given)], ())
+    await load.flush()
+    return load.counts["removed"]
+
+
+def _file_id(place: Place) -> str:
+    return _ID_PREFIX + digest_bytes(place.path, size=8).hex()
+
+
+def _contents(memory_ids: Iterable[str]) -> set[str]:
+    return {memory_id.rpartition("-")[2] for memory_id in memory_ids}
 
 
 class _Load:
@@ -71,31 +96,41 @@ class _Load:
     if the write policy has masked the path in the metadata.
     """
 
-    def __init__(self, service: "ExtendedMemoryService", scope: dict[str, Any]) -> None:
+    def __init__(self, target: Target, app_name: str, user_id: _User) -> None:
+        scope_of(app_name, user_id)
         self.counts: Counter[str] = Counter()
-        self._service, self._scope = service, scope
-        self._stored: dict[str, set[str]] = defaultdict(set)  # The ids of sections, by their file's id.
-        self._files: dict[str, set[str]] = defaultdict(set)  # The ids of files, by their stored path.
+        self._target = target
+        self._scope: dict[str, Any] = {"app_name": app_name, "user_id": user_id}
+        # The metadata of each section, by its file's id and its own.
+        self._stored: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
+        self._files: dict[Place, set[str]] = defaultdict(set)  # The ids of files, by their stored place.
+        self._read: dict[str, set[str]] = defaultdict(set)  # The contents of this run's files, by their name.
         self._new: list[MemoryEntry] = []
         self._stale: list[str] = []
         # A deleted entry stays gone if it is sent again unchanged. With this, a file that is put back is not.
         self._loaded_at = system_clock().isoformat()
 
-    async def list_loaded(self) -> dict[str, str]:
-        """Notes the sections that earlier loads made, and returns the name of each file by its key."""
-        names = {}
+    async def list_loaded(self) -> list[Place]:
+        """Notes the sections that earlier loads made, and returns where their files were."""
         marked = MemoryFilter(metadata={"document": True})
-        for entry in await self._service.list_memories(**self._scope, filter=marked):
-            if entry.id and entry.id.startswith(_ID_PREFIX) and (key := entry.custom_metadata.get("path")):
+        for entry in await self._target.list_memories(**self._scope, filter=marked):
+            metadata = entry.custom_metadata
+            if entry.id and entry.id.startswith(_ID_PREFIX) and (path := metadata.get("path")):
                 file, _, _ = entry.id.rpartition("-")
-                self._stored[file].add(entry.id)
-                self._files[key].add(file)
-                names[key] = entry.custom_metadata.get("file", "")
-        return names
+                self._stored[file][entry.id] = metadata
+                self._files[Place(path, metadata.get("via", path), metadata.get("file", ""))].add(file)
+        return list(self._files)
 
-    async def update(self, path: Path, name: str, document: Document) -> None:
-        stored, wanted = self._stored[_file_id(path)], {}
-        shared = {"title": document.title, "url": document.url, "file": name, "path": key_of(path)}
+    async def update(self, place: Place, document: Document) -> None:
+        stored, wanted = self._stored[_file_id(place)], {}
+        via = place.via if place.via != place.path else None
+        shared = {
+            "title": document.title,
+            "url": document.url,
+            "file": place.name,
+            "path": place.path,
+            "via": via,
+        }
         for heading, text in document.sections:
             metadata = {key: value for key, value in {**shared, "heading": heading}.items() if value}
             entry = MemoryEntry(
@@ -103,35 +138,53 @@ class _Load:
                 custom_metadata={**metadata, "document": True, "loaded_at": self._loaded_at},
             )
             # The id comes from what the policy leaves, or a guess at a redacted secret could be tested on it.
-            verdict = await self._service.propose(**self._scope, memory=entry)
+            verdict = await self._target.propose(**self._scope, memory=entry)
             if verdict.action == "reject":
                 self.counts["rejected"] += 1
                 continue
             kept = metadata if verdict.metadata is None else verdict.metadata
             cited = [str(kept.get(key, "")) for key in ("heading", "title", "url")]
-            entry.id = f"{_file_id(path)}-{digest_bytes(verdict.text or text, *cited, size=8).hex()}"
+            entry.id = f"{_file_id(place)}-{digest_bytes(verdict.text or text, *cited, size=8).hex()}"
             wanted[entry.id] = entry
-        new = [entry for memory_id, entry in wanted.items() if memory_id not in stored]
-        self._new += new
-        self._stale += stored - wanted.keys()
+            # A section that is reached through a new link is written again, to say so.
+            if entry.id not in stored or (via and stored[entry.id].get("via") != kept.get("via")):
+                self._new.append(entry)
+        new = wanted.keys() - stored.keys()
+        stale = [
+            each
+            for each in stored.keys() - wanted.keys()
+            if stored[each].get("heading") not in document.damaged
+        ]
+        self._stale += stale
+        self._read[place.name] |= _contents(wanted)
         self.counts["sections"] += len(new)
-        self.counts["unchanged" if stored == wanted.keys() else "updated" if stored else "added"] += 1
+        outcome = "unchanged" if not (new or stale) else "updated" if stored else "added"
+        self.counts[outcome if document.sections else "empty"] += 1
         if len(self._new) >= _BATCH:
             await self.flush()
 
-    def remove(self, keys: Iterable[str], found: Iterable[Path]) -> None:
-        files = {file for key in keys for file in self._files[key]} - set(map(_file_id, found))
+    def moved(self) -> Iterator[Place]:
+        """The documents of each folder that no longer exists, if most of it has just been read elsewhere."""
+        in_folders = (place for place in self._files if "/" in place.name)
+        for folder, places in map_reduce(in_folders, lambda place: place.folder).items():
+            held = {
+                place: _contents(each for file in self._files[place] for each in self._stored[file])
+                for place in places
+            }
+            same = [len(contents & self._read[place.name]) for place, contents in held.items()]
+            is_most = 2 * sum(same) > sum(map(len, held.values())) and 2 * same.count(0) <= len(same)
+            if is_most and not os.path.lexists(folder):
+                yield from places
+
+    def remove(self, gone: Iterable[Place], found: Iterable[Place]) -> None:
+        files = {file for place in gone for file in self._files[place]} - set(map(_file_id, found))
         self.counts["removed"] += len(files)
         self._stale += [memory_id for file in files for memory_id in self._stored[file]]
 
     async def flush(self) -> None:
         """Adds before it deletes, so that a run which is cut short leaves no file without its sections."""
         for entries in chunked(self._new, _BATCH):
-            await self._service.add_memory(**self._scope, memories=entries)
+            await self._target.add_memory(**self._scope, memories=entries)
         for memory_ids in chunked(self._stale, limits.BATCH_ENTRIES):
-            try:
-                await self._service.delete_memories(**self._scope, memory_ids=memory_ids)
-            except ConfigurationError:  # The service deletes only one at a time.
-                for memory_id in memory_ids:
-                    await self._service.delete_memory(**self._scope, memory_id=memory_id)
+            await self._target.delete_memories(**self._scope, memory_ids=memory_ids)
         self._new, self._stale = [], []

@@ -1,31 +1,34 @@
 """Reads one file as a document."""
 
-import json
 import re
-import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-import yaml
-
+from ..ingest.decoding import read_text
 from ..ingest.pdf import Pdf
 from ..ingest.text import clean
 from ..model import limits
 from ..model.errors import InvalidInputError
+from .front_matter import split_front_matter
 from .sections import Section, split_markdown, split_text
 
-_FRONT_MATTER = re.compile(r"(?ms)\A\s*(?P<fence>---|\+\+\+)\n(?P<body>.*?)^(?:(?P=fence)|\.\.\.)$")
-# A document may also open with a rule, and have another further down.
-_FIRST_FIELD = re.compile(r"""\s*(?:#.*\n\s*)*["']?[\w.-]+["']? *[:=]""")
 _URL_FIELDS = ("url", "canonical_url", "source_url", "permalink")
-_EMBEDDED_IMAGE = re.compile(r"(?<=;base64,)[A-Za-z0-9+/=]{100,}")
+# Comments, MDX's imports and the data of embedded images are no part of the text. Code may show any of them.
+_MARKUP = re.compile(
+    r"(?ms)(?P<code>^[ \t>]*+(?P<fence>`{3,}+|~{3,}+).*?(?:^[ \t>]*+(?P=fence)|\Z)|^(?: {4}|\t)[^\n]*|`[^`\n]++`)"
+    r"|<!--(?:(?!<!--).)*?-->|\{ ?/\*(?:(?!/\*).)*?\*/ ?\}|(?<=;base64,)[A-Za-z0-9+/=]{100,}"
+    r"""|^import [\w{}, *]{1,200} from ["'][^\n]{1,200}["'];?$"""
+)
 
 
 class Document(NamedTuple):
+    """`damaged` has the heading of each page that could not be read."""
+
     sections: list[Section]
     title: str = ""
     url: str = ""
+    damaged: tuple[str, ...] = ()
 
 
 def is_document(path: Path) -> bool:
@@ -41,60 +44,39 @@ def read_document(path: Path) -> Document:
         raise InvalidInputError("it is not a regular file; copy its content into one")
     if size > (limit := limits.PDF_BYTES if read is _read_pdf else limits.DOCUMENT_BYTES):
         raise InvalidInputError(f"it is over {limit // 10**6} MB; split it into several files")
-    return read(path.read_bytes())
+    return read(path.read_bytes()) if size else Document([])
 
 
 def _read_text(data: bytes) -> Document:
-    return Document(split_text(_decoded(data)))
+    return Document(split_text(_tidy(read_text(data))))
 
 
 def _read_markdown(data: bytes) -> Document:
-    text, fields = _EMBEDDED_IMAGE.sub("", _decoded(data)), {}
-    if (match := _FRONT_MATTER.match(text)) and _FIRST_FIELD.match(match["body"]):
-        text, fields = text[match.end() :], _front_matter(match["body"], is_toml=match["fence"] == "+++")
+    fields, text = split_front_matter(_tidy(read_text(data)))
+    text = _tidy(_MARKUP.sub(lambda match: match["code"] or "", text))
     url = next(filter(None, map(fields.get, _URL_FIELDS)), "")
-    return Document(split_markdown(text), fields.get("title", ""), url)
+    return Document(split_markdown(text), _one_line(fields.get("title", "")), _one_line(url))
 
 
 def _read_pdf(data: bytes) -> Document:
-    pdf, sections, size = Pdf(data), [], 0
+    pdf, sections, damaged, size = Pdf(data), [], [], 0
     for number, page in enumerate(pdf.pages(), 1):
-        if (size := size + len(page)) > limits.DOCUMENT_BYTES:
+        if page is None:
+            damaged.append(f"Page {number}")
+        elif (size := size + len(page)) > limits.DOCUMENT_BYTES:
             raise InvalidInputError(f"it has over {limits.DOCUMENT_BYTES} characters; split it up")
-        sections += split_text(_tidy(page), f"Page {number}")
+        else:
+            sections += split_text(_tidy(page), f"Page {number}")
+    if not sections and damaged:
+        raise InvalidInputError("its pages are damaged; save it as a PDF again")
     if not sections:
         raise InvalidInputError("it has no text, and may be a scan; run it through OCR first")
-    return Document(sections, _one_line(pdf.title()))
-
-
-def _decoded(data: bytes) -> str:
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        raise InvalidInputError("it is not UTF-8, UTF-16 or UTF-32; save it as UTF-8") from None
-    if "\0" in text:
-        raise InvalidInputError("it holds binary data; save it as UTF-8 text")
-    return _tidy(text)
+    return Document(sections, _one_line(pdf.title()), damaged=tuple(damaged))
 
 
 def _tidy(text: str) -> str:
     """Evens out line ends and spaces, so that saving a file in another editor changes no section."""
     return "\n".join(line.rstrip() for line in text.replace("\xa0", " ").splitlines())
-
-
-def _front_matter(body: str, *, is_toml: bool) -> dict[str, str]:
-    """The fields that are text, by their names in lower case."""
-    try:
-        # The base loader builds only strings, lists and dicts, so `title: 2024` stays as it was typed.
-        fields = tomllib.loads(body) if is_toml else yaml.load(body, yaml.BaseLoader)
-    except (yaml.YAMLError, ValueError, RecursionError):
-        fields = None
-    if not isinstance(fields, Mapping):
-        raise InvalidInputError(
-            f"its front matter is not valid {'TOML' if is_toml else 'YAML'}; put quotes round any value"
-            " that has a colon or starts with a symbol"
-        )
-    return {name.lower(): _one_line(value) for name, value in fields.items() if isinstance(value, str)}
 
 
 def _one_line(text: str) -> str:

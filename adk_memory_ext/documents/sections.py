@@ -21,8 +21,6 @@ _PIECE = re.compile(
         "MAX", str(SECTION_CHARS)
     ).replace("MIN", str(_LEAD_IN_CHARS))
 )
-_COMMENT = re.compile(r"(?s)\s*<!--(?:(?!-->).)*-->\s*")
-_ANCHOR = re.compile(r"\{#[\w-]+\}$")
 
 _BLOCKS = MarkdownIt("commonmark").enable("table").disable("inline")
 _INLINE = MarkdownIt("commonmark")
@@ -38,7 +36,7 @@ class Section(NamedTuple):
 
 def split_text(text: str, heading: str = "") -> list[Section]:
     """Splits plain text at blank lines."""
-    return _pack(heading, (piece for block in re.split(r"\n{2,}", text) for piece in _cut(block)))
+    return _pack(heading, (piece for block in text.split("\n\n") for piece in _cut(block)))
 
 
 def split_markdown(text: str) -> list[Section]:
@@ -54,7 +52,7 @@ def split_markdown(text: str) -> list[Section]:
                 sections += _pack(_joined(path), blocks)
             path = {above: name for above, name in path.items() if above < level} | {level: _plain(title)}
             blocks = []
-        if not (token.type == "html_block" and _COMMENT.fullmatch(source)):
+        if blocks or token.type != "hr" or "\n" in source:
             blocks += _cut_block(token, source)
     return sections + _pack(_joined(path), blocks)
 
@@ -83,7 +81,9 @@ def _plain(title: str) -> str:
         for each in inline.children or ()
         if each.type != "html_inline"
     )
-    return " ".join(_ANCHOR.sub("", words).split())[:_HEADING_CHARS]
+    if words.endswith("}") and "{#" in words:
+        words = words.rpartition("{#")[0]
+    return " ".join(words.split())[:_HEADING_CHARS]
 
 
 def _joined(path: dict[int, str]) -> str:

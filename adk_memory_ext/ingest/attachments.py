@@ -3,7 +3,6 @@
 They are stored in their turn, so whatever deletes, expires, rewinds or erases it takes them along.
 """
 
-import json
 import logging
 from collections.abc import Sequence
 from email.message import Message
@@ -12,6 +11,7 @@ from google.genai import types
 
 from ..model import limits
 from ..model.errors import InvalidInputError
+from .decoding import read_text
 from .pdf import Pdf
 from .text import clean
 
@@ -58,35 +58,37 @@ def _describe(part: types.Part, read_pdfs: bool) -> str:
             facts.append(file.file_uri[:_URI_CHARS])
     elif file.data:
         try:
-            text, is_whole = _read(file.data, file.mime_type or "", read_pdfs)
+            text, lacks = _read(file.data, file.mime_type or "", read_pdfs)
         except InvalidInputError as error:
             logger.warning("An attachment is stored without its text, as %s", error)
             facts.append("unreadable")
         else:
-            if not is_whole:
-                logger.warning("An attachment is over the limit, so only its start is stored")
-                facts.append("cut short")
+            if lacks:
+                logger.warning(
+                    "An attachment is damaged or over the limit, so part of it is stored: %s",
+                    ", ".join(lacks),
+                )
+                facts += lacks
     label = " ".join(", ".join(filter(None, facts)).split())
     return clean(f"{_LABEL}{label}]\n{text}".rstrip())
 
 
-def _read(data: bytes, mime_type: str, read_pdfs: bool) -> tuple[str, bool]:
-    """A file's text within the limits, and whether that is all of it."""
+def _read(data: bytes, mime_type: str, read_pdfs: bool) -> tuple[str, list[str]]:
+    """A file's text within the limits, and what it lacks."""
     header = Message()
     header["Content-Type"] = " ".join(mime_type.split())
     kind, _, subtype = mime_type.partition(";")[0].strip().lower().partition("/")
-    text, is_whole = "", True
+    text, is_cut, lacks = "", False, []
     if kind == "text" or (kind == "application" and subtype.rpartition("+")[2] in _TEXT_SUBTYPES):
-        # No character takes over four bytes, so this is enough to tell whether there are too many.
-        start = data[: 4 * (limits.ATTACHMENT_CHARS + 2)]
-        try:
-            text = start.decode(header.get_content_charset() or json.detect_encoding(start), "replace")
-        except (LookupError, ValueError):
-            raise InvalidInputError("its charset is unknown") from None
+        text = read_text(data, header.get_content_charset(), most=limits.ATTACHMENT_CHARS + 2)
     elif read_pdfs and (kind, subtype) == ("application", "pdf"):
-        for number, page in enumerate(Pdf(data).pages()):
-            if not (is_whole := number < limits.ATTACHMENT_PAGES and len(text) <= limits.ATTACHMENT_CHARS):
+        for number, page in enumerate(Pdf(data).pages(), 1):
+            if is_cut := number > limits.ATTACHMENT_PAGES or len(text) > limits.ATTACHMENT_CHARS:
                 break
-            text += f"{page}\n\n"
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
-    return text[: limits.ATTACHMENT_CHARS], is_whole and len(text) <= limits.ATTACHMENT_CHARS
+            if page is None:
+                lacks.append(f"page {number} unreadable")
+            else:
+                text += f"{page}\n\n"
+    if is_cut or len(text) > limits.ATTACHMENT_CHARS:
+        lacks.append("cut short")
+    return text[: limits.ATTACHMENT_CHARS], lacks

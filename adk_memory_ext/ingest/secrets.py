@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from string import punctuation
 from typing import Any, Protocol
@@ -13,9 +14,12 @@ from cachetools import LRUCache
 
 from ..language import credentials
 from ..language.credentials import Found
+from ..model import limits
 from ..model.memory import Memory
+from ..model.query import WeightedQuery
 from ..model.results import Verdict
 from ..runtime.process import PerProcess
+from .drafts import Draft
 
 MASK = "[REDACTED]"
 
@@ -132,6 +136,23 @@ class Masker:
         self._echoes.get().keep(session, lasting, passing)
         return texts
 
+    def mask_drafts(
+        self,
+        scope: str,
+        drafts: Sequence[Draft],
+        batch: Sequence[Said] = (),
+        stored: Callable[[], Iterable[Said]] = tuple,
+    ) -> list[Draft]:
+        """`mask`, for the turns of one session with their attachments."""
+        turns = [draft.memory for draft in drafts]
+        texts = self.mask((scope, turns[0].session_id), turns, batch, stored) if turns else []
+        return [
+            draft
+            if text == turn.text
+            else draft._replace(memory=replace(turn, text=text[: limits.TEXT_CHARS]))
+            for draft, turn, text in zip(drafts, turns, texts, strict=True)
+        ]
+
 
 class _Echoes:
     """A credential that no one would say by chance is lasting. A plain word or a PIN passes with its exchange."""
@@ -153,6 +174,26 @@ class _Echoes:
 def masked(text: str) -> str:
     """A text that stands alone, such as a query, with its credentials masked."""
     return _masked(text, _find(text))
+
+
+def masked_query(query: str) -> str:
+    """A query's context has the turns before it, of which one may have asked for what it says."""
+    if not isinstance(query, WeightedQuery):
+        return masked(query)
+    texts = [query.main, *(text for text, _ in query.context)]
+    found = [
+        _find(text) + [each for other in texts for each in credentials.answered(other, text)]
+        for text in texts
+    ]
+    hashes = {
+        each for text, own in zip(texts, found, strict=True) for kind in _hashes(text, own) for each in kind
+    }
+    main, *rest = (
+        _masked(text, [*own, *_repeats(text, hashes)]) for text, own in zip(texts, found, strict=True)
+    )
+    return WeightedQuery(
+        main, [(text, weight) for text, (_, weight) in zip(rest, query.context, strict=True)]
+    )
 
 
 def redact_secrets(memory: Memory) -> Verdict:

@@ -35,7 +35,8 @@ def labelled(text: str) -> Iterator[Found]:
 
 def answered(question: str, text: str) -> list[Found]:
     """The values in a turn, if the turn before it asked for a credential."""
-    return [found for kind in _asked_for(question) for found in _answer(text, kind)]
+    kinds = _asked_for(question) if may_be_answer(text) else ()
+    return [found for kind in kinds for found in _answer(text, kind)]
 
 
 def may_be_answer(text: str) -> bool:

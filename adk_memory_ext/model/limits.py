@@ -8,6 +8,8 @@ ATTACHMENT_PAGES = 300
 # A file is parsed in memory. A PDF may be larger, as most of it is fonts and images.
 DOCUMENT_BYTES = 10_000_000
 PDF_BYTES = 100_000_000
+# What is read of a zip, unpacked.
+UNPACKED_BYTES = 2_000_000_000
 # A call is held in memory and written in one transaction.
 BATCH_ENTRIES = 100_000
 BATCH_CHARS = 100_000_000

@@ -103,14 +103,17 @@ class Explanation:
 
 @dataclass(frozen=True, kw_only=True)
 class ImportReport:
-    """What an import did. Each memory line, of an earlier version too, counts in one of the first five.
+    """What an import did. Each memory line, of an earlier version too, counts in one of the first seven.
 
     Attributes:
         present: Skipped because the service has it, or a later version.
         destroyed: Skipped because it was deleted, rewound or erased in the service.
         expired: Skipped because its time is up.
         rejected: Skipped by the write policy.
+        empty: Skipped because it has no text.
+        replaced: Kept as history alone, because mem0 says that another memory replaced it.
         removed: The service's own memories that were destroyed, because the file says that they had been.
+        missing: The memories on pages of a mem0 listing that the file lacks.
     """
 
     stored: int = 0
@@ -118,7 +121,10 @@ class ImportReport:
     destroyed: int = 0
     expired: int = 0
     rejected: int = 0
+    empty: int = 0
+    replaced: int = 0
     removed: int = 0
+    missing: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from google.adk.memory.base_memory_service import BaseMemoryService, SearchMemor
 from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.sessions.session import Session
 
-from ..documents.loading import Paths, load_documents
+from ..documents.loading import Paths, load_documents, unload_documents
 from ..forgetting.preview import preview_listed
 from ..ingest.controls import stamped
 from ..ingest.drafts import draft_entries
@@ -31,6 +31,9 @@ class ExtendedMemoryService(BaseMemoryService):
 
     shared: Sequence[SharedScope] = ()
     """The shared scopes that are searched together with each user's own memory."""
+
+    masks_credentials = True
+    """Whether credentials are masked in turns, and in the queries that an agent makes of them."""
 
     capabilities: ClassVar[frozenset[str]] = frozenset({"listing"})
     """What the tools and the command line may ask of it, beyond ADK's five methods."""
@@ -112,9 +115,14 @@ class ExtendedMemoryService(BaseMemoryService):
         """Keeps a scope in step with files and folders of Markdown, text and PDF, a memory to a section.
 
         Only what changed is written or removed. A file that cannot be read is named in the report, and its
-        earlier sections stay. A path that does not exist raises `InvalidInputError` before anything changes.
+        earlier sections stay. A path that does not exist, or that has lost all its documents, raises
+        `InvalidInputError` before anything changes.
         """
         return await load_documents(self, app_name, user_id, paths, progress)
+
+    async def unload_documents(self, *, app_name: str, user_id: str | SharedScope, paths: Paths) -> int:
+        """Destroys what was loaded from files and folders, which need not exist, and returns how many files."""
+        return await unload_documents(self, app_name, user_id, paths)
 
     async def _scan_records(
         self, app_name: str, user_id: str | SharedScope, type: str | None, consume: Consumer

@@ -60,6 +60,7 @@ class MemoryService(ExtendedMemoryService):
         shared: Shared scopes to search together with each user's own memory.
         language: The stemming language. The default is the database's own, or English for a new one.
         timezone: Where the dates in queries are meant.
+        mask_credentials: Whether passwords, keys and card numbers in turns and tool results are masked.
         store_tool_results: Whether events that hold a tool's result are stored.
         store_pdf_text: Whether the text of an attached PDF is stored. It needs the `pdf` extra.
         cache_bytes: The most memory that cached indexes take.
@@ -74,13 +75,18 @@ class MemoryService(ExtendedMemoryService):
         if unknown := options.keys() - Options.__optional_keys__:
             raise TypeError(f"{type(self).__name__} has no option {min(unknown)!r}")
         config = self._config = Config(**options)
-        self.shared = tuple(config.shared)
+        self.shared, self.masks_credentials = tuple(config.shared), config.mask_credentials
         self._write_policy, self._clock, self._zone = config.write_policy, config.clock, config.zone
         self._language, self._store_pdf_text = config.language or "english", config.store_pdf_text
         self._database = Database(store, config)
         self._vectors = None
         if config.embedder is not None:
-            embedding = Embedding(resolve_embedder(config.embedder), self._database, config.embed_timeout)
+            embedding = Embedding(
+                resolve_embedder(config.embedder),
+                self._database,
+                config.embed_timeout,
+                mask=config.mask_credentials,
+            )
             vector_store = None if config.vector_store is None else resolve_vector_store(config.vector_store)
             self._vectors = VectorSync(self._database, embedding, vector_store)
         self._writer = WritePath(self._database, self._vectors, config)
@@ -297,7 +303,7 @@ class MemoryService(ExtendedMemoryService):
         user_id: str | SharedScope | None = None,
         progress: Progress | None = None,
     ) -> ImportReport:
-        """Merges an export, lines written by hand, mem0's memories or ChatGPT's conversations. It is safe to repeat.
+        """Merges an export, lines written by hand, mem0's memories or other assistants' chats. It is safe to repeat.
 
         `file` is a path or an open file. `app_name` and `user_id` are for what names none of its own.
         A bad line raises `InvalidInputError`, which names it, before anything is stored.

@@ -29,6 +29,7 @@ class Options(TypedDict, total=False):
     vector_store: VectorStore | str | None
     reranker: Reranker | None
     write_policy: WritePolicy | None
+    mask_credentials: bool
     shared: Sequence[SharedScope]
     language: str | None
     timezone: tzinfo | str
@@ -49,6 +50,7 @@ class Config:
     vector_store: VectorStore | str | None = None
     reranker: Reranker | None = None
     write_policy: WritePolicy | None = None
+    mask_credentials: bool = True
     shared: Sequence[SharedScope] = ()
     language: str | None = None
     timezone: tzinfo | str = UTC
@@ -66,6 +68,7 @@ class Config:
         )
         _expect(self.reranker is None or isinstance(self.reranker, Reranker), "reranker", "a Reranker")
         _expect(self.write_policy is None or callable(self.write_policy), "write_policy", "a function")
+        _expect(isinstance(self.mask_credentials, bool), "mask_credentials", "True or False")
         _expect(callable(self.clock), "clock", "a function that returns a datetime")
         _expect(
             isinstance(self.shared, Sequence) and all(isinstance(each, SharedScope) for each in self.shared),

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from google.adk.events.event import Event
 from google.adk.memory.memory_entry import MemoryEntry
 
-from ..backends.stores.base import Row
+from ..backends.stores.base import Row, Selection, State
 from ..ingest.drafts import Draft, checked_text, draft_entries, draft_turns, first_order, turn_fields
 from ..ingest.events import Transcript, read_events
 from ..ingest.metadata import read_metadata
 from ..ingest.policy import judge, screen
+from ..ingest.secrets import Masker
 from ..ledger import destroying, versions, writing
 from ..ledger.codec import decode
 from ..ledger.database import Database
@@ -48,6 +49,7 @@ class WritePath:
         self._database = database
         self._vectors = vectors
         self._config = config
+        self._masker = Masker() if config.mask_credentials else None
 
     async def add_events(
         self,
@@ -66,8 +68,12 @@ class WritePath:
             whole = read_events(events, with_tool_results=self._config.store_tool_results)
             digests = self._database.store.digests(scope.key, key_of(session_id)) if session_id else {}
             turns, rewound, _, private = writing.unseen(whole, digests)
+            drafts = draft_turns(turns, fields, now=now, read_pdfs=self._config.store_pdf_text)
+            if self._masker:
+                stored = partial(self._turns_of, scope, session_id if digests else None)
+                drafts = self._masker.mask_drafts(scope.key, drafts, whole.turns, stored)
             return _Batch(
-                draft_turns(turns, fields, now=now, read_pdfs=self._config.store_pdf_text),
+                drafts,
                 whole,
                 [each.memory for each in draft_turns(rewound, fields, now=now)],
                 [each.memory for each in draft_turns(private, fields, now=now)],
@@ -129,6 +135,13 @@ class WritePath:
         """Waits briefly for a commit's vectors. The rest follow in the background."""
         if self._vectors:
             await self._vectors.try_catch_up(scope, seconds=WAIT_SECONDS)
+
+    def _turns_of(self, scope: Scope, session_id: str | None) -> list[Memory]:
+        if not session_id:
+            return []
+        rows = self._database.store.select(scope.key, Selection(session=key_of(session_id), bodies_only=True))
+        memories = (decode(row.body) for row in rows if row.state == State.CURRENT)
+        return [memory for memory in memories if memory.identity == "event"]
 
     async def _write(
         self,

@@ -3,6 +3,8 @@
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, tzinfo
 from decimal import Decimal
 from typing import Annotated, Any, ClassVar, Self
 
@@ -15,8 +17,9 @@ from ..model.times import parse_moment, to_iso
 
 SHAPES = (
     'import reads its own exports, objects with a "text", mem0\'s memories (objects with a "memory", also under'
-    ' "results") and ChatGPT\'s conversations.json'
+    ' "results"), and the chats that ChatGPT, Claude and Open WebUI export'
 )
+ROLES = {"user": "user", "human": "user", "assistant": "model"}
 
 _PROBLEMS = {
     "missing": "is missing; add it",
@@ -36,10 +39,12 @@ class Fields(BaseModel):
     unknown_advice: ClassVar[str] = "remove it"
 
     @classmethod
-    def read(cls, values: dict[str, Any]) -> Self:
-        """Takes null for absent, and raises `InvalidInputError`."""
+    def read(cls, values: dict[str, Any], zone: tzinfo = UTC) -> Self:
+        """Takes null for absent, and a time with no zone for one in `zone`. Raises `InvalidInputError`."""
         try:
-            return cls.model_validate({name: value for name, value in values.items() if value is not None})
+            return cls.model_validate(
+                {name: each for name, each in values.items() if each is not None}, context=zone
+            )
         except ValidationError as invalid:
             # A misspelt field is both unknown and missing, and the first says more.
             error = min(invalid.errors(), key=lambda each: each["type"] != "extra_forbidden")
@@ -58,7 +63,7 @@ def field_label(name: str) -> str:
 
 def _is_plain(name: str) -> bool:
     """Any other name could be someone's text."""
-    return re.fullmatch(r"[A-Za-z_][\w-]{0,39}", name) is not None
+    return len(name) <= 40 and name.isascii() and name.replace("-", "_").isidentifier()
 
 
 def checked_by(check: Callable[[str, Any], Any]) -> PlainValidator:
@@ -73,10 +78,10 @@ def write_time(seconds: float) -> str:
     return to_iso(whole).replace("+00:00", f"{fraction}Z")
 
 
-def read_time(field: str, value: object, *, day_end: bool = False) -> float:
+def read_time(field: str, value: object, zone: tzinfo = UTC, *, day_end: bool = False) -> float:
     """In a file, a short number is more likely a year or a spreadsheet's day than a time in 1970, as text is."""
     is_short = isinstance(value, int | float) and 1_000 <= value < 10**8
-    return parse_moment(field, str(value) if is_short else value, day_end=day_end)
+    return parse_moment(field, str(value) if is_short else value, zone, day_end=day_end)
 
 
 def read_exact_time(field: str, value: object) -> float:
@@ -99,15 +104,16 @@ def _text(field: str, value: object) -> str:
 
 
 def _long(field: str, value: object) -> int:
-    if not (
-        isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,19}", value) and -(2**63) <= int(value) < 2**63
-    ):
-        raise InvalidInputError(f"{field} is not a 64-bit integer in a string; leave it as it was exported")
-    return int(value)
+    with suppress(ValueError):
+        if isinstance(value, str) and -(2**63) <= int(value) < 2**63:
+            return int(value)
+    raise InvalidInputError(f"{field} is not a 64-bit integer in a string; leave it as it was exported")
 
 
 Name = Annotated[str, checked_by(_name)]
 Text = Annotated[str, checked_by(_text)]
-Time = Annotated[float, checked_by(read_time)]
+Time = Annotated[
+    float, PlainValidator(lambda value, info: read_time(info.field_name or "", value, info.context))
+]
 ExactTime = Annotated[float, checked_by(read_exact_time), PlainSerializer(write_time)]
 Long = Annotated[int, checked_by(_long), PlainSerializer(str)]

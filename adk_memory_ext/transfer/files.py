@@ -1,25 +1,79 @@
 """The two ends of a transfer: a path or an open file, to read or to write."""
 
+import io
 import os
 import tempfile
+import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import IO, Any
 
+from ..ingest.decoding import open_text
+from ..model import limits
 from ..model.errors import BackendError, InvalidInputError
 
 File = str | os.PathLike[str] | IO[str] | IO[bytes]
 
+_BESIDE_CHATS = ("*users.json", "*user.json", "*projects*.json", "*memories*.json")
+
 
 @contextmanager
-def reading(file: File) -> Iterator[IO[Any]]:
+def reading(file: File) -> Iterator[Iterator[tuple[str, IO[str]]]]:
+    """The file's text or, for a zip, that of each part with its name. Nothing is read until one is asked for."""
     with _translated(file, "read", InvalidInputError), ExitStack() as stack:
         if isinstance(file, str | os.PathLike):
             # Closing a buffered file would wait for a thread that is blocked on a pipe.
-            yield stack.enter_context(_checked(file).open("rb", buffering=0))
-        else:
-            yield _open_file(file, "read")
+            file = stack.enter_context(_checked(file).open("rb", buffering=0))
+        yield _texts(_open_file(file, "read"))
+
+
+def _texts(stream: IO[Any]) -> Iterator[tuple[str, IO[str]]]:
+    if isinstance(stream.read(0), str):
+        yield "", stream
+    elif not (buffered := io.BufferedReader(_Borrowed(stream))).peek(2).startswith(b"PK"):
+        yield "", open_text(buffered)
+    else:
+        with zipfile.ZipFile(stream) as archive:
+            for name, part in _chat_parts(archive):
+                yield f"{name}: ", open_text(io.BufferedReader(_Borrowed(archive.open(part))))
+
+
+def _chat_parts(archive: zipfile.ZipFile) -> list[tuple[str, zipfile.ZipInfo]]:
+    named = [(each.filename.rpartition("/")[2], each) for each in archive.infolist()]
+    parts = [
+        (name, each) for name, each in named if fnmatch(name, "conversations*.json") and name.isprintable()
+    ]
+    if sum(each.file_size for _, each in parts) > limits.UNPACKED_BYTES:
+        raise InvalidInputError(
+            f"The zip's chats unpack to over {limits.UNPACKED_BYTES // 10**9} GB; unpack it, and import its files"
+        )
+    # Other methods unpack without bound, whatever size is declared. The flag is for a password.
+    if any(each.compress_type > zipfile.ZIP_DEFLATED or each.flag_bits & 1 for _, each in parts):
+        raise zipfile.BadZipFile
+    # An export in several zips has some with only the account's other data.
+    if not parts and not any(fnmatch(each.filename, other) for _, each in named for other in _BESIDE_CHATS):
+        raise InvalidInputError(
+            "The zip has no conversations.json; unpack it, and import the file that you mean"
+        )
+    return parts
+
+
+class _Borrowed(io.RawIOBase):
+    """The caller's stream, which a reader may not close."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._stream.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
 
 @contextmanager
@@ -86,6 +140,11 @@ def _translated(file: File, done: str, kind: type[Exception]) -> Iterator[None]:
     except UnicodeDecodeError as error:
         raise InvalidInputError(
             f"The file is not {error.encoding.upper()} text; save it as UTF-8, or unpack it if it is an archive"
+        ) from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError):
+        raise InvalidInputError(
+            "The zip is damaged, locked, packed in an unusual way or given through a pipe; pass the path of the"
+            " download, or unpack it"
         ) from None
     except UnicodeEncodeError:
         raise InvalidInputError(

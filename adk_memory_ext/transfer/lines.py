@@ -2,23 +2,26 @@
 
 import json
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import tzinfo
 from typing import Any
 
 from google.adk.memory.memory_entry import MemoryEntry
 from google.genai import types
+from pydantic.alias_generators import to_snake
 
 from ..backends.stores.base import Row, State
 from ..ingest.drafts import Draft, draft_entries
+from ..ingest.secrets import Masker
 from ..ledger.codec import decode, dump, load
 from ..model.digests import key_of
 from ..model.errors import InvalidInputError
 from ..model.memory import Memory
 from ..model.scope import Scope
 from ..model.times import to_iso
-from . import chatgpt, mem0
+from . import chats, mem0
 from .fields import SHAPES
 from .schema import END, HEADER, ByHand, Evidence, Marker, Note, Owner, Place, Version
 
@@ -84,33 +87,113 @@ def _write_row(row: Row) -> dict[str, Any] | None:
     return Version.write(vars(memory) | renamed) | {"row": Place.write(place)}
 
 
-def read_lines(
-    objects: Iterable[tuple[str, dict[str, Any]]], defaults: Mapping[str, object], *, now: float
-) -> Iterator[Line]:
-    """Checks each object, and that every export among them is whole. Raises `InvalidInputError`.
-
-    A header promises an end line, and nothing is counted. So a filter may drop any lines between the
-    two, or both of them, while a file that was cut short has the first without the second.
+class LineReader:
+    """Checks the objects of one import, and makes lines of them. Raises `InvalidInputError`.
 
     Args:
         defaults: The fields of an `Owner`, for objects that lack them.
+        zone: Where a time with no zone is meant.
     """
-    open_exports = 0
-    place = ""
-    for place, values in objects:
-        with _at(place):
-            if "format" in values:
-                _check_header(values)
-                open_exports += 1
-            elif values == END:
-                open_exports -= 1
-            else:
-                yield from _read_object(place, values, defaults, now)
-    if open_exports > 0:
-        raise InvalidInputError(
-            f"{place}: the export has no end line, so it was cut short;"
-            " export again, or remove its header line to import what is there"
-        )
+
+    def __init__(self, defaults: Mapping[str, object], *, zone: tzinfo, now: float, mask: bool) -> None:
+        self._defaults, self._zone, self._now = defaults, zone, now
+        self._masker = Masker() if mask else None
+        self._accounts: set[str] = set()
+        self._listed = self._promised = self.empty = 0
+
+    @property
+    def missing(self) -> int:
+        """How many more memories mem0's listings say that they have."""
+        return max(0, self._promised - self._listed)
+
+    def read(self, objects: Iterable[tuple[str, dict[str, Any]]]) -> Iterator[Line]:
+        """A header promises an end line, and nothing is counted.
+
+        So a filter may drop any lines between the two, or both of them, while a file that was cut short has
+        the first without the second.
+        """
+        open_exports, place = 0, ""
+        for place, values in objects:
+            with at(f"{place}: "):
+                if "format" in values:
+                    _check_header(values)
+                    open_exports += 1
+                elif values == END:
+                    open_exports -= 1
+                else:
+                    yield from self._read_object(place, values)
+        if open_exports > 0:
+            raise InvalidInputError(
+                f"{place}: the export has no end line, so it was cut short;"
+                " export again, or remove its header line to import what is there"
+            )
+
+    def _read_object(self, place: str, values: dict[str, Any]) -> Iterator[Line]:
+        """Tells an object's shape by the fields that only that shape has."""
+        if "memory" in values:  # mem0's TypeScript clients write `userId`.
+            values = {
+                to_snake(name): value
+                for name, value in values.items()
+                if value not in (None, "") or name == "memory"
+            }
+        rest = {name: value for name, value in values.items() if name not in Owner.model_fields}
+        kind = next((kind for kind in ("marker", "note") if isinstance(rest.get(kind), dict)), None)
+        items: Sequence[Exported | Row] = ()
+        drafts: list[Draft] = []
+        if kind and values.keys() == {"scope", kind}:
+            if not (isinstance(values["scope"], str) and re.fullmatch("[0-9a-f]{32}", values["scope"])):
+                raise InvalidInputError("scope is not 32 hex digits; leave it as it was exported")
+            yield Line(place, values["scope"], None, _read_row(kind, values[kind]))
+        elif rest.keys() == {kind}:
+            items = [_read_row(*rest.popitem())]
+        elif "row" in rest:
+            items = [_read_version(Version.read(rest))]
+        elif "text" in rest:
+            # A blank is how a table says that there is no value.
+            filled = {
+                name: each for name, each in rest.items() if each != "" or name not in ByHand.model_fields
+            }
+            drafts = [_read_draft(ByHand.read(filled, self._zone), {}, self._now)]
+        elif "memory" in rest:
+            if str(rest["memory"] or "").strip():
+                drafts = [_read_draft(*mem0.as_line(rest, self._zone), self._now)]
+            self.empty += not drafts
+        elif rest.keys() & {"mapping", "chat_messages", "chat"}:
+            account, drafts = chats.read_turns(values, self._zone, self._now)
+            values = values | {"user_id": self._user_for(account)}
+            self.empty += not drafts
+        elif isinstance(rest.get("results"), list):
+            yield from self._read_page(place, rest)
+        else:
+            raise InvalidInputError(f"text is missing, and it has no other known shape; {SHAPES}")
+        if items or drafts:
+            owner = _read_owner(values, self._defaults, is_export=not drafts)
+            if self._masker and drafts and drafts[0].memory.identity == "event":
+                drafts = self._masker.mask_drafts(owner.key, drafts)
+            yield from (Line(place, owner.key, owner, item) for item in (*items, *drafts))
+
+    def _read_page(self, place: str, page: dict[str, Any]) -> Iterator[Line]:
+        self._listed += len(page["results"])
+        count = page["count"] if type(page.get("count")) is int else len(page["results"])
+        self._promised = max(self._promised, count) if page.get("previous") else self._promised + count
+        for number, each in enumerate(page["results"], 1):
+            with at(f"result {number}: "):
+                is_memory = isinstance(each, dict) and not each.keys().isdisjoint({"memory", "id"})
+                yield from self._read_object(
+                    f"{place}: result {number}", {"memory": ""} | each if is_memory else {}
+                )
+
+    def _user_for(self, account: str | None) -> str | None:
+        """Another tool's name for a person is theirs here, unless the import is told who they are."""
+        if "user_id" not in self._defaults:
+            return account
+        self._accounts |= {account} if account else set()
+        if len(self._accounts) > 1:
+            raise InvalidInputError(
+                "the file has the chats of several people, whom one user would merge; leave out --user, or"
+                " user_id= in Python, to keep each under their own id"
+            )
+        return None
 
 
 def _check_header(values: dict[str, Any]) -> None:
@@ -121,53 +204,12 @@ def _check_header(values: dict[str, Any]) -> None:
         raise InvalidInputError(f"it is not the header of an export; {SHAPES}")
 
 
-def _read_object(
-    place: str, values: dict[str, Any], defaults: Mapping[str, object], now: float
-) -> Iterator[Line]:
-    """Tells an object's shape by the fields that only that shape has."""
-    rest = {name: value for name, value in values.items() if name not in Owner.model_fields}
-    kind = next((kind for kind in ("marker", "note") if isinstance(rest.get(kind), dict)), None)
-    items: Sequence[Exported | Draft | Row] = ()
-    if kind and values.keys() == {"scope", kind}:
-        if not (isinstance(values["scope"], str) and re.fullmatch("[0-9a-f]{32}", values["scope"])):
-            raise InvalidInputError("scope is not 32 hex digits; leave it as it was exported")
-        yield Line(place, values["scope"], None, _read_row(kind, values[kind]))
-    elif rest.keys() == {kind}:
-        items = [_read_row(*rest.popitem())]
-    elif "row" in rest:
-        items = [_read_version(Version.read(rest))]
-    elif "text" in rest:
-        items = [_read_draft(ByHand.read(_filled(rest, ByHand.model_fields)), now)]
-    elif "memory" in rest:
-        if str(rest["memory"] or "").strip():
-            line, role = mem0.as_line(_filled(rest, rest))
-            draft = _read_draft(line, now)
-            items = [draft._replace(memory=mem0.as_turn(draft.memory, role)) if role else draft]
-    elif "mapping" in rest:
-        items = chatgpt.read_turns(rest, now)
-    elif isinstance(rest.get("results"), list):
-        for number, each in enumerate(rest["results"], 1):
-            with _at(f"result {number}"):
-                is_memory = isinstance(each, dict) and "memory" in each
-                yield from _read_object(f"{place}: result {number}", each if is_memory else {}, defaults, now)
-    else:
-        raise InvalidInputError(f"text is missing, and it has no other known shape; {SHAPES}")
-    if items:
-        owner = _read_owner(values, defaults, is_export=not isinstance(items[0], Draft))
-        yield from (Line(place, owner.key, owner, item) for item in items)
-
-
 @contextmanager
-def _at(place: str) -> Iterator[None]:
+def at(place: str) -> Iterator[None]:
     try:
         yield
     except InvalidInputError as error:
-        raise InvalidInputError(f"{place}: {error}") from None
-
-
-def _filled(values: Mapping[str, Any], fields: Container[str]) -> dict[str, Any]:
-    """Without those of `fields` that are blank, which is how a table says that there is no value."""
-    return {name: value for name, value in values.items() if value != "" or name not in fields}
+        raise InvalidInputError(f"{place}{error}") from None
 
 
 def _read_owner(values: Mapping[str, Any], defaults: Mapping[str, object], *, is_export: bool) -> Scope:
@@ -206,7 +248,7 @@ def _read_version(version: Version) -> Exported:
     return Exported(memory, Row(key, state, "", family=row.family, digest=row.digest))
 
 
-def _read_draft(line: ByHand, now: float) -> Draft:
+def _read_draft(line: ByHand, fields: dict[str, Any], now: float) -> Draft:
     entry = MemoryEntry.model_construct(
         id=line.id,
         content=types.Content(parts=[types.Part(text=line.text)]),
@@ -215,6 +257,7 @@ def _read_draft(line: ByHand, now: float) -> Draft:
         custom_metadata=line.custom_metadata,
     )
     try:
-        return draft_entries([entry], None, now=now)[0]
+        [draft] = draft_entries([entry], None, now=now)
     except InvalidInputError as error:
         raise InvalidInputError(str(error).removeprefix("memories[0]: ")) from None
+    return draft._replace(memory=replace(draft.memory, **fields))

@@ -1,20 +1,19 @@
-"""mem0's memories, as `get_all` returns them from the library or from the platform."""
+"""mem0's memories, as `get_all` returns them from the library or from the platform, in Python or TypeScript."""
 
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
+from datetime import tzinfo
 from typing import Annotated, Any
+
+from pydantic import AliasChoices, Field
 
 from ..ingest.metadata import read_metadata
 from ..model.errors import InvalidInputError
-from ..model.memory import Memory
 from ..model.times import to_iso
-from .fields import Fields, Name, Text, Time, checked_by, read_time
+from .fields import ROLES, Fields, Name, Text, Time, checked_by, read_time
 from .schema import ByHand
 
-_ROLES = {"user": "user", "assistant": "model"}
-# mem0 keeps a memory through the whole of its last day.
-_LastDay = Annotated[float, checked_by(partial(read_time, day_end=True))]
+# mem0 keeps a memory through the whole of its last day, in UTC.
+_LastDay = Annotated[float, checked_by(lambda field, value: read_time(field, value, day_end=True))]
 
 
 class _Memory(Fields):
@@ -23,18 +22,19 @@ class _Memory(Fields):
     created_at: Time | None = None
     updated_at: Time | None = None
     expiration_date: _LastDay | None = None
+    replaced_by: Any = None
     agent_id: Name | None = None
     app_id: Name | None = None
-    run_id: Name | None = None
+    run_id: Name | None = Field(None, validation_alias=AliasChoices("run_id", "session_id"))
     actor_id: Name | None = None
     role: Name | None = None
     categories: list[Name] | None = None
     metadata: dict[str, Any] | None = None
 
 
-def as_line(values: dict[str, Any]) -> tuple[ByHand, str | None]:
-    """The memory as a line written by hand, and its ADK role if it is a message that mem0 stored as it was."""
-    memory = _Memory.read(values)
+def as_line(values: dict[str, Any], zone: tzinfo) -> tuple[ByHand, dict[str, Any]]:
+    """The memory as a line written by hand, and the fields of a `Memory` that such a line cannot set."""
+    memory = _Memory.read(values, zone)
     said = memory.updated_at or memory.created_at
     own = {
         "categories": memory.categories or None,
@@ -56,12 +56,10 @@ def as_line(values: dict[str, Any]) -> tuple[ByHand, str | None]:
         "author": memory.actor_id or memory.role,
         "custom_metadata": data | own,
     }
-    return ByHand.read(line), _ROLES.get(memory.role or "")
-
-
-def as_turn(memory: Memory, role: str) -> Memory:
-    """A message is not a fact about the user, so it is ranked and read as any other turn is."""
-    return replace(memory, identity="event", kind="episodic", source="conversation", role=role)
+    fields = {"status": "superseded"} if memory.replaced_by else {}
+    if role := ROLES.get(memory.role or ""):  # A message that mem0 stored whole is a turn, and not a fact.
+        fields = {"identity": "event", "kind": "episodic", "source": "conversation", "role": role}
+    return ByHand.read(line), fields
 
 
 def _is_plain_data(name: str, value: object) -> bool:

@@ -27,7 +27,7 @@ from ..model.memory import Memory
 from ..model.scope import Scope
 from .lines import Exported, Line
 
-Outcome = Literal["stored", "present", "destroyed", "expired", "removed"]
+Outcome = Literal["stored", "present", "destroyed", "expired", "replaced", "removed"]
 
 
 def merge_order(line: Line) -> tuple[int, float, int]:
@@ -62,6 +62,8 @@ def merge(ledger: Ledger, lines: Sequence[Line]) -> Counter[str]:
         item, outcome = line.item, None
         if isinstance(item, Exported):
             outcome = _merge_exported(ledger, item)
+        elif isinstance(item, Draft) and item.memory.status != "current":
+            outcome = _merge_replaced(ledger, item)
         elif isinstance(item, Draft):
             is_turn = item.memory.identity == "event"
             outcome = (
@@ -75,7 +77,7 @@ def merge(ledger: Ledger, lines: Sequence[Line]) -> Counter[str]:
             _merge_note(ledger, item)
         if outcome:
             outcomes[outcome] += 1
-        if outcome == "stored" and line.owner:
+        if outcome in ("stored", "replaced") and line.owner:
             writing.name_scope(ledger, line.owner)
     return outcomes
 
@@ -216,6 +218,17 @@ def _merge_draft(ledger: Ledger, draft: Draft) -> Outcome:
             return "present"
     # As a dated entry it keeps the id that its content gives it, which is how the next import knows it.
     return "stored" if writing.write_entry(ledger, Draft(memory), family) else "present"
+
+
+def _merge_replaced(ledger: Ledger, draft: Draft) -> Outcome:
+    """What another tool has replaced is stored and hidden, so that no earlier export makes it current again."""
+    outcome = _merge_draft(ledger, draft._replace(memory=replace(draft.memory, status="current")))
+    row = ledger.row(key_of(draft.memory.id))
+    if row is None or not holds_memory(row):
+        return outcome
+    if (memory := decode(row.body)).status == "current":
+        ledger.save(replace(memory, status="tombstoned", reason="replaced", retired_at=ledger.now), row)
+    return "replaced"
 
 
 def _merge_marker(ledger: Ledger, marker: Row) -> Outcome | None:

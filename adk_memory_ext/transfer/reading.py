@@ -1,14 +1,11 @@
 """Finds the JSON objects in a file, whether they stand one after another or in arrays."""
 
-import codecs
 import json
-import re
-from collections import Counter
-from collections.abc import Iterator
-from itertools import islice, takewhile
-from typing import IO, Any, NoReturn
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+from typing import IO, Any
 
-from more_itertools import peekable, repeatfunc
+import ijson
 
 from ..model import limits
 from ..model.errors import InvalidInputError
@@ -17,84 +14,95 @@ from .fields import SHAPES, field_label
 _CHUNK = 1 << 16
 # The longest text with every character escaped, and room for the other fields.
 _OBJECT_CHARS = 13 * limits.TEXT_CHARS
-# An error this near the end of what has been read may only be a token cut in two.
-_LONGEST_TOKEN = len("\\ud83d\\ude00")
-# Files that were joined have their byte order marks between objects.
-_START = re.compile("[^\\s,\ufeff]")
+_DEPTH = 200
+# The compiled backend spoils half a surrogate pair, which a chat cut inside an emoji has.
+_PARSER = ijson.get_backend("python")
 
 
-def read_objects(stream: IO[Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+def read_objects(stream: IO[str]) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each object with its place, such as "line 3". Only one is held in memory at a time."""
-    data = peekable(takewhile(bool, repeatfunc(stream.read, None, _CHUNK)))
-    chunks = (
-        data if isinstance(data.peek(""), str) else codecs.iterdecode(data, json.detect_encoding(data.peek()))
-    )
-    line, place = 1, ""
-    item: int | None = None
-    for text in chunks:
-        at = 0
-        while start := _START.search(text, at):
-            line += text.count("\n", at, start.start())
-            place, at = f"line {line}", start.end()
-            if start[0] == ("[" if item is None else "]"):
-                item = 0 if item is None else None
-                continue
-            if item is not None:
-                item += 1
-                place += f" (item {item})"
-            if start[0] != "{":
-                raise InvalidInputError(f"{place}: it is not a JSON object; {SHAPES}")
-            values, text, begin, at = _take_object(text, start.start(), chunks, place, line)
-            line += text.count("\n", begin, at)
-            yield place, values
-        line += text.count("\n", at)
-    if item is not None:
-        raise InvalidInputError(f"line {line}: the array has no closing ]; the file may be cut short")
-    if not place:
+    number, is_empty = 1, True
+    while line := stream.readline(_CHUNK):
+        # Files that were joined have their byte order marks between objects.
+        if (text := line.lstrip(" \t\r\n\ufeff")) and (values := _whole_object(text)) is not None:
+            yield f"line {number}", values
+        elif text:
+            number = yield from _streamed(stream, text, number)
+            line = ""
+        number += line.endswith("\n")
+        is_empty = is_empty and not text
+    if is_empty:
         raise InvalidInputError("line 1: the file is empty; check what wrote it")
 
 
-def _take_object(
-    text: str, at: int, chunks: Iterator[str], place: str, line: int
-) -> tuple[dict[str, Any], str, int, int]:
-    """The object that begins at `at`, the text with what more had to be read, and the object's span in that."""
-    while True:
-        try:
-            values, end = _decode(text, at)
-            return values, text, at, end
-        except json.JSONDecodeError as error:
-            is_open = error.msg.startswith("Unterminated") or error.pos == len(text)
-            if len(text) - at > _OBJECT_CHARS:
-                cause = f"it is over {_OBJECT_CHARS} characters; split it into several memories"
-            # Doubling what is pending parses a long object only a few times.
-            elif (is_open or len(text) - error.pos <= _LONGEST_TOKEN) and (
-                more := "".join(islice(chunks, 1 + (len(text) - at) // _CHUNK))
-            ):
-                text, at = text[at:] + more, 0
-                continue
-            elif is_open:
-                cause = "the file ends inside it; it may be cut short"
-            else:
-                line += text.count("\n", at, error.pos)
-                cause = f"it is not valid JSON ({error.msg.removesuffix(' at')} at line {line}); correct it"
-        except InvalidInputError as error:
-            cause = str(error)
-        except RecursionError:
-            cause = "it is nested too deep; flatten it"
-        except ValueError:
-            cause = "a number has too many digits; write it as a string"
-        raise InvalidInputError(f"{place}: {cause}")
+def _whole_object(line: str) -> dict[str, Any] | None:
+    """An export has one object a line, which this reads twenty times as fast as `_streamed` would."""
+    with suppress(ValueError, RecursionError):
+        if line.startswith("{"):
+            return dict(json.loads(line.rstrip(", \t\r\n"), object_pairs_hook=_unique, parse_constant=int))
+    return None
+
+
+def _streamed(stream: IO[str], text: str, number: int) -> Generator[tuple[str, dict[str, Any]], None, int]:
+    """Reads on from `text` until no value is open, and returns the number of the next line."""
+    events = ijson.sendable_list()
+    parser = _PARSER.basic_parse_coro(events, multiple_values=True, use_float=True)
+    place, builder, depth, size = f"line {number}", ijson.ObjectBuilder(_Object), 0, 0
+    item: int | None = None  # The count so far, inside an array of objects.
+    try:
+        while text:
+            parser.send(text.encode(errors="replace"))
+            for event, value in events:
+                if not depth and event == ("start_array" if item is None else "end_array"):
+                    item = 0 if item is None else None
+                    continue
+                if not depth:
+                    item = None if item is None else item + 1
+                    place, builder = (
+                        f"line {number}" + (f" (item {item})" if item else ""),
+                        ijson.ObjectBuilder(_Object),
+                    )
+                    if event != "start_map":
+                        raise InvalidInputError(f"it is not a JSON object; {SHAPES}")
+                builder.event(event, value)
+                if (depth := depth + event.startswith("start_") - event.startswith("end_")) > _DEPTH:
+                    raise InvalidInputError("it is nested too deep; flatten it")
+                if not depth:
+                    size = 0
+                    yield place, builder.value
+            events.clear()
+            number += text.endswith("\n")
+            if (size := size + len(text)) > _OBJECT_CHARS:
+                raise InvalidInputError(
+                    f"it is over {_OBJECT_CHARS} characters; split it into several memories"
+                )
+            if not depth and item is None and text.endswith("\n"):
+                break
+            text = stream.readline(_CHUNK)
+        parser.close()
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{place}: {error}") from None
+    except (ijson.JSONError, json.JSONDecodeError):  # Their messages quote the file.
+        cause = (
+            f"it is not valid JSON (at line {number}); {SHAPES}"
+            if text
+            else "the file ends inside it; it may be cut short"
+        )
+        raise InvalidInputError(f"{place}: {cause}") from None
+    finally:
+        with suppress(ijson.JSONError):
+            parser.close()
+    return number
+
+
+class _Object(dict[str, Any]):
+    def __setitem__(self, name: str, value: Any) -> None:
+        if name in self:
+            raise InvalidInputError(f"{field_label(name)} is given twice; keep one")
+        super().__setitem__(name, value)
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(values := dict(pairs)) < len(pairs):
-        [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
-        raise InvalidInputError(f"{field_label(name)} is given twice; keep one")
+        raise ValueError("A field is given twice")
     return values
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise InvalidInputError(f"{name} is not JSON; write null or a number")
-
-
-_decode = json.JSONDecoder(object_pairs_hook=_unique, parse_constant=_refuse_constant).raw_decode

@@ -1,16 +1,18 @@
 """Export and import, each by way of a spool, so that neither holds much in memory or keeps writers waiting."""
 
+import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import tzinfo
 from itertools import groupby
-from typing import TYPE_CHECKING, TypeVar
+from typing import IO, Protocol, TypeVar
 
 from more_itertools import constrained_batches
 
 from ..backends.stores.base import Row, Selection, State
 from ..ingest.drafts import Draft
-from ..ingest.policy import judge
+from ..ingest.policy import WritePolicy, judge
 from ..ledger.codec import load
 from ..ledger.database import Database
 from ..ledger.decisions import entry_digest
@@ -22,13 +24,12 @@ from ..runtime.process import in_thread
 from ..vectors.sync import VectorSync
 from . import merging
 from .files import File, reading, writing
-from .lines import Line, read_lines, to_json, write_lines
+from .lines import Line, LineReader, at, to_json, write_lines
 from .reading import read_objects
 from .schema import END, HEADER
 from .spool import Spool
 
-if TYPE_CHECKING:
-    from ..service.options import Config
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -39,8 +40,18 @@ _PAGE_CHARS = 4_000_000
 _MOST_CATCH_UPS = 20
 
 
+class Settings(Protocol):
+    @property
+    def write_policy(self) -> WritePolicy | None: ...
+    @property
+    def mask_credentials(self) -> bool: ...
+    @property
+    def zone(self) -> tzinfo: ...
+    def now(self) -> float: ...
+
+
 class Transfer:
-    def __init__(self, database: Database, vectors: VectorSync | None, config: "Config") -> None:
+    def __init__(self, database: Database, vectors: VectorSync | None, config: Settings) -> None:
         self._database = database
         self._vectors = vectors
         self._config = config
@@ -83,7 +94,7 @@ class Transfer:
         """`remove` is the service's way to destroy, which also reaches the copies outside the store."""
         defaults = _default_owner(app_name, user_id)
         with Spool[Line]() as spool:
-            outcomes = Counter(rejected=await self._check(file, defaults, spool, progress))
+            outcomes = await self._check(file, defaults, spool, progress)
             await open_store()
             done, total = 0, await in_thread(len, spool)
             batches = (
@@ -155,11 +166,18 @@ class Transfer:
 
     async def _check(
         self, file: File, defaults: dict[str, object], spool: Spool[Line], progress: Progress | None
-    ) -> int:
-        """Reads the whole file into the spool, through the write policy, and returns how many it rejected."""
-        count = rejected = 0
-        with reading(file) as stream:
-            batches = _batches(read_lines(read_objects(stream), defaults, now=self._config.now()), _size)
+    ) -> Counter[str]:
+        """Reads the whole file into the spool, through the write policy, and counts what it leaves out."""
+        config, count, rejected = self._config, 0, 0
+        reader = LineReader(defaults, zone=config.zone, now=config.now(), mask=config.mask_credentials)
+
+        def lines(texts: Iterable[tuple[str, IO[str]]]) -> Iterator[Line]:
+            for name, text in texts:
+                with at(name):
+                    yield from reader.read(read_objects(text))
+
+        with reading(file) as texts:
+            batches = _batches(lines(texts), _size)
             while batch := await in_thread(_next, batches):
                 allowed = [each for line in batch if (each := await self._screen(line))]
                 await in_thread(_keep_lines, spool, allowed)
@@ -167,7 +185,9 @@ class Transfer:
                 rejected += len(batch) - len(allowed)
                 if progress:
                     progress(count, None)
-        return rejected
+        if reader.missing:
+            logger.warning("The import lacks pages of a mem0 listing, with %d memories", reader.missing)
+        return Counter(rejected=rejected, empty=reader.empty, missing=reader.missing)
 
     async def _screen(self, line: Line) -> Line | None:
         if self._config.write_policy is None or isinstance(line.item, Row):

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..backends.embedders.base import Embedder, Vector
+from ..ingest.secrets import masked
 from ..ledger.database import Database
 from ..model.errors import BackendError, ConfigurationError
 from ..runtime.breaker import CircuitBreaker
@@ -58,7 +59,9 @@ class Embedding:
         quota: Open while documents wait for the provider's quota. Queries are small, and still try.
     """
 
-    def __init__(self, embedder: Embedder, database: Database, timeout: timedelta) -> None:
+    def __init__(
+        self, embedder: Embedder, database: Database, timeout: timedelta, *, mask: bool = True
+    ) -> None:
         earlier = embedder._earlier_form() or embedder
         self.tag = blobs.tag_of(embedder.name)
         self.tags: tuple[bytes, ...] = (self.tag, blobs.release_1_tag_of(earlier.name))
@@ -67,6 +70,7 @@ class Embedding:
         self.batches_answered = 0
         self._wanted = self._embedder = embedder
         self._earlier = earlier
+        self._mask = mask
         self._database = database
         self._timeout = timeout.total_seconds()
         self._hang = CircuitBreaker(self._timeout, longest_rest=_LONGEST_REST_TIMEOUTS * self._timeout)
@@ -145,6 +149,8 @@ class Embedding:
             return None
 
     async def query(self, text: str) -> NDArray[np.float32]:
+        text = masked(text) if self._mask else text
+
         async def embed() -> list[Vector]:
             return [await self._embedder.embed_query(text)]
 

@@ -15,10 +15,12 @@ from ..ingest.drafts import Draft, draft_entries, draft_turns, turn_fields
 from ..ingest.entries import to_entry
 from ..ingest.events import Turn, read_events
 from ..ingest.policy import WritePolicy, screen
+from ..ingest.secrets import Masker, masked_query
 from ..ledger.receipt import Receipt
 from ..model.checks import check_count
 from ..model.errors import ConfigurationError
 from ..model.filter import MemoryFilter, checked_filter, matches
+from ..model.memory import Memory
 from ..model.results import AddResult, SearchHit
 from ..model.scope import SharedScope, check_name, checked_id, checked_ids, scope_of
 from ..model.times import Clock, system_clock
@@ -63,7 +65,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
             so that listing takes at most a quarter of `requests_per_minute`.
         legacy_names: Also read and erase files named `app.user.session`, as early releases of ADK wrote.
             Any file with two dots in its name then counts as someone's memory.
-        max_chars, write_policy, store_tool_results, store_pdf_text, language, timezone, clock: As for
+        max_chars, write_policy, mask_credentials, store_tool_results, store_pdf_text, language, timezone, clock: As for
             `MemoryService`.
     """
 
@@ -82,6 +84,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         legacy_names: bool = False,
         max_chars: int = DEFAULT_CHARS,
         write_policy: WritePolicy | None = None,
+        mask_credentials: bool = True,
         store_tool_results: bool = False,
         store_pdf_text: bool = False,
         language: str | None = None,
@@ -101,6 +104,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
             max_results=top_k,
             max_chars=max_chars,
             write_policy=write_policy,
+            mask_credentials=mask_credentials,
             store_tool_results=store_tool_results,
             language=language,
             timezone=timezone,
@@ -108,6 +112,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         )
         self._write_policy, self._clock, self._zone = write_policy, clock, self._config.zone
         self._language, self._store_pdf_text = self._config.language or "english", store_pdf_text
+        self.masks_credentials, self._masker = mask_credentials, Masker()
         self._corpus = Corpus(
             rag_corpus,
             project=project,
@@ -154,6 +159,11 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
             new = {each.memory.id for each in await self._unseen(tenant, await draft(_without_files(turns)))}
             turns = [turn for turn in turns if turn.id in new]
         drafts = await draft(turns)
+        if self.masks_credentials:
+            stored = partial(self._turns_of, tenant, fields.get("session_id"))
+            drafts = await self._write(
+                tenant, partial(self._masker.mask_drafts, tenant, drafts, transcript.turns, stored)
+            )
         if transcript.rewinds:
             rewound = [each.memory for each in await draft(_without_files(transcript.rewound))]
             add = partial(
@@ -196,7 +206,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         """Ranks as `MemoryService` does, with the corpus's nearest chunks as the signal of meaning."""
         tenant, config = scope_of(app_name, user_id).key, self._config
         asked = Query(
-            text=checked_query(query),
+            text=masked_query(checked_query(query)) if self.masks_credentials else checked_query(query),
             now=config.now(),
             zone=config.zone,
             language=self._language,
@@ -311,6 +321,14 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
             drafts = await screen(self._write_policy, drafts, tenant)
             written = await self._change(tenant, TenantReader.catch_up, lambda writer: add(writer, drafts))
             record_written(current, written)
+
+    def _turns_of(self, tenant: str, session_id: str | None) -> list[Memory]:
+        if not session_id:
+            return []
+        (listing := self._listing.get()).refresh_if_due()
+        (reader := TenantReader(self._corpus, listing, tenant)).catch_up()
+        live = Replay(reader.files.batches(), self._config.now()).live()
+        return [each for each in live if each.session_id == session_id and each.identity == "event"]
 
     async def _unseen(self, tenant: str, drafts: list[Draft]) -> list[Draft]:
         return await self._change(tenant, TenantReader.read_files, lambda writer: writer.unseen(drafts))

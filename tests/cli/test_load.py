@@ -35,6 +35,14 @@ def test_unreadable_file_is_named_and_the_rest_are_loaded(run):
     assert (result.json["added"], len(result.json["failed"])) == (2, 1)
 
 
+def test_emptied_folder_is_refused_and_can_be_unloaded(run):
+    run("load", "memory.db", "docs", *FAQ, "--create")
+    for file in Path("docs").iterdir():
+        file.unlink()
+    assert "adk-memory unload" in run("load", "memory.db", "docs", *FAQ, status=1).err
+    assert run("unload", "memory.db", "docs", *FAQ, "--json").json == {"removed": 2}
+
+
 def test_mistyped_folder_creates_nothing(run):
     assert "dcos" in run("load", "memory.db", "dcos", *FAQ, "--create", status=1).err
     assert not Path("memory.db").exists()

@@ -1,11 +1,12 @@
 import os
 import shutil
 import sys
+from itertools import accumulate
+from pathlib import Path
 
 import pytest
 
 from adk_memory_ext import (
-    ExtendedMemoryService,
     InMemoryMemoryService,
     InvalidInputError,
     LoadReport,
@@ -189,7 +190,7 @@ async def test_write_policy_is_obeyed_and_ids_tell_nothing_of_a_secret(any_servi
 async def test_file_whose_name_the_policy_masks_is_kept_in_step(folder):
     ann, guide = (
         User(InMemoryMemoryService(write_policy=redact_secrets)),
-        folder / "sk-learn-getting-started.md",
+        folder / "sk-learn-2nd-edition-notes.md",
     )
     guide.write_text("Fit, then predict.")
     await ann.load_documents(paths=[folder])
@@ -198,12 +199,85 @@ async def test_file_whose_name_the_policy_masks_is_kept_in_step(folder):
     assert await ann.load_documents(paths=[folder]) == LoadReport(unchanged=2, removed=1)
 
 
-async def test_service_that_deletes_one_at_a_time_is_kept_in_step(folder):
-    class Plain(InMemoryMemoryService):
-        delete_memories = ExtendedMemoryService.delete_memories
+async def test_empty_folder_destroys_nothing_until_it_is_unloaded(any_service, folder):
+    ann = User(any_service())
+    await ann.add("I keep bees")
+    await ann.load_documents(paths=folder)
+    shutil.rmtree(folder)
+    folder.mkdir()
+    with pytest.raises(InvalidInputError, match="unload_documents"):
+        await ann.load_documents(paths=folder)
+    assert len(await ann.listed()) == 4
+    folder.rmdir()
+    assert await ann.unload_documents(paths=folder / "shop" / "hours.txt") == 1
+    assert await ann.unload_documents(paths=folder) == 1
+    assert await ann.listed() == ["I keep bees"]
 
-    ann = User(Plain())
-    await ann.load_documents(paths=[folder])
-    (folder / "policy.md").write_text("")
-    await ann.load_documents(paths=[folder])
-    assert await ann.listed() == [HOURS]
+
+async def test_inner_folder_that_is_suddenly_empty_keeps_its_documents(ann, folder):
+    (folder / "shop" / "gifts.txt").write_text("We wrap gifts.")
+    await ann.load_documents(paths=folder)
+    for file in (folder / "shop").iterdir():
+        file.unlink()
+    report = await ann.load_documents(paths=folder)
+    assert (report.removed, list(report.failed)) == (0, [str(folder / "shop")])
+    (folder / "shop").rmdir()
+    assert (await ann.load_documents(paths=folder)).removed == 2
+
+
+@pytest.mark.parametrize("readme", ["Another project", "One project"])
+async def test_folder_that_is_gone_is_not_replaced_by_another_of_its_name(ann, tmp_path, readme):
+    one, other = tmp_path / "one" / "docs", tmp_path / "other" / "docs"
+    for each, text in ((one, "One project"), (other, readme)):
+        each.mkdir(parents=True)
+        (each / "README.md").write_text(text)
+    (one / "hours.txt").write_text(HOURS)
+    await ann.load_documents(paths=one)
+    shutil.rmtree(one)
+    assert await ann.load_documents(paths=other) == LoadReport(added=1, sections=1)
+    assert len(await ann.listed()) == 3
+
+
+@pytest.mark.parametrize("below", ["", "docs", "docs/policy.md"])
+@pytest.mark.parametrize("first_by_name", [False, True])
+async def test_link_that_moves_takes_its_documents_along(any_service, tmp_path, below, first_by_name):
+    ann, current = User(any_service()), tmp_path / "current"
+    for version in ("v1", "v2"):
+        (tmp_path / version / "docs").mkdir(parents=True)
+        (tmp_path / version / "docs" / "policy.md").write_text(f"The policy of {version}")
+        if first_by_name and version == "v1":
+            await ann.load_documents(paths=tmp_path / version)
+        current.unlink(missing_ok=True)
+        current.symlink_to(version)
+        await ann.load_documents(paths=current / below)
+        assert await ann.load_documents(paths=current / below) == LoadReport(unchanged=1)
+    assert await ann.listed() == ["The policy of v2"]
+
+
+async def test_very_deep_folder_is_loaded(ann, tmp_path):
+    folders = list(accumulate(["a"] * 1_100, Path.joinpath, initial=tmp_path))[1:]
+    for each in folders:
+        each.mkdir()
+    (file := folders[-1] / "hours.txt").write_text(HOURS)
+    try:
+        assert (await ann.load_documents(paths=folders[0])).added == 1
+    finally:  # pytest's own cleaning recurses.
+        file.unlink()
+        for each in reversed(folders):
+            each.rmdir()
+
+
+async def test_empty_files_are_counted(ann, folder):
+    for name, text in (("a.md", "---\ntitle: Soon\n---\n"), ("b.txt", " \n"), ("c.pdf", "")):
+        (folder / name).write_text(text)
+    assert await ann.load_documents(paths=folder) == LoadReport(added=2, empty=3, sections=3)
+
+
+@pytest.mark.parametrize("damage", ["/FlateDecode", "/Unknown"])
+async def test_damaged_page_is_reported_and_costs_nothing_else(ann, tmp_path, damage):
+    (file := tmp_path / "boiler.pdf").write_bytes(pdf("Bleed it", "Drain it"))
+    await ann.load_documents(paths=file)
+    file.write_bytes(pdf("Bleed it well", "Drain it", "Fill it", damage={1: damage}))
+    report = await ann.load_documents(paths=file)
+    assert "Page 2" in report.failed[str(file)]
+    assert sorted(await ann.listed()) == ["Bleed it well", "Drain it", "Fill it"]

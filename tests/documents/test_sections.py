@@ -21,7 +21,7 @@ def read(tmp_path):
 
 def test_only_real_headings_split_a_document():
     text = (
-        "Intro\n\n<!-- a note to editors -->\n\nGuide\n=====\n\n## The `run` [tool](x.md) {#run}\n\n"
+        "Intro\n\nGuide\n=====\n\n## The `run` [tool](x.md) {#run}\n\n"
         "```sh\n# not a heading\n```\n\n#### Deep\n\n> # quoted\n\n## Closed on Sundays\n"
     )
     assert split_markdown(text) == [
@@ -99,8 +99,44 @@ def test_file_as_people_save_it_reads_like_a_clean_one(read, data):
     assert read(data, "POLICY.MD") == read(POLICY)
 
 
-def test_rules_at_the_top_are_not_front_matter(read):
-    assert "We open at nine" in read("---\n\nWe open at nine\n\n---\n\nAnd close at five").sections[0].text
+@pytest.mark.parametrize(
+    "opening",
+    ["\nWe open at nine\n", "Note: we open at nine.", "# Hours\n\nMonday: open at nine\n", "- open at nine"],
+)
+def test_rules_at_the_top_are_not_front_matter(read, opening):
+    assert "open at nine" in read(f"---\n{opening}\n---\n\nAnd close at five").sections[0].text
+
+
+@pytest.mark.parametrize(
+    ("fields", "title"),
+    [
+        ("", ""),
+        ("Last Updated: May\n", ""),
+        ("last updated: May\ntitle: Hours\n", "Hours"),
+        ("title: {{title}}\n", ""),
+        ("title:\tHours\n", "Hours"),
+        ("title: Hours: all of them\ntags:\n- a\n", "Hours: all of them"),
+    ],
+)
+def test_front_matter_that_sites_accept_is_left_out(read, fields, title):
+    assert read(f"---\n{fields}---\nWe open at nine")[:2] == ([("", "We open at nine")], title)
+
+
+def test_comments_are_left_out_unless_code_shows_them(read):
+    code = "Write `<!-- so -->`\n\n```jsx\n{/* or so */}\n```"
+    text = f"import Tabs from './tabs';\n\n{{/* a note\n\n# to editors */}}\n\nOpen<!-- ? --> daily\n\n{code}"
+    assert read(text, "a.mdx").sections == [("", f"Open daily\n\n{code}")]
+
+
+def test_pdf_gives_the_values_of_its_form(read):
+    data = pdf("Claim", form={"Name": "Ann Berg", "Insured": "/Yes", "Late": "/Off", "Note": ""})
+    assert read(data, "a.pdf").sections[0].text == "Claim\nName: Ann Berg\nInsured: Yes"
+
+
+def test_pdf_word_that_is_broken_across_lines_is_whole(read):
+    data = pdf("Bleed the radia-\ntors by e-\nmail, or e-mail Anglo-\nSaxon Ltd, 3-\n4 times")
+    text = "Bleed the radiators by e-mail, or e-mail Anglo-Saxon Ltd, 3-\n4 times"
+    assert read(data, "a.pdf").sections[0].text == text
 
 
 def test_embedded_image_is_left_out(read):
@@ -111,7 +147,7 @@ def test_embedded_image_is_left_out(read):
 @pytest.mark.parametrize("password", [None, ""])
 def test_pdf_is_read_by_page(read, password):
     document = read(pdf("Bleed the radiators", "", "Drain it", title="Boiler", password=password), "a.PDF")
-    assert document == ([("Page 1", "Bleed the radiators"), ("Page 3", "Drain it")], "Boiler", "")
+    assert document == ([("Page 1", "Bleed the radiators"), ("Page 3", "Drain it")], "Boiler", "", ())
 
 
 @pytest.mark.parametrize(
@@ -119,7 +155,7 @@ def test_pdf_is_read_by_page(read, password):
     [
         ("a.md", POLICY.encode("cp1252"), "save it as UTF-8"),
         ("a.txt", b"PK\3\4\0\0\0text", "binary"),
-        ("a.md", "---\ntitle: Refunds: the rules\n---\ntext", "front matter is not valid YAML"),
+        ("a.txt", "Привет".encode("utf-16-le"), "no BOM"),
         ("a.txt", b"x" * 10_000_001, "over 10 MB"),
         ("a.docx", b"", "convert it"),
         ("a.pdf", pdf("text")[:200], "damaged"),

@@ -150,3 +150,21 @@ async def test_sound_of_a_live_call_and_a_thought_are_not_attachments():
     ann, draft = User(InMemoryMemoryService()), PHOTO.model_copy(update={"thought": True})
     await ann.save(attach(turn(""), file(b"\0\0", "audio/pcm;rate=16000"), draft))
     assert await ann.listed() == []
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "mime_type", "is_read"),
+    [
+        ("blåbær", "cp1252", "text/plain; charset=windows-1252", True),
+        ("Привет", "utf-16", "text/plain", True),
+        ("blåbær", "cp1252", "text/plain", False),
+        ("Привет", "utf-16-le", "text/plain", False),
+        ("Привет, мир", "utf-16-be", "text/plain", False),
+        ("abcd", "ascii", "text/plain; charset=base64", False),
+    ],
+)
+async def test_text_is_read_as_it_is_declared_or_not_at_all(text, encoding, mime_type, is_read):
+    ann = User(InMemoryMemoryService())
+    await ann.save(attach(turn(""), types.Part.from_bytes(data=text.encode(encoding), mime_type=mime_type)))
+    [stored] = await ann.listed()
+    assert stored.endswith(f"]\n{text}" if is_read else ", unreadable]")

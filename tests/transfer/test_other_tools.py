@@ -1,7 +1,8 @@
-"""Moving in from mem0 and ChatGPT, and lines that name no app or user. The data is made up."""
+"""Moving in from other tools, and lines that name no app or user. The data is made up."""
 
 import io
 import json
+import zipfile
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -9,9 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adk_memory_ext import ImportReport, InMemoryMemoryService, InvalidInputError, MemoryFilter, SharedScope
+from adk_memory_ext.model import limits
 from adk_memory_ext.testing import FakeClock
 from adk_memory_ext.testing.actors import User, texts
-from adk_memory_ext.transfer.lines import read_lines
+from adk_memory_ext.transfer.lines import LineReader
 
 START = datetime(2025, 3, 1, 9, tzinfo=UTC).timestamp()
 
@@ -48,7 +50,6 @@ async def test_app_and_user_are_only_for_lines_that_lack_them(ann):
     "data",
     [
         {"messages": [{"role": "user", "content": "hunter two"}]},
-        [{"uuid": "1", "chat_messages": []}],
         {"results": ["hunter two"]},
         {"format": "other"},
         ["hunter two"],
@@ -128,6 +129,43 @@ async def test_messages_that_mem0_stored_whole_are_turns_and_not_facts(ann):
     assert texts(await ann.profile()) == ["Is vegan"]
     await ann.delete_memory(memory_id="m3")
     assert await imported(ann, data) == ImportReport(present=2, destroyed=1)
+
+
+async def test_mem0_from_typescript_keeps_its_users_dates_sessions_and_expiry(ann):
+    data = [
+        {
+            "id": "1",
+            "memory": "Is vegan",
+            "userId": "ann",
+            "createdAt": "2025-03-01T09:00:00Z",
+            "sessionId": "s",
+        },
+        {"id": "2", "memory": "Plays the oboe", "userId": "bob"},
+        {"id": "3", "memory": "Has a cold", "userId": "ann", "expirationDate": "2025-04-01"},
+    ]
+    assert await imported(ann, data) == ImportReport(stored=2, expired=1)
+    [entry] = await ann.list_memories()
+    assert (entry.timestamp[:10], entry.custom_metadata["session_id"]) == ("2025-03-01", "s")
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+async def test_what_mem0_replaced_is_not_current(ann, order):
+    later = [remembered("Lives in Lyon", replaced_by="m2"), remembered("Lives in Graz", "m2")]
+    reports = [await imported(ann, each) for each in order([[remembered("Lives in Lyon")], later])]
+    assert ImportReport(stored=1, replaced=1) in reports
+    assert await ann.listed() == ["Lives in Graz"]
+
+
+async def test_pages_that_are_lacking_and_memories_with_no_text_are_counted(ann):
+    first = {
+        "count": 3,
+        "next": "page 2",
+        "previous": None,
+        "results": [remembered("a"), remembered("", "m2")],
+    }
+    last = {"count": 3, "next": None, "previous": "page 1", "results": [remembered("c", "m3")]}
+    assert await imported(ann, first) == ImportReport(stored=1, empty=1, missing=1)
+    assert await imported(ann, [first, last]) == ImportReport(stored=1, present=1, empty=1)
 
 
 async def test_bad_mem0_memory_is_named_and_nothing_is_stored(ann):
@@ -216,6 +254,108 @@ async def test_chatgpt_needs_a_user(ann):
         await imported(ann, [BOAT], app_name="app")
 
 
+def by_claude(name, parent, sender, *blocks):
+    content = [{"type": kind, "text": text} for kind, text in blocks]
+    times = {"created_at": f"2025-03-01T09:00:0{name}.000000Z"}
+    return {
+        "uuid": name,
+        "parent_message_uuid": parent,
+        "sender": sender,
+        "text": "all",
+        "content": content,
+    } | times
+
+
+CLAUDE = {
+    "uuid": "boat",
+    "account": {"uuid": "a1"},
+    "chat_messages": [
+        by_claude("1", "root", "human", ("text", "My boat is Tern")),
+        by_claude("2", "1", "assistant", ("text", "A first try")),
+        by_claude("3", "1", "assistant", ("thinking", "hm"), ("tool_result", "9"), ("text", "Moor at Kiel.")),
+    ],
+}
+WEBUI = {
+    "id": "boat",
+    "user_id": "a1",
+    "chat": {
+        "history": {
+            "currentId": "3",
+            "messages": {
+                "1": {"parentId": None, "role": "user", "content": "My boat is Tern", "timestamp": START},
+                "2": {"parentId": "1", "role": "assistant", "content": "A first try", "timestamp": START + 9},
+                "3": {
+                    "parentId": "1",
+                    "role": "assistant",
+                    "content": "",
+                    "output": [
+                        {"type": "reasoning", "content": [{"type": "output_text", "text": "hm"}]},
+                        {"type": "message", "content": [{"type": "output_text", "text": "Moor at Kiel."}]},
+                    ],
+                },
+            },
+        }
+    },
+}
+
+
+@pytest.mark.parametrize("chat", [CLAUDE, WEBUI], ids=["claude", "open-webui"])
+async def test_other_chats_give_the_kept_branch_and_never_merge_people(ann, chat):
+    other = json.loads(json.dumps(chat).replace("a1", "a2"))
+    with pytest.raises(InvalidInputError, match="several people"):
+        await imported(ann, [chat, other])
+    assert await imported(ann, [chat]) == ImportReport(stored=2)
+    assert await ann.listed(session_id="boat") == ["Moor at Kiel.", "My boat is Tern"]
+    await imported(ann, [chat, other], app_name="app")
+    assert {each.user_id for each in await ann.service.stats()} == {"ann", "a1", "a2"}
+
+
+async def test_credentials_in_chats_are_masked(ann):
+    asked = message("assistant", "What is your password?", seconds=1)
+    await imported(ann, conversation("c", asked, message("user", "swordfish")))
+    assert await ann.listed() == ["[REDACTED]", "What is your password?"]
+
+
+def zipped(files, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", method) as archive:
+        for name, content in files.items():
+            archive.writestr(name, json.dumps(content))
+    return data.getvalue()
+
+
+async def test_zip_is_read_as_it_was_downloaded(ann, tmp_path):
+    parts = {
+        "export/conversations-000.json": [BOAT],
+        "export/conversations-001.json": [CLAUDE | {"uuid": "c"}],
+    }
+    others = {"chat.html": "", "shared_conversations.json": [{}], "__MACOSX/._conversations.json": ""}
+    (path := tmp_path / "export.zip").write_bytes(zipped(parts | others))
+    assert await ann.service.import_memories(path, **ann.scope) == ImportReport(stored=6)
+    without_chats = io.BytesIO(zipped({"users.json": [{}], "projects/1.json": {}}))
+    assert await ann.service.import_memories(without_chats, **ann.scope) == ImportReport()
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (zipped({"photo.png": ""}), "no conversations.json"),
+        (zipped({"conversations.json": [BOAT]})[:-30], "damaged"),
+        (zipped({"conversations.json": [BOAT]}, zipfile.ZIP_BZIP2), "unusual"),
+        (
+            zipped({"conversations-0.json": [BOAT], "conversations-1.json": [1]}),
+            "^conversations-1.json: line 1",
+        ),
+        (zipped({f"conversations-{n}.json": " " * 60_000 for n in range(2)}), "unpack to over"),
+    ],
+    ids=range(5),
+)
+async def test_zip_that_cannot_be_read_is_refused_whole(ann, monkeypatch, data, cause):
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 100_000)
+    with pytest.raises(InvalidInputError, match=cause):
+        await ann.service.import_memories(io.BytesIO(data), **ann.scope)
+    assert await ann.listed() == []
+
+
 def _places(value):
     for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
         yield value, key
@@ -229,12 +369,13 @@ def _places(value):
 )
 def test_any_damage_is_read_or_refused_without_the_value(data, damage):
     whole = remembered("a", metadata={"a": 1}, categories=["b"], expiration_date="2030-01-01", role="user")
-    values = json.loads(json.dumps(data.draw(st.sampled_from([BOAT, {"results": [whole]}]))))
+    values = json.loads(json.dumps(data.draw(st.sampled_from([BOAT, CLAUDE, WEBUI, {"results": [whole]}]))))
     places = list(_places(values))
     holder, key = places[data.draw(st.integers(0, len(places) - 1))]
     holder[key] = damage
+    reader = LineReader({"app_name": "a", "user_id": "u"}, zone=UTC, now=START, mask=True)
     try:
-        lines = list(read_lines([("line 1", values)], {"app_name": "a", "user_id": "u"}, now=START))
+        lines = list(reader.read([("line 1", values)]))
     except InvalidInputError as error:
         assert "hunter" not in str(error)
     else:

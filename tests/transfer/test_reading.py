@@ -17,6 +17,7 @@ from adk_memory_ext.model.times import EARLIEST, LATEST
 from adk_memory_ext.testing.actors import User
 from adk_memory_ext.transfer import reading
 from adk_memory_ext.transfer.fields import read_exact_time, write_time
+from adk_memory_ext.transfer.files import reading as opened
 from adk_memory_ext.transfer.reading import read_objects
 
 ANN = {"app_name": "app", "user_id": "ann"}
@@ -45,7 +46,8 @@ SAVED = {
 
 def trickle(data, size):
     stream = io.BytesIO(data)
-    return SimpleNamespace(read=lambda _: stream.read(size))
+    with opened(SimpleNamespace(read=lambda most: stream.read(min(most, size)))) as texts:
+        return [each for _, text in texts for each in read_objects(text)]
 
 
 def line(**fields):
@@ -55,7 +57,7 @@ def line(**fields):
 @pytest.mark.parametrize("size", [4, 7, 1 << 16])
 @pytest.mark.parametrize("form", SAVED)
 def test_file_is_read_however_it_was_saved_or_delivered(form, size):
-    assert [values for _, values in read_objects(trickle(SAVED[form], size))] == LINES
+    assert [values for _, values in trickle(SAVED[form], size)] == LINES
 
 
 _JSON = st.recursive(
@@ -67,8 +69,14 @@ _JSON = st.recursive(
 
 @given(st.lists(st.dictionaries(st.text(), _JSON, max_size=3), min_size=1, max_size=3), st.integers(4, 40))
 def test_any_objects_come_back_with_their_line_numbers(objects, size):
-    found = list(read_objects(trickle("\r\n".join(map(json.dumps, objects)).encode(), size)))
+    found = trickle("\r\n".join(map(json.dumps, objects)).encode(), size)
     assert found == [(f"line {number}", each) for number, each in enumerate(objects, 1)]
+    assert [each for _, each in trickle(json.dumps(objects, indent=1).encode(), size)] == objects
+
+
+def test_half_a_surrogate_pair_and_a_long_number_come_back():
+    objects = [{"title": "cut \ud83d", "other": "\ude00", "n": 10**30}]
+    assert trickle(json.dumps(objects).encode(), 7) == [("line 1 (item 1)", objects[0])]
 
 
 @pytest.mark.parametrize(
@@ -112,13 +120,13 @@ BAD = {
     "custom_metadata is not a JSON object": line(custom_metadata="hunter two"),
     "importance is not a whole number": line(custom_metadata={"importance": 9}),
     "line 1 has the same id": line(id="first", text="other"),
-    "NaN is not JSON": line(custom_metadata={"a": float("nan")}),
+    "it is not valid JSON": line(custom_metadata={"a": float("nan")}),
     "nested too deep": '{"a":' + "[" * 200_000,
-    "too many digits": '{"a":' + "9" * 5_000 + "}",
+    "is not valid JSON": '{"a":' + "9" * 5_000 + "}",
     "not valid JSON": "{'text': 'hunter two'}",
-    "not a JSON object": "hunter two",
+    "not a JSON object": '"hunter two"',
     "ends inside it": line()[:-5],
-    "no closing": "[" + line(),
+    "may be cut short": "[" + line(),
     r"\(item 2\): text is missing": f"[{line()}, {json.dumps(ANN)}]",
     "newer version": '{"format": "adk-memory-ext", "version": 2, "new": 1}',
     "not the header": '{"format": "other", "version": 1}',
@@ -156,13 +164,19 @@ def test_endless_line_is_refused_before_it_fills_memory(monkeypatch):
     monkeypatch.setattr(reading, "_OBJECT_CHARS", 1_000)
     pieces = itertools.chain(['{"text": "'], itertools.repeat("x" * 100))
     with pytest.raises(InvalidInputError, match="line 1: it is over 1000 characters"):
-        list(read_objects(SimpleNamespace(read=lambda _: next(pieces))))
+        list(read_objects(SimpleNamespace(readline=lambda _: next(pieces))))
 
 
 async def test_empty_file_is_refused_and_an_empty_array_is_not():
     with pytest.raises(InvalidInputError, match="empty"):
         await InMemoryMemoryService().import_memories(io.BytesIO(b"\n"))
     assert await InMemoryMemoryService().import_memories(io.BytesIO(b"[]")) == ImportReport()
+
+
+async def test_day_with_no_zone_is_that_day_in_the_services_zone():
+    ann = User(InMemoryMemoryService(timezone="America/Los_Angeles"))
+    await ann.service.import_memories(io.StringIO(line(timestamp="2025-07-01")))
+    assert [each.timestamp for each in await ann.list_memories()] == ["2025-07-01T07:00:00+00:00"]
 
 
 async def test_line_by_hand_may_have_numbers_for_ids_and_blanks_for_nothing():
