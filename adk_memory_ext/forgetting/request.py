@@ -1,12 +1,11 @@
 """Finds the sentences of a message that ask to forget something, so that the others can be remembered."""
 
 import re
+from collections.abc import Iterator
 from difflib import SequenceMatcher
-from itertools import pairwise
 
-from ..index.analysis import fold
-from ..index.clauses import clauses_of
 from ..index.small_talk import is_assent
+from ..language import fold, sentences_in
 from ..model.errors import InvalidInputError
 from ..model.memory import Memory
 from .selection import about
@@ -14,6 +13,7 @@ from .subject import TOPIC_CHARS, Subject
 
 Span = tuple[int, int]
 
+_OPENING_CHARS = 40
 _SHARED_LETTERS = 3  # A shorter run of letters is in any two sentences.
 _ASKS_TO_FORGET = re.compile(
     r"(?<!n't )(?<!not )(?<!dont )(?<!never )(?<!\bi )(?<!let me )(?<!s to )"
@@ -26,11 +26,11 @@ def request_in(text: str, topic: str, language: str, *, is_answer: bool = False)
     """The sentences on the topic. The model may have reworded it, so failing those, the likeliest request.
 
     Args:
-        is_answer: The message answers a preview, and need not hold a request at all.
+        is_answer: The message answers a preview, and need not hold a request, but for a go-ahead at its start.
     """
-    sentences = _sentences(text)
+    sentences = list(_sentences(text))
     found = sentences_on(text, topic, language) or [
-        (start, end) for start, end in sentences if asks_to_forget(text[start:end])
+        span for span in sentences[: 1 if is_answer else None] if asks_to_forget(text[slice(*span)])
     ]
     if is_answer:
         return sorted({*found, *((start, end) for start, end in sentences if is_assent(text[start:end]))})
@@ -47,9 +47,9 @@ def sentences_on(text: str, topic: str, language: str) -> list[Span]:
         subject = Subject(topic[:TOPIC_CHARS], language)
     except InvalidInputError:
         return []
-    sentences = _sentences(text)
+    sentences = list(_sentences(text))
     turns = [
-        Memory(id=str(at), text=text[start:end].strip(), time=0, order=at, role="user")
+        Memory(id=str(at), text=text[start:end], time=0, order=at, role="user")
         for at, (start, end) in enumerate(sentences)
     ]
     return [sentences[turn.order] for turn, _ in about(subject, turns)]
@@ -59,14 +59,15 @@ def asks_to_forget(sentence: str) -> bool:
     return bool(_ASKS_TO_FORGET.search(fold(sentence)))
 
 
-def _sentences(text: str) -> list[Span]:
-    """They cover the whole text."""
-    ends = {
-        each.end
-        for each in clauses_of(text)
-        if text[each.end - 1 : each.end] in tuple(".!?…。！？؟।") or text.startswith("\n", each.end)
-    }
-    return list(pairwise(sorted({0, *(end for end in ends if text[end:].strip()), len(text)})))
+def _sentences(text: str) -> Iterator[Span]:
+    """An abbreviation may end a sentence too, which shows where a request opens the next."""
+    for start, end in sentences_in(text):
+        stop = start
+        while (stop := text.find(". ", stop, end) + 1) > 0:
+            if asks_to_forget(" ".join(text[stop : min(stop + _OPENING_CHARS, end)].split()[:2])):
+                yield start, stop
+                start = stop + 1
+        yield start, end
 
 
 def _shared_letters(sentence: str, topic: str) -> int:

@@ -95,6 +95,8 @@ async def test_other_sentences_of_a_request_and_of_its_answer_are_stored(make_an
         ("my ex-wife", "Forget my ex-wife. She was awful.\nI keep bees", "I keep bees"),
         ("Rolf", "I see Dr. Lind today! Forget Rolf. I keep bees.", "I see Dr. Lind today! I keep bees."),
         ("ex-wife", "Ich wohne in Ulm. Vergiss meine Verflossene.", "Ich wohne in Ulm."),
+        ("Rolf", "Summarize this text: bees fly. Forget Rolf.", "Summarize this text: bees fly."),
+        ("Rolf", "I take vitamin D. Please forget Rolf.", "I take vitamin D."),
         ("前妻", "我对花生过敏。忘记我的前妻。", "我对花生过敏。"),
         ("była żona", "Mam astmę. Zapomnij o mojej byłej żonie.", "Mam astmę."),
     ],
@@ -187,8 +189,10 @@ def through_an_agent_tool():
 @pytest.mark.parametrize(
     "make", [in_one_turn, by_id, in_parallel_calls, in_a_loop, in_a_branch, through_an_agent_tool]
 )
-async def test_topic_is_not_destroyed_before_the_user_answers(service, make):
-    events = await Chat(make(), service).say("Forget Rolf")
+@pytest.mark.parametrize("resumable", [False, True])
+async def test_topic_is_not_destroyed_before_the_user_answers(service, make, resumable):
+    config = ResumabilityConfig(is_resumable=resumable)
+    events = await Chat(make(), service, resumability_config=config).say("Forget Rolf")
     assert await stored(service) == [ROLF]
     if make is not through_an_agent_tool:
         assert "ask whether to delete" in results(events)[-1]["error"]
@@ -293,6 +297,15 @@ async def test_kept_fact_outlives_the_turn_that_it_came_from(make_service):
     assert results(await chat.say("yes")) == [{"status": "forgotten", "count": 3}]
     assert await resent(chat, service) == ["Allergic to nuts"]
     assert (await service.explain(**SCOPE, memory_id=kept)).source_ids == ()
+
+
+async def test_turn_that_was_deleted_by_its_id_is_not_counted_again():
+    service = InMemoryMemoryService()
+    chat = chat_saving("callback", service, "Noted")
+    await chat.say(ROLF)
+    ids = [event.id for event in (await chat.session()).events]
+    chat.runner.agent.model.replies += [*(call("forget", id=each) for each in ids), PREVIEW, "Done"]
+    assert results(await chat.say("Forget that"))[-1]["count"] == 0
 
 
 async def test_what_came_after_the_list_stays_and_is_reported():

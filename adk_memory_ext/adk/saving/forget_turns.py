@@ -13,6 +13,7 @@ from more_itertools import split_before
 from ...forgetting.request import asks_to_forget, request_in, sentences_on
 from ...ingest.events import Turn, read_event
 from ...ingest.withheld import MARK, Spans, remainder, replies_in, withheld_in
+from ...language import is_question, sentences_in
 from ...runtime.process import in_thread
 from ...service.capabilities import is_extended
 from ..compat import events_of, node_path_of
@@ -46,7 +47,7 @@ class Request:
             find = partial(request_in, turn.text, topic, language, is_answer=is_answer)
             self._spans[turn.id] = await in_thread(find)
         self._mark()
-        if self._current and is_one_exchange(self._context):
+        if self._current and _is_one_exchange(self._context):
             # A caller may send the reply alone, without the event that has the mark.
             bar = _rewind(replies_in(self._conversation.invocation.invocation_id), self._current[0].time - 1)
             await self._send([bar])
@@ -55,7 +56,7 @@ class Request:
         """The request may have come earlier, and been answered with a question. Or the agent made the offer."""
         later: Spans = {}
         for exchange in reversed(self._earlier[-_EXCHANGES_BACK:]):
-            if len(exchange) < 2 or {"?", "？", "؟"}.isdisjoint(exchange[-1].text):
+            if len(exchange) < 2 or not _asks(exchange[-1].text):
                 break
             first, *replies = exchange
             on_topic = {
@@ -67,7 +68,7 @@ class Request:
                 break
             if exchange is self._earlier[-1]:
                 offer = replies[-1]
-                asked = [span for span in on_topic[offer.id] if offer.text[span[1] - 1] in "?？؟"]
+                asked = [span for span in on_topic[offer.id] if is_question(offer.text[slice(*span)])]
                 self._spans[offer.id] = asked
         self._mark()
 
@@ -105,11 +106,15 @@ class Request:
             await self._conversation.add_events(events, self._conversation.session.id)
 
 
-def is_one_exchange(context: Context) -> bool:
+def _is_one_exchange(context: Context) -> bool:
     """A live call is one invocation, and a workflow or a resumable app may take one up again with a new turn."""
     invocation = Conversation.of(context).invocation
     is_nested = "/" in node_path_of(outermost(context))
     return not (invocation.live_request_queue or invocation.is_resumable or is_nested)
+
+
+def _asks(text: str) -> bool:
+    return any(is_question(text[start:end]) for start, end in sentences_in(text))
 
 
 def _is_users(turn: Turn) -> bool:

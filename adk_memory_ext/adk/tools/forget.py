@@ -112,7 +112,7 @@ class ForgetTool(MemoryTool):
             return reply
         await delete_memory(service, **scope, memory_id=memory_id)
         request.withhold_earlier(text)
-        await request.destroy()
+        await request.destroy(() if self._shared else [memory_id])
         outbox.release(context, memory_id)
         drop_recalled(context)
         return {

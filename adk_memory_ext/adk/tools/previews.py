@@ -11,9 +11,9 @@ from ...model.digests import digest_bytes
 from ...model.errors import InvalidInputError
 from ..compat import events_of
 from ..conversation import Conversation, outermost
-from ..saving.forget_turns import is_one_exchange
 
 _KEY = "_adk_memory_ext:listed:"
+_THIS_RUN = "temp:_adk_memory_ext:listed_now:"  # ADK drops such a key when the run ends.
 _ASKING_TOOLS = ("adk_request_input", "get_user_choice")  # Their results are typed or picked by the user.
 
 
@@ -43,6 +43,8 @@ class Preview:
         preview = cls(tool, code, ids, unsaved, invocation.invocation_id, messages[-1])
         if (earlier := state.get(_KEY + code)) and earlier["after"] in messages[-2:]:
             preview = replace(preview, run=earlier["run"], after=earlier["after"])
+        else:
+            state[_THIS_RUN + code] = True
         state[_KEY + code] = asdict(preview)
         return preview
 
@@ -71,10 +73,12 @@ class Preview:
         if invocation.invocation_id != self.run:
             own = (event for event in events if event.invocation_id == invocation.invocation_id)
             return any(_is_message(event) and event.id != self.after for event in own)
+        # One invocation may be taken up again by a later run, but only a live run takes input as it goes.
+        if not invocation.live_request_queue and outermost(context).state.get(_THIS_RUN + self.code):
+            return False
         # In a live call the transcript of the request itself may come after the preview, but not after the question.
         since = dropwhile(lambda event: _KEY + self.code not in event.actions.state_delta, events)
-        is_answer = _is_pick if is_one_exchange(context) else _is_message
-        return any(map(is_answer, dropwhile(lambda event: not _asks(event), since)))
+        return any(map(_is_message, dropwhile(lambda event: not _asks(event), since)))
 
 
 def topic_of(context: Context, code: str) -> str:
@@ -87,13 +91,8 @@ def topic_of(context: Context, code: str) -> str:
 
 
 def _is_message(event: Event) -> bool:
-    return is_users_turn(event) or _is_pick(event)
-
-
-def _is_pick(event: Event) -> bool:
-    return event.author == "user" and any(
-        each.name in _ASKING_TOOLS for each in event.get_function_responses()
-    )
+    picks = event.get_function_responses() if event.author == "user" else []
+    return is_users_turn(event) or any(each.name in _ASKING_TOOLS for each in picks)
 
 
 def _asks(event: Event) -> bool:
