@@ -93,11 +93,17 @@ def _assigned(text: str, label: Label) -> list[Found]:
 def _told(text: str, label: Label, next_label: int) -> list[Found]:
     """The values further on in the label's clause."""
     found: list[Found] = []
-    is_linked, is_stated = True, False
+    is_linked, is_stated, is_described = True, False, False
     sign = _ASSIGNMENT.match(text, label.end)
     after = list(islice(pieces(text, sign.end() if sign else label.end), _REACH))
     if len(after) > 1 and after[0].text == "," and after[1].is_in("copulas"):
         del after[0]
+    if not after:
+        return []
+    # Whether the words after the label say which one is meant, so that a colon after them is still its own.
+    is_qualified = after[0].is_unspaced or after[0].is_in("fillers", "links")
+    if not sign and after[0].start == label.end and not is_unspaced(text[label.end - 1]):
+        is_linked = False  # The label is part of a longer name.
     for number, piece in enumerate(after):
         if is_stated and label.kind == "phrases" and (phrase := _phrase(text, piece.start)):
             return phrase
@@ -109,10 +115,12 @@ def _told(text: str, label: Label, next_label: int) -> list[Found]:
             is_linked = is_stated = True
         elif piece.is_in("stops", "subjects") or (piece.start >= next_label and not found):
             break
-        elif piece.is_in("links") or piece.text in _SIGNS or text.startswith(":", piece.end):
-            is_linked = True
+        elif piece.text in _SIGNS or (text.startswith(":", piece.end) and not piece.is_in("links")):
+            is_linked = is_qualified or is_stated or not number
+        elif piece.is_in("links"):
+            is_linked = not is_described
         elif not (number and (piece.is_in("fillers") or piece.text == "\n")):
-            is_linked = is_stated = False
+            is_linked, is_stated, is_described = False, False, is_described or is_stated
         if piece.ends_clause and not (is_stated and not text.startswith((".", "?"), piece.end)):
             break
     return found
@@ -197,7 +205,7 @@ def _fits(piece: Piece, kind: str, *, is_assigned: bool = False) -> bool:
     if kind in _DIGITS:
         return value.rstrip("!").isdigit() and len(value) in _DIGITS[kind]
     has_digit, has_symbol = _has_digit(value), not set("!@#$%^&*+?~").isdisjoint(value.rstrip("!?"))
-    if not (has_digit or has_symbol) or piece.is_unspaced or " " in value:
+    if not (has_digit or has_symbol) or piece.is_unspaced or " " in value or piece.is_in("ordinary"):
         return False
     if is_stand_in(value) or _is_address(value) or (not piece.is_quoted and _is_code(value)):
         return False
@@ -235,7 +243,10 @@ def _is_code(value: str) -> bool:
     """A call, a look-up or a variable's name."""
     name, bracket, _ = value.replace("[", "(").partition("(")
     is_name = all(part.isidentifier() for part in name.split("."))
-    return is_name and not _has_digit(name.partition(".")[0]) and bool(bracket or "." in name or "_" in name)
+    is_compound = "." in name or "_" in name
+    if _has_digit(name.partition(".")[0]):
+        return is_name and bool(bracket) and is_compound
+    return is_name and (bool(bracket) or is_compound)
 
 
 def _is_address(value: str) -> bool:

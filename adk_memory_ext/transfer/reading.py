@@ -36,7 +36,7 @@ def read_objects(stream: IO[str]) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _whole_object(line: str) -> dict[str, Any] | None:
-    """An export has one object a line, which this reads twenty times as fast as `_streamed` would."""
+    """An export has one object a line, which this reads four times as fast as `_streamed` would."""
     with suppress(ValueError, RecursionError):
         if line.startswith("{"):
             return dict(json.loads(line.rstrip(", \t\r\n"), object_pairs_hook=_unique, parse_constant=int))

@@ -75,7 +75,14 @@ OPENAI_KEY=⟦a1b2c3d4e5f6a7b8c9d0e1f2⟧
 login: {"user": "ann", "clientSecret": "⟦abc⟧", "pin": ⟦4821⟧}
 read: {"text": "A=1\nDB_PASSWORD=⟦swordfish⟧\nB=2\n⟦ghp_c3c3c3c3c3c3c3c3c3c3c3⟧"}
 get: {"body": "{\"password\": \"⟦swordfish⟧\"}"}
+the password for the guest wifi: ⟦tulip77⟧
+My password was changed to ⟦Kx9!vb22⟧
+my password is ⟦summer_2024⟧
 I forgot my password again
+The password was sent to user42 and is kept in 1Password
+| [password] | Plan: basic2024 |
+call_ab4PwGy7W0jlK6p
+password = argon2.hash_password(password.encode())
 I forgot my password and my booking code is ABC123
 I reset my password. The booking code is X7K9QP.
 Fixed in commit 3f2a9c1d8e7b6a5f4e3d2c1b0a9f8e7d6c5b4a39
