@@ -82,10 +82,10 @@ def _assigned(text: str, label: Label) -> list[Found]:
     if label.kind == "keys" and not is_compound and is_quantity_or_asset(value.text):
         return []
     is_setting = sign[0] == "=" and value.start == sign.end()
+    # A password may have underscores too, where the sign is not that of a statement.
+    is_variable = _is_code(value.text) and not (value.text.isidentifier() and (is_setting or ":" in sign[0]))
     is_field = value.ends_clause and (label.kind in _PLAIN or is_compound) and not value.is_unspaced
-    if value.is_quoted or (
-        (is_setting or is_field) and not _is_code(value.text) and not _is_address(value.text)
-    ):
+    if value.is_quoted or ((is_setting or is_field) and not is_variable and not _is_address(value.text)):
         return [_found(text, value, may_echo=label.kind in _PLAIN and not is_setting)]
     return []
 
@@ -113,6 +113,8 @@ def _told(text: str, label: Label, next_label: int) -> list[Found]:
             is_linked = is_stated = False
         elif piece.is_in("copulas") and not piece.is_in("stops", "subjects"):
             is_linked = is_stated = True
+        elif is_described and number == 2 and piece.is_in("stops"):
+            is_linked = True  # The label was the second of a pair, and so is its value.
         elif piece.is_in("stops", "subjects") or (piece.start >= next_label and not found):
             break
         elif piece.text in _SIGNS or (text.startswith(":", piece.end) and not piece.is_in("links")):

@@ -78,6 +78,9 @@ get: {"body": "{\"password\": \"⟦swordfish⟧\"}"}
 the password for the guest wifi: ⟦tulip77⟧
 My password was changed to ⟦Kx9!vb22⟧
 my password is ⟦summer_2024⟧
+DB_PASSWORD=⟦blue_tiger⟧
+My username and password are ann and ⟦hunter2⟧
+connect(password=db_password)
 I forgot my password again
 The password was sent to user42 and is kept in 1Password
 | [password] | Plan: basic2024 |
