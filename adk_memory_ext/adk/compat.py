@@ -67,6 +67,11 @@ def events_of(invocation: InvocationContext) -> list[Event]:
     ]
 
 
+def is_memory_bank(service: BaseMemoryService) -> bool:
+    """Importing the class would load its SDK on some releases."""
+    return any(each.__name__ == "VertexAiMemoryBankService" for each in type(service).__mro__)
+
+
 def insert_transient(request: LlmRequest, index: int, content: types.Content) -> None:
     """Inserts a message, and tells an ADK that asks that no prompt cache should hold it."""
     request.contents.insert(index, content)

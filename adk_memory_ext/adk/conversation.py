@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 from google.adk.agents.context import Context
 from google.adk.agents.invocation_context import InvocationContext
 from google.adk.events.event import Event
+from google.adk.events.event_actions import EventActions
 from google.adk.memory.base_memory_service import BaseMemoryService
 from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.sessions.session import Session
@@ -24,9 +26,11 @@ from ..model.results import SearchHit
 from ..model.times import system_clock
 from ..search.budget import DEFAULT_RESULTS, checked_query
 from ..service.capabilities import is_extended
-from .compat import caller_of, invocation_of
+from .compat import caller_of, invocation_of, is_memory_bank, node_path_of
 
 logger = logging.getLogger(__name__)
+
+_INGEST_KEYS = frozenset({"force_flush", "generation_trigger_config", "stream_id"})
 
 
 def outermost(context: Context) -> Context:
@@ -56,6 +60,10 @@ class Conversation:
     @property
     def session(self) -> Session:
         return self.invocation.session
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.session.app_name, self.session.user_id, self.session.id
 
     @property
     def controls(self) -> Controls:
@@ -98,6 +106,9 @@ class Conversation:
         self, events: Sequence[Event], session_id: str, metadata: Mapping[str, object] | None = None
     ) -> bool:
         """Returns whether the service takes events. One that does not takes only whole sessions."""
+        if is_memory_bank(self.service) and _INGEST_KEYS.isdisjoint(metadata or ()):
+            # This selects the route that ADK awaits. On the other, a failure is lost in a background task.
+            metadata = {"wait_for_completion": False, **(metadata or {})}
         try:
             await self.service.add_events_to_memory(
                 app_name=self.session.app_name,
@@ -123,6 +134,18 @@ class Conversation:
             if not await self.add_events([event], event.id):
                 session = Session(id=event.id, app_name=app_name, user_id=user_id, events=[event])
                 await self.service.add_session_to_memory(session)
+
+    async def change_state(self, changes: dict[str, Any], context: Context | None) -> None:
+        """Changes the session's state at the end of a run. `context` is the callback's, if there is one."""
+        invocation = self.invocation
+        if context and (invocation.branch or "/" in node_path_of(context)):
+            # Other agents may be running, and only the runner can put their events and this one in order.
+            context.state.update(changes)
+            return
+        # A plugin's last hooks have no context, and a callback's would yield one more, empty, final response.
+        actions = EventActions(state_delta=changes)
+        event = Event(invocation_id=invocation.invocation_id, author="user", actions=actions)
+        await invocation.session_service.append_event(self.session, event)
 
 
 def as_memory(entry: MemoryEntry) -> Memory:

@@ -19,6 +19,7 @@ from .compat import CALLS_AFTER_RUN, REPORTS_EVERY_END, invocation_of
 from .recall.preload import PreloadMemoryTool
 from .recall.run_state import ShownRecorder
 from .saving.callback import SaveToMemory, is_cancelled
+from .saving.companion import Companion
 from .saving.outgoing import EventFilter, Redact
 
 logger = logging.getLogger(__name__)
@@ -85,28 +86,30 @@ class MemoryPlugin(BasePlugin):
         if is_due:
             # The event is not in the session yet, and a later plugin may still rewrite it.
             plugins = invocation_context.plugin_manager.plugins
-            is_final = [each for each in plugins if not isinstance(each, ShownRecorder)][-1] is self
-            await self._saver._save(invocation_context, distill=False, coming=[event] if is_final else [])
+            is_final = [each for each in plugins if not isinstance(each, ShownRecorder | Companion)][
+                -1
+            ] is self
+            await self._saver.save(invocation_context, distill=False, coming=[event] if is_final else [])
 
     async def after_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
         if not REPORTS_EVERY_END and (task := asyncio.current_task()):
             task.remove_done_callback(_warn_if_cancelled)
         # This is the only hook that a cancelled run reaches.
         if is_cancelled() or not CALLS_AFTER_RUN:
-            await self._saver._save(invocation_of(callback_context), distill=not is_cancelled())
+            await self._saver.save(invocation_of(callback_context), distill=not is_cancelled())
 
     async def on_model_error_callback(self, *, callback_context: Context, **_: Any) -> None:
         if not REPORTS_EVERY_END:
-            await self._saver._save(invocation_of(callback_context), distill=False)
+            await self._saver.save(invocation_of(callback_context), distill=False)
 
     async def on_tool_error_callback(self, *, tool_context: Context, **_: Any) -> None:
         await self.on_model_error_callback(callback_context=tool_context)
 
     async def after_run_callback(self, *, invocation_context: InvocationContext) -> None:
-        await self._saver._save(invocation_context, distill=True)
+        await self._saver.save(invocation_context, distill=True)
 
     async def on_run_error_callback(self, *, invocation_context: InvocationContext, error: Exception) -> None:
-        await self._saver._save(invocation_context, distill=False)
+        await self._saver.save(invocation_context, distill=False)
 
 
 def _lacks_preload(agent: object) -> bool:

@@ -2,19 +2,23 @@
 
 import json
 import sqlite3
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from google.adk.events.event import Event
+from google.adk.events.event_actions import EventActions
 
 from ..backends.stores.sqlite import split_location
+from ..ingest.controls import KEYS, stamped
 from ..model.errors import BackendError, ConfigurationError, InvalidInputError
 from ..runtime.timeouts import DEFAULT_TIMEOUT
 
 Query = Callable[[str, Mapping[str, str]], Awaitable[Sequence[Any]]]
 
+_ELSEWHERE = "adk_memory_ext:elsewhere"
 _EVALUATION = "___eval___session___"
 """How the sessions that `adk web` makes for evaluations begin."""
 
@@ -26,9 +30,11 @@ class SessionKey(NamedTuple):
 
 
 class SessionDatabase:
-    def __init__(self, query: Query, *, tiebreak: str) -> None:
+    def __init__(self, query: Query, *, tiebreak: str, text_type: str) -> None:
         self._query = query
         self._tiebreak = tiebreak
+        self._text_type = text_type
+        self._switches: dict[str, Sequence[Any]] = {}
 
     async def keys(self, app_name: str | None, user_id: str | None) -> list[SessionKey]:
         """Oldest first."""
@@ -41,16 +47,65 @@ class SessionDatabase:
         return [key for key in keys if not key.session_id.startswith(_EVALUATION)]
 
     async def events(self, key: SessionKey) -> list[Event]:
+        """A session's events, each stamped with the `memory_mode` that held for it."""
         where = " AND ".join(f"{name} = :{name}" for name in key._fields)
         statement = f"SELECT event_data FROM events WHERE {where} ORDER BY timestamp, {self._tiebreak}"
         rows = await self._query(statement, key._asdict())
         try:
-            return [
+            events = [
                 Event.model_validate_json(data if isinstance(data, str) else json.dumps(data))
                 for (data,) in rows
             ]
+            others, state = await self._set_elsewhere(key), await self._state(key)
         except (ValueError, TypeError):
             raise InvalidInputError("it has an event that this release of ADK cannot read") from None
+        merged, run = [], None
+        for event in events:
+            # A run sees what was set before it began.
+            while others and event.invocation_id != run and others[0].timestamp <= event.timestamp:
+                merged.append(others.popleft())
+            merged.append(event)
+            run = event.invocation_id
+        return [each for each in stamped([*merged, *others], state) if each.invocation_id != _ELSEWHERE]
+
+    async def _state(self, key: SessionKey) -> dict[str, Any]:
+        state = {}
+        for prefix, source in (
+            ("app:", "app_states WHERE app_name = :app_name"),
+            ("user:", "user_states WHERE app_name = :app_name AND user_id = :user_id"),
+            ("", "sessions WHERE app_name = :app_name AND user_id = :user_id AND id = :session_id"),
+        ):
+            for (data,) in await self._query(f"SELECT state FROM {source}", key._asdict()):
+                state |= {prefix + name: value for name, value in _loaded(data).items()}
+        return state
+
+    async def _set_elsewhere(self, key: SessionKey) -> deque[Event]:
+        """What other sessions did to the `user:` and `app:` keys that hold for this one, oldest first."""
+        if key.app_name not in self._switches:
+            statement = (
+                "SELECT user_id, session_id, event_data FROM events WHERE app_name = :app_name"
+                f" AND CAST(event_data AS {self._text_type}) LIKE :pattern ORDER BY timestamp, {self._tiebreak}"
+            )
+            rows = await self._query(statement, {"app_name": key.app_name, "pattern": "%:memory_%"})
+            self._switches[key.app_name] = [(user, session, _loaded(data)) for user, session, data in rows]
+        events: deque[Event] = deque()
+        for user_id, session_id, event in self._switches[key.app_name]:
+            prefixes = ("app:", "user:") if user_id == key.user_id else ("app:",)
+            delta = (event.get("actions") or {}).get("state_delta") or {}
+            change = {name: delta[name] for name in KEYS & delta.keys() if name.startswith(prefixes)}
+            if change and (user_id, session_id) != key[1:]:
+                actions = EventActions(state_delta=change)
+                events.append(
+                    Event(
+                        author="user", invocation_id=_ELSEWHERE, timestamp=event["timestamp"], actions=actions
+                    )
+                )
+        return events
+
+
+def _loaded(data: Any) -> dict[str, Any]:
+    """Some drivers parse a JSON column, and some do not."""
+    return dict((json.loads(data) if isinstance(data, str) else data) or {})
 
 
 @asynccontextmanager
@@ -63,7 +118,8 @@ async def open_sessions(location: str) -> AsyncIterator[SessionDatabase]:
                 if "actions" in columns
                 else "SESSIONS is not an ADK session database; pass one, such as my_agent/.adk/session.db"
             )
-        yield SessionDatabase(query, tiebreak="rowid" if is_file else "id")
+        text_type = "CHAR" if location.startswith(("mysql", "mariadb")) else "TEXT"
+        yield SessionDatabase(query, tiebreak="rowid" if is_file else "id", text_type=text_type)
 
 
 @asynccontextmanager

@@ -86,13 +86,17 @@ def controls_of(events: Sequence[Event], state: State | None = None) -> list[Con
 
 def stamped(events: Sequence[Event], state: State) -> list[Event]:
     """The events, each carrying what held for it, so that they can be read apart from their session."""
-    controls = controls_of(events, state)
-    if set(controls) <= {Controls()}:
+    if KEYS.isdisjoint(state) and not _changes(events, state):
         return list(events)
     return [
         event.model_copy(update={"custom_metadata": {**(event.custom_metadata or {}), _STAMP: each}})
-        for event, each in zip(events, controls, strict=True)
+        for event, each in zip(events, controls_of(events, state), strict=True)
     ]
+
+
+def may_save(event: Event) -> bool:
+    """For an event that has been through `stamped`."""
+    return bool((event.custom_metadata or {}).get(_STAMP, Controls()).saves)
 
 
 def stamp_of(event: Event) -> dict[str, Any] | None:
@@ -115,9 +119,15 @@ def newly_seen(state: State, invocation_id: str, unsaved_since: str) -> dict[str
     was_on, is_on = controls_in(known).saves, controls_in(state).saves
     if is_on and not was_on and seen[-1][0] == invocation_id:
         return {}  # A note covers a whole run, and this one began in private.
-    wide = {key: new.pop(key) for key in _MODE[1:] if key in new and was_on and not is_on}
-    notes = [[run, values] for run, values in ((unsaved_since, wide), (invocation_id, new)) if values]
-    return {SEEN_KEY: [*seen, *notes]}
+    wide = {key: new[key] for key in _MODE[1:] if key in new}
+    if wide and was_on and not is_on and unsaved_since != invocation_id:
+        seen = [*seen, [unsaved_since, wide]]
+    return {SEEN_KEY: [*seen, [invocation_id, new]]}
+
+
+def _is_first_callback(message: Event, event: Event) -> bool:
+    is_message = message.author == "user" and message.invocation_id == event.invocation_id
+    return is_message and event.author != "user" and not event.content
 
 
 def _changes(events: Sequence[Event], state: State) -> dict[int, dict[str, Any]]:
@@ -128,7 +138,9 @@ def _changes(events: Sequence[Event], state: State) -> dict[int, dict[str, Any]]
         if delta := event.actions.state_delta:
             seen = delta.get(SEEN_KEY, seen)
             if change := {key: delta[key] for key in KEYS & delta.keys()}:
-                own[place] = change
+                # What a before-agent callback sets holds for the message that it has just been shown.
+                at = place - 1 if place and _is_first_callback(events[place - 1], event) else place
+                own[at] = own.get(at, {}) | change
     seen = state.get(SEEN_KEY, seen) or []
     if not own and not seen:
         return {}

@@ -134,7 +134,8 @@ def _draft_entry(
     said = parse_moment("timestamp", entry.timestamp) if entry.timestamp else None
     waited = entry.custom_metadata.get(MADE_AT)
     made_at = parse_moment(MADE_AT, waited) if waited else None
-    now = made_at or now
+    if made_at is not None:
+        now, said = made_at, None if said == made_at else said  # The call's time is not one that it gave.
     memory = Memory(
         id=name or content_id(text, author, said, fields.get("namespace"), fields.get("key")),
         identity="id" if name else "content",

@@ -168,11 +168,6 @@ def without_requests(events: Sequence[Event]) -> list[Event]:
     return left
 
 
-def forgetting_ids(events: Sequence[Event]) -> set[str]:
-    """The ids of the events that `without_requests` empties or cuts."""
-    return {old.id for old, new in zip(events, without_requests(events), strict=True) if old != new}
-
-
 def is_users_turn(event: Event) -> bool:
     return not event.partial and (turn := read_event(event)) is not None and turn.author == "user"
 

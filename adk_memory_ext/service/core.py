@@ -23,6 +23,7 @@ from ..model.filter import MemoryFilter, checked_filter
 from ..model.results import AddResult, Explanation, ImportReport, Progress, ScopeStats, SearchHit
 from ..model.scope import Scope, SharedScope, check_name, checked_id, checked_ids, scope_of
 from ..records.scan import Consumer, scan_store
+from ..runtime import backlog
 from ..runtime.process import in_thread
 from ..runtime.tracing import record_retrieved, span
 from ..search.budget import checked_query
@@ -236,6 +237,7 @@ class MemoryService(ExtendedMemoryService):
         self, *, app_name: str, user_id: str | SharedScope, topic: str
     ) -> list[MemoryEntry]:
         """Returns all that is about a topic, hidden versions too, for `delete_memories`. Nothing is changed."""
+        await backlog.deliver(self)  # Or a save that waits would bring the topic back.
         return await preview_stored(
             self._database, self._vectors, await self._enter(app_name, user_id), topic
         )
@@ -333,7 +335,8 @@ class MemoryService(ExtendedMemoryService):
         return await self._database.read("", self._upkeep.stats)
 
     async def close(self) -> None:
-        """Releases connections and caches. A later call opens new ones."""
+        """Delivers the saves that wait, and releases connections and caches. A later call opens new ones."""
+        await backlog.drain(self)
         if self._vectors:
             await self._vectors.close()
         self._searcher.cache.take()

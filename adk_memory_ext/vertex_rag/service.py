@@ -24,6 +24,7 @@ from ..model.memory import Memory
 from ..model.results import AddResult, SearchHit
 from ..model.scope import SharedScope, check_name, checked_id, checked_ids, scope_of
 from ..model.times import Clock, system_clock
+from ..runtime import backlog
 from ..runtime.process import PerProcess
 from ..runtime.timeouts import Allowance
 from ..runtime.tracing import record_retrieved, record_written, span
@@ -307,7 +308,8 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         return count
 
     async def close(self) -> None:
-        """Releases connections and caches. A later call opens new ones, and lists the corpus again."""
+        """Delivers the saves that wait, and releases connections and caches. A later call lists the corpus again."""
+        await backlog.drain(self)
         self._listing.take()
         self._corpus.close()
 

@@ -38,6 +38,7 @@ class Bank(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.requests, self.memories, self.lose_reply, self.refusal = [], {}, False, None
+        self.is_down = False
 
     def sent(self, method):
         return [body for name, body in self.requests if name == method]
@@ -45,6 +46,8 @@ class Bank(ThreadingHTTPServer):
     def answer(self, path, body):
         method = path.partition("?")[0].rpartition("/")[2].partition(":")[2] or "create"
         self.requests.append((method, body))
+        if self.is_down:
+            return 403, {"error": {"code": 403, "message": "Not now"}}
         if method == "retrieve":
             own = [memory for memory in self.memories.values() if memory["scope"] == body["scope"]]
             return 200, {"retrievedMemories": [{"memory": memory} for memory in own[:3]]}
@@ -181,26 +184,36 @@ async def test_totals_and_topics_are_refused_with_the_reason(service):
     assert "cannot list" in total["error"] and "cannot list" in preview["error"]
 
 
-async def test_each_save_ingests_only_its_new_turns_and_no_tool_traffic(bank, service):
+async def test_each_save_sends_only_its_new_turns_and_no_tool_traffic(bank, service):
     root = agent(
         call("load_memory", query="x"), "A", "B", tools=[load_memory], after_agent_callback=save_to_memory
     )
     chat = Chat(root, service)
     await say(chat, "one")
     await say(chat, "two")
-    assert [turns(body) for body in bank.sent("ingestEvents")] == [
+    assert [turns(body) for body in bank.sent("generate")] == [
         [[{"text": "one"}], [{"text": "A"}]],
         [[{"text": "two"}], [{"text": "B"}]],
     ]
 
 
-async def test_save_can_force_a_flush_or_wait_for_its_request(bank, service):
-    for metadata in ({"force_flush": True}, {"wait_for_completion": False}):
-        await say(
-            Chat(agent("A", after_agent_callback=SaveToMemory(custom_metadata=metadata)), service), "one"
-        )
-    assert bank.sent("ingestEvents")[0]["forceFlush"] is True
-    assert turns(bank.sent("generate")[0]) == [[{"text": "one"}], [{"text": "A"}]]
+async def test_key_of_the_ingest_api_selects_it(bank, service):
+    saver = SaveToMemory(custom_metadata={"force_flush": True})
+    await say(Chat(agent("A", after_agent_callback=saver), service), "one")
+    assert bank.sent("ingestEvents")[0]["forceFlush"] is True and not bank.sent("generate")
+
+
+async def test_failed_save_is_noticed_and_goes_with_another_sessions_without_what_was_rewound(bank, service):
+    chat = Chat(agent("A", "B", "C", after_agent_callback=save_to_memory), service)
+    bank.is_down = True
+    await chat.say("one")
+    await chat.rewind(await chat.say("two"))
+    bank.is_down, bank.requests = False, []
+    await chat.say("three", session="s2")
+    assert [turns(body) for body in bank.sent("generate")] == [
+        [[{"text": "one"}], [{"text": "A"}]],
+        [[{"text": "three"}], [{"text": "C"}]],
+    ]
 
 
 async def test_transcript_ttl_is_only_a_revision_ttl_and_the_log_says_so(bank, service, caplog):

@@ -1,28 +1,29 @@
-"""Writes records. Those whose write failed wait in session state until a save delivers them."""
+"""Writes records. Those whose write failed wait, in session state and in this process, until a save delivers them."""
 
 import asyncio
 import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from itertools import compress
 from typing import Any
 
 from google.adk.agents.context import Context
-from google.adk.events.event import Event
-from google.adk.events.event_actions import EventActions
 from google.adk.memory.base_memory_service import BaseMemoryService
 from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.sessions.session import Session
 from google.genai import errors, types
 
+from ...ingest.metadata import MADE_AT
 from ...ingest.text import spoken_text
 from ...model.errors import InvalidInputError, MemoryNotFoundError
 from ...model.filter import MemoryFilter
 from ...model.scope import SharedScope
 from ...model.times import parse_duration, parse_moment, system_clock
+from ...runtime import backlog
 from ...service.capabilities import is_extended, supports
-from ..compat import node_path_of
 from ..conversation import Conversation, outermost
-from ..failures import report
+from ..failures import report, reported
+from ..saving.companion import Companion
 
 # One key a record, so that parallel tool calls do not overwrite each other's.
 _PREFIX = "_adk_memory_ext:waiting:"
@@ -75,11 +76,11 @@ async def stored_record(
 
 def hold(context: Context, entry: MemoryEntry) -> None:
     """A record waits with the time of this call. If it has a time of its own, the call's is `held_at`."""
-    state, key, now = outermost(context).state, f"{_PREFIX}{entry.id}", system_clock().isoformat()
-    data = entry.model_dump(mode="json", exclude_none=True)
-    if entry.timestamp:
-        data["held_at"] = now
-    state[key] = {"timestamp": now, **data}
+    conversation = Conversation.of(context)
+    now, data = conversation.now().isoformat(), entry.model_dump(mode="json", exclude_none=True)
+    data = {"timestamp": now, **data} | ({"held_at": now} if entry.timestamp else {})
+    outermost(context).state[f"{_PREFIX}{entry.id}"] = data
+    _queue(conversation, data)
 
 
 def with_given_time(context: Context, entry: MemoryEntry) -> MemoryEntry:
@@ -92,9 +93,10 @@ def with_given_time(context: Context, entry: MemoryEntry) -> MemoryEntry:
 
 def release(context: Context, memory_id: str) -> bool:
     """Drops a value that waits under this id, which would undo a later write. Returns whether there was one."""
-    state = outermost(context).state
-    if was_held := bool(state.get(_PREFIX + memory_id)):
-        state[_PREFIX + memory_id] = None
+    conversation, state, key = Conversation.of(context), outermost(context).state, _PREFIX + memory_id
+    backlog.take(conversation.invocation.memory_service, _job_key(conversation, memory_id))
+    if was_held := bool(state.get(key)):
+        state[key] = None
     return was_held
 
 
@@ -104,54 +106,73 @@ def waiting(session: Session, type: str | None = None) -> list[MemoryEntry]:
     return [entry for entry in entries if type in (None, entry.custom_metadata["type"])]
 
 
-async def deliver(conversation: Conversation, context: Context | None) -> None:
-    """Writes the records that wait. Those that fail go on waiting, and the first error is raised."""
-    session = conversation.session
-    held = _held(session)
-    if not held:
-        return
-    # All at once, so that one that keeps failing holds up no other, and an outage costs one timeout.
-    writes = [_deliver_one(conversation, data) for data in held.values()]
-    failures = dict(zip(held, await asyncio.gather(*writes, return_exceptions=True), strict=True))
-    # A tool that raised made no event, so what it left waiting is so far only in this process.
-    stored = {key for event in session.events for key in event.actions.state_delta}
-    changes = {key: held[key] for key, error in failures.items() if error and key not in stored}
-    changes |= {key: None for key, error in failures.items() if not error}
-    if changes:
-        await _change_state(conversation, context, changes)
-    if error := next(filter(None, failures.values()), None):
-        raise error
-
-
-async def _deliver_one(conversation: Conversation, data: dict[str, Any]) -> None:
-    if not (entry := _aged(data)):
-        return
-    service, session = conversation.service, conversation.session
-    try:
-        if "held_at" not in data:
-            type, memory_id = entry.custom_metadata["type"], entry.id or ""
-            if await stored_record(service, session.app_name, session.user_id, type, memory_id):
-                entry.timestamp = None  # It corrects a stored record, which keeps its date.
-        await write(conversation.add_entry, entry)
-    except InvalidInputError as error:
-        report("store a record, and no later try can", error)
-
-
-async def _change_state(conversation: Conversation, context: Context | None, changes: dict[str, Any]) -> None:
-    invocation = conversation.invocation
-    if context and (invocation.branch or "/" in node_path_of(context)):
-        # Other agents may be running, and only the runner can put their events and this one in order.
-        context.state.update(changes)
-        return
-    # A plugin's last hooks have no context, and a callback's would yield one more, empty, final response.
-    event = Event(
-        invocation_id=invocation.invocation_id, author="user", actions=EventActions(state_delta=changes)
-    )
-    await invocation.session_service.append_event(conversation.session, event)
+async def undelivered(conversation: Conversation, type: str) -> list[MemoryEntry]:
+    """`waiting`, for a read. Only a try at delivery shows which of them were corrected or deleted meanwhile."""
+    entries = waiting(conversation.session, type)
+    if not is_extended(conversation.service):
+        return entries
+    held = _held(conversation.session)
+    writes = [_deliver_one(conversation, held[f"{_PREFIX}{entry.id}"]) for entry in entries]
+    return list(compress(entries, await asyncio.gather(*writes, return_exceptions=True)))
 
 
 def _held(session: Session) -> dict[str, Any]:
     return {key: data for key, data in session.state.items() if key.startswith(_PREFIX) and data}
+
+
+async def deliver(conversation: Conversation, context: Context | None) -> None:
+    """Writes the records that wait. Those that fail go on waiting, and the first error is raised."""
+    session = conversation.session
+    # A rewind clears the state that its turns set, but their records did happen.
+    stored = {
+        key: data
+        for event in session.events
+        if event.actions.state_delta and not event.actions.rewind_before_invocation_id
+        for key, data in event.actions.state_delta.items()
+        if key.startswith(_PREFIX)
+    }
+    held = {key: data for key, data in stored.items() if data} | _held(session)
+    # All at once, so that one that keeps failing holds up no other, and an outage costs one timeout.
+    writes = [_deliver_one(conversation, data) for data in held.values()]
+    failures = dict(zip(held, await asyncio.gather(*writes, return_exceptions=True), strict=True))
+    # A tool that raised made no event, so what it left waiting is so far only in this process.
+    changes = {key: held[key] for key, error in failures.items() if error and not stored.get(key)}
+    changes |= {key: None for key, error in failures.items() if not error}
+    if changes:
+        await conversation.change_state(changes, context)
+    if error := next(filter(None, failures.values()), None):
+        raise error
+
+
+def _job_key(conversation: Conversation, memory_id: str) -> backlog.Key:
+    return conversation.key, memory_id
+
+
+def _queue(conversation: Conversation, data: dict[str, Any]) -> None:
+    async def retry() -> bool:
+        with reported("deliver a record that waits", raise_errors=False):
+            await _deliver_one(conversation, data)
+            return True
+        return False
+
+    if (service := conversation.invocation.memory_service) is not None:
+        backlog.put(service, _job_key(conversation, data["id"]), retry)
+        Companion.join(conversation.invocation)
+
+
+async def _deliver_one(conversation: Conversation, data: dict[str, Any]) -> None:
+    backlog.take(conversation.service, _job_key(conversation, data["id"]))
+    if not (entry := _aged(data)):
+        return
+    if is_extended(conversation.service):
+        entry.custom_metadata = {**entry.custom_metadata, MADE_AT: data.get("held_at", entry.timestamp)}
+    try:
+        await write(conversation.add_entry, entry)
+    except InvalidInputError as error:
+        report("store a record, and no later try can", error)
+    except BaseException:
+        _queue(conversation, data)
+        raise
 
 
 def _aged(data: dict[str, Any]) -> MemoryEntry | None:

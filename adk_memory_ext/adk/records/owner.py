@@ -95,7 +95,7 @@ class Owner:
                 f"{type(service).__name__} cannot list every record, so a count or a total might be short;"
                 " use one of this package's services"
             )
-        unsent = outbox.waiting(Conversation.of(self.context).session, query.type) if self.context else []
+        unsent = await outbox.undelivered(Conversation.of(self.context), query.type) if self.context else []
         return await run_query(service, self.app_name, self.user_id, query, unsent)
 
     async def _add(self, entry: MemoryEntry) -> None:

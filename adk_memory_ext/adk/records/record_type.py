@@ -215,6 +215,7 @@ class RecordType(Generic[T]):
         limit = None if limit is None else check_count("limit", limit)
         conversation = Conversation.of(context)
         service, session, filter = conversation.service, conversation.session, MemoryFilter(type=self.name)
+        unsent = await outbox.undelivered(conversation, self.name)
         if is_extended(service):
             entries = await service.list_memories(
                 app_name=session.app_name, user_id=session.user_id, filter=filter, limit=limit
@@ -226,7 +227,7 @@ class RecordType(Generic[T]):
         else:
             hits = await conversation.search(self.name, limit=limits.BATCH_ENTRIES, filter=filter)
             entries = [hit.memory for hit in hits]
-        entries = _with_waiting(entries, outbox.waiting(session, self.name))
+        entries = _with_waiting(entries, unsent)
         values = []
         for entry in sorted(entries, key=lambda entry: -as_memory(entry).time):
             try:

@@ -23,6 +23,8 @@ from ...records.results import Record, RecordResult, Totals
 from ...service.capabilities import is_extended
 from ..conversation import Conversation
 from ..failures import report
+from ..saving.companion import before_request
+from ..tools.base import refusal
 from .owner import Owner
 
 _NAME_CHARS = 64  # The most that Gemini, OpenAI and Anthropic all allow a tool or a parameter.
@@ -87,6 +89,7 @@ class QueryTool(BaseTool):
     async def process_llm_request(self, *, tool_context: Context, llm_request: LlmRequest) -> None:
         """Also gives the date, without which the model cannot ask for "this month"."""
         await super().process_llm_request(tool_context=tool_context, llm_request=llm_request)
+        await before_request(tool_context)
         if is_extended(service := Conversation.of(tool_context).invocation.memory_service):
             today = (
                 f"For queries of records, today is {service._clock().astimezone(service._zone):%A %Y-%m-%d}."
@@ -96,6 +99,8 @@ class QueryTool(BaseTool):
 
     async def run_async(self, *, args: dict[str, Any], tool_context: Context) -> dict[str, Any]:
         """Errors go to the model, and so does the reason that a service cannot answer."""
+        if refused := refusal(tool_context, writes=False):
+            return refused
         try:
             return await self._answer(tool_context, args)
         except InvalidInputError as error:

@@ -9,6 +9,7 @@ from google.adk.events.event_actions import EventActions
 from google.genai import types
 
 from ...ingest.attachments import with_attachments
+from ...ingest.controls import stamp_of
 from ...ingest.events import read_event
 from ...ingest.text import tool_result_text, tool_results
 from ...model.errors import ConfigurationError
@@ -26,6 +27,7 @@ def stand_in(event: Event, content: types.Content | None = None) -> Event:
         author=event.author,
         timestamp=event.timestamp,
         content=content,
+        custom_metadata=stamp_of(event),
         actions=EventActions(
             rewind_before_invocation_id=event.actions.rewind_before_invocation_id,
             transfer_to_agent=event.actions.transfer_to_agent,
@@ -42,7 +44,10 @@ async def as_conversation(
         if turn.attachments:  # Reading a PDF takes a while.
             text = await in_thread(partial(with_attachments, text, turn.attachments, read_pdfs=read_pdfs))
         text = await _redacted(text, redact)
-        sent = stand_in(event, types.Content(role=turn.role, parts=[types.Part(text=text)]) if text else None)
+        role = (
+            turn.role if turn.author == "user" else "model"
+        )  # A remote agent may answer in the user's role.
+        sent = stand_in(event, types.Content(role=role, parts=[types.Part(text=text)]) if text else None)
         sent.author = turn.author
         return sent
     results = tool_results(event.content) if with_tool_results else []

@@ -6,19 +6,24 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from google.adk.agents.context import Context
+from google.adk.models.llm_request import LlmRequest
 from google.adk.tools.base_tool import BaseTool
 from google.genai import types
 
 from ...model.errors import ConfigurationError, InvalidInputError, MemoryNotFoundError
 from ...model.scope import SharedScope
+from ...runtime import backlog
 from ...service.base import ExtendedMemoryService
 from ...service.capabilities import is_extended
 from ..conversation import Conversation
 from ..failures import report
+from ..saving.companion import before_request
 
 
 class MemoryTool(BaseTool):
     """A tool whose first parameter is required. All are text, but for `integers`. Its errors go to the model."""
+
+    _writes = True
 
     def __init__(
         self,
@@ -49,7 +54,13 @@ class MemoryTool(BaseTool):
             parameters=types.Schema(type=types.Type.OBJECT, properties=properties, required=[self._required]),
         )
 
+    async def process_llm_request(self, *, tool_context: Context, llm_request: LlmRequest) -> None:
+        await super().process_llm_request(tool_context=tool_context, llm_request=llm_request)
+        await before_request(tool_context)
+
     async def run_async(self, *, args: dict[str, Any], tool_context: Context) -> dict[str, Any]:
+        if refused := refusal(tool_context, writes=self._writes):
+            return refused
         # Models fill an optional parameter with "" or null as readily as they leave it out.
         given = {name: args[name] for name in self._parameters if args.get(name) not in (None, "")}
         try:
@@ -58,6 +69,11 @@ class MemoryTool(BaseTool):
                     given[name] = _whole_number(name, value)
                 elif not isinstance(value, str):
                     raise InvalidInputError(f"{name} is not a string; pass one")
+            if (
+                self._writes
+            ):  # What waits was said earlier, so this call must be able to replace or delete it.
+                conversation = Conversation.of(tool_context)
+                await backlog.deliver(conversation.service, but_for=conversation.key)
             return await self._run(tool_context, **{self._required: "", **given})
         except (InvalidInputError, MemoryNotFoundError) as error:
             return {"error": str(error)}
@@ -69,6 +85,17 @@ class MemoryTool(BaseTool):
 
     @abstractmethod
     async def _run(self, context: Context, *args: Any, **kwargs: Any) -> dict[str, Any]: ...
+
+
+def refusal(context: Context, *, writes: bool) -> dict[str, Any] | None:
+    """What a tool answers if the conversation's `memory_mode` does not allow it."""
+    controls = Conversation.of(context).controls
+    if controls.saves or (controls.recalls and not writes):
+        return None
+    state = "read-only" if controls.recalls else "off"
+    return {
+        "error": f"memory is {state} in this conversation, so this call did nothing; tell the user if it matters"
+    }
 
 
 def _whole_number(name: str, value: object) -> int:

@@ -9,6 +9,7 @@ from google.genai import types
 
 from ...forgetting.preview import memory_of, preview_among
 from ...forgetting.subject import TOPIC_CHARS, Subject
+from ...ingest.controls import stamped
 from ...ingest.drafts import draft_turns
 from ...ingest.events import read_events
 from ...ingest.text import spoken_text
@@ -221,7 +222,8 @@ async def _held(service: BaseMemoryService, scope: dict[str, Any], memory_id: st
 
 async def _in_session(conversation: Conversation, request: Request, subject: Subject) -> list[MemoryEntry]:
     """What the session has on a topic. It may not be saved yet, and would bring the subject back when it is."""
-    turns = request.earlier_turns(read_events(events_of(conversation.invocation)).turns)
+    events = stamped(events_of(conversation.invocation), conversation.session.state)
+    turns = request.earlier_turns(read_events(events).turns)
     drafts = draft_turns(turns, {"metadata": {}}, now=conversation.now().timestamp())
     waiting = [memory_of(each, 0) for each in outbox.waiting(conversation.session)]
     return await in_thread(preview_among, subject, [draft.memory for draft in drafts] + waiting)

@@ -30,6 +30,8 @@ class LoadMemoryTool(MemoryTool):
         raise_errors: End the run on a failed search, instead of telling the model.
     """
 
+    _writes = False
+
     def __init__(
         self,
         *,
@@ -59,9 +61,10 @@ class LoadMemoryTool(MemoryTool):
 
     async def process_llm_request(self, *, tool_context: Context, llm_request: LlmRequest) -> None:
         await super().process_llm_request(tool_context=tool_context, llm_request=llm_request)
-        llm_request.append_instructions(
-            ["You have long-term memory. Call load_memory when an answer may depend on the past."]
-        )
+        if Conversation.of(tool_context).controls.recalls:
+            llm_request.append_instructions(
+                ["You have long-term memory. Call load_memory when an answer may depend on the past."]
+            )
 
     async def _run(
         self,

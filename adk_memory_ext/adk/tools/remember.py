@@ -7,6 +7,7 @@ from google.adk.memory.memory_entry import MemoryEntry
 from google.genai import types
 
 from ...ingest.drafts import checked_text
+from ...ingest.metadata import REMEMBERED_IN
 from ...model.errors import InvalidInputError
 from ...model.scope import SharedScope, check_name
 from ...service.base import ExtendedMemoryService
@@ -61,6 +62,8 @@ class RememberTool(MemoryTool):
         app_name, origin = conversation.session.app_name, origin_of(context)
         if self._shared:
             del origin["session_id"]  # Other users will read this entry.
+        elif is_extended(conversation.service):
+            origin[REMEMBERED_IN] = conversation.invocation.invocation_id
         metadata: dict[str, Any] = {"kind": "preference" if kind == "preference" else "semantic", **origin}
         if importance is not None:
             metadata["importance"] = importance

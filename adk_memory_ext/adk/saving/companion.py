@@ -1,0 +1,69 @@
+"""What saving needs from a run besides the after-agent callback, which ADK skips after a transfer."""
+
+from abc import ABC, abstractmethod
+from itertools import takewhile
+
+from google.adk.agents.base_agent import BaseAgent
+from google.adk.agents.context import Context
+from google.adk.agents.invocation_context import InvocationContext
+from google.adk.agents.llm_agent import LlmAgent
+from google.adk.plugins.base_plugin import BasePlugin
+
+from ...runtime import backlog
+from ...service.capabilities import is_extended
+from ..conversation import Conversation
+from ..failures import reported
+from .outgoing import stand_in
+
+_NAME = "adk_memory_ext:saving"
+
+
+class Saver(ABC):
+    """An after-agent callback that also stands for the agents to which its own agent transfers."""
+
+    @abstractmethod
+    async def __call__(self, callback_context: Context) -> None: ...
+
+
+class Companion(BasePlugin):
+    """Saves for sub-agents, and delivers what still waits when the runner closes. It joins a runner unasked."""
+
+    def __init__(self, service: object) -> None:
+        super().__init__(_NAME)
+        self._service = service
+
+    @classmethod
+    def join(cls, invocation: InvocationContext) -> None:
+        if invocation.plugin_manager.get_plugin(_NAME) is None:
+            invocation.plugin_manager.register_plugin(cls(invocation.memory_service))
+
+    async def after_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
+        # Any other kind of parent runs its children itself, and so reaches its own callback.
+        if isinstance(agent.parent_agent, LlmAgent) and not _savers_of(agent):
+            above: BaseAgent | None = agent
+            while above and not _savers_of(above):
+                above = above.parent_agent
+            for saver in _savers_of(above) if above else ():
+                await saver(callback_context)
+
+    async def close(self) -> None:
+        await backlog.drain(self._service)
+
+
+async def before_request(context: Context) -> None:
+    """Every tool calls this before a model is asked. It never raises.
+
+    A rewind is no run, so nothing has heard of it yet. What it took back must not be recalled, or count as stored.
+    """
+    with reported("apply a rewind", raise_errors=False):
+        conversation = Conversation.of(context)
+        Companion.join(conversation.invocation)
+        events = conversation.session.events
+        since_reply = takewhile(lambda event: event.author == "user" or not event.content, reversed(events))
+        has_rewind = any(event.actions.rewind_before_invocation_id for event in since_reply)
+        if has_rewind and is_extended(conversation.service):
+            await conversation.add_events([stand_in(event) for event in events], conversation.session.id)
+
+
+def _savers_of(agent: BaseAgent) -> list[Saver]:
+    return [each for each in agent.canonical_after_agent_callbacks if isinstance(each, Saver)]
