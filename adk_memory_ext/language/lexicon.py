@@ -13,7 +13,7 @@ The other keys are explained where they stand.
 
 import tomllib
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from .tables import DATA, tables
@@ -64,8 +64,9 @@ def words_in(folded: str) -> list[str]:
     return folded.encode("utf-8", "replace").translate(_SEPARATORS).decode().split()
 
 
-def script_of(word: str) -> str:
-    return unicodedata.name(word[0], "").partition(" ")[0]
+@lru_cache(4_096)
+def script_of(character: str) -> str:
+    return unicodedata.name(character, "").partition(" ")[0]
 
 
 @cache

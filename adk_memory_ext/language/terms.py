@@ -127,7 +127,8 @@ class Analyzer(dict[str, tuple[int, ...]]):
                 bare for part in kept for bare in _without_prefixes(part) if not self._is_listed(bare)
             ]
         stems = [*map(self._stem, kept)]
-        if len(parts) > 1:  # A code, a path or an address counts whole as well as by its parts.
+        # A code, a path or an address counts whole as well as by its parts. Elided stop words do not.
+        if len(parts) > 1 and (kept or "'" not in word):
             stems.append(self._stem("".join(parts)))
         return stems
 
@@ -146,7 +147,7 @@ class Analyzer(dict[str, tuple[int, ...]]):
     def _stem(self, word: str) -> str:
         language = self._language
         if not word.isascii():
-            code = code_with("script", script_of(word))
+            code = code_with("script", script_of(word[0]))
             if affixes := _pattern(code, "affixes"):
                 return affixes.sub("", word)
             if language == "english":
@@ -239,7 +240,7 @@ def _inner_words(text: str) -> str:
 
 def _without_prefixes(word: str) -> list[str]:
     """A Hebrew or Arabic word after each of the letters that may be a prefix."""
-    code = code_with("script", script_of(word))
+    code = code_with("script", script_of(word[0]))
     prefixes, affixes = _pattern(code, "prefixes"), _pattern(code, "affixes")
     match = prefixes.match(word) if prefixes else None
     if not match or (affixes and affixes.match(word)):

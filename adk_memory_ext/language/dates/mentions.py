@@ -8,145 +8,135 @@
 | `week:+1`, `week:-1` | Some day of the following week; of the week before |
 | `day:8` | The next 8th of a month |
 | `05-25`, `2025-05-25` | The nearest 25 May; that very day |
-
-A change to what a text gives needs a new `ANALYZER_VERSION`.
 """
 
-import re
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta, tzinfo
 from functools import cache
 
-from ..terms import fold
-from .words import (
-    MONTH_NUMBERS,
-    TOMORROW,
-    WEEKDAY_NUMBERS,
-    WEEKDAYS,
-    YESTERDAY,
-    date_pattern,
-    number_of,
-    words,
-    words_in,
-)
+from ..lexicon import ENGLISH, fold, listed, table, words_in
+from .days import UNIT_DAYS, readings
+from .grammar import NUMBERS, TOKEN, Grammar, grammar_of, stored_phrases
+from .matching import Phrase, Text
+from .periods import Period
 
-OFFSETS = tuple(sign * days for days in (*range(1, 15), 21, 28, 30) for sign in (1, -1))
-"""The distances in days that have a token. People are not exact about others."""
-
-# Not "hier" or "morgen", which also mean "here" and "morning". In Hindi and Urdu one word is both days.
-_SPACED = {
-    -2: words("anteayer anteontem vorgestern позавчера"),
-    -1: words("ayer anoche ontem gestern ieri kemarin вчера امس بالامس গতকাল कल کل 어제 어제는")
-    | set(YESTERDAY),
-    1: words("manana amanha demain domani besok yarin завтра غدا আগামীকাল कल کل 내일 내일은") | set(TOMORROW),
-    2: words("ubermorgen dopodomani послезавтра 모레"),
-}
-_UNSPACED = {"昨天": -1, "昨晚": -1, "昨日": -1, "一昨日": -2, "明天": 1, "明晚": 1, "明日": 1, "明後日": 2}
-_UNSPACED_DAY = re.compile("|".join(_UNSPACED))
-_HINTS = frozenset(
-    {*MONTH_NUMBERS, *WEEKDAY_NUMBERS, *words("day days week weeks weekend fortnight night hier morgen")}
-).union(*_SPACED.values())
-_NUMBERED = re.compile("[0-9](?:st|nd|rd|th|-[01][0-9]-)")
-_PAST = re.compile(
-    r"\b(?:was|were|did|had|went|saw|met|got|took|came|ran|bought|ate|made|left|\w+[^e\W]ed)\b"
-)
-_FUTURE = re.compile(r"'(?:ll|m|re)\b|\b(?:will|going|gonna|is|am|are|have|need|moved|booked|\w*scheduled)\b")
-_SENTENCE_END = re.compile(r"[.!?\n]")
-_LONGEST = 30  # Characters in a mention, before the word that hints at it.
-_TENSE_REACH = 80  # Characters either side of a weekday in which its verb is looked for.
+# The distances in days that have a token. People are not exact about others.
+_OFFSETS = tuple(sign * days for days in (*range(1, 15), 21, 28, 30) for sign in (1, -1))
+_WAYS = {-1: "last", 0: "weekday", 1: "next"}
+_LEAD = 5  # Tokens of a phrase that may come before its cue.
+_TENSE_REACH = 16  # Tokens either side of a weekday in which its verb is looked for.
+_LONGEST_MENTIONED = 31  # In days. A longer period holds its own talk, and would need hundreds of tokens.
+_DAY = timedelta(1)
+_HALF_A_YEAR = 183
+_SHORTEST_MONTH = 28
+_SMALL_HOURS = 6 * 3_600  # A night that ends before this hour is not part of the next day.
 
 
 def day_mentions(text: str) -> list[str]:
     """The tokens for "tomorrow", "in three days", "last Saturday", "on 8 June" and the like, each once."""
-    lower = fold(text)
-    found = [] if lower.isascii() else [f"{_UNSPACED[word]:+}" for word in _UNSPACED_DAY.findall(lower)]
-    hints = _HINTS.intersection(words_in(lower)).union(_NUMBERED.findall(lower))
-    done = 0
-    for at in sorted(at for hint in hints for at in _places(hint, lower)):
-        # The pattern is slow, so it is tried only around the words that it needs.
-        while at >= done and (match := _mention().search(lower, max(at - _LONGEST, done), at + 2 * _LONGEST)):
-            if match.start() > at:
-                break
-            done = match.end()
-            found += _tokens(match)
-    return list(dict.fromkeys(found))
-
-
-def may_mention_day(word: str) -> bool:
-    """Whether `day_mentions` could find anything at this written word."""
-    lower = fold(word)
-    return bool(
-        _HINTS.intersection(words_in(lower)) or _NUMBERED.search(lower) or _UNSPACED_DAY.search(lower)
+    folded, (cues, unspaced, foreign) = fold(text), _cues()
+    inside = [] if folded.isascii() else [cue[0] for cue in unspaced if cue in folded]
+    if not (present := cues.intersection(words_in(folded))) and not inside:
+        return []
+    read = Text(text, [grammar_of(ENGLISH), foreign])
+    # Rules are slow, so they are tried only just before the words that they need.
+    firsts = {*inside, *(TOKEN.match(cue)[0] for cue in present)}  # type: ignore[index]  # A word has a token.
+    places = [
+        at
+        for at, token in enumerate(read.tokens)
+        if token in firsts or (token[0].isdigit() and len(token) > 7)
+    ]
+    starts = sorted({start for at in places for start in range(max(at - _LEAD, 0), at + 1)})
+    return list(
+        dict.fromkeys(token for each in read.phrases("turn", starts) for token in _tokens(read, each))
     )
 
 
-def _places(word: str, text: str) -> Iterator[int]:
-    at = -1
-    while (at := text.find(word, at + 1)) >= 0:
-        yield at
+def mentions_of(period: Period, zone: tzinfo) -> list[tuple[str, float, float]]:
+    """Each (token, start, end) such that a turn with that `day_mentions` token, said then, speaks of the period."""
+    with suppress(ValueError, OverflowError):
+        first = datetime.fromtimestamp(period.start, zone).date()
+        last = datetime.fromtimestamp(max(period.start, period.end - _SMALL_HOURS), zone).date()
+        if (count := (last - first).days + 1) <= _LONGEST_MENTIONED:
+            days = [first + timedelta(n) for n in range(count)]
+            mentions, opening = [*_mentions(days)], datetime.combine(first, time(), zone)
+            edges = {n for _, start, end in mentions for n in (start, end)}
+            midnights = {n: (opening + n * _DAY).timestamp() for n in edges}
+            return [(token, midnights[start], midnights[end]) for token, start, end in mentions] + [
+                (day.isoformat(), -math.inf, math.inf) for day in days
+            ]
+    return []
+
+
+def _mentions(days: Sequence[date]) -> Iterator[tuple[str, int, int]]:
+    """Tokens, with the days on which they point into `days`, counted from the first of those."""
+    for offset in _OFFSETS:
+        yield f"{offset:+}", -offset, len(days) - offset
+    for n, day in enumerate(days):
+        weekday = day.weekday()
+        monday = n - weekday
+        yield f"weekday:{weekday}", n - 7, n + 1
+        yield f"last:{weekday}", n + 1, n + 8
+        yield f"next:{weekday}", monday - 7, monday
+        yield f"day:{day.day}", n - _SHORTEST_MONTH + 1, n + 1
+        yield f"{day.month:02}-{day.day:02}", n - _HALF_A_YEAR, n + _HALF_A_YEAR
+        if weekday == 6 and monday >= 0:
+            yield "week:+1", monday - 7, monday
+            yield "week:-1", monday + 7, monday + 14
 
 
 @cache
-def _mention() -> re.Pattern[str]:
-    spellings = (
-        r"(?:every|each|black|good|(?:la|esta) (?=manana)|(?:guten|am|heute|jeden) (?=morgen))\s*+[a-z]+",
-        rf"(?P<after>day after (?:{'|'.join(TOMORROW)})|pasado manana|apres-demain|depois de amanha)",
-        r"(?P<before>day before yesterday|avant-hier)",
-        r"(?P<eve>last night|hier (?:soir|matin|j'\w+|je|on|nous))",
-        r"(?P<morrow>morgen (?:habe|hab|bin|gehe|fahre|fliege|muss|ist|um|fruh|abend))",
-        r"(?P<ahead>in )?(?P<count>COUNT) (?P<unit>day|week|fortnight)s?(?: (?P<way>ago|from now|from today))?",
-        r"(?:(?P<which>last|past|next|this|coming|on|for|by|until|till) )?(?P<weekday>WEEKDAY)"
-        r"(?: (?P<of_week>next|last) week)?(?!,? (?:the )?(?:DAY (?:of )?MONTH|MONTH DAY))",
-        r"(?<!the\s)(?P<week>next|last) week(?! of)",
-        r"(?P<weekend>this|next|last) weekend",
-        r"(?P<iso>YEAR-[01][0-9]-[0-3][0-9])(?:t[0-9]{2})?",
-        r"(?:on the )?(?P<day>DAY)(?: of)? ?(?P<month>MONTH)(?:,? (?P<year>YEAR))?",
-        r"(?P<month2>MONTH)\.? (?:the )?(?P<day2>DAY)(?:,? (?P<year2>YEAR))?",
-        r"(?:on|for|by) the (?P<nth>(?=[0-9])ORDINAL)(?=ALONE)",
-        rf"(?P<word>{'|'.join(sorted(frozenset().union(*_SPACED.values())))})",
-    )
-    letter = r"[^\x00-/:-`{-\x7f]"
-    return date_pattern(rf"(?<!{letter})(?:{'|'.join(spellings)})(?!{letter})")
+def _cues() -> tuple[frozenset[str], list[str], Grammar]:
+    """The words of which a mention has one, those that spaces do not set apart, and the other languages' rules."""
+    firsts = (fold(phrase).split()[0] for _, meaning, phrase in stored_phrases() if "none" not in meaning)
+    foreign = {words_in(word)[-1] for first in firsts for word in first.split("|")}
+    endings = listed(ENGLISH, "ordinal_endings", "dates")
+    numbers = {*map(str, NUMBERS["year"]), *(f"{day}{end}" for day in NUMBERS["day"] for end in endings)}
+    unspaced = [word for word in foreign if not TOKEN.fullmatch(word)]
+    return listed(ENGLISH, "cues", "dates") | foreign | numbers, unspaced, Grammar(stored_phrases())
 
 
-def _tokens(match: re.Match[str]) -> Iterator[str]:
-    for group, days in (("after", 2), ("before", -2), ("eve", -1), ("morrow", 1)):
-        if match[group]:
-            yield f"{days:+}"
-    if match["word"]:
-        yield from (f"{days:+}" for days, listed in _SPACED.items() if match["word"] in listed)
-    elif match["count"] and (match["ahead"] or match["way"]):
-        days = number_of(match["count"]) * {"day": 1, "week": 7, "fortnight": 14}[match["unit"]]
-        if days in OFFSETS:
-            yield f"{-days if match['way'] == 'ago' else days:+}"
-    elif match["weekday"] and (match["which"] or match["weekday"] in WEEKDAYS):
-        yield from (f"{way}:{WEEKDAY_NUMBERS[match['weekday']]}" for way in _ways(match))
-    elif match["week"]:
-        yield "week:+1" if match["week"] == "next" else "week:-1"
-    elif match["weekend"]:
-        way = {"this": "weekday", "next": "next", "last": "last"}[match["weekend"]]
-        yield from (f"{way}:5", f"{way}:6")
-    elif match["iso"]:
-        yield match["iso"]
-    elif match["nth"]:
-        yield f"day:{number_of(match['nth'])}"
-    elif month := match["month"] or match["month2"]:
-        year = match["year"] or match["year2"]
-        day = f"{MONTH_NUMBERS[month]:02}-{number_of(match['day'] or match['day2']):02}"
-        yield f"{year}-{day}" if year else day
+def _tokens(read: Text, phrase: Phrase) -> list[str]:
+    meaning = phrase.meaning
+    unit, step = meaning.get("unit"), meaning.get("step")
+    if not meaning.keys().isdisjoint(("weak", "bare", "stretch")):
+        return []
+    if "day" in meaning and "month" in meaning:
+        year = f"{meaning['year']}-" if "year" in meaning else ""
+        return [f"{year}{each['month']:02}-{each['day']:02}" for each in readings(meaning)]
+    if "month" in meaning or "unsure" in meaning:
+        return []
+    if "day" in meaning:
+        return [] if unit else [f"day:{meaning['day']}"]
+    if "weekday" in meaning:
+        return [] if "count" in meaning else [f"{way}:{meaning['weekday']}" for way in _ways(read, phrase)]
+    if step is None or unit not in ("day", "weekend", "week", "fortnight"):
+        return []
+    if unit == "weekend":
+        return [] if "count" in meaning else [f"{_WAYS[step]}:5", f"{_WAYS[step]}:6"]
+    if unit == "week" and "count" not in meaning:
+        return [f"week:{step:+}"] if step else []
+    days = step * meaning.get("count", 1) * UNIT_DAYS[unit]
+    return [f"{each:+}" for each in ((days, -days) if "either" in meaning else (days,)) if each in _OFFSETS]
 
 
-def _ways(match: re.Match[str]) -> list[str]:
+def _ways(read: Text, phrase: Phrase) -> list[str]:
     """Which Friday "Friday" is. Where people differ or the tense is mixed, it is both."""
-    if match["of_week"]:
-        return [match["of_week"]]
-    if match["which"] in ("last", "past"):
-        return ["last"]
-    if match["which"] == "next":
-        return ["weekday", "next"]
-    if match["which"] not in (None, "on", "this"):
+    if step := phrase.meaning.get("step"):
+        is_sure = step < 0 or "unit" in phrase.meaning
+        return (
+            [_WAYS[step]] if is_sure else ["weekday"] if "coming" in phrase.meaning else ["weekday", "next"]
+        )
+    near = range(max(phrase.start - _TENSE_REACH, 0), min(phrase.end + _TENSE_REACH, len(read.tokens)))
+    breaks = [at for at in near if read.tokens[at] in ".!?" or "\n" in read.gap_before(at)]
+    start = max((at for at in breaks if at <= phrase.start), default=near.start)
+    words = read.tokens[start : min((at for at in breaks if at >= phrase.end), default=near.stop)]
+    english = table(ENGLISH, "dates")
+    has_ending = any(
+        word.endswith(english["past_ending"]) and not word.endswith(english["not_past"]) for word in words
+    )
+    if not has_ending and listed(ENGLISH, "past_verbs", "dates").isdisjoint(words):
         return ["weekday"]
-    before = _SENTENCE_END.split(match.string[max(match.start() - _TENSE_REACH, 0) : match.start()])[-1]
-    sentence = before + _SENTENCE_END.split(match.string[match.end() : match.end() + _TENSE_REACH])[0]
-    if not _PAST.search(sentence):
-        return ["weekday"]
-    return ["last", "weekday"] if _FUTURE.search(sentence) else ["last"]
+    return ["last"] if listed(ENGLISH, "future_verbs", "dates").isdisjoint(words) else ["last", "weekday"]

@@ -1,25 +1,22 @@
-"""The periods that a query names, as ranges of time in the service's zone."""
+"""The periods that a query names, as ranges of time in the service's zone, and the session that it points to."""
 
-import math
-import unicodedata
-from collections.abc import Iterator, Sequence
+import string
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, tzinfo
-from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from ..terms import fold
-from .english import MOST_DATES, Found, dates_in, may_have_date
-from .languages import languages_of
-from .locales import translations
-from .mentions import OFFSETS
+from ..lexicon import ENGLISH, fold, listed, words_in
+from .days import Days, Viewpoint, days_of
+from .grammar import HOURS, Meaning, grammar_of
+from .languages import languages_of, without_recall_words
+from .matching import Phrase, Text
 
-_LONGEST_MENTIONED = 31  # In days. A longer period holds its own talk, and would need hundreds of tokens.
+_MOST_DATES = 100  # A pasted log has thousands.
+_WHOLE_DAY = (0, 24)
+_DIGITS = string.digits.encode()
 _DAY = timedelta(1)
-_HALF_A_YEAR = 183
-_SHORTEST_MONTH = 28
-_SMALL_HOURS = 6 * 3_600  # A night that ends before this hour is not part of the next day.
 
 
 class Period(NamedTuple):
@@ -38,82 +35,109 @@ class Period(NamedTuple):
 
 def periods_in(text: str, now: float, zone: tzinfo) -> list[Period]:
     """Days begin in `zone`. A date with no year is the latest that has begun, unless the query looks ahead."""
-    languages = languages_of(text)
-    if not languages and text.isascii() and not may_have_date(text.lower()):
+    folded = fold(text)
+    said, encoded = set(words_in(folded)), folded.encode("ascii", "ignore")
+    codes = languages_of(folded, said)
+    has_cue = any(not said.isdisjoint(listed(ENGLISH, key, "dates")) for key in ("cues", "query_cues"))
+    if not codes and not has_cue and encoded.translate(None, _DIGITS) == encoded:
         return []
-    plain, places = _plain(text)
-    today = datetime.fromtimestamp(now, zone).date()
+    read = Text(text, [*map(grammar_of, (ENGLISH, *codes))])
     periods = []
-    for found in _dates(plain, languages, today):
-        words = text[places[found.start] : places[found.end]]
-        with suppress(ValueError, OverflowError):
-            periods += [
-                Period(
-                    _at(first, found.hours[0], zone),
-                    _at(after, found.hours[1] - 24, zone),
-                    words,
-                    found.relative,
+    for first, last, found in _dates(read, datetime.fromtimestamp(now, zone).date()):
+        words = read.written(first.start, last.end)
+        relative = _is_relative(first.meaning) or _is_relative(last.meaning)
+        for start, after in found:
+            is_one_day = first is last and after - start == _DAY
+            hours = HOURS.get(first.meaning.get("part", ""), _WHOLE_DAY) if is_one_day else _WHOLE_DAY
+            with suppress(ValueError, OverflowError):
+                periods.append(
+                    Period(_at(start, hours[0], zone), _at(after, hours[1] - 24, zone), words, relative)
                 )
-                for first, after in found.days
-            ]
     return [period for period in dict.fromkeys(periods) if period.start < period.end]
 
 
-def mentions_of(period: Period, zone: tzinfo) -> list[tuple[str, float, float]]:
-    """Each (token, start, end) such that a turn with that `day_mentions` token, said then, speaks of the period."""
-    with suppress(ValueError, OverflowError):
-        first = datetime.fromtimestamp(period.start, zone).date()
-        last = datetime.fromtimestamp(max(period.start, period.end - _SMALL_HOURS), zone).date()
-        if (count := (last - first).days + 1) <= _LONGEST_MENTIONED:
-            days = [first + timedelta(n) for n in range(count)]
-            mentions, opening = [*_mentions(days)], datetime.combine(first, time(), zone)
-            edges = {n for _, start, end in mentions for n in (start, end)}
-            midnights = {n: (opening + n * _DAY).timestamp() for n in edges}
-            return [(token, midnights[start], midnights[end]) for token, start, end in mentions] + [
-                (day.isoformat(), -math.inf, math.inf) for day in days
-            ]
-    return []
+def sessions_back(text: str) -> tuple[int, str] | None:
+    """How many sessions back a query points, or -1 for the very first, and the words that say so."""
+    folded = fold(text)
+    said = set(words_in(folded))
+    codes = languages_of(folded, said)
+    if not codes and said.isdisjoint(listed(ENGLISH, "session_cues", "dates")):
+        return None
+    read = Text(text, [*map(grammar_of, (ENGLISH, *codes))])
+    for start, end, meaning in islice(read.phrases("session"), 1):
+        words = read.written(start, end)
+        # With a subject it is "the last time that I flew".
+        if "if_alone" not in meaning or not words_in(
+            fold(without_recall_words(text.replace(words, " "), codes))
+        ):
+            return meaning.get("count") or 1, words
+    return None
 
 
-def _mentions(days: Sequence[date]) -> Iterator[tuple[str, int, int]]:
-    """Tokens, with the days on which they point into `days`, counted from the first of those."""
-    for offset in OFFSETS:
-        yield f"{offset:+}", -offset, len(days) - offset
-    for n, day in enumerate(days):
-        weekday = day.weekday()
-        monday = n - weekday
-        yield f"weekday:{weekday}", n - 7, n + 1
-        yield f"last:{weekday}", n + 1, n + 8
-        yield f"next:{weekday}", monday - 7, monday
-        yield f"day:{day.day}", n - _SHORTEST_MONTH + 1, n + 1
-        yield f"{day.month:02}-{day.day:02}", n - _HALF_A_YEAR, n + _HALF_A_YEAR
-        if weekday == 6 and monday >= 0:
-            yield "week:+1", monday - 7, monday
-            yield "week:-1", monday + 7, monday + 14
+def _dates(read: Text, today: date) -> Iterator[tuple[Phrase, Phrase, list[Days]]]:
+    """The first and last phrase of each date or range, and the days that it may mean."""
+    phrases = [*islice(read.phrases("phrase"), _MOST_DATES)]
+    tenses = {tense for each in read.phrases("tense") for tense in each.meaning} if phrases else set()
+    back, ahead = Viewpoint(today, False), Viewpoint(today, True)
+    # Whether "Friday" is the last or the next goes by the tense. In the present tense it may be either.
+    views = [back] if "past" in tenses or not tenses else [ahead] if "future" in tenses else [back, ahead]
+    while phrases:
+        first = phrases.pop(0)
+        meaning = first.meaning
+        link = _link(read, first, phrases[0]) if phrases else None
+        if link and (found := _range(meaning, phrases[0].meaning, views[0])):
+            if link == "to" or "between" in meaning:
+                yield first, phrases.pop(0), found
+                continue
+            if "bare" in meaning or "bare" in phrases[0].meaning:  # There are two days in "8 and 12 May".
+                [(start, after)] = found
+                yield first, phrases.pop(0), [(start, start + _DAY), (after - _DAY, after)]
+                continue
+        if "since" in meaning and "bare" not in meaning:
+            whole_days = first._replace(meaning=meaning | {"part": ""})
+            yield whole_days, whole_days, [(day, today + _DAY) for day, _ in days_of(meaning, back)]
+        elif ("weak" not in meaning and "bare" not in meaning) or "sure" in meaning:
+            meanings = (
+                [meaning, meaning | {"step": 1}]
+                if "either" in meaning and "past" not in tenses
+                else [meaning]
+            )
+            yield first, first, [days for view in views for each in meanings for days in days_of(each, view)]
 
 
-def _dates(plain: str, languages: Sequence[str], today: date) -> Iterator[Found]:
-    for language in languages:
-        for start, end, english in islice(translations(plain, language), MOST_DATES):
-            plain = plain[:start] + "|" * (end - start) + plain[end:]
-            yield from (found._replace(start=start, end=end) for found in dates_in(english, today))
-    yield from dates_in(plain, today)
+def _link(read: Text, first: Phrase, last: Phrase) -> str | None:
+    if first.end == last.start:
+        return "to" if "-" in read.gap_before(last.start) else None
+    if read.tokens[first.end : last.start] in (["-"], ["~"]):
+        return "to"
+    link = read.longest("link", first.end)
+    return next(iter(link.meaning)) if link and first.end < last.start <= link.end else None
+
+
+def _range(first: Meaning, last: Meaning, view: Viewpoint) -> list[Days]:
+    """An end that leaves out its month, year or week takes it from the other end."""
+    fields = [field for field in first if field in ("day", "month")]
+    lacks_month = fields == ["day"] and {"day", "month"} <= last.keys() and "bare" not in last
+    if ("bare" in first and not lacks_month) or ("bare" in last and fields != ["month", "day"]):
+        return []
+    if lacks_month and first["day"] <= last["day"]:
+        first, lacks_month = last | {"day": first["day"]}, False
+    if "day" in last and "month" not in last and "year" in last:
+        first = first | {"year": last["year"]}
+    starts, ends = days_of(first, view), days_of(last, view)
+    if starts and not lacks_month and "step" not in last:
+        following = days_of(last, Viewpoint(starts[0][0], True))
+        ends = following if following and following[0][1] > starts[0][0] else ends
+    if ends and "step" not in first:
+        starts = days_of(first, Viewpoint(ends[0][1] - _DAY, False))
+    # 3/5/2025 has two readings, and the shortest range is the one that reads both ends alike.
+    ranges = [(start, end) for start, _ in starts for _, end in ends if start < end]
+    return sorted(ranges, key=lambda days: days[1] - days[0])[:1]
+
+
+def _is_relative(meaning: Meaning) -> bool:
+    return ("unit" in meaning or "count" in meaning) and "month" not in meaning
 
 
 def _at(day: date, hours: int, zone: tzinfo) -> float:
     return (datetime.combine(day, time(), zone) + timedelta(hours=hours)).timestamp()
-
-
-def _plain(text: str) -> tuple[str, Sequence[int]]:
-    """The folded text, and where in the text each of its characters, and its end, came from."""
-    if text.isascii():
-        return text.lower(), range(len(text) + 1)
-    pieces = [*map(_plain_character, text)]
-    return "".join(pieces), [*(at for at, piece in enumerate(pieces) for _ in piece), len(text)]
-
-
-@lru_cache(4_096)
-def _plain_character(character: str) -> str:
-    if character.isdecimal():
-        return str(int(character))
-    return "-" if unicodedata.category(character) == "Pd" else fold(character)

@@ -3,15 +3,24 @@
 import re
 import subprocess
 import sys
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from adk_memory_ext.index.analysis import analyzer_for
-from adk_memory_ext.index.day_mentions import day_mentions
-from adk_memory_ext.search.dates import mentions_of, periods_in, sessions_back, without_recall_words
+from adk_memory_ext.language.dates import (
+    day_mentions,
+    mentions_of,
+    periods_in,
+    sessions_back,
+    without_recall_words,
+)
+from adk_memory_ext.language.terms import analyzer_for
+from adk_memory_ext.model.times import EARLIEST, LATEST
 
+quickly = settings(derandomize=True, deadline=None, max_examples=150)
 NOW = datetime(2025, 6, 11, 12, tzinfo=UTC).timestamp()
 
 
@@ -32,10 +41,12 @@ DATES = {
     "2024-09-08..2024-09-12": """between 8 and 12 September|8-12 Sept|Sept 8–12|from the 8th to the 12th of September
         |from September 8 to September 12, 2024|2024-09-08 to 2024-09-12|entre el 8 y el 12 de septiembre
         |9月8日到12日|с 8 по 12 сентября|du 8 au 12 septembre|between  8 Sept and 12 Sept""",
+    "05-08 05-12": "8 and 12 May|May 8 and 12|el 8 y el 12 de mayo",
+    "05-08..05-12": "May 8-12, 2025|8/5/2025-12/5/2025|vom 8. bis 12. Mai|5月8到12日|5월 8일부터 12일|5月8日から12日",
     "06-08..06-12": "between 8 and 12 June|between the 8th and the 12th",
     "05-28..06-03": "from 28 May to 3 June|May 28 - June 3|28-3 June",
     "03-01..05-31": "from March to May|between March and May 2025|Mar-May",
-    "06-09..06-11": "since Monday|from Monday to today|since the 9th",
+    "06-09..06-11": "since Monday|from Monday to today|since the 9th|desde el lunes|seit Montag",
     "06-02..06-06": "from 2 June until Friday",
     "06-09": "Monday|what did I say Monday?|on Mon|on the 9th|Monday 9 June|el lunes|в понедельник|星期一|सोमवार को",
     "06-09 18h+11": "Monday night|on monday night|the night of June 9th",
@@ -58,7 +69,8 @@ DATES = {
     "": """may I ask|march on|I sat down|version 1.2.2024|10.1.2.2024|on the 8th floor|you may first check|the sun
         |these 2 may be wrong|my last night in Rome|every Monday|Black Friday deals|what did I run in 3 days|ask June
         |who is Chris Hoy and what did he win|what does 昨天 mean in English?|is the dun horse mine|was ist hier los
-        |目前天气怎么样|corro por la mañana|Tour de France|on the second try|this may help|the first time""",
+        |目前天气怎么样|corro por la mañana|Tour de France|on the second try|this may help|the first time
+        |from 3 to 5|since 3|on 24/7|1/2 cup|내 일정 알려줘|之前天气很好""",
 }
 
 
@@ -94,7 +106,7 @@ def test_a_subject_outlasts_the_recall_words():
 
 def test_an_english_query_loads_no_locale_data():
     code = """import sys, datetime
-from adk_memory_ext.search.dates import periods_in
+from adk_memory_ext.language.dates import periods_in
 for text in ("kitchen", "what did I say about the café on Monday?", "Tour de France"):
     periods_in(text, 1e9, datetime.UTC)
 sys.exit("babel" in sys.modules)"""
@@ -152,4 +164,58 @@ def test_a_stored_turn_speaks_of_a_day_in_the_zone(said, day, asked, meant):
     tokens = day_mentions(said)
     assert (
         any(token in tokens and start <= at < end for token, start, end in mentions_of(period, zone)) == meant
+    )
+
+
+DATE_PARTS = each(
+    "on|in|last|May|feb.|31st|29|0|13/13/2025|2025-02-30|999|years ago|to|since|and|Friday|²|月"
+)
+
+
+@pytest.mark.parametrize(
+    ("spellings", "days"),
+    [
+        (
+            "3 May 2025|May 3, 2025|the 3rd of May|may 3rd|2025/5/3|3-May-2025|2025年5月3日|2025-05-03T10:00",
+            ["2025-05-03 2025-05-04"],
+        ),
+        ("3/5/2025|5.3.2025|3/5/25", ["2025-03-05 2025-03-06", "2025-05-03 2025-05-04"]),
+        ("25/12/2024|12/25/2024|Dec. 25|25 december", ["2024-12-25 2024-12-26"]),
+        ("in May|May 2025|2025-05|last month|a month ago", ["2025-05-01 2025-06-01"]),
+        ("in 2024|last year", ["2024-01-01 2025-01-01"]),
+        ("yesterday|last night|on Tuesday|1 day ago", ["2025-06-10 2025-06-11"]),
+        ("the day before yesterday|two days ago|a couple of days ago|last Monday", ["2025-06-09 2025-06-10"]),
+        ("today|tonight", ["2025-06-11 2025-06-12"]),
+        ("last week|a week ago", ["2025-06-02 2025-06-09"]),
+        ("last weekend", ["2025-06-07 2025-06-09"]),
+        ("in the past week|the last 7 days", ["2025-06-04 2025-06-12"]),
+        ("last summer|summer 2024", ["2024-06-01 2024-09-01"]),
+        ("I may go|order 2025|30 February 2025|version 1.2.3|march on|A-2025-05-03x", []),
+    ],
+)
+def test_each_spelling_gives_its_days(spellings, days):
+    def day(seconds):
+        return datetime.fromtimestamp(seconds, UTC).date()
+
+    for text in spellings.split("|"):
+        assert sorted(f"{day(p.start)} {day(p.end)}" for p in periods_in(text, NOW, UTC)) == days, text
+
+
+def test_a_day_follows_the_clocks_of_its_zone():
+    (period,) = periods_in("30 March 2025", NOW, ZoneInfo("Europe/Oslo"))
+    assert period.end - period.start == 23 * 3_600
+
+
+@quickly
+@given(st.dates(date(1900, 1, 1), date(2099, 12, 31)), st.sampled_from(["%Y-%m-%d", "%d %B %Y", "%b %d, %Y"]))
+def test_any_written_date_names_its_day(day, form):
+    (period,) = periods_in(f"what about {day:{form}}?", NOW, UTC)
+    assert period.start == datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp()
+
+
+@quickly
+@given(st.lists(st.sampled_from(DATE_PARTS) | st.text(max_size=4)), st.floats(EARLIEST, LATEST))
+def test_any_text_gives_well_formed_periods(parts, now):
+    assert all(
+        period.start < period.end for period in periods_in(" ".join(parts), now, ZoneInfo("Asia/Tokyo"))
     )

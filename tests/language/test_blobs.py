@@ -7,9 +7,8 @@ import textwrap
 
 import pytest
 
-from adk_memory_ext.index.blobs import PLACEHOLDER, without_blobs
-from adk_memory_ext.index.passages import passages_of
-from tests.search.scopes import Scope
+from adk_memory_ext.language.blobs import PLACEHOLDER, without_blobs
+from adk_memory_ext.language.passages import passages_of
 
 DATA = random.Random(1).randbytes(3_001)
 BASE64 = base64.b64encode(DATA).decode()
@@ -28,11 +27,10 @@ BLOBS = {
 
 
 @pytest.mark.parametrize("blob", BLOBS.values(), ids=list(BLOBS))
-def test_a_blob_is_left_out_and_the_words_around_it_are_found(blob):
+def test_a_blob_is_left_out_and_the_words_around_it_are_kept(blob):
     text = f"The plan: {blob}\nthe kitchen is 14 square metres"
     assert without_blobs(text) == f"The plan: {PLACEHOLDER}\nthe kitchen is 14 square metres"
-    assert Scope(text).ask("kitchen") == ["\nthe kitchen is 14 square metres"]
-    assert passages_of(blob) == [(0, 0)]
+    assert passages_of(text) == [without_blobs(text)]
 
 
 @pytest.mark.parametrize(
