@@ -72,9 +72,8 @@ def is_memory_bank(service: BaseMemoryService) -> bool:
     return any(each.__name__ == "VertexAiMemoryBankService" for each in type(service).__mro__)
 
 
-def insert_transient(request: LlmRequest, index: int, content: types.Content) -> None:
-    """Inserts a message, and tells an ADK that asks that no prompt cache should hold it."""
-    request.contents.insert(index, content)
+def mark_transient(request: LlmRequest, content: types.Content) -> None:
+    """Has ADK put Claude's cache breakpoint before this message, and not at the end of the request."""
     getattr(request, "_transient_user_contents", []).append(content)
 
 

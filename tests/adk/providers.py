@@ -67,12 +67,19 @@ def _merged(messages):
     """Neighbouring messages of one role are one turn."""
     merged = []
     for message in messages:
-        content = message["content"]
-        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
         if not merged or merged[-1]["role"] != message["role"]:
             merged.append({"role": message["role"], "content": []})
-        merged[-1]["content"] += blocks
+        merged[-1]["content"] += _unmarked(message["content"])
     return merged
+
+
+def blocks_of(content):
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+
+
+def _unmarked(content):
+    """A cache breakpoint is no part of the conversation."""
+    return [{key: block[key] for key in block if key != "cache_control"} for block in blocks_of(content)]
 
 
 def _is_users_turn(message):
@@ -80,8 +87,8 @@ def _is_users_turn(message):
 
 
 def _signature(body, messages):
-    conversation = json.dumps([body.get("system"), body.get("tools"), messages], sort_keys=True)
-    return hashlib.sha256(conversation.encode()).hexdigest()
+    conversation = [_unmarked(body.get("system")), _unmarked(body.get("tools")), messages]
+    return hashlib.sha256(json.dumps(conversation, sort_keys=True).encode()).hexdigest()
 
 
 class Mistral(Provider):
@@ -118,6 +125,8 @@ class Gemini(Provider):
         self.caches = []
 
     def answer(self, path, headers, body):
+        if "cachedContents/" in path:  # ADK deletes a cache that has had its turns.
+            return {}
         if not path.endswith("cachedContents"):
             return super().answer(path, headers, body)
         self.caches.append(body)

@@ -1,6 +1,8 @@
 """The requests that ADK's real model classes send, against servers that hold them to their providers' rules."""
 
 import json
+import os
+from unittest.mock import patch
 
 import pytest
 from google.adk.agents import Agent
@@ -13,27 +15,16 @@ from adk_memory_ext import MemoryPlugin, PreloadMemoryTool, forget, preload_memo
 from adk_memory_ext.testing import ScriptedModel
 from tests.adk import providers
 from tests.adk.chat import Chat, Watched, call, entry, message, needs_adk, prompt_of, recalled, seed, talk
+from tests.adk.prompt_cache import anthropic_llm, lite_llm
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-def anthropic_llm(url, monkeypatch):
-    pytest.importorskip("anthropic")
-    from google.adk.models.anthropic_llm import AnthropicLlm
-
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "test")
-    monkeypatch.setenv("ANTHROPIC_BASE_URL", url)
-    return AnthropicLlm(model="claude-sonnet-4-5")
-
-
-def lite_llm(name):
-    def make(url, monkeypatch):
-        pytest.importorskip("litellm")
-        from google.adk.models.lite_llm import LiteLlm
-
-        return LiteLlm(name, api_base=url, api_key="test")
-
-    return make
+@pytest.fixture(autouse=True)
+def environment():
+    """Making a model sets its key and its address there."""
+    with patch.dict(os.environ):
+        yield
 
 
 CLAUDES = [
@@ -63,7 +54,7 @@ async def traveller():
 @pytest.mark.parametrize("placement", ["turn", "system_instruction"])
 @pytest.mark.parametrize(("provider", "make_model"), [*CLAUDES, MISTRAL])
 async def test_provider_accepts_tool_calls_a_forget_and_later_turns(
-    provider, make_model, placement, by_plugin, monkeypatch
+    provider, make_model, placement, by_plugin
 ):
     calls = [
         ("flights", {}),
@@ -74,8 +65,9 @@ async def test_provider_accepts_tool_calls_a_forget_and_later_turns(
     tool = PreloadMemoryTool(placement=placement, raise_errors=True)
     with provider(*calls, "Booked", ("flights", {}), "Hot", "Bye") as server:
         tools = [flights, hotels, forget, remember, *([] if by_plugin else [tool])]
-        root = Agent(name="assistant", model=make_model(server.url, monkeypatch), tools=tools)
-        chat = Chat(root, await traveller(), MemoryPlugin(preload=by_plugin and tool))
+        root = Agent(name="assistant", model=make_model(server.url), tools=tools)
+        plugin = MemoryPlugin(preload=by_plugin and tool)
+        chat = Chat(root, await traveller(), plugin, context_cache_config=ContextCacheConfig())
         for text in ("Plan my trip", "What is my trip budget?", "thanks"):
             await chat.say(text)
     assert not server.replies
@@ -87,24 +79,22 @@ async def test_provider_accepts_tool_calls_a_forget_and_later_turns(
 
 
 @pytest.mark.parametrize(("provider", "make_model"), CLAUDES)
-async def test_turn_that_waited_for_a_confirmation_goes_on_with_the_same_blocks(
-    provider, make_model, monkeypatch
-):
+async def test_turn_that_waited_for_a_confirmation_goes_on_with_the_same_blocks(provider, make_model):
     with provider(("flights", {}), ("hotels", {}), "Booked") as server:
         tools = [preload_memory, flights, FunctionTool(hotels, require_confirmation=True)]
-        root = Agent(name="assistant", model=make_model(server.url, monkeypatch), tools=tools)
+        root = Agent(name="assistant", model=make_model(server.url), tools=tools)
         chat = Chat(root, await traveller(), MemoryPlugin())
         await chat.say(confirmation(await chat.say("Plan my trip")))
     assert not server.replies and "too loud" in server.sent(2)
 
 
 @pytest.mark.parametrize(("provider", "make_model"), [*CLAUDES, MISTRAL])
-async def test_server_refuses_a_block_that_moves_to_the_end(provider, make_model, monkeypatch):
+async def test_server_refuses_a_block_that_moves_to_the_end(provider, make_model):
     def remind(callback_context, llm_request):
         llm_request.contents.append(message("A memory"))
 
     with provider(("flights", {}), "Booked") as server:
-        model = make_model(server.url, monkeypatch)
+        model = make_model(server.url)
         root = Agent(name="assistant", model=model, tools=[flights], before_model_callback=remind)
         with pytest.raises(Exception, match=r"bound to another|after role 'tool'"):
             await Chat(root, Watched()).say("Plan my trip")

@@ -5,6 +5,7 @@ a tool's result. So the requests of a turn only add to each other, and what is r
 """
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 from google.adk.agents.invocation_context import InvocationContext
@@ -12,7 +13,7 @@ from google.adk.models.llm_request import LlmRequest
 from google.genai import types
 
 from ...ingest.text import spoken_text
-from ..compat import insert_transient, is_transient, model_names
+from ..compat import is_transient, mark_transient, model_names
 
 RESULT_KEY = "recalled_memories"
 
@@ -34,7 +35,26 @@ def results_in(content: types.Content) -> list[types.FunctionResponse]:
 
 
 def insert_before(request: LlmRequest, at: int, text: str) -> None:
-    insert_transient(request, at, types.Content(role="user", parts=[types.Part(text=text)]))
+    block = types.Content(role="user", parts=[types.Part(text=text)])
+    request.contents.insert(at, block)
+    if request.cache_config is None or _caches_history(request.contents[:at], request.contents[at + 1 :]):
+        mark_transient(request, block)
+
+
+def _caches_history(history: list[types.Content], turn: list[types.Content]) -> bool:
+    """Whether Claude's one breakpoint among the messages is better put before the block than at the end.
+
+    Claude stores a prefix only at a breakpoint, and one that has the block is of no use to the next turn. So a
+    turn's first request stores the history, unless that is the smaller part, and its later ones store the turn.
+    """
+    if any(content.role != "user" for content in turn):
+        return False
+    size = sum(map(_size, turn))
+    return not turn or any(total > size for total in accumulate(map(_size, reversed(history))))
+
+
+def _size(content: types.Content) -> int:
+    return len(content.model_dump_json(exclude_none=True))
 
 
 def add_to_result(request: LlmRequest, at: int, text: str) -> None:
