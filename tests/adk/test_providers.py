@@ -88,6 +88,23 @@ async def test_turn_that_waited_for_a_confirmation_goes_on_with_the_same_blocks(
     assert not server.replies and "too loud" in server.sent(2)
 
 
+@pytest.mark.parametrize(("provider", "make_model"), CLAUDES)
+async def test_memory_can_be_turned_off_after_thinking_was_bound_to_a_block(provider, make_model):
+    def go_private(tool_context):
+        tool_context.state["memory_mode"] = "off"
+        return {"to": "Kyoto"}
+
+    with provider(("go_private", {}), "Done", ("flights", {}), "Booked") as server:
+        root = Agent(
+            name="assistant", model=make_model(server.url), tools=[preload_memory, go_private, flights]
+        )
+        chat = Chat(root, await traveller())
+        for text in ("Plan my trip", "What is my trip budget?"):
+            await chat.say(text)
+    assert "peanut" in server.sent(0) and "too hot" not in server.sent(1)
+    assert "PAST_CONVERSATIONS" not in server.sent(2) + server.sent(3)
+
+
 @pytest.mark.parametrize(("provider", "make_model"), [*CLAUDES, MISTRAL])
 async def test_server_refuses_a_block_that_moves_to_the_end(provider, make_model):
     def remind(callback_context, llm_request):

@@ -13,7 +13,9 @@ from ...model.filter import MemoryFilter
 from ...runtime.tracing import span
 from ...search.profile import PROFILE_CHARS
 from ..compat import CACHES_BEFORE_TURN, ENDS_LIVE_RUNS, chains_requests, invocation_of
+from ..conversation import Conversation
 from ..failures import reported
+from ..saving.companion import before_request
 from . import placement as place
 from .blocks import Block
 from .quoting import DEFAULT_CHARS, check_options
@@ -70,16 +72,21 @@ class PreloadMemoryTool(BaseTool):
 
     async def process_llm_request(self, *, tool_context: Context, llm_request: LlmRequest) -> None:
         with reported("preload memory", raise_errors=self._raise_errors), span("memory.inject") as current:
+            await before_request(tool_context)
             invocation = invocation_of(tool_context)
+            recalls = Conversation.of(tool_context).controls.recalls
+            # With memory off, Claude's thinking may still be bound to the blocks that it was given before.
+            if not recalls and not place.binds_thinking(invocation, llm_request):
+                return
             # A live model would answer a message that holds the block, and a chained one would keep it for good.
             is_remote = invocation.live_request_queue is not None or chains_requests(invocation)
             recall = Recall(self._options, tool_context, None if is_remote else list(llm_request.contents))
             key = (id(self), invocation.invocation_id, invocation.branch, tool_context.agent_name)
             sent = state_of(tool_context).sent.setdefault(key, Sent())
-            if is_remote or place.caches_contents(invocation, llm_request):
+            if recalls and (is_remote or place.caches_contents(invocation, llm_request)):
                 await self._replace(recall, sent, tool_context, llm_request, is_remote=is_remote)
             else:
-                await self._extend(recall, sent, tool_context, llm_request)
+                await self._extend(recall, sent, tool_context, llm_request, recalls=recalls)
             if any(block.text for block in sent.blocks):
                 shown = [(entry.id, 0.0) for block in sent.blocks for entry in block.profile]
                 shown += [(hit.memory.id, hit.score) for block in sent.blocks for hit in block.hits]
@@ -126,7 +133,9 @@ class PreloadMemoryTool(BaseTool):
         else:
             place.insert_before(request, start, block.text)
 
-    async def _extend(self, recall: Recall, sent: Sent, context: Context, request: LlmRequest) -> None:
+    async def _extend(
+        self, recall: Recall, sent: Sent, context: Context, request: LlmRequest, *, recalls: bool
+    ) -> None:
         """Gives the turn's earlier blocks again, unchanged, and one more for each new batch of tool results."""
         history, agent, contents = recall.history, context.agent_name, request.contents
         start = place.turn_start(request, history.message)
@@ -134,7 +143,7 @@ class PreloadMemoryTool(BaseTool):
         known = len(sent.blocks)
         if not known:
             others = [event.content for event in history.since if event.author not in (agent, "user")]
-            sent.blocks.append(await recall.opening(others))
+            sent.blocks.append(await recall.opening(others) if recalls else Block())
         state = state_of(context)
         for at in batches[len(sent.blocks) - 1 :]:
             names = [result.name or "" for result in place.results_in(contents[at])]
@@ -142,7 +151,7 @@ class PreloadMemoryTool(BaseTool):
             if has_forgotten and any(block.text for block in sent.blocks):
                 sent.blocks.append(Block(_FORGOTTEN))
             else:
-                sent.blocks.append(await recall.addition(contents[at], sent.blocks))
+                sent.blocks.append(await recall.addition(contents[at], sent.blocks) if recalls else Block())
             state.has_changed = False
         if not known and batches:
             # The turn resumes in a new run, as after a confirmation. Its blocks were not kept, but made again.
