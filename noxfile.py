@@ -12,7 +12,7 @@ nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.sessions = ["lint", "types", "tests", "lowest", "packaging", "quickstart"]
 
 ROOT = Path(__file__).parent
-BACKENDS = ["local", "postgres", "qdrant", "chroma", "pinecone", "litellm", "pdf"]
+BACKENDS = ["local", "postgres", "qdrant", "chroma", "pinecone", "litellm", "mcp", "pdf"]
 EVERYTHING = f".[dev,vertex,{','.join(BACKENDS)}]"
 # These tests have no contact with ADK's runtime, and the releases to either side of 2.0 run them.
 APART_FROM_ADK = [

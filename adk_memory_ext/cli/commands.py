@@ -2,7 +2,7 @@
 
 import click
 
-from . import editing, moving, reading, upkeep, web
+from . import editing, mcp, moving, reading, upkeep, web
 
 
 @click.group(
@@ -28,6 +28,7 @@ from . import editing, moving, reading, upkeep, web
         upkeep.distill,
         web.ui,
         web.demo,
+        mcp.mcp,
     ],
 )
 @click.version_option(package_name="adk-memory-ext")

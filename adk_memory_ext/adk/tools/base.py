@@ -19,6 +19,8 @@ from ..conversation import Conversation
 from ..failures import report
 from ..saving.companion import before_request
 
+UNAVAILABLE = "memory is unavailable, so this call failed; tell the user if it matters"
+
 
 class MemoryTool(BaseTool):
     """A tool whose first parameter is required. All are text, but for `integers`. Its errors go to the model."""
@@ -81,7 +83,7 @@ class MemoryTool(BaseTool):
             if self._raise_errors:
                 raise
             report(f"run {self.name}", error)
-            return {"error": "memory is unavailable, so this call failed; tell the user if it matters"}
+            return {"error": UNAVAILABLE}
 
     @abstractmethod
     async def _run(self, context: Context, *args: Any, **kwargs: Any) -> dict[str, Any]: ...

@@ -29,7 +29,7 @@ from .previews import Preview, topic_of
 
 _PAGE = 25
 _QUOTED_CHARS = 300  # Enough to tell what a memory is about, in a page as large as a search's result.
-_ASK = (
+ASK_FIRST = (
     "show the user the list, ask whether to delete it, and end your turn; call with confirm once they agree"
 )
 _CONFIRM = "if this is what the user means, call again with confirm"
@@ -128,7 +128,7 @@ class ForgetTool(MemoryTool):
         preview = Preview.save(context, self.name, [entry.id or "" for entry in found], unsaved)
         is_asked = self._require_confirmation or preview.is_answered(context)
         reply = {
-            "status": f"nothing is deleted yet; {_CONFIRM if is_asked else _ASK}",
+            "status": f"nothing is deleted yet; {_CONFIRM if is_asked else ASK_FIRST}",
             "topic": topic,
             "confirm": preview.code,
             "count": len(found),
@@ -156,19 +156,14 @@ class ForgetTool(MemoryTool):
         conversation, topic = Conversation.of(context), topic_of(context, code)
         await request.withhold(topic, is_answer=True)
         service, preview = self._lister(conversation), Preview.load(context, self.name, code)
-        kept = {name.strip() for name in keep.split(",")} - {""}
-        if not kept <= set(preview.ids):
-            raise InvalidInputError(
-                "keep has an id that was not listed; pass listed ids, separated by commas"
-            )
-        doomed = set(preview.ids) - kept
+        doomed = set(preview.without(keep))
         if not preview.is_answered(context):
             self._refuse_unasked()
         if reply := self._unless_approved(context, len(doomed)):
             return reply
         found = (await self._find(context, request, topic))[0] if topic else []
         count = await service.delete_memories(**self._scope(conversation), memory_ids=sorted(doomed))
-        await request.destroy(() if self._shared else doomed, kept)
+        await request.destroy(() if self._shared else doomed, set(preview.ids) - doomed)
         for name in doomed:
             outbox.release(context, name)
         preview.drop(context)
@@ -181,7 +176,7 @@ class ForgetTool(MemoryTool):
     def _refuse_unasked(self) -> None:
         """With ADK's confirmation the user answers there instead."""
         if not self._require_confirmation:
-            raise InvalidInputError(f"nothing is deleted, as the user has not answered yet; {_ASK}")
+            raise InvalidInputError(f"nothing is deleted, as the user has not answered yet; {ASK_FIRST}")
 
     def _unless_approved(self, context: Context, count: int) -> dict[str, Any] | None:
         """The reply to give if the deletion may not go ahead."""
@@ -240,13 +235,13 @@ def _quote(entry: MemoryEntry) -> dict[str, Any]:
         "other_texts": " | ".join(map(str, metadata.get("other_texts") or ())),
     }
     return {
-        name: value if name == "id" else _shortened(value)
+        name: value if name == "id" else shortened(value)
         for name, value in quote.items()
         if value and isinstance(value, str)
     }
 
 
-def _shortened(text: str) -> str:
+def shortened(text: str) -> str:
     return text if len(text) <= _QUOTED_CHARS else text[:_QUOTED_CHARS] + "…"
 
 

@@ -60,6 +60,15 @@ class Preview:
         state = outermost(context).state.to_dict()
         return [cls(**fields) for key, fields in state.items() if key.startswith(_KEY) and fields]
 
+    def without(self, keep: str) -> list[str]:
+        """The listed ids that are to go. `keep` has the others, separated by commas."""
+        kept = {name.strip() for name in keep.split(",")} - {""}
+        if not kept <= set(self.ids):
+            raise InvalidInputError(
+                "keep has an id that was not listed; pass listed ids, separated by commas"
+            )
+        return [name for name in self.ids if name not in kept]
+
     def drop(self, context: Context) -> None:
         outermost(context).state[_KEY + self.code] = None
 

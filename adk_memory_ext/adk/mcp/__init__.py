@@ -1,0 +1,1 @@
+"""The memory tools for assistants and editors, over the Model Context Protocol."""

@@ -1,0 +1,31 @@
+"""The command that serves one user's memory to an MCP client."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from .options import create_option, embedder_option, pass_service
+
+if TYPE_CHECKING:
+    from ..service.base import ExtendedMemoryService
+
+
+@click.command()
+@pass_service(searches=True)
+@click.option("--app", required=True, metavar="NAME", help="The app.")
+@click.option("--user", required=True, metavar="ID", help="The user. No call can name another.")
+@create_option
+@embedder_option
+async def mcp(service: ExtendedMemoryService, app: str, user: str) -> None:
+    """Serve a user's memory to an assistant or an editor, over MCP on stdio."""
+    from ..runtime.process import require
+
+    require("mcp", extra="mcp")
+    from ..adk.mcp.host import ToolHost
+    from ..adk.mcp.server import MemoryServer
+
+    # A bad name, or a database that cannot be read, fails here and not in the model's first call.
+    await service.list_memories(app_name=app, user_id=user, limit=1)
+    await MemoryServer(ToolHost(service, app_name=app, user_id=user)).run_stdio_async()
