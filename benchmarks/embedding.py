@@ -24,14 +24,16 @@ async def main() -> None:
     with TemporaryDirectory() as folder:
         async with SqliteMemoryService(Path(folder, "memory.db"), embedder="local") as service:
             await service.search_memory(app_name=APP, user_id="nobody", query="load the model")
-            start = time.perf_counter()
+            start, cpu_start = time.perf_counter(), time.process_time()
             for conversation in conversations:
                 for name, turns in conversation.sessions.items():
                     await service.add_session_to_memory(session_of(conversation.user, name, turns))
             await service.sweep()
-            seconds = time.perf_counter() - start
+            seconds, cpu = time.perf_counter() - start, time.process_time() - cpu_start
     count = sum(len(conversation.turns) for conversation in conversations)
-    print(f"{count:,} turns in {seconds:.1f} s: {count / seconds:.0f} a second")
+    print(
+        f"{count:,} turns in {seconds:.1f} s: {count / seconds:.0f} a second, {count / cpu:.0f} a CPU second"
+    )
 
 
 if __name__ == "__main__":

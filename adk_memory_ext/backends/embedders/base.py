@@ -24,6 +24,8 @@ class Embedder(ABC):
     name: str
     batch_size: int = 64
     _english_only: bool = False
+    _revision: str = ""
+    """Changed when texts get better vectors in the same space. Those of no revision serve until `reindex`."""
     _runs_on_any_loop: bool = False
     """True if calls neither block nor hold anything of one event loop, so that they need not go to the caller's."""
 

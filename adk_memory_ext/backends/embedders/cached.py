@@ -24,6 +24,7 @@ class CachedEmbedder(Embedder):
         self.name = self._embedder.name
         self.batch_size = self._embedder.batch_size
         self._english_only = self._embedder._english_only
+        self._revision = self._embedder._revision
         self._runs_on_any_loop = self._embedder._runs_on_any_loop
 
     async def embed_documents(self, texts: Sequence[str]) -> Sequence[Vector]:

@@ -5,10 +5,11 @@ import copy
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from more_itertools import divide
+from more_itertools import iter_except
 
 from ...model.errors import ConfigurationError
 from ...runtime.process import PerProcess
@@ -25,7 +26,7 @@ _RETRY_SECONDS = 30.0
 class LocalEmbedder(Embedder):
     """Runs an ONNX model in this process, with no key and no PyTorch. It needs the `local` extra.
 
-    The model is downloaded on first use, into `FASTEMBED_CACHE_PATH` if that is set. A model that was trained
+    The model is downloaded once, into Hugging Face's cache or `FASTEMBED_CACHE_PATH`. A model that was trained
     with query and document prefixes is given them.
 
     Args:
@@ -33,9 +34,7 @@ class LocalEmbedder(Embedder):
             an English MiniLM of 23 MB.
     """
 
-    batch_size = (
-        16  # Texts are run one by one anyway, and a small batch keeps other users' texts waiting less.
-    )
+    batch_size = 32  # Texts are run one by one anyway, and a small batch keeps other users' waiting less.
     _runs_on_any_loop = True
 
     def __init__(self, model: str = DEFAULT_MODEL) -> None:
@@ -44,6 +43,7 @@ class LocalEmbedder(Embedder):
         model = MULTILINGUAL_MODEL if model == "multilingual" else model.removesuffix(_PREFIXED)
         self._query_prefix, self._document_prefix = prefixes_of(model)
         self.name = f"local:{model}{_PREFIXED if self._document_prefix else ''}"
+        self._revision = "windows" if model == MULTILINGUAL_MODEL else ""
         is_small = self._english_only = model.lower() == DEFAULT_MODEL.lower()
         # A small model's threads mostly wait for one another, so each core is better off with texts of its own.
         self._lanes = min(os.cpu_count() or 1, _MOST_CORES) if is_small else 1
@@ -52,9 +52,18 @@ class LocalEmbedder(Embedder):
 
     async def embed_documents(self, texts: Sequence[str]) -> Sequence[Vector]:
         model = await self._loader.get().model()
-        shares = [[self._document_prefix + text for text in share] for share in divide(self._lanes, texts)]
-        calls = [self._threads.documents.run(model, share, False) for share in shares if share]
-        return [vector for vectors in await asyncio.gather(*calls) for vector in vectors]
+        # Each lane takes the longest text that is left, so that they all end together.
+        left, vectors = deque(sorted(set(texts), key=len)), {}
+
+        def run_lane() -> None:
+            for text in iter_except(left.pop, IndexError):
+                [vectors[text]] = model([self._document_prefix + text], False)
+
+        try:
+            await asyncio.gather(*(self._threads.documents.run(run_lane) for _ in range(self._lanes)))
+        finally:
+            left.clear()
+        return [vectors[text] for text in texts]
 
     async def embed_query(self, text: str) -> Vector:
         model = await self._loader.get().model()

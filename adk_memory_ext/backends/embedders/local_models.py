@@ -1,21 +1,31 @@
 """What is known of local models by name, and how one is loaded."""
 
 import importlib.util
+import logging
+import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ...model.errors import BackendError, ConfigurationError
 from ...runtime.process import PerProcess, new_lock, require
 from ..exit_gate import before_exit
 from .base import Vector
 
+logger = logging.getLogger(__name__)
+
 Model = Callable[[Sequence[str], bool], Iterable[Vector]]
 """Takes texts, and whether they are queries."""
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+# That model reads 128 tokens. Two are its own marks, and a piece that starts inside a word may gain a few.
+_WINDOW_TOKENS = 120
 
 # The query and document prefixes that each family was trained with. fastembed adds none.
 _PREFIXES = {
@@ -43,23 +53,52 @@ def load(name: str, *, threads: int | None) -> Model:
     """Reads a model from the cache or, with one attempt, from its hub. Blocks."""
     with before_exit():
         models = require("fastembed", extra="local").TextEmbedding
-    description = _describe(models, name)
+    description, cache = _describe(models, name), _cache_folder()
     try:
         # The constructor would sleep and try again when there is no network, and print each failure.
         if not description.sources.url:
-            cache = require("fastembed.common.utils", extra="local").define_cache_dir()
-            models.download_model(description, str(cache), optional=True)
+            models.download_model(description, cache, optional=True)
         with before_exit():
-            return partial(_embed, models(name, threads=threads))
+            loaded = models(name, cache_dir=cache, threads=threads)
+        model = partial(_embed, loaded)
+        return _in_windows(model, loaded.model.tokenizer) if name == MULTILINGUAL_MODEL else model
     except BackendError:
         raise
     except Exception as error:
         if name == MULTILINGUAL_MODEL and (original := _with_pytorch(name)):
             return original
         raise BackendError(
-            f"the model {name} is not on this machine and could not be downloaded; allow its download,"
+            f"the model {name} is not in {cache} and could not be downloaded; allow its download,"
             " or set FASTEMBED_CACHE_PATH to a folder that holds it"
         ) from error
+
+
+def _cache_folder() -> str:
+    """fastembed's own default is under the temporary folder, which is shared, and often emptied at boot."""
+    given = os.environ.get("FASTEMBED_CACHE_PATH")
+    folder = Path(given or require("huggingface_hub.constants", extra="local").HF_HUB_CACHE).expanduser()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        if not given:  # Many containers have no home that can be written to.
+            logger.warning("%s cannot be made, so models go in the temporary folder; set HF_HOME", folder)
+            return str(require("fastembed.common.utils", extra="local").define_cache_dir())
+    return str(folder)
+
+
+def _in_windows(model: Model, tokenizer: Any) -> Model:
+    """Has a long text read in equal pieces that the model takes whole. Its vector is the mean of theirs."""
+    splitter = type(tokenizer).from_str(tokenizer.to_str())
+    splitter.no_truncation()
+    splitter.no_padding()
+
+    def pieces(text: str) -> list[str]:
+        offsets = splitter.encode(text, add_special_tokens=False).offsets
+        count = -(-len(offsets) // _WINDOW_TOKENS)
+        cuts = [offsets[len(offsets) * n // count][0] for n in range(1, count)]
+        return [text[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
+
+    return lambda texts, are_queries: [np.mean([*model(pieces(text), are_queries)], axis=0) for text in texts]
 
 
 def _embed(model: Any, texts: Sequence[str], are_queries: bool) -> list[Vector]:
@@ -108,4 +147,4 @@ def _with_pytorch(name: str) -> Model | None:
         with lock, before_exit():  # The model's tokenizer cannot be shared between threads.
             return list(model.encode(list(texts), show_progress_bar=False))
 
-    return embed
+    return _in_windows(embed, model.tokenizer.backend_tokenizer)

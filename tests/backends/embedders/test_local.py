@@ -1,4 +1,6 @@
 import asyncio
+import re
+import runpy
 import subprocess
 import sys
 import threading
@@ -6,7 +8,7 @@ import threading
 import numpy as np
 import pytest
 
-from adk_memory_ext import ConfigurationError, InMemoryMemoryService, MemoryService
+from adk_memory_ext import BackendError, ConfigurationError, InMemoryMemoryService, MemoryService
 from adk_memory_ext.backends import CachedEmbedder, InMemoryStore, LocalEmbedder
 from adk_memory_ext.backends.embedders import local, local_models
 from adk_memory_ext.backends.embedders.resolve import resolve_embedder
@@ -165,3 +167,78 @@ async def test_a_database_embedded_without_prefixes_stays_so_until_reindexed(see
     await ann.service.reindex()
     assert await ann.found("music") == ["violin"]
     assert set(seen) - {"hello"} == {"passage: violin", "passage: bicycle", "query: music"}
+
+
+@pytest.mark.parametrize(
+    ("variables", "folder"),
+    [
+        ([], "HOME/.cache/huggingface/hub"),
+        (["XDG_CACHE_HOME"], "XDG_CACHE_HOME/huggingface/hub"),
+        (["XDG_CACHE_HOME", "HF_HOME"], "HF_HOME/hub"),
+        (["HF_HOME", "HF_HUB_CACHE"], "HF_HUB_CACHE"),
+        (["HF_HUB_CACHE", "FASTEMBED_CACHE_PATH"], "FASTEMBED_CACHE_PATH"),
+    ],
+)
+def test_model_is_looked_for_in_the_users_cache_and_offline_is_honoured(
+    fastembed, monkeypatch, tmp_path, variables, folder
+):
+    for name in (
+        "XDG_CACHE_HOME",
+        "HF_HOME",
+        "HF_HUB_CACHE",
+        "HUGGINGFACE_HUB_CACHE",
+        "FASTEMBED_CACHE_PATH",
+    ):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("HOME", *variables):
+        monkeypatch.setenv(name, str(tmp_path / name))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    # The hub's client reads its variables once, as it is imported.
+    constants = sys.modules["huggingface_hub.constants"]
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", runpy.run_path(constants.__file__)["HF_HUB_CACHE"])
+    with pytest.raises(BackendError, match=re.escape(f"is not in {tmp_path / folder} and")):
+        local_models.load(local_models.DEFAULT_MODEL, threads=1)
+
+
+def test_home_that_cannot_be_written_falls_back_to_the_temporary_folder(fastembed, monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.delenv("FASTEMBED_CACHE_PATH", raising=False)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "file" / "hub"))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    assert local_models._cache_folder() == str(tmp_path / "fastembed_cache")
+
+
+@pytest.mark.downloads
+@pytest.mark.parametrize(
+    "sentence", ["Die Häuser am Fluss wurden 1887 gebaut. ", "京都の桜は四月に咲きます。", "🐝x"]
+)
+def test_multilingual_model_is_given_all_of_a_passage_in_pieces_that_it_reads_whole(fastembed, sentence):
+    tokenizer = pytest.importorskip("tokenizers").Tokenizer.from_pretrained(local_models.MULTILINGUAL_MODEL)
+    pieces, passage = [], (sentence * 1_000)[:1_000]
+    model = local_models._in_windows(lambda texts, _: pieces.extend(texts) or [[1.0]] * len(texts), tokenizer)
+    assert len(model([passage, "", "kurz"], False)) == 3
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    assert ("".join(pieces[:-2]), pieces[-2:]) == (passage, ["", "kurz"])
+    assert max(len(tokenizer.encode(piece)) for piece in pieces) <= 128
+
+
+@pytest.mark.downloads
+def test_end_of_a_text_past_the_models_limit_counts(fastembed, monkeypatch):
+    """The small English model stands in for the multilingual one."""
+    monkeypatch.setattr(local_models, "MULTILINGUAL_MODEL", local_models.DEFAULT_MODEL)
+    model, start = local_models.load(local_models.DEFAULT_MODEL, threads=1), "The meeting was dull. " * 110
+    bees, tax, query = model([start + "I keep bees. " * 25, start + "I pay tax. " * 25, "honey"], False)
+    assert bees @ query > tax @ query + 0.03
+
+
+async def test_multilingual_vectors_of_a_texts_start_serve_until_they_are_made_anew(seen):
+    store, earlier = InMemoryStore(), LocalEmbedder("multilingual")
+    earlier._revision = ""
+    await User(MemoryService(store, embedder=earlier)).add("violin")
+    seen.clear()
+    ann = User(MemoryService(store, embedder="local:multilingual"))
+    assert (await ann.found("music"), seen) == (["violin"], ["music"])
+    await ann.service.reindex()
+    assert "violin" in seen
+    assert await ann.found("music") == ["violin"]
