@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+import uuid
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -24,6 +25,8 @@ from .background import Loop, SharedRuns, on_loop
 logger = logging.getLogger(__name__)
 
 MODEL_SETTING, _DIMENSION = "embedder", "embedder_dimension"
+PREFIX_SETTING = "vector_prefix"
+"""Sets a database's vectors apart in a vector store. One that had vectors before there was such a setting has none."""
 WAIT_SECONDS = 1.5
 """The longest that a search or a save waits for background work, so that the whole call ends within 2 s."""
 
@@ -54,7 +57,7 @@ class Embedding:
 
     Attributes:
         tag: Starts the vectors that are written, so that those of another model are never used.
-        tags: Start the vectors that are read: `tag`, then the model's tag in release 1.
+        tags: Start the vectors that are read: `tag`, then the model's earlier ones, with that of release 1 last.
         english_only: Whether the model knows no other language.
         quota: Open while documents wait for the provider's quota. Queries are small, and still try.
     """
@@ -63,8 +66,9 @@ class Embedding:
         self, embedder: Embedder, database: Database, timeout: timedelta, *, mask: bool = True
     ) -> None:
         earlier = embedder._earlier_form() or embedder
-        self.tag = blobs.tag_of(embedder.name)
-        self.tags: tuple[bytes, ...] = (self.tag, blobs.release_1_tag_of(earlier.name))
+        self.tag = blobs.tag_of(embedder.name + embedder._revision)
+        unrevised = [blobs.tag_of(embedder.name)] if embedder._revision else []
+        self.tags: tuple[bytes, ...] = (self.tag, *unrevised, blobs.release_1_tag_of(earlier.name))
         self.english_only = embedder._english_only
         self.quota = CircuitBreaker(_FIRST_QUOTA_REST_SECONDS, longest_rest=quota.LONGEST_REST_SECONDS)
         self.batches_answered = 0
@@ -99,6 +103,7 @@ class Embedding:
     def claim(self, dimension: int) -> None:
         """`check_model`, after which a store that had no model has this one. Blocks."""
         if self.check_model(dimension) is None:
+            self._claim_prefix()
             self._database.claim(MODEL_SETTING, self._embedder.name)
             self._database.claim(_DIMENSION, str(dimension))
             self.check_model(dimension)
@@ -110,6 +115,7 @@ class Embedding:
 
     def take_over(self, dimension: int) -> None:
         """Makes this the store's model. Blocks."""
+        self._claim_prefix()
         self._database.store.set_setting(MODEL_SETTING, self._wanted.name, replace=True)
         self._database.store.set_setting(_DIMENSION, str(dimension), replace=True)
         self._embedder = self._wanted
@@ -187,6 +193,10 @@ class Embedding:
         if time.monotonic() - began < self._timeout / 4:  # Twice as many will be well in time too.
             self._batch_size = max(self._batch_size, 2 * len(texts))
         return vectors
+
+    def _claim_prefix(self) -> None:
+        if MODEL_SETTING not in self._database.store.settings():
+            self._database.claim(PREFIX_SETTING, uuid.uuid4().hex)
 
     async def _documents(self, texts: Sequence[str], loop: Loop) -> NDArray[np.float32]:
         call = partial(self._call, partial(self._embedder.embed_documents, texts), texts)

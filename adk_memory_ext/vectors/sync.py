@@ -49,7 +49,7 @@ class VectorSync:
     def __init__(self, database: Database, embedding: Embedding, vector_store: VectorStore | None) -> None:
         self.embedding = embedding
         self.vector_store = vector_store
-        self._external = ExternalVectors(vector_store) if vector_store else None
+        self._external = ExternalVectors(vector_store, database) if vector_store else None
         self._database = database
         self._cursor = Cursor(embedding.tags, vector_store.name if vector_store else "")
         self._work = PerProcess(_Work)

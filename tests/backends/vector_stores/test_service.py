@@ -1,8 +1,10 @@
 """One suite for the built-in exact search and for every vector store, through the service."""
 
 import contextlib
+import shutil
 from datetime import timedelta
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,8 +16,9 @@ from adk_memory_ext.backends.stores.sqlite import SqliteStore
 from adk_memory_ext.backends.vector_stores.base import VectorStore
 from adk_memory_ext.model.digests import key_of
 from adk_memory_ext.model.scope import Scope
+from adk_memory_ext.testing import HashEmbedder
 from adk_memory_ext.vectors import sync
-from adk_memory_ext.vectors.external import ExternalVectors
+from adk_memory_ext.vectors.external import ExternalVectors, own_scope
 from tests.backends.postgres.calls import APP, add, found
 
 VENDORS = ["pgvector", "qdrant", "chroma", "pinecone"]
@@ -46,8 +49,8 @@ class TopicEmbedder(Embedder):
 class Switched(VectorStore):
     """A real vector store behind a line that can go down."""
 
-    def __init__(self, real):
-        self.real, self.name, self.down = real, real.name, False
+    def __init__(self, real, path):
+        self.real, self.name, self.down, self.path = real, real.name, False, path
 
     def _line(self):
         if self.down:
@@ -66,10 +69,14 @@ class Switched(VectorStore):
     def query(self, scope, vector, limit):
         return self._line().query(scope, vector, limit)
 
+    def scope(self, user="ana"):
+        with contextlib.closing(SqliteStore(self.path)) as store:
+            return own_scope(store.settings(), Scope(APP, user).key)
+
     def holds(self, user="ana", dimensions=16):
         """The key of each passage that the vendor holds for a user."""
         probe = np.eye(dimensions, dtype=np.float32)[0]
-        return sorted(match.key for match in self.real.query(Scope(APP, user).key, probe, 300))
+        return sorted(match.key for match in self.real.query(self.scope(user), probe, 300))
 
 
 def keys(*ids):
@@ -77,8 +84,8 @@ def keys(*ids):
 
 
 @pytest.fixture
-def vector_store(kind, make_vector_store):
-    return None if kind == "exact" else Switched(make_vector_store(kind))
+def vector_store(kind, make_vector_store, tmp_path):
+    return None if kind == "exact" else Switched(make_vector_store(kind), tmp_path / "memory.db")
 
 
 @pytest.fixture
@@ -86,9 +93,9 @@ async def start(vector_store, tmp_path, clock):
     """Starts another service on the same file, as after a restart."""
     async with contextlib.AsyncExitStack() as stack:
 
-        def start(**options):
+        def start(name="memory.db", **options):
             options = {"embedder": TopicEmbedder(), "vector_store": vector_store, "clock": clock, **options}
-            return stack.push_async_exit(MemoryService(SqliteStore(tmp_path / "memory.db"), **options))
+            return stack.push_async_exit(MemoryService(SqliteStore(tmp_path / name), **options))
 
         yield start
 
@@ -220,8 +227,8 @@ async def test_a_vector_store_that_hangs_costs_one_timeout_and_is_tried_again_la
 
 @on_vendors
 async def test_reindex_restores_what_is_missing_and_drops_what_is_stray(start, vector_store):
-    service, scope = start(), Scope(APP, "ana").key
-    await add(service, *FACTS)
+    await add(service := start(), *FACTS)
+    scope = vector_store.scope()
     vector_store.delete(scope, keys("diet"))
     vector_store.upsert(scope, {7: np.eye(16, dtype=np.float32)[:1]})
     assert await found(service, "dinner") == []
@@ -246,3 +253,26 @@ async def test_reindex_moves_to_an_embedder_of_another_dimension(kind, start, ma
         service = start(embedder=TopicEmbedder(24), vector_store=make_vector_store(kind, 24))
     await service.reindex()
     assert await found(service, "dinner") == ["diet"]
+
+
+@on_vendors
+async def test_two_new_databases_on_one_server_keep_their_own_vectors(start, vector_store):
+    first, second, unused = start(), start("second.db"), start("unused.db")
+    await add(first, *FACTS)
+    await add(second, "diet is varied", "snack is tofu")
+    assert await found(second, "dinner") == ["snack"]
+    await second.reindex()
+    for other in (second, unused):
+        await other.erase(**ANA)
+    assert vector_store.holds() == keys("diet", "hobby", "instrument", "companion")
+    assert await found(start(), "dinner") == ["diet"]
+
+
+@pytest.mark.parametrize("kind", ["qdrant"])
+async def test_database_that_had_vectors_before_keeps_its_place_on_the_server(start, vector_store, tmp_path):
+    shutil.copy(Path(__file__).parents[2] / "fixtures" / "embedded_1_1.db", tmp_path / "memory.db")
+    old, new = (start(name, embedder=HashEmbedder()) for name in ("memory.db", "new.db"))
+    await old.reindex()
+    await new.erase(app_name="app", user_id="zoë")
+    [match] = vector_store.query(Scope("app", "zoë").key, np.eye(64, dtype=np.float32)[0], 10)
+    assert match.key == key_of("e10")
