@@ -80,6 +80,7 @@ def write_when_told(path, pipe):
                 pipe.send(key)
             except BackendError:
                 pipe.send(None)
+    pipe.send(None)
 
 
 @pytest.mark.skipif(not hasattr(SQLITE, "sqlite3_vfs_find"), reason="this Python hides SQLite's functions")
@@ -115,7 +116,9 @@ def test_checkpoint_that_meets_a_commit_of_another_process_loses_nothing(path, c
                 tell(*within.pop())
             for _ in range(5):
                 tell(50_000, False)
+            # Were both to close at once, the log might outlive them, and the next reader would repair the file.
             pipe.send(None)
+            pipe.recv()
         results.put([key for key in acknowledged if key])
 
     results = forking.SimpleQueue()
