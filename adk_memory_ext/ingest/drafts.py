@@ -14,7 +14,7 @@ from ..model.scope import check_name
 from ..model.times import EARLIEST, LATEST, parse_moment
 from .attachments import attachments_of, with_attachments
 from .events import Turn, content_id
-from .metadata import MADE_AT, read_metadata
+from .metadata import MADE_AT, SAID_NOW, read_metadata
 from .text import clean, spoken_text
 
 logger = logging.getLogger(__name__)
@@ -24,11 +24,13 @@ class Draft(NamedTuple):
     """A memory that is yet to be written. It is `dated` if its time came from the caller.
 
     `made_at` is set if it has waited out a failure. Whatever was done to its id since then wins over it.
+    `is_fresh` tells that it was made for this call, or waited, so its time does not show it to be a resend.
     """
 
     memory: Memory
     dated: bool = True
     made_at: float | None = None
+    is_fresh: bool = False
 
 
 def turn_fields(
@@ -147,7 +149,12 @@ def _draft_entry(
         written_at=now,
         **{"kind": "semantic", "source": "manual", **fields},
     )
-    return Draft(memory, dated=said is not None, made_at=made_at)
+    return Draft(
+        memory,
+        dated=said is not None,
+        made_at=made_at,
+        is_fresh=bool(made_at or entry.custom_metadata.get(SAID_NOW)),
+    )
 
 
 def _size_of(metadata: Mapping[str, object]) -> int:

@@ -16,13 +16,20 @@ from .text import clean
 MADE_AT = "_adk_memory_ext:made_at"
 """When the call was made that an entry comes from, if it has waited out a failure since."""
 
+SAID_NOW = "_adk_memory_ext:said_now"
+"""Marks an entry as a new statement and no resend, however old the time that it tells of."""
+
+VALUE_SCHEMA = "value_schema"
+"""Beside a record's `value`, the fields of its type."""
+
 REMEMBERED_IN = "remembered_in"
 """The invocation in which `remember` stored an entry. A rewind of it takes the entry back."""
 
-# Instructions for the write, which are not stored. All but the first four are for Memory Bank alone.
+# Instructions for the write, which are not stored. All but the first five are for Memory Bank alone.
 _CONTROL_KEYS = frozenset(
     {
         MADE_AT,
+        SAID_NOW,
         "ttl",
         "expire_time",
         "memory_id",

@@ -17,7 +17,7 @@ from typing import Any, Literal, NamedTuple
 from ..ingest.attachments import without_attachments
 from ..ingest.drafts import Draft
 from ..ingest.events import content_id
-from ..ingest.metadata import REMEMBERED_IN, checked_json, fields_of
+from ..ingest.metadata import REMEMBERED_IN, VALUE_SCHEMA, checked_json, fields_of
 from ..ingest.withheld import replies_in
 from ..model import limits
 from ..model.digests import digest, key_of
@@ -80,8 +80,9 @@ def _checksum(text: str) -> int:
 
 
 def entry_digest(memory: Memory) -> int:
-    """Covers an entry's content, but not its time or expiry, which differ on a retry."""
-    metadata = json.dumps(memory.metadata, sort_keys=True) if memory.identity == "id" else ""
+    """Covers an entry's content, but not its time or expiry, which differ on a retry, nor a record's schema."""
+    own = {name: value for name, value in memory.metadata.items() if name != VALUE_SCHEMA}
+    metadata = json.dumps(own, sort_keys=True) if memory.identity == "id" else ""
     return digest(memory.text, memory.author or "", metadata)
 
 
@@ -119,7 +120,7 @@ class Fence(NamedTuple):
         memory = draft.memory
         if draft.made_at is not None:
             return draft.made_at < self.erased_at
-        if draft.dated and memory.time < self.erased_at:
+        if draft.dated and not draft.is_fresh and memory.time < self.erased_at:
             # An entry outside any session may be a new statement about the past.
             return memory.identity == "event" or memory.session_id is not None
         if not self.rewound or not (run := memory.invocation_id):
@@ -227,9 +228,10 @@ def said_anew(entry: Memory, head: Memory | None, head_sent: int) -> Memory | No
 def entry_action(draft: Draft, prior: Trace) -> Literal["add", "correct", "skip"]:
     """What an entry does to what has its id. Under the id of a turn that is still held, it corrects the turn."""
     if prior.sent == entry_digest(draft.memory):
-        return "skip"
+        is_moved = draft.is_fresh and draft.dated and draft.memory.time != prior.time
+        return "add" if is_moved and prior.status == "current" else "skip"
     # With no digest left, an entry is known by its time, which superseding it may have moved on.
-    if not prior.sent and draft.dated and draft.memory.time <= prior.time:
+    if not prior.sent and draft.dated and not draft.is_fresh and draft.memory.time <= prior.time:
         return "skip"
     return "correct" if prior.is_turn and prior.status else "add"
 
@@ -252,7 +254,7 @@ def corrected(turn: Memory, entry: Memory) -> Memory | None:
 def completed(draft: Draft, old: Memory | None, head: Memory | None) -> Memory:
     """An entry with what it keeps of the live memories that it replaces: `old` of its id, `head` of its key."""
     memory = draft.memory
-    if old and not draft.dated and _is_record(old) and old.type == memory.type:
+    if old and not draft.dated and is_record(old) and old.type == memory.type:
         memory = replace(memory, time=old.time)
     return inherit(memory, head) if head and memory.key is not None else memory
 
@@ -272,7 +274,7 @@ def amended(old: Memory, text: str, fields: Mapping[str, Any], *, now: float, or
     changes = {**fields, "metadata": checked_json({**kept, **fields["metadata"]})}
     if old.identity == "event":
         changes.pop("key", None)
-    elif not _is_record(old):
+    elif not is_record(old):
         changes |= {"time": now, "order": order}
     elif text == old.text or "value" in fields["metadata"]:
         changes["order"] = order
@@ -286,7 +288,7 @@ def amended(old: Memory, text: str, fields: Mapping[str, Any], *, now: float, or
     return replace(old, text=text, written_at=now, evidence=(), **changes)
 
 
-def _is_record(memory: Memory) -> bool:
+def is_record(memory: Memory) -> bool:
     """Whether it has a model's JSON beside its text, as `RecordType` writes it."""
     value = memory.metadata.get("value")
     return memory.type is not None and isinstance(value, str) and value.startswith(("{", "["))

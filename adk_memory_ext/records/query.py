@@ -13,7 +13,8 @@ from pydantic_core import to_jsonable_python
 from ..model.checks import check_count
 from ..model.errors import InvalidInputError
 from ..model.times import parse_moment
-from .fields import Field, Json
+from .fields import Field, Json, scalars
+from .schema import fit_test
 
 DEFAULT_LIMIT = 20
 _MOST_WORDS = 3  # Each costs a pass over the rows, and the first few leave little else.
@@ -34,6 +35,7 @@ class RecordQuery:
 
     Args:
         type: The records' type.
+        fields: All its fields. The attribute of that name has the `scalars` among them.
         where: By field, a value, a list of values, or an inclusive range as `{"min": ..., "max": ...}`.
         since, until: When the records were made. `until` takes in the whole of a day or a month.
         order: "newest", "oldest", a field's name, or that with "-" before it for descending.
@@ -57,6 +59,8 @@ class RecordQuery:
         zone: tzinfo = UTC,
     ) -> None:
         self.type, self.zone = type, zone
+        self.fits = fit_test(fields)
+        fields = list(scalars(fields))
         self.fields = {field.name: field for field in fields}
         if not isinstance(where, Mapping | None):
             raise InvalidInputError("where is not a mapping; pass a dict of field names and values")
@@ -100,6 +104,7 @@ class RecordQuery:
                 if (
                     field.kind == "text"
                     and len(allowed) == 1
+                    and not field.parent  # The whole of a nested model may be a default.
                     and comparable(field.default, zone) not in allowed
                 ):
                     self.words += re.findall("[a-z0-9]+", str(min(allowed)))[:_MOST_WORDS]
@@ -129,12 +134,14 @@ class RecordQuery:
 
 def orders_of(fields: Sequence[Field]) -> list[str]:
     return list(
-        dict.fromkeys(["newest", "oldest", *(sign + each.name for each in fields for sign in ("", "-"))])
+        dict.fromkeys(
+            ["newest", "oldest", *(sign + each.name for each in scalars(fields) for sign in ("", "-"))]
+        )
     )
 
 
 def groupings_of(fields: Sequence[Field]) -> list[str]:
-    return list(dict.fromkeys([*(field.name for field in fields), *PERIODS]))
+    return list(dict.fromkeys([*(field.name for field in scalars(fields)), *PERIODS]))
 
 
 def _span(name: str, value: object, zone: tzinfo) -> tuple[float, float]:

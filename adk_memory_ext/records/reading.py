@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from google.adk.memory.memory_entry import MemoryEntry
 
 from ..model.scope import SharedScope
-from .fields import Field, Json, fields_of_value
+from .fields import Field, Json
 from .query import RecordQuery
 from .results import RecordResult
 from .scan import Consumer, record_of
+from .schema import fields_of_value, load_schema
 from .tally import StoredRecord, Tally
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ _MOST_FIELDS = 200  # Values whose keys are data would otherwise make a field of
 
 class TypeSummary(NamedTuple):
     records: int
-    fields: list[Field]
+    fields: Sequence[Field]
 
 
 async def run_query(
@@ -53,23 +54,33 @@ async def run_query(
 async def record_types(
     service: "ExtendedMemoryService", app_name: str, user_id: str | SharedScope
 ) -> dict[str, TypeSummary]:
-    """Each type's count, and the fields that its values show. A field whose values differ in kind is text."""
+    """Each type's count, and the fields in the schema that was written last. With none, they are guessed."""
     counts: Counter[str] = Counter()
-    fields: dict[str, dict[str, Field]] = defaultdict(dict)
+    guessed: dict[str, dict[str, Field]] = defaultdict(dict)
+    schemas: dict[str, tuple[int, str]] = {}
 
     def consume(records: Sequence[StoredRecord]) -> None:
         for record in records:
-            if record.value is not None:
-                counts[record.type] += 1
-                _widen(fields[record.type], record.value)
+            if record.value is None:
+                continue
+            counts[record.type] += 1
+            if isinstance(record.schema, str):
+                latest = record.order, record.schema
+                schemas[record.type] = max(schemas.get(record.type, latest), latest)
+            elif record.type not in schemas:
+                _widen(guessed[record.type], record.value)
 
     await service._scan_records(app_name, user_id, None, Consumer(consume))
-    return {name: TypeSummary(counts[name], list(fields[name].values())) for name in sorted(counts)}
+    stored = {name: load_schema(schema) for name, (_, schema) in schemas.items()}
+    return {
+        name: TypeSummary(counts[name], stored.get(name) or list(guessed[name].values()))
+        for name in sorted(counts)
+    }
 
 
 def _widen(known: dict[str, Field], value: Json) -> None:
     for field in fields_of_value(value):
         if field.name in known and known[field.name].kind != field.kind:
-            known[field.name] = Field(field.name, "text")
+            known[field.name] = Field(field.name, "scalar")
         elif len(known) < _MOST_FIELDS:
             known[field.name] = field

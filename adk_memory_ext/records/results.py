@@ -1,7 +1,7 @@
 """What a query of records returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, Generic, TypeVar
@@ -35,6 +35,7 @@ class RecordGroup:
     key: Any
     count: int
     totals: Mapping[str, Totals]
+    totals_by_unit: Mapping[str, Mapping[str, Totals]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class RecordResult(Generic[T]):
     """`count`, `totals` and `groups` cover every match, while `records` is one page of them.
 
     Attributes:
+        totals_by_unit: For a field whose matches differ in currency or unit, the totals in each. Such a field is
+            not in `totals`.
         next_offset: Where the next page starts, if there is one.
         unreadable: How many entries of this type, which might have matched, do not fit its fields.
     """
@@ -52,3 +55,4 @@ class RecordResult(Generic[T]):
     groups: list[RecordGroup]
     next_offset: int | None
     unreadable: int
+    totals_by_unit: Mapping[str, Mapping[str, Totals]] = field(default_factory=dict)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from google.adk.memory.memory_entry import MemoryEntry
 from pydantic_core import from_json
 
+from ..ingest.metadata import VALUE_SCHEMA
 from ..ledger.codec import load
 from ..ledger.database import Database
 from ..model.filter import MemoryFilter
@@ -46,7 +47,9 @@ async def scan_store(database: Database, scope: Scope, type: str | None, consume
 
     def read(bodies: list[str]) -> None:
         records = [
-            StoredRecord(each["time"], each.get("order", 0), each["id"], name, _value(each.get("metadata")))
+            StoredRecord(
+                each["time"], each.get("order", 0), each["id"], name, *_contents(each.get("metadata", {}))
+            )
             for each in map(_fields, _candidates(bodies, consume))
             if (name := each.get("type"))
             and type in (None, name)
@@ -85,7 +88,7 @@ async def scan_listing(
 
 def record_of(entry: MemoryEntry, order: int) -> StoredRecord:
     time, metadata = parse_moment("timestamp", entry.timestamp or 0), entry.custom_metadata
-    return StoredRecord(time, order, entry.id or "", metadata["type"], _value(metadata))
+    return StoredRecord(time, order, entry.id or "", metadata["type"], *_contents(metadata))
 
 
 def _fields(body: str) -> Any:
@@ -96,9 +99,9 @@ def _fields(body: str) -> Any:
         return load(body)
 
 
-def _value(metadata: Json | None) -> Json | None:
+def _contents(metadata: Json) -> tuple[Json | None, object]:
     try:
-        value = from_json(metadata["value"], cache_strings="keys")  # type: ignore[index]
+        value = from_json(metadata["value"], cache_strings="keys")
     except (LookupError, TypeError, ValueError):
-        return None
-    return value if isinstance(value, dict) else None
+        value = None
+    return value if isinstance(value, dict) else None, metadata.get(VALUE_SCHEMA)

@@ -1,14 +1,14 @@
 """Answers a query from records that come a batch at a time. It keeps only the totals and the page."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from decimal import MAX_PREC, Context, Decimal, localcontext
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from ..model.errors import InvalidInputError
-from .fields import Field, Json, to_decimal
+from .fields import Field, Json, to_decimal, units_of
 from .query import PERIODS, RecordQuery
 from .results import Record, RecordGroup, RecordResult, Totals
 
@@ -16,6 +16,7 @@ MOST_GROUPS = 10_000  # A group for each day of 27 years, in a few megabytes.
 
 # Neither depends on the precision that the application has set for its own arithmetic.
 _EXACT, _ROUNDED = Context(prec=MAX_PREC), Context(prec=28)
+_TEXT = Field("", "str")
 
 
 class StoredRecord(NamedTuple):
@@ -26,39 +27,76 @@ class StoredRecord(NamedTuple):
     id: str
     type: str
     value: Json | None
+    schema: object = None
+
+
+class _Sum:
+    """The totals of one field in one unit."""
+
+    def __init__(self, unit: str, first: Decimal) -> None:
+        self.unit, self._count, self._total, self._low, self._high = unit, 0, Decimal(), first, first
+
+    def add(self, numbers: Sequence[Decimal]) -> None:
+        with localcontext(_EXACT):
+            self._total = sum(numbers, self._total)
+        self._count += len(numbers)
+        self._low, self._high = min(self._low, *numbers), max(self._high, *numbers)
+
+    def totals(self) -> Totals:
+        return Totals(self._total, self._low, self._high, _ROUNDED.divide(self._total, self._count))
 
 
 class _Sums:
-    """The count and the totals of all the matches, or of one group's."""
+    """The count and the totals of all the matches, or of one group's. Each number comes with its units' fields."""
 
-    def __init__(self, fields: Sequence[Field], label: object = None) -> None:
+    def __init__(self, numbers: Sequence[tuple[Field, Sequence[Field]]], label: object = None) -> None:
         self.label = label
         self.count = 0
-        self._fields = fields
-        self._sums: dict[str, tuple[int, Decimal, Decimal, Decimal]] = {}
+        self._numbers = numbers
+        self._sums: dict[str, dict[str, _Sum]] = {field.name: {} for field, _ in numbers}
 
     def add(self, values: Sequence[Json]) -> None:
         self.count += len(values)
-        for field in self._fields:
-            if numbers := [each for each in map(to_decimal, map(field.reader(), values)) if each is not None]:
-                count, total, low, high = self._sums.get(field.name, (0, Decimal(), numbers[0], numbers[0]))
-                with localcontext(_EXACT):
-                    total = sum(numbers, total)
-                self._sums[field.name] = count + len(numbers), total, min(low, *numbers), max(high, *numbers)
+        for field, units in self._numbers:
+            sums, read = self._sums[field.name], field.reader()
+            for unit, part in _by_unit(values, units).items():
+                if numbers := [each for each in map(to_decimal, map(read, part)) if each is not None]:
+                    total = sums.setdefault(_TEXT.comparable(unit, UTC), _Sum(unit, numbers[0]))
+                    total.unit = min(total.unit, unit)
+                    total.add(numbers)
+            if len(sums) > MOST_GROUPS:
+                raise InvalidInputError(f"{field.name} comes in over {MOST_GROUPS} units; narrow the query")
 
     def totals(self) -> dict[str, Totals]:
-        totals = {field.name: Totals(Decimal(), None, None, None) for field in self._fields}
-        for name, (count, total, low, high) in self._sums.items():
-            totals[name] = Totals(total, low, high, _ROUNDED.divide(total, count))
-        return totals
+        return {
+            name: next(iter(sums.values())).totals() if sums else Totals(Decimal(), None, None, None)
+            for name, sums in self._sums.items()
+            if len(sums) <= 1
+        }
+
+    def totals_by_unit(self) -> dict[str, dict[str, Totals]]:
+        return {
+            name: {sums[key].unit: sums[key].totals() for key in sorted(sums)}
+            for name, sums in self._sums.items()
+            if len(sums) > 1
+        }
+
+
+def _by_unit(values: Sequence[Json], units: Sequence[Field]) -> Mapping[str, Sequence[Json]]:
+    if not units:
+        return {"": values}
+    parts: dict[str, list[Json]] = defaultdict(list)
+    readers = [field.reader() for field in units]
+    for value in values:
+        parts["/".join([str(read(value) or "").strip() for read in readers])].append(value)
+    return parts
 
 
 class Tally:
     def __init__(self, query: RecordQuery) -> None:
         self._query = query
-        fields = query.fields.values()
-        self._numbers = [field for field in fields if field.kind == "number"]
-        self._required = {field.alias or field.name: field.name for field in fields if field.required}
+        fields = list(query.fields.values())
+        self._numbers = [(field, units_of(field, fields)) for field in fields if field.kind == "number"]
         self._all = _Sums(self._numbers)
         self._groups: dict[Any, _Sums] = {}
         self._leaders: list[tuple[Any, StoredRecord]] = []
@@ -66,12 +104,10 @@ class Tally:
         self._unreadable = 0
 
     def add(self, records: Sequence[StoredRecord]) -> None:
-        query, required = self._query, self._required.keys()
+        query = self._query
         records = [each for each in records if query.start <= each.time < query.end]
         matches = [
-            (each, value)
-            for each in records
-            if (value := each.value) is not None and (value.keys() >= required or self._fits_by_name(value))
+            (each, value) for each in records if (value := each.value) is not None and query.fits(value)
         ]
         self._unreadable += len(records) - len(matches)
         for test in query.tests:
@@ -94,13 +130,10 @@ class Tally:
         ]
         end, count = query.offset + len(page), self._all.count
         next_offset = end if page and end < count else None
+        totals, by_unit = self._all.totals(), self._all.totals_by_unit()
         return RecordResult(
-            count, self._all.totals(), page, self._ordered_groups(), next_offset, self._unreadable
+            count, totals, page, self._ordered_groups(), next_offset, self._unreadable, by_unit
         )
-
-    def _fits_by_name(self, value: Json) -> bool:
-        """A record from before its model had aliases has the fields' own names."""
-        return all(key in value or name in value for key, name in self._required.items())
 
     def _ranked(self, matches: Sequence[tuple[StoredRecord, Json]]) -> list[tuple[Any, StoredRecord]]:
         """Each record with its sort key. Those that lack the field that is sorted by come last either way."""
@@ -140,7 +173,9 @@ class Tally:
         follows_order = grouped is None or grouped.kind == "time" or grouped is field
         keys = sorted(self._groups.keys() - {None}, reverse=follows_order and query.descending)
         ordered = [self._groups[key] for key in (*keys, None) if key in self._groups]
-        groups = [RecordGroup(each.label, each.count, each.totals()) for each in ordered]
-        if field and field.kind == "number" and grouped is not field:
+        groups = [
+            RecordGroup(each.label, each.count, each.totals(), each.totals_by_unit()) for each in ordered
+        ]
+        if field and grouped is not field and all(field.name in group.totals for group in groups):
             groups.sort(key=lambda group: group.totals[field.name].sum, reverse=query.descending)
         return groups

@@ -23,6 +23,7 @@ from ..model.errors import InvalidInputError, MemoryNotFoundError
 from ..model.memory import Memory
 from ..model.results import AddResult
 from ..model.scope import Scope
+from ..records.schema import check_value
 from ..runtime.tracing import record_written, span
 from ..vectors.embedding import WAIT_SECONDS
 from ..vectors.sync import VectorSync
@@ -123,6 +124,8 @@ class WritePath:
                 if old.status != "current":
                     raise MemoryNotFoundError(f"That memory is {old.status}; add a new one instead")
                 new = amended(old, text, fields, now=now, order=first_order(1))
+                if new.metadata.get("value") != old.metadata.get("value"):
+                    check_value(new.metadata)
                 verdict, allowed = await judge(self._config.write_policy, new, scope.key)
                 if allowed is None:
                     raise InvalidInputError(f"The write policy rejected text: {verdict.reason}")

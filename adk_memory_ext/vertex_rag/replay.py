@@ -257,6 +257,8 @@ class Replay:
 
     def _is_copy(self, memory: Memory, held: _Held) -> bool:
         if memory.identity != "event":
+            if decisions.is_record(memory) and memory.time != held.memory.time:
+                return False  # Its date was moved.
             return held.memory.identity != "event" and _sent(held.memory) == _sent(memory)
         if isinstance(memory, Amended):
             return memory == held.memory

@@ -12,8 +12,7 @@ from pydantic import BaseModel, Field
 from ..model.filter import MemoryFilter
 from ..model.limits import QUERY_CHARS
 from ..model.times import parse_moment, to_iso
-from ..records.fields import Field as RecordField
-from ..records.fields import FieldKind
+from ..records.fields import scalars
 from ..records.query import RecordQuery, groupings_of
 from ..records.reading import record_types, run_query
 from ..records.results import Totals
@@ -42,10 +41,7 @@ class Question(BaseModel):
 
 
 class RecordsWanted(BaseModel):
-    """The page sends back the fields that it was told of, which saves reading every record for them again."""
-
     type: str
-    fields: dict[str, FieldKind]
     where: dict[str, Any] = {}
     since: str | None = None
     until: str | None = None
@@ -132,17 +128,20 @@ def with_screens(router: APIRouter, service: "MemoryService") -> APIRouter:
         found = await record_types(service, **owner)
         return _json(
             types=[
-                {"name": name, "count": count, "fields": fields, "groupings": groupings_of(fields)}
+                {
+                    "name": name,
+                    "count": count,
+                    "fields": [{"name": each.name, "kind": each.kind} for each in scalars(fields)],
+                    "groupings": groupings_of(fields),
+                }
                 for name, (count, fields) in found.items()
             ]
         )
 
     @router.post("/records")
     async def records(owner: Authorized, body: RecordsWanted) -> Response:
-        fields = [RecordField(name, kind) for name, kind in body.fields.items()]
-        query = RecordQuery(
-            **body.model_dump(exclude={"fields"}), fields=fields, limit=_ROWS_PER_PAGE, zone=service._zone
-        )
+        _, fields = (await record_types(service, **owner)).get(body.type, (0, ()))
+        query = RecordQuery(**body.model_dump(), fields=fields, limit=_ROWS_PER_PAGE, zone=service._zone)
         result = await run_query(service, **owner, query=query)
         groups = result.groups[body.offset : body.offset + _ROWS_PER_PAGE]
         return _json(
@@ -151,12 +150,14 @@ def with_screens(router: APIRouter, service: "MemoryService") -> APIRouter:
             per_page=_ROWS_PER_PAGE,
             unreadable=result.unreadable,
             totals=_exact(result.totals),
+            totals_by_unit={name: _exact(units) for name, units in result.totals_by_unit.items()},
             groups=[{"key": each.key, "count": each.count, "totals": _exact(each.totals)} for each in groups],
             records=[
                 {
                     "id": each.id,
                     "time": each.time,
-                    "cells": {name: _cell(value) for name, value in each.value.items()},
+                    "cells": {name: _cell(value) for name, value in each.value.items()}
+                    | {name: _cell(field.reader()(each.value)) for name, field in query.fields.items()},
                 }
                 for each in result.records
             ],

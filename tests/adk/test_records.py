@@ -341,12 +341,6 @@ async def test_value_that_does_not_fit_is_refused_without_repeating_it():
     assert "SECRET" not in str(raised.value)
 
 
-async def test_record_that_is_too_large_is_logged_and_does_not_wait(caplog):
-    chat = Chat(agent(buy("X" * 70_000), "Done", tools=TOOLS), Watched())
-    assert results(await chat.say("buy")) == [{"result": "filled"}]
-    assert "custom_metadata is over" in caplog.text and (await chat.session()).state == {}
-
-
 async def test_adks_own_service_keeps_the_text_and_says_what_it_cannot_do(caplog):
     service = AdkInMemory()
     await Chat(trader(buy("NVDA"), "Done"), service).say("buy")

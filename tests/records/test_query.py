@@ -380,7 +380,9 @@ def test_pages_and_totals_do_not_depend_on_how_the_records_come(rows, order, bat
     ]
 
     def answer(records, size, **page):
-        tally = Tally(RecordQuery("t", [fields.Field("n", "number")], order=order, group_by="n", **page))
+        tally = Tally(
+            RecordQuery("t", [fields.Field("n", "float", nullable=True)], order=order, group_by="n", **page)
+        )
         for part in chunked(records, size):
             tally.add(part)
         return tally.result()

@@ -1,5 +1,6 @@
 """Whose records a call is about: a run's user or, outside a run, a named user of a service."""
 
+import logging
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
@@ -9,6 +10,7 @@ from google.adk.agents.context import Context
 from google.adk.memory.base_memory_service import BaseMemoryService
 from google.adk.memory.memory_entry import MemoryEntry
 
+from ...ingest.metadata import SAID_NOW
 from ...model.digests import digest_bytes
 from ...model.errors import ConfigurationError, InvalidInputError
 from ...model.scope import SharedScope, check_name
@@ -20,6 +22,8 @@ from ...service.capabilities import is_extended
 from ..conversation import Conversation, origin_of
 from ..recall.preload import drop_recalled
 from . import outbox
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,13 @@ class Owner:
         )
 
     @property
+    def is_extended(self) -> bool:
+        """Whether the service is one of this package's. A run may have none."""
+        return is_extended(
+            Conversation.of(self.context).invocation.memory_service if self.context else self._service
+        )
+
+    @property
     def zone(self) -> tzinfo:
         service = self.service
         return service._zone if is_extended(service) else UTC
@@ -63,13 +74,20 @@ class Owner:
     def origin(self) -> dict[str, str]:
         return origin_of(self.context) if self.context else {}
 
-    async def write(self, entry: MemoryEntry) -> bool:
-        """As `outbox.write`. In a run, a record whose write fails is left waiting."""
+    async def read(self, type: str, memory_id: str) -> MemoryEntry | None:
+        """The live record with an id, whether it waits or is stored."""
+        unsent = await outbox.undelivered(Conversation.of(self.context), type) if self.context else []
+        return next((entry for entry in unsent if entry.id == memory_id), None) or await outbox.stored_record(
+            self.service, self.app_name, self.user_id, type, memory_id
+        )
+
+    async def write(self, entry: MemoryEntry, *, is_correction: bool) -> bool:
+        """Returns whether the service now holds this value. In a run, a record whose write fails is left waiting."""
         if self.context is None:
-            return await outbox.write(self._add, entry)
+            return await self._send(entry, is_correction)
         entry = outbox.with_given_time(self.context, entry)
         try:
-            is_written = await outbox.write(Conversation.of(self.context).add_entry, entry)
+            is_written = await self._send(entry, is_correction)
         except BaseException as error:  # A cancelled write may be lost too.
             if not isinstance(error, InvalidInputError):
                 outbox.hold(self.context, entry)
@@ -97,6 +115,20 @@ class Owner:
             )
         unsent = await outbox.undelivered(Conversation.of(self.context), query.type) if self.context else []
         return await run_query(service, self.app_name, self.user_id, query, unsent)
+
+    async def _send(self, entry: MemoryEntry, is_correction: bool) -> bool:
+        if is_extended(service := self.service):
+            entry = entry.model_copy(update={"custom_metadata": {**entry.custom_metadata, SAID_NOW: True}})
+            results = await service.add_memory(app_name=self.app_name, user_id=self.user_id, memories=[entry])
+            is_kept = all(each.id for each in results or ())
+            cause = "the write policy rejected it, or the same one was deleted or has expired"
+        else:
+            add = Conversation.of(self.context).add_entry if self.context else self._add
+            is_kept = await outbox.write(add, entry) or not is_correction
+            cause = "the service has a record with that id already, and keeps it"
+        if not is_kept:
+            logger.warning("A %s record was not stored: %s", entry.custom_metadata["type"], cause)
+        return is_kept
 
     async def _add(self, entry: MemoryEntry) -> None:
         try:

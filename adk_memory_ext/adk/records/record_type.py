@@ -2,13 +2,10 @@
 
 import inspect
 import json
-import logging
-import re
-import string
 import uuid
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date, timedelta
 from typing import Any, Generic, TypeVar, cast
 from weakref import WeakKeyDictionary
@@ -17,30 +14,26 @@ from google.adk.agents.context import Context
 from google.adk.memory.base_memory_service import BaseMemoryService
 from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.tools.base_tool import BaseTool
-from google.genai import types
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from ...ingest.drafts import checked_text
 from ...model import limits
 from ...model.checks import check_count
 from ...model.errors import ConfigurationError, InvalidInputError
 from ...model.filter import MemoryFilter
 from ...model.scope import check_name
 from ...model.times import parse_duration, parse_moment, to_iso
-from ...records.fields import fields_of_model
 from ...records.query import DEFAULT_LIMIT, RecordQuery
 from ...records.results import Record, RecordResult
 from ...service.capabilities import is_extended
 from ..compat import node_path_of
 from ..conversation import Conversation, as_memory
-from ..failures import report, reported
-from ..recall.query import is_failure
+from ..failures import report
 from ..recall.quoting import DEFAULT_CHARS
 from . import outbox
+from .after_tool import AfterTool
+from .entries import Entries
 from .owner import Owner
 from .tool import QueryTool
-
-logger = logging.getLogger(__name__)
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -71,14 +64,10 @@ class RecordType(Generic[T]):
     ) -> None:
         if not (isinstance(model, type) and issubclass(model, BaseModel)):
             raise ConfigurationError("model is not a Pydantic model; pass a subclass of BaseModel")
-        if isinstance(text, str):
-            _check_format(text, model)
-        elif text is not None and not callable(text):
-            raise ConfigurationError("text is neither a format string nor a function; pass one of those")
         self.name = check_name("name", name)
         self.model = model
-        self._expiry = {} if ttl is None else {"ttl": outbox.ttl_text(parse_duration("ttl", ttl))}
-        self._text = text
+        seconds = None if ttl is None else parse_duration("ttl", ttl)
+        self._entries = Entries(self.name, model, seconds, text, raise_errors)
         self._raise_errors = raise_errors
 
     async def record(
@@ -90,8 +79,8 @@ class RecordType(Generic[T]):
         time: date | str | None = None,
         app_name: str | None = None,
         user_id: str | None = None,
-    ) -> str:
-        """Writes a record at once, and returns its memory id.
+    ) -> str | None:
+        """Writes a record at once, and returns its memory id, or None if the service will not keep it.
 
         Running the same tool call again writes nothing new, while two calls, or two records in one call,
         stay apart even if their values are equal. If the service fails, the record waits in session state
@@ -104,10 +93,10 @@ class RecordType(Generic[T]):
             time: When it happened, if not now.
 
         Raises:
-            InvalidInputError: The value does not fit the model.
+            InvalidInputError: The value does not fit the model, holds NaN or infinity, or is over 64 kB.
         """
-        owner, value = Owner.of(context, app_name, user_id), self._validated(value)
-        data = value.model_dump_json(by_alias=True, round_trip=True)
+        owner, value = Owner.of(context, app_name, user_id), self._entries.validated(value)
+        data = self._entries.dump(value)
         if id is not None:
             event = [check_name("id", id)]
         elif owner.context:
@@ -117,16 +106,16 @@ class RecordType(Generic[T]):
         else:
             event = [uuid.uuid4().hex]
         memory_id = owner.memory_id(self.name, *event)
-        entry = MemoryEntry(
-            id=memory_id,
-            content=types.Content(role="model", parts=[types.Part(text=self._text_of(value))]),
-            timestamp=None if time is None else to_iso(parse_moment("time", time, owner.zone)),
-            custom_metadata={"type": self.name, "value": data, **owner.origin(), **self._expiry},
-        )
-        with reported(f"write a {self.name} record", raise_errors=self._raise_errors or not owner.context):
-            if not await owner.write(entry) and id is not None:
-                logger.warning("The service has a %s record with that id already, and keeps it", self.name)
-        return memory_id
+        entry = self._entries.entry(memory_id, value, owner.origin(), with_schema=owner.is_extended)
+        entry.timestamp = None if time is None else to_iso(parse_moment("time", time, owner.zone))
+        try:
+            is_kept = await owner.write(entry, is_correction=id is not None)
+        except Exception as error:
+            if self._raise_errors or not owner.context:
+                raise
+            report(f"write a {self.name} record", error)
+            return None if isinstance(error, InvalidInputError) else memory_id
+        return memory_id if is_kept else None
 
     async def delete(
         self,
@@ -178,7 +167,7 @@ class RecordType(Generic[T]):
         owner = Owner.of(context, app_name, user_id)
         query = RecordQuery(
             self.name,
-            fields_of_model(self.model),
+            self._entries.fields,
             where=where,
             since=since,
             until=until,
@@ -191,7 +180,7 @@ class RecordType(Generic[T]):
         found, records = await owner.query(query), []
         for record in found.records:
             try:
-                records.append(Record(record.id, record.time, self._parsed(json.dumps(record.value))))
+                records.append(Record(record.id, record.time, self._entries.load(json.dumps(record.value))))
             except InvalidInputError as error:
                 report(f"read a {self.name} record, so it is counted but not returned", error)
         return replace(cast("RecordResult[T]", found), records=records)
@@ -204,7 +193,7 @@ class RecordType(Generic[T]):
             max_chars: The most characters that a page of records may take as JSON.
         """
         about = description or inspect.cleandoc(self.model.__doc__ or "")
-        return QueryTool(self.name, fields_of_model(self.model), about, max_chars, self._raise_errors)
+        return QueryTool(self.name, self._entries.fields, about, max_chars, self._raise_errors)
 
     async def recent(self, context: Context, *, limit: int | None = None) -> list[T]:
         """The current user's live records, newest first, with those that still wait to be written.
@@ -238,10 +227,7 @@ class RecordType(Generic[T]):
 
     def parse(self, entry: MemoryEntry) -> T:
         """The value of a record that a search or a listing returned. Raises `InvalidInputError`."""
-        data = entry.custom_metadata.get("value")
-        if entry.custom_metadata.get("type") != self.name or not isinstance(data, str):
-            raise InvalidInputError(f"the entry is not a {self.name} record; pass one that record() wrote")
-        return self._parsed(data)
+        return self._entries.parse(entry)
 
     def after_tool(
         self,
@@ -249,75 +235,20 @@ class RecordType(Generic[T]):
         *,
         value: Callable[[dict[str, Any], Any], T | None] | None = None,
         id: str | None = None,
-    ) -> "_AfterTool[T]":
+    ) -> AfterTool:
         """An `after_tool_callback` that records each successful call of the tool called `name`.
 
         Args:
             value: Makes the record from the call's arguments and result, or returns None to skip the call.
                 By default the model's fields are taken from the result, and failing that the arguments.
-            id: The model's field that holds your own name for the event, as for `record`.
+            id: The model's field that holds your own name for the event, as for `record`. A later
+                result for it changes the fields that it has, and a `status` of "failed" is then one of them.
         """
         if id is not None and id not in self.model.model_fields:
             raise ConfigurationError(f"id is not a field; pass one of {', '.join(self.model.model_fields)}")
         if value is not None and not callable(value):
             raise ConfigurationError("value is not a function; pass one of the call's arguments and result")
-        return _AfterTool(self, check_name("name", name), value, id, self._raise_errors)
-
-    def _parsed(self, data: str) -> T:
-        try:
-            return self.model.model_validate_json(data, by_name=True)
-        except ValidationError as error:
-            raise self._invalid(error) from None
-
-    def _validated(self, value: object) -> T:
-        try:
-            return self.model.model_validate(value, by_name=True)
-        except ValidationError as error:
-            raise self._invalid(error) from None
-
-    def _invalid(self, error: ValidationError) -> InvalidInputError:
-        """Pydantic's own message would repeat the value."""
-        wrong = {str(item["loc"][0]) for item in error.errors() if item["loc"]} & set(self.model.model_fields)
-        fields = f" in {', '.join(sorted(wrong))}" if wrong else ""
-        return InvalidInputError(f"the value does not fit {self.model.__name__}{fields}; pass one that does")
-
-    def _text_of(self, value: T) -> str:
-        # The event has happened by now, so a fault in its wording must not cost the record.
-        with reported(f"make the text of a {self.name} record", raise_errors=self._raise_errors):
-            if isinstance(self._text, str):
-                fields = {name: getattr(value, name) for name in _field_names(self.model)}
-                return checked_text("text", self._text.format_map(fields))
-            if self._text:
-                return checked_text("text", self._text(value))
-        return f"{self.name}: {value.model_dump_json()}"
-
-
-@dataclass(frozen=True)
-class _AfterTool(Generic[T]):
-    records: RecordType[T]
-    tool_name: str
-    value: Callable[[dict[str, Any], Any], T | None] | None
-    id_field: str | None
-    raise_errors: bool
-
-    async def __call__(
-        self, tool: BaseTool, args: dict[str, Any], tool_context: Context, tool_response: Any
-    ) -> None:
-        unfinished = tool.is_long_running and not tool_response
-        if tool.name != self.tool_name or unfinished or is_failure(tool_response):
-            return
-        with reported(f"record a call of {tool.name}", raise_errors=self.raise_errors):
-            value = self.value(args, tool_response) if self.value else self._by_name(args, tool_response)
-            if value is not None:
-                value = self.records._validated(value)
-                own_id = getattr(value, self.id_field) if self.id_field else None
-                await self.records.record(tool_context, value, id=None if own_id is None else str(own_id))
-
-    def _by_name(self, args: dict[str, Any], result: object) -> dict[str, Any]:
-        given = {**args, **(dict(result) if isinstance(result, dict | BaseModel) else {})}
-        fields = self.records.model.model_fields
-        names = {*fields, *(field.alias for field in fields.values())}
-        return {name: value for name, value in given.items() if name in names}
+        return AfterTool(self._entries, self.record, check_name("name", name), value, id)
 
 
 def _with_waiting(stored: Sequence[MemoryEntry], waiting: Sequence[MemoryEntry]) -> list[MemoryEntry]:
@@ -358,19 +289,3 @@ def _call_identity(context: Context) -> list[str]:
         return run
     # Nothing tells this from its twin. Keeping a repeat is better than losing a real event.
     return [uuid.uuid4().hex]
-
-
-def _field_names(model: type[BaseModel]) -> list[str]:
-    return [*model.model_fields, *model.model_computed_fields]
-
-
-def _check_format(text: str, model: type[BaseModel]) -> None:
-    try:
-        used = [field for _, field, _, _ in string.Formatter().parse(text) if field is not None]
-    except ValueError:
-        raise ConfigurationError("text has an unmatched brace; write a literal one twice") from None
-    for field in used:
-        if re.split(r"[.\[]", field)[0] not in _field_names(model):
-            raise ConfigurationError(
-                f"text uses {{{field}}}, which {model.__name__} lacks; use {', '.join(_field_names(model))}"
-            )

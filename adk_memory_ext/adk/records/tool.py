@@ -17,9 +17,9 @@ from google.genai import types
 from ...model.checks import check_positive
 from ...model.digests import digest_bytes
 from ...model.errors import ConfigurationError, InvalidInputError
-from ...records.fields import Field, Json, to_decimal
+from ...records.fields import Field, Json, scalars, to_decimal
 from ...records.query import DEFAULT_LIMIT, RecordQuery, groupings_of, orders_of
-from ...records.results import Record, RecordResult, Totals
+from ...records.results import Record, RecordGroup, RecordResult, Totals
 from ...service.capabilities import is_extended
 from ..conversation import Conversation
 from ..failures import report
@@ -57,10 +57,11 @@ class QueryTool(BaseTool):
         super().__init__(name=_valid_name(f"query_{type}"), description=description.strip())
         self._raise_errors = raise_errors
         self._type, self._max_chars = type, check_positive("max_chars", max_chars)
+        self._schema = fields
         self._fields: dict[str, Field] = {}
-        for field in fields:
+        for field in scalars(fields):
             taken = {*_OWN_PARAMETERS, *self._fields, *(other.name for other in fields if other is not field)}
-            self._fields[_valid_name(_free_name(field.name, taken, "field_"))] = field
+            self._fields[_valid_name(_free_name(field.name.replace(".", "_"), taken, "field_"))] = field
         # Providers agree on flat parameters alone, so each end of a range is one.
         self._bounds: dict[str, tuple[Field, str]] = {}
         for name, field in self._fields.items():
@@ -69,8 +70,7 @@ class QueryTool(BaseTool):
                 self._bounds[_valid_name(free)] = field, end
 
     def _get_declaration(self) -> types.FunctionDeclaration:
-        fields = list(self._fields.values())
-        choices = {"order": orders_of(fields), "group_by": groupings_of(fields)}
+        choices = {"order": orders_of(self._schema), "group_by": groupings_of(self._schema)}
         properties = {name: _schema(field) for name, field in self._fields.items()}
         for name, (field, end) in self._bounds.items():
             properties[name] = types.Schema(
@@ -122,7 +122,7 @@ class QueryTool(BaseTool):
             raise InvalidInputError(
                 f"{min(unknown)[:_NAME_CHARS]} is not a parameter; use {', '.join(valid)}"
             )
-        owner, fields = Owner.of(context), list(self._fields.values())
+        owner, fields = Owner.of(context), self._schema
         since, until = (
             str(given[name]).strip().removesuffix(".0") if name in given else None
             for name in ("since", "until")
@@ -160,7 +160,7 @@ class QueryTool(BaseTool):
 
     async def _stored_instead(self, owner: Owner, where: Mapping[str, Any]) -> Json:
         """Otherwise "Nvidia" for NVDA, or a 0 that only fills a parameter, would get a confident total of 0."""
-        stored, fields = {}, list(self._fields.values())
+        stored, fields = {}, self._schema
         for name, field in self._fields.items():
             wanted = where.get(field.name)
             if field.choices or field.kind == "time" or not isinstance(wanted, str | int | float):
@@ -177,16 +177,17 @@ class QueryTool(BaseTool):
 
     def _reply(self, found: RecordResult[Json], query: RecordQuery) -> dict[str, Any]:
         records = within(map(self._shown, found.records), self._max_chars)
-        reply: dict[str, Any] = {"count": found.count, "totals": _totals(found.totals), "records": records}
+        reply: dict[str, Any] = {**_summary(found), "records": records}
         if records and query.offset + len(records) < found.count:
             reply["next_offset"] = query.offset + len(records)
         if query.group_by is not None:
-            reply["groups"] = [
-                {"key": group.key, "count": group.count, "totals": _totals(group.totals)}
-                for group in found.groups[:_MOST_GROUPS]
-            ]
+            reply["groups"] = [{"key": group.key, **_summary(group)} for group in found.groups[:_MOST_GROUPS]]
             if len(found.groups) > _MOST_GROUPS:
                 reply["groups_left_out"] = len(found.groups) - _MOST_GROUPS
+        if found.totals_by_unit:
+            reply["note"] = (
+                "These differ in currency or unit. Give each one's total, and do not add them together"
+            )
         if found.unreadable:
             reply["unreadable_and_not_counted"] = found.unreadable
         return reply
@@ -194,7 +195,7 @@ class QueryTool(BaseTool):
     def _shown(self, record: Record[Json]) -> Json:
         """A record's fields, by the names that the parameters have, with its id and its time."""
         value = dict(record.value)
-        for field in self._fields.values():
+        for field in (each for each in self._fields.values() if not each.parent):
             value[field.name] = field.reader()(record.value)
             if field.alias not in (None, *(each.name for each in self._fields.values())):
                 value.pop(field.alias or "", None)
@@ -250,6 +251,12 @@ def _count(name: str, value: object) -> int:
     if number is None or number < 0 or number != int(number):
         raise InvalidInputError(f"{name} is not a count; pass a whole number, 0 or more")
     return int(number)
+
+
+def _summary(found: RecordResult[Json] | RecordGroup) -> Json:
+    summary = {"count": found.count, "totals": _totals(found.totals)}
+    by_unit = {name: _totals(units) for name, units in found.totals_by_unit.items()}
+    return summary | ({"totals_by_unit": by_unit} if by_unit else {})
 
 
 def _totals(totals: Mapping[str, Totals]) -> dict[str, Json]:

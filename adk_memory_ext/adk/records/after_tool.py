@@ -1,0 +1,174 @@
+"""Makes records of the calls of a tool that the app does not own."""
+
+import asyncio
+import json
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from weakref import WeakValueDictionary
+
+from google.adk.agents.context import Context
+from google.adk.tools.base_tool import BaseTool
+from pydantic import BaseModel
+
+from ...ingest.metadata import MADE_AT
+from ...model.errors import BackendError, InvalidInputError
+from ...records.fields import Field, Json
+from ...runtime import backlog
+from ..conversation import Conversation
+from ..failures import report, reported
+from ..recall.query import is_failure
+from ..saving.companion import Companion
+from .entries import Entries
+from .owner import Owner
+
+_updating: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
+"""By event loop and record, so that parallel calls do not each overwrite what the other adds."""
+
+
+@dataclass(frozen=True)
+class AfterTool:
+    """Made by `RecordType.after_tool`, whose `record` method it is given."""
+
+    entries: Entries[Any]
+    record: Callable[..., Any]
+    tool_name: str
+    value: Callable[[dict[str, Any], Any], object] | None
+    id_field: str | None
+
+    async def __call__(
+        self, tool: BaseTool, args: dict[str, Any], tool_context: Context, tool_response: Any
+    ) -> None:
+        if tool.name != self.tool_name or (tool.is_long_running and not tool_response):
+            return
+        with reported(f"record a call of {tool.name}", raise_errors=self.entries.raise_errors):
+            if (value := self._value_of(args, tool_response)) is None:
+                return
+            # Only what was given, so that no default replaces what an earlier result said.
+            given = self._by_name(_given(value))
+            own_id = self.id_field and self.entries.own_id(self.id_field, value, given)
+            if own_id is None:
+                await self.record(tool_context, value)
+                return
+            owner = Owner.of(tool_context)
+            key = asyncio.get_running_loop(), owner.memory_id(self.entries.name, own_id)
+            async with _updating.setdefault(key, asyncio.Lock()):
+                await self._update(tool_context, own_id, value, given)
+
+    def _value_of(self, args: Json, response: Any) -> object:
+        result = _result_in(response)
+        failed = is_failure(response) or is_failure(result)
+        if failed and not self._reports_status(response, result):
+            return None
+        if not self.value:
+            return self._by_name({k: v for k, v in args.items() if v is not None}) | self._by_name(result)
+        value = self.value(args, response)
+        if failed and value is not None:
+            # A function that was written for successes alone may name the status itself.
+            status = _given(value).get("status")
+            if str(getattr(status, "value", status)).lower() != str(result["status"]).lower():
+                return None
+        return value
+
+    def _reports_status(self, response: Any, result: Json) -> bool:
+        """Whether what failed is the thing that is recorded, and not the call."""
+        given = self._by_name(result)
+        if not self.id_field or "status" not in given or not is_failure({"status": given["status"]}):
+            return False
+        if response is not result and is_failure(response):
+            return False
+        is_plain = not result.get("error") and str(given["status"]).lower() != "error"
+        return is_plain or self.id_field in given
+
+    def _by_name(self, given: Mapping[str, Any]) -> Json:
+        fields = self.entries.model.model_fields
+        names = {name: name for name in fields} | {field.alias: name for name, field in fields.items()}
+        return {names[key]: value for key, value in given.items() if key in names}
+
+    async def _update(self, context: Context, own_id: str, value: object, given: Json) -> None:
+        if not _is_whole(self.entries.fields, given):
+            owner = Owner.of(context)
+            try:
+                value = await self._completed(owner, own_id, value, given)
+            except BackendError:
+                self._update_later(context, own_id, value, given, Conversation.of(context).now())
+                raise
+        await self.record(context, value, id=own_id)
+
+    async def _completed(self, owner: Owner, own_id: str, value: object, given: Json) -> object:
+        name = self.entries.name
+        if earlier := await owner.read(name, owner.memory_id(name, own_id)):
+            with suppress(InvalidInputError):  # One that no longer fits the model is replaced.
+                return _merged(self.entries.parse(earlier), given)
+        return value
+
+    def _update_later(self, context: Context, own_id: str, value: object, given: Json, at: datetime) -> None:
+        """With the earlier value out of reach, no whole record can wait in the session."""
+        conversation, owner = Conversation.of(context), Owner.of(context)
+        key = conversation.key, uuid.uuid4()
+
+        async def retry() -> bool:
+            try:
+                whole = self.entries.validated(await self._completed(owner, own_id, value, given))
+                entry = self.entries.entry(owner.memory_id(self.entries.name, own_id), whole, owner.origin())
+                entry.custom_metadata[MADE_AT] = at.isoformat()
+                await conversation.add_entry(entry)
+            except (BackendError, InvalidInputError) as error:
+                report(f"update a {self.entries.name} record", error)
+                if isinstance(error, BackendError):
+                    backlog.put(conversation.service, key, retry)
+                    return False
+            return True
+
+        backlog.put(conversation.service, key, retry)
+        Companion.join(conversation.invocation)
+
+
+def _result_in(response: object) -> Json:
+    """A result's fields. MCP has them under `structuredContent`, or as JSON in its one text."""
+    if isinstance(response, BaseModel):
+        response = _given(response)
+    if not isinstance(response, dict):
+        return {}
+    if isinstance(
+        structured := response.get("structuredContent") or response.get("structured_content"), dict
+    ):
+        wrapped = structured.get("result") if len(structured) == 1 else None
+        return wrapped if isinstance(wrapped, dict) else structured
+    match response.get("content"):
+        case [{"type": "text", "text": str(text)}]:
+            with suppress(ValueError):
+                if isinstance(parsed := json.loads(text), dict):
+                    return parsed
+    return response
+
+
+def _given(value: Any) -> Json:
+    if not isinstance(value, BaseModel):
+        return dict(value)
+    return {name: item for name, item in value if name in value.model_fields_set}
+
+
+def _is_whole(fields: Sequence[Field], given: Json) -> bool:
+    return all(
+        field.name in given
+        and (
+            not field.fields
+            or not isinstance(inner := given[field.name], dict)
+            or _is_whole(field.fields, inner)
+        )
+        for field in fields
+    )
+
+
+def _merged(earlier: BaseModel, given: Json) -> Json:
+    merged = dict(earlier)
+    aliases = {field.alias: name for name, field in type(earlier).model_fields.items()}
+    for key, item in given.items():
+        name = aliases.get(key, key)
+        is_nested = isinstance(merged.get(name), BaseModel) and isinstance(item, dict)
+        merged[name] = _merged(merged[name], item) if is_nested else item
+    return merged

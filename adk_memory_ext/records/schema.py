@@ -1,0 +1,244 @@
+"""A record type's fields: from its model, as they are stored with each record, and as a test of a value.
+
+Queries know only the fields, so a reader who has the stored ones answers as the owner of the model does.
+"""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import date, datetime, time
+from decimal import Decimal
+from enum import Enum
+from functools import lru_cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from uuid import UUID
+
+from pydantic import BaseModel, BeforeValidator, PlainValidator, WrapValidator
+from pydantic.fields import FieldInfo
+from pydantic_core import SchemaError, SchemaValidator, ValidationError, core_schema, to_jsonable_python
+
+from ..ingest.metadata import VALUE_SCHEMA
+from ..model.errors import InvalidInputError
+from .fields import KINDS, Field, to_decimal
+
+# A subclass comes before its base.
+_CLASSES = (bool, int, float, Decimal, datetime, date, time, str, UUID, dict, list)
+_WIDEST = {"number": "decimal", "time": "datetime", "text": "scalar"}
+_BOUNDS = ("gt", "ge", "lt", "le")
+_LIMITS = {
+    "number": (*_BOUNDS, "max_digits", "decimal_places"),
+    "str": ("min_length", "max_length", "pattern"),
+}
+_PLAIN = vars(Field(name="", type=""))
+
+
+def fields_of_model(model: type[BaseModel], outer: tuple[type, ...] = ()) -> tuple[Field, ...]:
+    """The fields that a model stores. `outer` has the models that it is inside."""
+    decorators = model.__pydantic_decorators__
+    converted = {
+        name
+        for each in decorators.field_validators.values()
+        if each.info.mode != "after"
+        for name in each.info.fields
+    } | {"*" for each in decorators.model_validators.values() if each.info.mode != "after"}
+    return tuple(
+        _field(name, info, (*outer, model), converted=bool(converted & {name, "*"}))
+        for name, info in model.model_fields.items()
+        if not info.exclude
+    )
+
+
+def _field(name: str, info: FieldInfo, outer: tuple[type, ...], *, converted: bool) -> Field:
+    notes = list(info.metadata)
+    every = list(_options(info.annotation, notes))
+    options = [option for option in every if option not in (None, NoneType)]
+    classes = {each if isinstance(each, type) else type(each) for each in options}
+    type_name = _common_type({_type_name(each) for each in classes})
+    is_listed = type_name in KINDS and not any(isinstance(each, type) for each in options)
+    has_default = not info.is_required() and info.default_factory is None
+    limits = {
+        limit: to_jsonable_python(value)
+        for note in (notes if len(options) == 1 else ())
+        for limit in _LIMITS.get(KINDS.get(type_name, ""), _LIMITS.get(type_name, ()))
+        if isinstance(value := getattr(note, limit, None), int | float | Decimal | str)
+    }
+    field = Field(
+        name,
+        type_name,
+        alias=info.serialization_alias,
+        default=to_jsonable_python(info.default, serialize_unknown=True) if has_default else None,
+        choices=tuple(to_jsonable_python(options)) if is_listed else (),
+        required=info.is_required(),
+        nullable=len(options) < len(every),
+        limits=limits,
+        converted=converted
+        or any(isinstance(each, BeforeValidator | PlainValidator | WrapValidator) for each in notes),
+        description=info.description,
+    )
+    inner = options[0] if len(options) == 1 else None
+    if (
+        isinstance(inner, type)
+        and issubclass(inner, BaseModel)
+        and not (inner in outer or inner.__pydantic_root_model__)
+    ):
+        return replace(field, type="dict", fields=fields_of_model(inner, outer))
+    return field
+
+
+def _options(annotation: Any, notes: list[object]) -> Iterator[object]:
+    """The classes and the literal values that an annotation allows. What is annotated goes into `notes`."""
+    origin = get_origin(annotation)
+    if origin in (Union, UnionType, Literal):
+        for each in get_args(annotation):
+            yield from _options(each, notes)
+    elif origin is Annotated:
+        for note in annotation.__metadata__:
+            notes += note.metadata if isinstance(note, FieldInfo) else [note]
+        yield from _options(get_args(annotation)[0], notes)
+    elif isinstance(annotation, type) and issubclass(annotation, Enum):
+        yield from (member.value for member in annotation)
+    elif isinstance(annotation, Enum):
+        yield annotation.value
+    elif wrapped := getattr(annotation, "__supertype__", None) or getattr(annotation, "__value__", None):
+        yield from _options(wrapped, notes)  # A `NewType`, or an alias made by `type`.
+    else:
+        yield origin or annotation
+
+
+def _type_name(cls: type) -> str:
+    if cls.__module__.startswith("pydantic."):  # Such as `AwareDatetime`, `EmailStr` and `HttpUrl`.
+        if "Date" in cls.__name__:
+            return "datetime"
+        return "str" if cls.__name__.endswith(("EmailStr", "Url")) else "any"
+    return next((base.__name__.lower() for base in _CLASSES if issubclass(cls, base)), "any")
+
+
+def _common_type(names: set[str]) -> str:
+    if len(names) == 1:
+        return min(names)
+    if not names or names - KINDS.keys():
+        return "any"
+    kinds = {KINDS[name] for name in names}
+    return _WIDEST[kinds.pop() if len(kinds) == 1 else "text"]
+
+
+def fields_of_value(value: Mapping[str, object]) -> Iterator[Field]:
+    """A guess at the scalar fields of a value that was stored with no schema.
+
+    Pydantic writes a `Decimal` as a string, so one that is a number with a point is taken for a number.
+    """
+    for name, item in value.items():
+        if isinstance(item, str):
+            yield _guessed(name, "decimal" if "." in item and to_decimal(item) is not None else "scalar")
+        elif isinstance(item, int | float):
+            yield _guessed(name, "bool" if isinstance(item, bool) else "decimal")
+
+
+@lru_cache(maxsize=1_000)  # It is asked for each field of each record.
+def _guessed(name: str, type: str) -> Field:
+    return Field(name, type, nullable=True)
+
+
+def dump_schema(fields: Sequence[Field]) -> str:
+    """JSON text, by field: just the type of a plain required one, or else the attributes that are set."""
+    return json.dumps(_brief(fields), ensure_ascii=False, separators=(",", ":"))
+
+
+def _brief(fields: Sequence[Field]) -> dict[str, Any]:
+    schema: dict[str, Any] = {}
+    for field in fields:
+        values = vars(replace(field, name="", description=None)) | {"fields": _brief(field.fields) or ()}
+        given = {name: value for name, value in values.items() if value != _PLAIN[name]}
+        schema[field.name] = field.type if given.keys() == {"type", "required"} else given
+    return schema
+
+
+def load_schema(text: object) -> tuple[Field, ...] | None:
+    """The fields that `dump_schema` wrote, or None if this is anything else."""
+    try:
+        fields = _fields_in(json.loads(text))  # type: ignore[arg-type]
+        _validator(fields)
+    except (ArithmeticError, AttributeError, RecursionError, SchemaError, TypeError, ValueError):
+        return None
+    return fields
+
+
+def _fields_in(schema: dict[str, Any]) -> tuple[Field, ...]:
+    return tuple(
+        Field(name, given, required=True)
+        if isinstance(given, str)
+        else Field(
+            name,
+            **given
+            | {"choices": tuple(given.get("choices", ())), "fields": _fields_in(given.get("fields", {}))},
+            parent=None,
+        )
+        for name, given in schema.items()
+    )
+
+
+def fit_test(fields: Sequence[Field]) -> Callable[[object], bool]:
+    """Tells whether a stored value fits the fields. The model's own validators are not known to it."""
+    return _validator(fields).isinstance_python
+
+
+def check_value(metadata: Mapping[str, Any]) -> None:
+    """Raises `InvalidInputError` if a record's `value` does not fit the schema that is beside it."""
+    if not (fields := load_schema(metadata.get(VALUE_SCHEMA))):
+        return
+    try:
+        _validator(fields).validate_python(json.loads(metadata["value"]))
+    except ValidationError as error:  # Its own message would repeat the value.
+        faults = [f"{'.'.join(map(str, each['loc'])) or 'value'}: {each['msg']}" for each in error.errors()]
+        raise InvalidInputError(
+            f"the value does not fit the record's type ({'; '.join(faults)}); correct it"
+        ) from None
+    except (LookupError, RecursionError, TypeError, ValueError):
+        raise InvalidInputError(
+            "value is not JSON text; pass the record's fields as a JSON object, in a string"
+        ) from None
+
+
+def _validator(fields: Sequence[Field]) -> SchemaValidator:
+    # Rust's patterns take linear time, whoever wrote them. One that it cannot compile is not checked.
+    try:
+        return SchemaValidator(_object_schema(fields, with_patterns=True))
+    except SchemaError:
+        return SchemaValidator(_object_schema(fields, with_patterns=False))
+
+
+def _object_schema(fields: Sequence[Field], *, with_patterns: bool) -> core_schema.CoreSchema:
+    return core_schema.typed_dict_schema(
+        {
+            field.name: core_schema.typed_dict_field(
+                _value_schema(field, with_patterns=with_patterns),
+                required=field.required,
+                validation_alias=[[field.alias or field.name], [field.name]],
+            )
+            for field in fields
+        }
+    )
+
+
+def _value_schema(field: Field, *, with_patterns: bool) -> Any:
+    limits = {name: value for name, value in field.limits.items() if with_patterns or name != "pattern"}
+    schema: Any
+    if field.type not in (*KINDS, "list", "dict", "any"):
+        raise ValueError("the type is unknown")
+    if field.converted:  # Its stored form may be anything, but what is added up must be a number.
+        return core_schema.nullable_schema({"type": "decimal" if field.kind == "number" else "any"})  # type: ignore[arg-type]
+    if field.choices:
+        schema = core_schema.literal_schema(list(field.choices))
+    elif field.fields:
+        schema = _object_schema(field.fields, with_patterns=with_patterns)
+    elif field.kind == "number":  # As a decimal, a boolean, NaN and infinity are all refused.
+        bounds = {name: Decimal(str(value)) for name, value in limits.items() if name in _BOUNDS}
+        schema = {**limits, **bounds, "type": "decimal"} | (
+            {"decimal_places": 0} if field.type == "int" else {}
+        )
+    else:
+        schema = {**limits, "type": "any" if field.type == "scalar" else field.type}
+    # A default need not fit its own annotation, and None is the usual one that does not.
+    is_nullable = field.nullable or (not field.required and field.default is None)
+    return core_schema.nullable_schema(schema) if is_nullable else schema
