@@ -16,6 +16,7 @@ from more_itertools import chunked
 from pydantic import BaseModel
 
 from adk_memory_ext import RecordType, from_uri
+from adk_memory_ext.records.schema import dump_schema, fields_of_model
 from adk_memory_ext.testing.actors import entry
 
 SCOPE = {"app_name": "benchmark", "user_id": "records"}
@@ -33,13 +34,21 @@ class Trade(BaseModel):
     amount_usd: float
 
 
+SCHEMA = dump_schema(fields_of_model(Trade))
+
+
 def entries(count):
     rng, start = random.Random(0), datetime(2025, 1, 1, tzinfo=UTC)
     for number in range(count):
         side, symbol = rng.choice(["BUY", "SELL"]), rng.choice(SYMBOLS)
         trade = Trade(side=side, symbol=symbol, amount_usd=rng.randrange(1, 10**6) / 100)
         when = (start + timedelta(days=365) * number / count).isoformat()
-        origin = {"source": "tool", "session_id": f"s{number // 50}", "agent": "trader"}
+        origin = {
+            "source": "tool",
+            "session_id": f"s{number // 50}",
+            "agent": "trader",
+            "value_schema": SCHEMA,
+        }
         yield entry(
             str(trade), f"r{number:032x}", when, type="trade", value=trade.model_dump_json(), **origin
         )

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from ..model.memory import Memory
 
 # These say how a memory is filed, and not what it is about.
-_FILING = frozenset({"kind", "source", "session_id", "agent", "namespace", "type", "expire_time"})
+_FILING = frozenset(
+    {"value_schema", "kind", "source", "session_id", "agent", "namespace", "type", "expire_time"}
+)
 # The package writes these itself, where the caller gave no reason.
 _OWN_REASONS = frozenset(
     {"superseded", "new content", "a new value for its key", "a later turn said otherwise"}

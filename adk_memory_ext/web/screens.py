@@ -15,7 +15,7 @@ from ..model.times import parse_moment, to_iso
 from ..records.fields import scalars
 from ..records.query import RecordQuery, groupings_of
 from ..records.reading import record_types, run_query
-from ..records.results import Totals
+from ..records.results import RecordGroup, RecordResult, Totals
 from ..service.upkeep import ScopeOverview
 from .asking import ask
 from .routing import AsciiJSONResponse, Authorized, Owner, answering_errors
@@ -149,9 +149,8 @@ def with_screens(router: APIRouter, service: "MemoryService") -> APIRouter:
             total=len(result.groups) if body.group_by else result.count,
             per_page=_ROWS_PER_PAGE,
             unreadable=result.unreadable,
-            totals=_exact(result.totals),
-            totals_by_unit={name: _exact(units) for name, units in result.totals_by_unit.items()},
-            groups=[{"key": each.key, "count": each.count, "totals": _exact(each.totals)} for each in groups],
+            **_sums(result),
+            groups=[{"key": each.key, "count": each.count, **_sums(each)} for each in groups],
             records=[
                 {
                     "id": each.id,
@@ -164,6 +163,11 @@ def with_screens(router: APIRouter, service: "MemoryService") -> APIRouter:
         )
 
     return router
+
+
+def _sums(found: RecordResult[Json] | RecordGroup) -> Json:
+    by_unit = {name: _exact(units) for name, units in found.totals_by_unit.items()}
+    return {"totals": _exact(found.totals), "totals_by_unit": by_unit}
 
 
 def _exact(totals: Mapping[str, Totals]) -> Json:

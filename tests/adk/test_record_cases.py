@@ -347,3 +347,8 @@ def test_schema_is_short_and_anything_else_is_no_schema():
         '{"a":{"type":"int","parent":1}}',
     ]
     assert [load_schema(each) for each in odd] == [None] * len(odd)
+
+
+async def test_words_of_a_schema_are_not_a_records_topic():
+    await with_orders(service := InMemoryMemoryService())
+    assert await service.preview_forget(**SCOPE, topic="gold") == []

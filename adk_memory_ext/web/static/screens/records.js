@@ -69,7 +69,6 @@ async function rows(owner, api, { name: type, fields }, params, area) {
   const { since, until, order = "newest", group_by } = params;
   const found = await api.post("screens/records", {
     type,
-    fields: Object.fromEntries(fields.map(({ name, kind }) => [name, kind])),
     where: conditions(fields, params),
     ...{ since, until, order, group_by, offset: offsetIn(params) },
   });
@@ -89,10 +88,12 @@ async function rows(owner, api, { name: type, fields }, params, area) {
   const head = columns.map(({ name, kind }, at) =>
     heading(kind === "number" ? "th.number" : "th", `by-${at}`, group_by ? `Sum of ${name}` : name, name, `-${name}`),
   );
-  const total = (totals, part) =>
+  const total = ({ totals, totals_by_unit }, part) =>
     columns.map(({ name, kind }) => {
-      const value = kind === "number" ? totals[name][part] : null;
-      return h("td.number", value != null && decimal(value, part === "mean" ? MEAN_PLACES : undefined));
+      const shown = ({ [part]: value }) => value != null && decimal(value, part === "mean" ? MEAN_PLACES : undefined);
+      const inUnit = ([unit, each]) => h("div", shown(each), " ", h("bdi", unit));
+      const whole = kind === "number" && Object.hasOwn(totals, name);
+      return h("td.number", whole ? shown(totals[name]) : Object.entries(totals_by_unit[name] ?? {}).map(inUnit));
     });
   const summary = h(
     "p.note.summary",
@@ -100,13 +101,13 @@ async function rows(owner, api, { name: type, fields }, params, area) {
     found.unreadable > 0 && `, and ${number(found.unreadable)} with no readable value`,
   );
   if (group_by) {
-    const group = ({ key, count, totals }) =>
-      h("tr", h("td", h("bdi", String(key ?? "None"))), h("td.number", number(count)), total(totals, "sum"));
+    const group = ({ key, count, ...sums }) =>
+      h("tr", h("td", h("bdi", String(key ?? "None"))), h("td.number", number(count)), total(sums, "sum"));
     const foot = h(
       "tr",
       h("th", { scope: "row" }, "All"),
       h("td.number", number(found.count)),
-      total(found.totals, "sum"),
+      total(found, "sum"),
     );
     const first = [h("th", h("bdi", group_by)), h("th.number", "Records")];
     return [summary, table("Groups", [first, head], found.groups.map(group), foot), pager(found, params, area)];
@@ -119,7 +120,7 @@ async function rows(owner, api, { name: type, fields }, params, area) {
     );
   const foot =
     columns.some(({ kind }) => kind === "number") &&
-    Object.entries(TOTALS).map(([part, label]) => h("tr", h("th", { scope: "row" }, label), total(found.totals, part)));
+    Object.entries(TOTALS).map(([part, label]) => h("tr", h("th", { scope: "row" }, label), total(found, part)));
   const first = heading("th", "by-time", "Recorded", "oldest", "newest");
   return [summary, table("Records", [first, head], found.records.map(record), foot), pager(found, params, area)];
 }
