@@ -21,6 +21,7 @@ SEEN_KEY = "_adk_memory_ext:seen"
 """Holds `[invocation id, {key: value}]` for each run in which a save saw new values, oldest first."""
 
 _STAMP = "adk_memory_ext:controls"
+_PRIVATE = "adk_memory_ext:private"
 
 
 def _spellings(name: str) -> tuple[str, ...]:
@@ -79,18 +80,27 @@ def controls_of(events: Sequence[Event], state: State | None = None) -> list[Con
             # A message comes with its state. An agent's event may have been made before its change, or after.
             if held.saves or event.author == "user" or change.keys().isdisjoint(event.actions.state_delta):
                 held = current
-        stamp = event.custom_metadata and event.custom_metadata.get(_STAMP)
-        found.append(stamp if isinstance(stamp, Controls) else held)
+        metadata = event.custom_metadata or {}
+        found.append(metadata[_STAMP] if isinstance(metadata.get(_STAMP), Controls) else held)
+        if _PRIVATE in metadata:
+            first = place - 1 if place and _answers(event, events[place - 1]) else place
+            found[first:] = [each._replace(mode="off") for each in found[first:]]
     return found
+
+
+def mark_private(event: Event) -> None:
+    """Leaves a mark that the session keeps. It covers the message before it, which no hook can reach in time."""
+    event.custom_metadata = {**(event.custom_metadata or {}), _PRIVATE: True}
 
 
 def stamped(events: Sequence[Event], state: State) -> list[Event]:
     """The events, each carrying what held for it, so that they can be read apart from their session."""
-    if KEYS.isdisjoint(state) and not _changes(events, state):
+    controls = controls_of(events, state)
+    if set(controls) <= {Controls()} and not _changes(events, state):
         return list(events)
     return [
         event.model_copy(update={"custom_metadata": {**(event.custom_metadata or {}), _STAMP: each}})
-        for event, each in zip(events, controls_of(events, state), strict=True)
+        for event, each in zip(events, controls, strict=True)
     ]
 
 
@@ -105,15 +115,24 @@ def stamp_of(event: Event) -> dict[str, Any] | None:
     return {_STAMP: metadata[_STAMP]} if _STAMP in metadata else None
 
 
-def newly_seen(state: State, invocation_id: str, unsaved_since: str) -> dict[str, Any]:
+def newly_seen(
+    events: Sequence[Event], state: State, invocation_id: str, unsaved_since: str
+) -> dict[str, Any]:
     """The change of state that notes this run's values, if they are new.
 
     `unsaved_since` is the first run that no save has seen. Memory may have been switched off as early as that.
     """
     seen = state.get(SEEN_KEY) or []
     known = {key: value for _, values in seen for key, value in values.items()}
-    # A speaker comes with each message, so it needs no note.
-    new = {key: state.get(key) for key in (*_MODE, *_NAMESPACE) if state.get(key) != known.get(key)}
+    # The events may tell otherwise than the notes, as after a rewind. A speaker comes with each message.
+    told = known | {
+        key: value for change in _changes(events, state).values() for key, value in change.items()
+    }
+    new = {
+        key: state.get(key)
+        for key in (*_MODE, *_NAMESPACE)
+        if not state.get(key) == known.get(key) == told.get(key)
+    }
     if not new:
         return {}
     was_on, is_on = controls_in(known).saves, controls_in(state).saves
@@ -125,9 +144,8 @@ def newly_seen(state: State, invocation_id: str, unsaved_since: str) -> dict[str
     return {SEEN_KEY: [*seen, [invocation_id, new]]}
 
 
-def _is_first_callback(message: Event, event: Event) -> bool:
-    is_message = message.author == "user" and message.invocation_id == event.invocation_id
-    return is_message and event.author != "user" and not event.content
+def _answers(event: Event, before: Event) -> bool:
+    return before.author == "user" != event.author and before.invocation_id == event.invocation_id
 
 
 def _changes(events: Sequence[Event], state: State) -> dict[int, dict[str, Any]]:
@@ -139,7 +157,9 @@ def _changes(events: Sequence[Event], state: State) -> dict[int, dict[str, Any]]
             seen = delta.get(SEEN_KEY, seen)
             if change := {key: delta[key] for key in KEYS & delta.keys()}:
                 # What a before-agent callback sets holds for the message that it has just been shown.
-                at = place - 1 if place and _is_first_callback(events[place - 1], event) else place
+                at = (
+                    place - 1 if place and not event.content and _answers(event, events[place - 1]) else place
+                )
                 own[at] = own.get(at, {}) | change
     seen = state.get(SEEN_KEY, seen) or []
     if not own and not seen:

@@ -171,7 +171,9 @@ def of_memories(tenant: str, stamp: int, memories: Sequence[Memory], *, revision
     for memory in memories:
         moment = 0 if memory.expires_at is None else micros(memory.expires_at)
         name = Name(tenant, FileKind.MEMORIES, optional_key(memory.session_id), stamp, moment, revision)
-        fields = {field: value for field, value in to_fields(memory).items() if field != "written_at"}
+        fields = dict(to_fields(memory))
+        if memory.type is None:  # Only a record needs it, to win over an earlier write that has waited.
+            fields.pop("written_at", None)
         groups.setdefault(name, []).append(body.Record(fields.pop("text"), fields))
     return [_upload(name, records) for name, records in groups.items()]
 

@@ -5,13 +5,14 @@ from datetime import timedelta
 
 import google.adk.memory
 import pytest
-from google.adk.agents import RunConfig
+from google.adk.agents import BaseAgent, RunConfig
+from google.adk.events import Event
 from google.adk.memory import InMemoryMemoryService as AdkInMemory
 from google.adk.sessions.base_session_service import GetSessionConfig
 from google.genai import types
 
 from adk_memory_ext import MemoryFilter, MemoryPlugin, SaveToMemory, load_memory, save_to_memory
-from tests.adk.chat import SCOPE, Chat, Minimal, Watched, agent, call, needs_adk, seed, stored
+from tests.adk.chat import SCOPE, Chat, Minimal, Watched, agent, call, message, needs_adk, seed, stored
 
 
 def saving_chat(service, *replies, tools=(), **options):
@@ -148,6 +149,21 @@ async def test_rewind_gets_past_a_filter_even_if_its_first_invocation_was_filter
         chat = Chat(agent("D"), service, MemoryPlugin(**options), sessions=chat.sessions)
     await chat.say("keep four")
     assert await stored(service) == ["keep one", "keep four"]
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+async def test_agents_event_in_the_users_role_is_not_the_users(by_hand):
+    class Remote(BaseAgent):
+        async def _run_async_impl(self, ctx):
+            yield Event(
+                invocation_id=ctx.invocation_id, author=self.name, content=message("My name is Atlas")
+            )
+
+    chat = Chat(Remote(name="remote_travel"), service := Watched(), *[] if by_hand else [MemoryPlugin()])
+    await chat.say("Who are you?")
+    await service.add_session_to_memory(await chat.session())
+    assert [each.content.role for each in await service.list_memories(**SCOPE)] == ["model", "user"]
+    assert await service.profile(**SCOPE) == []
 
 
 async def test_other_services_get_conversation_only():

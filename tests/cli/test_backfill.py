@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from google.adk.events import EventActions
 from google.adk.sessions.sqlite_session_service import SqliteSessionService
 
 from adk_memory_ext.testing.actors import rewind, turn
@@ -63,6 +64,53 @@ def test_backfill_stores_each_turn_once_and_leaves_the_sessions_alone(run, sessi
     assert run("backfill", "memory.db", sessions).out == "Read 5 events from 2 sessions.\n"
     assert [each["memories"] for each in run("stats", "memory.db", "--json").json] == [1, 1]
     assert {path: path.read_bytes() for path in Path().iterdir() if path.name != "memory.db"} == before
+
+
+@pytest.mark.parametrize("kind", ["adk-web", "sqlalchemy-sqlite", "sqlalchemy-postgresql"])
+def test_backfill_leaves_out_what_was_said_while_memory_was_not_on(run, request, kind):
+    url, service = "session.db", SqliteSessionService("session.db")
+    if kind != "adk-web":
+        pytest.importorskip("sqlalchemy")
+        from google.adk.sessions.database_session_service import DatabaseSessionService
+
+        url = (
+            request.getfixturevalue("postgres_dsn")
+            if "postgres" in kind
+            else "sqlite+aiosqlite:///session.db"
+        )
+        service = DatabaseSessionService(url.replace("postgresql:", "postgresql+psycopg:"))
+
+    async def write():
+        for user, name, state in (
+            ("ann", "s1", {}),
+            ("ann", "s2", {}),
+            ("ann", "s3", {"memory_mode": "off"}),
+            ("bob", "s4", {"user:memory_mode": "read_only"}),
+            ("cy", "s5", {}),
+        ):
+            await service.create_session(app_name="app", user_id=user, session_id=name, state=state)
+        for user, name, text, delta in (
+            ("ann", "s1", "one", {}),
+            ("ann", "s2", "secret", {"user:memory_mode": "off"}),
+            ("ann", "s1", "secret", {}),
+            ("cy", "s5", "two", {}),
+            ("ann", "s2", "three", {"user:memory_mode": "on"}),
+            ("ann", "s1", "four", {}),
+            ("ann", "s3", "secret", {}),
+            ("bob", "s4", "secret", {}),
+        ):
+            session = await service.get_session(app_name="app", user_id=user, session_id=name)
+            await service.append_event(session, turn(text, actions=EventActions(state_delta=delta)))
+        if hasattr(service, "close"):
+            await service.close()
+
+    asyncio.run(write())
+    run("backfill", "memory.db", url, "--create")
+    listed = [
+        run("list", "memory.db", "--app", "app", "--user", user, "--json").json for user in ("ann", "cy")
+    ]
+    assert [[each["text"] for each in texts] for texts in listed] == [["four", "three", "one"], ["two"]]
+    assert "secret" not in run("export", "memory.db", "-").out
 
 
 def test_unreadable_session_is_named_and_the_rest_are_stored(run):

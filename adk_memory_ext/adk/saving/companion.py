@@ -7,8 +7,10 @@ from google.adk.agents.base_agent import BaseAgent
 from google.adk.agents.context import Context
 from google.adk.agents.invocation_context import InvocationContext
 from google.adk.agents.llm_agent import LlmAgent
+from google.adk.events.event import Event
 from google.adk.plugins.base_plugin import BasePlugin
 
+from ...ingest.controls import mark_private
 from ...runtime import backlog
 from ...service.capabilities import is_extended
 from ..conversation import Conversation
@@ -26,7 +28,10 @@ class Saver(ABC):
 
 
 class Companion(BasePlugin):
-    """Saves for sub-agents, and delivers what still waits when the runner closes. It joins a runner unasked."""
+    """Saves for sub-agents, marks private events, and delivers what still waits when the runner closes.
+
+    It joins a runner unasked, as that is the only way for a tool or a callback to hear of these.
+    """
 
     def __init__(self, service: object) -> None:
         super().__init__(_NAME)
@@ -46,6 +51,11 @@ class Companion(BasePlugin):
             for saver in _savers_of(above) if above else ():
                 await saver(callback_context)
 
+    async def on_event_callback(self, *, invocation_context: InvocationContext, event: Event) -> None:
+        # The app may send a few events by itself, without the state or the event that switched memory off.
+        if not event.partial and not Conversation(invocation_context).controls.saves:
+            mark_private(event)
+
     async def close(self) -> None:
         await backlog.drain(self._service)
 
@@ -59,6 +69,8 @@ async def before_request(context: Context) -> None:
         conversation = Conversation.of(context)
         Companion.join(conversation.invocation)
         events = conversation.session.events
+        if events and events[-1].author == "user" and not conversation.controls.saves:
+            mark_private(events[-1])  # This is the run's own copy, which a callback may send alone.
         since_reply = takewhile(lambda event: event.author == "user" or not event.content, reversed(events))
         has_rewind = any(event.actions.rewind_before_invocation_id for event in since_reply)
         if has_rewind and is_extended(conversation.service):

@@ -59,7 +59,7 @@ class Sender:
         unsaved_since = next(
             (each.invocation_id for each in events if each.content and each.id not in sent), run
         )
-        seen = newly_seen(state, run, unsaved_since)
+        seen = newly_seen(events, state, run, unsaved_since)
         events = stamped(events, state | seen)
         try:
             if seen:
