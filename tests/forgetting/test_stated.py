@@ -133,7 +133,7 @@ CASES = [
 
 @pytest.mark.parametrize(("topic", "conversations"), CASES, ids=[topic for topic, _ in CASES])
 async def test_preview_has_the_subject_in_other_words_and_nothing_else(topic, conversations):
-    ann = User(InMemoryMemoryService())
+    ann = User(InMemoryMemoryService(mask_credentials=False))
     marked = await save(ann, conversations)
     assert texts(await ann.preview_forget(topic=topic)) == marked
 
@@ -154,13 +154,16 @@ async def test_no_later_prompt_shows_a_forgotten_address():
         "Good",
         "Sent to 4 Elm Street",
         call("forget", topic="home address"),
+        "Sure?",
         confirm(),
         "Gone",
     ]
     root = agent(*replies, "No idea", tools=[preload_memory, forget], after_agent_callback=save_to_memory)
     chat = Chat(root, InMemoryMemoryService())
     said = ["I live at 4 Elm Street", "I'm vegan", "Order coffee", "Forget where I live, 4 Elm Street"]
-    for number, text in enumerate([*said, "Where do I live? Which street was the coffee sent to?"]):
+    for number, text in enumerate(said):
         await chat.say(text, session=f"s{number}")
+    await chat.say("yes", session="s3")
+    await chat.say("Where do I live? Which street was the coffee sent to?", session="s4")
     prompt = prompt_of(root.model.requests[-1])
     assert "vegan" in prompt and "Elm" not in prompt
