@@ -15,7 +15,7 @@ def open_text(stream: "io.BufferedReader[Any]", charset: str | None = None) -> I
     return io.TextIOWrapper(stream, charset or json.detect_encoding(stream.peek(4)))
 
 
-def read_text(data: bytes, charset: str | None = None, *, most: int | None = None) -> str:
+def read_text(data: bytes, charset: str | None = None, *, most: int = -1) -> str:
     """Up to `most` characters, with "\\n" for line ends. Raises `InvalidInputError` for what is not text."""
     try:
         text = open_text(io.BufferedReader(io.BytesIO(data)), charset).read(most).removeprefix("\ufeff")

@@ -84,7 +84,7 @@ def _assigned(text: str, label: Label) -> list[Found]:
     is_setting = sign[0] == "=" and value.start == sign.end()
     # A password may have underscores too, where the sign is not that of a statement.
     is_variable = _is_code(value.text) and not (value.text.isidentifier() and (is_setting or ":" in sign[0]))
-    is_field = value.ends_clause and (label.kind in _PLAIN or is_compound) and not value.is_unspaced
+    is_field = value.ends_clause and not value.is_unspaced
     if value.is_quoted or ((is_setting or is_field) and not is_variable and not _is_address(value.text)):
         return [_found(text, value, may_echo=label.kind in _PLAIN and not is_setting)]
     return []

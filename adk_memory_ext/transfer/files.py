@@ -138,9 +138,7 @@ def _translated(file: File, done: str, kind: type[Exception]) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except UnicodeDecodeError as error:
-        raise InvalidInputError(
-            f"The file is not {error.encoding.upper()} text; save it as UTF-8, or unpack it if it is an archive"
-        ) from None
+        raise InvalidInputError(f"The file is not {error.encoding.upper()} text; save it as UTF-8") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError):
         raise InvalidInputError(
             "The zip is damaged, locked, packed in an unusual way or given through a pipe; pass the path of the"
