@@ -17,6 +17,7 @@ from google.adk.sessions.session import Session
 
 from ..ingest.controls import Controls, controls_in
 from ..ingest.drafts import draft_entries
+from ..ingest.secrets import masked_query
 from ..ingest.text import spoken_text
 from ..model.errors import ConfigurationError, InvalidInputError
 from ..model.filter import MemoryFilter, matches
@@ -89,6 +90,8 @@ class Conversation:
     async def search(self, query: str, *, limit: int | None, filter: MemoryFilter) -> list[SearchHit]:
         """Other services have no scores, which are then 0, and are filtered after their own limit."""
         service, app_name, user_id = self.service, self.session.app_name, self.session.user_id
+        if not is_extended(service) or service.masks_credentials:
+            query = masked_query(checked_query(query))
         if is_extended(service):
             return await service.search(
                 app_name=app_name, user_id=user_id, query=query, limit=limit, filter=filter

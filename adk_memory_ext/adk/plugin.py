@@ -47,6 +47,7 @@ class MemoryPlugin(BasePlugin):
         custom_metadata: Mapping[str, object] | None = None,
         extractor: Extractor | None = None,
         raise_errors: bool = False,
+        mask_credentials: bool = True,
     ) -> None:
         super().__init__(name=name)
         if not isinstance(preload, bool | PreloadMemoryTool):
@@ -59,6 +60,7 @@ class MemoryPlugin(BasePlugin):
             custom_metadata=custom_metadata,
             extractor=extractor,
             raise_errors=raise_errors,
+            mask_credentials=mask_credentials,
         )
         self._has_warned = False
 

@@ -14,6 +14,7 @@ _REACH = 10  # How many pieces after its label a value may be.
 _BACK_CHARS = 60  # How far before it.
 _ANSWER_CHARS = 200
 _QUESTION_CHARS = 600  # A request is at the end of its turn.
+_TICKER_CHARS = 5  # A "token" in as few capitals is a coin.
 _PHRASE_WORDS = range(4, 25)
 _ASSIGNMENT = re.compile(r"""[\\"'\]*`]{0,4}[ \t]{0,40}(?:=>|:=|={1,3}|[:：]|>(?=\S))(?:\*\*(?=\s))?""")
 
@@ -59,11 +60,6 @@ def is_stand_in(value: str) -> bool:
     )
 
 
-def is_quantity_or_asset(value: str) -> bool:
-    """A token may be a count, or a coin's ticker."""
-    return len(value) <= 5 and (value.isdigit() or value.isupper())
-
-
 def _assigned(text: str, label: Label) -> list[Found]:
     """The value after ":" or "=", as in a form, a settings file or JSON."""
     sign = _ASSIGNMENT.match(text, label.end)
@@ -79,7 +75,7 @@ def _assigned(text: str, label: Label) -> list[Found]:
     is_compound = "_" in text[max(0, label.start - 1) : label.end]
     if label.kind not in (*_PLAIN, "keys") or is_stand_in(value.text) or _is_ordinary(value):
         return []
-    if label.kind == "keys" and not is_compound and is_quantity_or_asset(value.text):
+    if label.kind == "keys" and not is_compound and len(value.text) <= _TICKER_CHARS and value.text.isupper():
         return []
     is_setting = sign[0] == "=" and value.start == sign.end()
     # A password may have underscores too, where the sign is not that of a statement.

@@ -38,6 +38,7 @@ class SaveToMemory(Saver):
         custom_metadata: Sent with the turns, such as a `namespace`, or Memory Bank's `force_flush`.
         extractor: Distils the new turns into facts after each run. It needs a `MemoryService`.
         raise_errors: Raise when saving fails, instead of logging it.
+        mask_credentials: Whether what another package's service is sent is masked. Ours have the option themselves.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class SaveToMemory(Saver):
         custom_metadata: Mapping[str, object] | None = None,
         extractor: Extractor | None = None,
         raise_errors: bool = False,
+        mask_credentials: bool = True,
     ) -> None:
         for name, function in (("event_filter", event_filter), ("redact", redact)):
             if function is not None and not callable(function):
@@ -59,7 +61,7 @@ class SaveToMemory(Saver):
         metadata = dict(custom_metadata or {})
         if ttl is not None:
             metadata["ttl"] = outbox.ttl_text(parse_duration("ttl", ttl))
-        self._sender = Sender(event_filter, redact, metadata, raise_errors)
+        self._sender = Sender(event_filter, redact, metadata, raise_errors, mask_credentials)
         self._extractor = None if extractor is None else TimeLimited(extractor)
         self._raise_errors = raise_errors
         self._undistilled = PerProcess(RecentSets)

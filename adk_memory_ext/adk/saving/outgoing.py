@@ -1,8 +1,9 @@
 """What a save sends in place of each event. The session's own events are never changed."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from functools import partial
+from itertools import takewhile
 
 from google.adk.events.event import Event
 from google.adk.events.event_actions import EventActions
@@ -10,7 +11,8 @@ from google.genai import types
 
 from ...ingest.attachments import with_attachments
 from ...ingest.controls import stamp_of
-from ...ingest.events import read_event
+from ...ingest.events import Turn, read_event
+from ...ingest.secrets import Masker
 from ...ingest.text import tool_result_text, tool_results
 from ...model.errors import ConfigurationError
 from ...runtime.process import awaited, in_thread
@@ -53,6 +55,26 @@ async def as_conversation(
     results = tool_results(event.content) if with_tool_results else []
     parts = [types.Part(function_response=await _redacted_result(result, redact)) for result in results]
     return stand_in(event, types.Content(role="user", parts=parts) if parts else None)
+
+
+def with_credentials_masked(
+    masker: Masker, key: Hashable, prepared: Sequence[Event], session: Sequence[Event]
+) -> list[Event]:
+    """For another package's service, which does no masking of its own. `prepared` come from `as_conversation`."""
+    turns = [read_event(event) for event in prepared]
+    said = [turn for turn in turns if turn]
+
+    def earlier() -> Iterator[Turn]:
+        later = {turn.id for turn in said}
+        return takewhile(lambda turn: turn.id not in later, filter(None, map(read_event, session)))
+
+    texts = iter(masker.mask(key, said, stored=earlier))
+    return [
+        event.model_copy(update={"content": types.Content(role=turn.role, parts=[types.Part(text=text)])})
+        if turn and (text := next(texts)) != turn.text
+        else event
+        for event, turn in zip(prepared, turns, strict=True)
+    ]
 
 
 async def is_wanted(event: Event, event_filter: EventFilter | None) -> bool:

@@ -14,16 +14,17 @@ from google.genai import errors
 
 from ...ingest.controls import may_save, newly_seen, stamped
 from ...ingest.events import without_requests
+from ...ingest.secrets import Masker
 from ...model.errors import InvalidInputError
 from ...runtime import backlog
-from ...runtime.process import PerProcess
+from ...runtime.process import PerProcess, in_thread
 from ...service.capabilities import is_extended
 from ..compat import is_memory_bank
 from ..conversation import Conversation
 from ..failures import reported
 from ..history import rewound_ids
 from .companion import Companion
-from .outgoing import EventFilter, Redact, as_conversation, is_wanted, stand_in
+from .outgoing import EventFilter, Redact, as_conversation, is_wanted, stand_in, with_credentials_masked
 
 logger = logging.getLogger(__name__)
 
@@ -39,11 +40,13 @@ class Sender:
         redact: Redact | None,
         metadata: Mapping[str, object],
         raise_errors: bool,
+        mask_credentials: bool,
     ) -> None:
         self._event_filter = event_filter
         self._redact = redact
         self._metadata = metadata
         self._raise_errors = raise_errors
+        self._masker = Masker() if mask_credentials else None
         self._has_warned = False
         # This is not kept in session state, because a callback that changes state makes the runner yield
         # one more "final response", with no content. A session that is not known here is sent whole.
@@ -99,7 +102,7 @@ class Sender:
         rewinds = any(each.actions.rewind_before_invocation_id for each in new) and not is_memory_bank(
             service
         )
-        batch = await self._prepare(events if rewinds else new, sent, service)
+        batch = await self._prepare(conversation, events if rewinds else new, events, sent)
         if not rewinds and not any(event.content for event in batch):
             # They wait for a batch that has something to store.
             sent.difference_update(event.id for event in new)
@@ -110,11 +113,18 @@ class Sender:
         is_taken = await conversation.add_events(batch, session.id, self._metadata)
         # ADK's own services apply a rewind only when they are given a session.
         if not is_taken or (rewinds and not ours):
-            whole = batch if len(batch) == len(events) else await self._prepare(events, sent, service)
+            whole = (
+                batch
+                if len(batch) == len(events)
+                else await self._prepare(conversation, events, events, sent)
+            )
             await service.add_session_to_memory(session.model_copy(update={"events": whole, "state": {}}))
 
-    async def _prepare(self, events: list[Event], sent: set[str], service: BaseMemoryService) -> list[Event]:
-        """What is sent for each of `events`. One that is held back leaves `sent`."""
+    async def _prepare(
+        self, conversation: Conversation, events: list[Event], session: list[Event], sent: set[str]
+    ) -> list[Event]:
+        """What is sent for each of `events`, which are among the `session`'s. One that is held back leaves `sent`."""
+        service = conversation.service
         ours, read_pdfs = is_extended(service), getattr(service, "_store_pdf_text", False)
         rewound = rewound_ids(events)
         # Ours mark a rewound turn so that it stays gone. Others might store it.
@@ -134,7 +144,9 @@ class Sender:
             if prepared is None and event.id not in rewound:
                 sent.discard(event.id)
             batch.append(prepared or stand_in(event))
-        return batch
+        if ours or not self._masker:
+            return batch
+        return await in_thread(with_credentials_masked, self._masker, conversation.key, batch, session)
 
 
 @dataclass(frozen=True)
