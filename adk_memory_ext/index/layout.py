@@ -1,43 +1,49 @@
 """The bytes of a memory's search features, which are stored with its row and hold no readable text.
 
 They are one `HEADER` for each passage, and then each passage's entries, of 32 bits each: first its terms, with the
-bit `ASKED` if it only has them in questions, and then its labels, with the bit `LABEL`. The labels begin with the
-passage's shape and a pair for each claim. Release 1 reads this layout too, and passes over what it does not know.
+bit `ASKED` if it only has them in questions, and then its labels, with the bit `LABEL`. The first label is the
+passage's shape, and the very last is the stamp of the analyser that made them.
 """
 
 import struct
 from collections.abc import Sequence
+from functools import cache
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .analysis import ANALYZER_VERSION
+from ..language import digest
+
+FEATURES_FORMAT = 3
+"""Raised when a field or a flag gets another meaning. A change under `language/` changes the `stamp` by itself."""
 
 ASKED = 1
 LABEL = 1 << 31
 
 # A passage's flags. A fact is a memory that is not a turn.
 FROM_USER, FROM_AGENT, IS_FACT, HAS_ID, IS_PREFERENCE = (1 << bit for bit in range(5))
-# These are true of its statements.
-SAYS_I, SAYS_WHEN, TAKES_STANCE, HAS_NAME, HAS_NUMBER, SAYS_CHANGE, TELLS_PAST, SETS_RULE = (
-    1 << bit for bit in range(5, 13)
-)
-OF_OTHERS = 1 << 13
-"""Its statements are about other people alone, or most of it is pasted or made up."""
-SMALL_TALK, IS_ASSENT = 1 << 14, 1 << 15
+STATES = 1 << 5
+"""It may tell something of the speaker, though perhaps not surely enough for the profile."""
+SAYS_WHEN, HAS_NUMBER, SAYS_CHANGE = 1 << 6, 1 << 9, 1 << 10
+SMALL_TALK, YES_OR_NO = 1 << 14, 1 << 15
 RECALLS = 1 << 16
 """The user only asks what they once said, or the agent says that it does not know."""
-STARTS_PLAY, ENDS_PLAY = 1 << 17, 1 << 18
 LASTING, SAFETY = 1 << 19, 1 << 20
 """It belongs in the profile; and at the head of it."""
-CORRECTS = 1 << 21
-"""It begins by taking back what was just said."""
-# Above the flags are three counts: of statements with a vector, of claims, and the analyser's version less one.
-STATEMENTS_SHIFT, CLAIMS_SHIFT, VERSION_SHIFT = 22, 25, 28
-COUNT_MASK = 7
+STANDING = 1 << 21
+"""It says how to behave from now on."""
+FRAMES = 1 << 22
+"""It brings in words that are pasted or imagined, and has none of them itself."""
+INQUIRES, MAY_ANSWER = 1 << 23, 1 << 24
+"""The agent asks about the user's life; the user's turn is short, and asks nothing."""
+REVISED = 1 << 25
+"""It has earlier versions."""
+FORMAT_SHIFT = 28
+"""Above the flags is the format, less one."""
+FLAGS_OF_ANY_FORMAT = 0x7F | HAS_NUMBER | SAYS_CHANGE | SMALL_TALK | YES_OR_NO | RECALLS | LASTING | SAFETY
 
-ALL_ASKED = 100
+CERTAIN = 100
 
 HEADER = np.dtype(
     [
@@ -53,17 +59,17 @@ HEADER = np.dtype(
         ("author", "<u4"),
         ("type", "<u4"),
         ("flags", "<u4"),
-        ("importance", "<u2"),
-        ("asked", "<u2"),  # The share of the words that are in questions, up to ALL_ASKED.
+        ("importance", "u1"),
+        # These go up to CERTAIN. `asked` is the share of the words that are in questions.
+        ("lasting", "u1"),
+        ("asked", "u1"),
+        ("health", "u1"),
     ]
 )
-pack_header = struct.Struct("<4Hdqdqq3I2H").pack
-_TOP_FLAG_BYTE = 59
+pack_header = struct.Struct("<4Hdqdqq3I4B").pack
 
-TOPIC_LEVELS = 4
-"""A topic has this many consecutive labels, one for each `Level`."""
-REPLACES = 1
-"""The lowest bit of a claim's value. A value with no other bit but `LABEL` says that its subject has ended."""
+MENTIONED, HINTED, STATED, CHANGED = TOPIC_LEVELS = range(4)
+"""A topic has a label for each: a word of it is there; in what may be a statement; in a lasting one; in a change."""
 
 
 def label_of(label: str) -> int:
@@ -75,12 +81,9 @@ def number_label(number: int) -> int:
     return number & 0xFFFF_FFFF | LABEL
 
 
+@cache
 def topic_label(topic: str) -> int:
-    return label_of(f"topic={topic}") & -TOPIC_LEVELS
-
-
-def subject_label(subject: str) -> int:
-    return label_of(f"subject={subject}")
+    return label_of(f"topic={topic}") & -len(TOPIC_LEVELS)
 
 
 def day_label(mention: str) -> int:
@@ -91,9 +94,10 @@ def flagged(flags: NDArray[np.integer], any_of: int) -> NDArray[np.bool_]:
     return (flags & any_of).astype(bool)
 
 
-def is_outdated(features: bytes) -> bool:
-    """Whether an older analyser made these."""
-    return (features[_TOP_FLAG_BYTE] >> VERSION_SHIFT - 24) + 1 < ANALYZER_VERSION
+@cache
+def stamp() -> bytes:
+    """Ends the features that this analyser makes. Any others are made anew."""
+    return number_label(digest() + FEATURES_FORMAT).to_bytes(4, "little")
 
 
 def parse(blobs: Sequence[bytes]) -> tuple[NDArray[np.void], NDArray[np.uint32]]:
@@ -105,4 +109,7 @@ def parse(blobs: Sequence[bytes]) -> tuple[NDArray[np.void], NDArray[np.uint32]]
     passages = words[sizes.cumsum() - sizes].astype(np.intp) & 0xFFFF
     cuts = passages * (HEADER.itemsize // words.itemsize)
     is_header = (np.arange(2 * len(blobs)) % 2 == 0).repeat(np.array([cuts, sizes - cuts]).T.ravel())
-    return words[is_header].view(HEADER), words[~is_header]
+    headers = words[is_header].view(HEADER)
+    flags = headers["flags"]
+    flags[flags >> FORMAT_SHIFT < FEATURES_FORMAT - 1] &= FLAGS_OF_ANY_FORMAT | 15 << FORMAT_SHIFT
+    return headers, words[~is_header]

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from ..backends.stores.base import VECTOR_TAG_BYTES
 from .arrays import Floats, Mask, Rows, grown, ranges
-from .layout import COUNT_MASK, STATEMENTS_SHIFT
 
 # Components are whole numbers and every sum stays below 2**24, where float32 is exact. So a similarity is the
 # same in whatever order BLAS adds, and a warm index ranks exactly as a cold one.
@@ -112,18 +111,10 @@ class VectorMatrix:
 def rows_of_vectors(headers: NDArray[np.void], firsts: Rows, numbers: Rows) -> tuple[Rows, Mask]:
     """Which passage each vector belongs to, given its memory's first row and its number; and if it is of the whole.
 
-    A vector that belongs to none is given row 0.
+    The vectors after those of the passages are of the first passage's statements.
     """
-    passages = headers["passages"][firsts].astype(np.intp)
-    whole = numbers < passages
-    rows = np.where(whole, firsts + numbers, 0)
-    statements = headers["flags"][firsts] >> STATEMENTS_SHIFT & COUNT_MASK
-    rows = np.where(~whole & (numbers - passages < statements), firsts, rows)
-    for at in ((rows == 0) & (passages > 1)).nonzero()[0].tolist():
-        counts = headers["flags"][firsts[at] : firsts[at] + passages[at]] >> STATEMENTS_SHIFT & COUNT_MASK
-        span = counts.cumsum().searchsorted(numbers[at] - passages[at], "right")
-        rows[at] = firsts[at] + span if span < passages[at] else 0
-    return rows, whole
+    whole = numbers < headers["passages"][firsts]
+    return np.where(whole, firsts + numbers, firsts), whole
 
 
 def scaled(unit: NDArray[np.floating]) -> NDArray[np.float32]:

@@ -16,7 +16,7 @@ from ..model.filter import MemoryFilter, label_groups_of, period_of
 from ..model.memory import Memory
 from . import layout
 from .arrays import Floats, Mask, Rows, grown, nth_highest, ranges
-from .layout import ASKED, HEADER, IS_FACT, IS_PREFERENCE, flagged, label_of, parse
+from .layout import HEADER, IS_FACT, IS_PREFERENCE, flagged, label_of, parse
 from .matrix import VectorMatrix
 from .postings import Postings
 from .windows import AFTER, BEFORE, around, windows_of
@@ -26,7 +26,7 @@ _LONG_SESSION = 100
 _AGENT_WEIGHT = 1 / 8
 _KEY, _FEATURES, _VECTOR = map(itemgetter, (1, 2, 3))  # Of a `Change`.
 _FIXED_BYTES = 6_500
-_DICT_ENTRY_BYTES, _QUOTE_BYTES = 120, 500
+_DICT_ENTRY_BYTES, _QUOTE_BYTES = 120, 1_200
 # A session's ids are excluded again at each of its turns.
 _key_of = lru_cache(16_384)(key_of)
 
@@ -43,9 +43,9 @@ class ScopeIndex:
         weights: How much each row counts in the statistics of words. It is 0 if the row is not live.
         shapes: Equal for passages that have the same words apart from their numbers.
         copied: The digests of the texts that have been stored more than once.
-        lasting: The live rows that may belong in the profile.
-        profile: The last profile that was made of them, and what for. It is dropped whenever they change.
-        quotes: What the profile has quoted of a row for some subjects. It is emptied when one of them goes.
+        lasting: The live rows that belong in the profile, or whose answers do. `preferences`, `frames` and
+            `revised` likewise have those with a flag.
+        quotes: The rows that the profile has quoted. It is emptied when any row goes.
     """
 
     def __init__(self) -> None:
@@ -78,9 +78,9 @@ class ScopeIndex:
         self.types: dict[int, int] = {}
         self.preferences: Rows = np.zeros(0, np.intp)
         self.lasting: Rows = np.zeros(0, np.intp)
-        self.profile: tuple[object, list[Memory]] | None = None
-        self.quotes: dict[tuple[int, frozenset[int]], str] = {}
-        self._plays: Rows = np.zeros(0, np.intp)
+        self.frames: Rows = np.zeros(0, np.intp)
+        self.revised: Rows = np.zeros(0, np.intp)
+        self.quotes: dict[int, Memory | None] = {}
         self._fresh_between = (math.inf, math.inf)
 
     @property
@@ -91,10 +91,6 @@ class ScopeIndex:
         held = self._entries.nbytes + self.preferences.nbytes + self.lasting.nbytes
         held += len(self.keys) * _ROW_BYTES + self.postings.nbytes + self.vectors.nbytes
         return _FIXED_BYTES + held + entries * _DICT_ENTRY_BYTES + len(self.quotes) * _QUOTE_BYTES
-
-    @property
-    def has_plays(self) -> bool:
-        return bool(len(self._plays))
 
     def apply(self, changes: Sequence[Change]) -> None:
         """Adds, replaces or, where there are no features, removes each key. The last change to a key wins."""
@@ -186,50 +182,11 @@ class ScopeIndex:
         starts = np.asarray(firsts, np.intp)
         return ranges(starts, self.headers["passages"][starts].astype(np.intp))
 
-    def terms_of(self, row: int) -> set[int]:
-        start = self._starts.item(row)
-        return {
-            term & ~ASKED for term in self._entries[start : start + self.headers["terms"].item(row)].tolist()
-        }
-
-    def claims_of(self, row: int) -> dict[int, int]:
-        """The value that a passage claims for each subject, as labels."""
-        start = self._starts.item(row) + self.headers["terms"].item(row) + 1
-        count = self.flags.item(row) >> layout.CLAIMS_SHIFT & layout.COUNT_MASK
-        pairs = self._entries[start : start + 2 * count].tolist()
-        return dict(zip(pairs[::2], pairs[1::2], strict=True))
-
-    def latest_claims(self, rows: Rows, count: int) -> dict[int, list[int]]:
-        """For each subject, the last `count` of these rows that claim it, newest first, one for each run of a value."""
-        headers = self.headers.take(rows)
-        counts = (headers["flags"] >> layout.CLAIMS_SHIFT & layout.COUNT_MASK).astype(np.intp)
-        pairs = self._entries[ranges(self._starts[rows] + headers["terms"] + 1, 2 * counts)].reshape(-1, 2)
-        headers, rows = headers.repeat(counts), rows.repeat(counts)
-        order = np.lexsort([headers["order"], headers["time"], pairs[:, 0]])[::-1]
-        is_new = np.diff(pairs[order].astype(np.int64), axis=0, prepend=0).any(axis=1)
-        order = order[is_new | flagged(headers["flags"][order], IS_FACT)]
-        latest: dict[int, list[int]] = {}
-        for subject, row in zip(pairs[order, 0].tolist(), rows[order].tolist(), strict=True):
-            if len(claiming := latest.setdefault(subject, [])) < count:
-                claiming.append(row)
-        return latest
-
-    def in_character(self, rows: Rows) -> Mask:
-        """Which of these rows were said after a role-play began in their session, and before it ended."""
-        inside = np.zeros(len(rows), bool)
-        if not len(self._plays):
-            return inside
-        sessions, times = self.sessions[rows], self.times[rows]
-        # A session in which play only ends has none.
-        played = set(
-            self.sessions[self._plays[flagged(self.flags[self._plays], layout.STARTS_PLAY)]].tolist()
-        )
-        played.intersection_update(sessions.tolist())
-        marks = [row for row in self._plays.tolist() if self.sessions.item(row) in played] if played else []
-        for mark in sorted(marks, key=lambda row: (self.times[row], self.headers["order"][row])):
-            is_start = bool(self.flags[mark] & layout.STARTS_PLAY)
-            inside[(sessions == self.sessions[mark]) & (times >= self.times[mark])] = is_start
-        return inside
+    def entries_of(self, row: int) -> tuple[list[int], list[int]]:
+        """A passage's terms, and its labels."""
+        start, count = self._starts.item(row), self.headers["terms"].item(row)
+        entries = self._entries[start : start + count + self.headers["labels"].item(row)].tolist()
+        return entries[:count], entries[count:]
 
     def _add(self, changes: Collection[Change]) -> None:
         # No object is made for each row, or Python's garbage collector would stall the whole process.
@@ -279,9 +236,9 @@ class ScopeIndex:
             self._entries = grown(self._entries, end + end // 8)
         self._entries[first:end], self._entry_count = entries, end
         self._starts[start : start + len(headers)] = first + sizes.cumsum() - sizes
-        # Release 1's features have no shape, and there a text is only like itself.
+        # Features of format 1 have no shape, and there a text is only like itself.
         self.shapes[start : start + len(headers)] = headers["digest"]
-        rows = start + (headers["flags"] >> layout.VERSION_SHIFT).nonzero()[0]
+        rows = start + (headers["flags"] >> layout.FORMAT_SHIFT).nonzero()[0]
         self.shapes[rows] = self._entries[self._starts[rows] + self.headers["terms"][rows]]
         self.postings.add(entries, np.arange(start, start + len(headers), dtype=np.uint32).repeat(sizes))
 
@@ -296,12 +253,10 @@ class ScopeIndex:
         for tally, field in ((self.authors, "author"), (self.types, "type")):
             for term, count in Counter(self.headers[field][rows].tolist()).items():
                 tally[term] = tally.get(term, 0) + sign * count
-        marks, present = layout.STARTS_PLAY | layout.ENDS_PLAY, int(np.bitwise_or.reduce(flags))
-        if present & (layout.LASTING | marks):
-            self.profile = None
-            if sign < 0:
-                self.quotes.clear()
-        for name, flag in (("preferences", IS_PREFERENCE), ("lasting", layout.LASTING), ("_plays", marks)):
+        if sign < 0:
+            self.quotes.clear()
+        present = int(np.bitwise_or.reduce(flags))
+        for name, flag in _LISTED.items():
             if present & flag:
                 changed = rows[flagged(flags, flag)]
                 setattr(self, name, np.setxor1d(getattr(self, name), changed, assume_unique=True))
@@ -339,6 +294,12 @@ class ScopeIndex:
             self._append(keys.tolist(), headers, entries)
 
 
+_LISTED = {
+    "preferences": IS_PREFERENCE,
+    "lasting": layout.LASTING | layout.INQUIRES,
+    "frames": layout.FRAMES,
+    "revised": layout.REVISED,
+}
 _COLUMNS = (
     *("headers", "flags", "spans", "times", "keys", "live", "window"),
     *("sessions", "weights", "shapes", "_expiry", "_starts"),

@@ -1,13 +1,12 @@
 """How much a search returns: a count, a size, and a bounded share for standing preferences."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ..index.blobs import PLACEHOLDER, without_blobs
-from ..index.passages import passages_of
+from ..index.reading import to_read
 from ..ingest.entries import to_entry
 from ..ingest.text import clean
+from ..language import is_question, passages_of, read_turn, sentences_in, without_blobs
 from ..model import limits
 from ..model.errors import InvalidInputError
 from ..model.memory import Memory
@@ -18,7 +17,7 @@ from .query import Ranking
 DEFAULT_RESULTS = 10
 DEFAULT_CHARS = 12_000
 PREFERENCE_SHARE = 0.3
-_QUESTION, _QUESTION_CHARS = re.compile(r"[^.!?\n。！？؟]+[?？؟]"), 300
+_QUESTION_CHARS = 300
 
 
 class Found(NamedTuple):
@@ -28,6 +27,7 @@ class Found(NamedTuple):
         text: The passage to show.
         standing: It is a preference that is offered whatever the query.
         shared: The name of the shared scope that it is from.
+        later: The ids of the later statements on its subject.
         matched: How many memories of its scope match as fully as the best.
     """
 
@@ -39,6 +39,7 @@ class Found(NamedTuple):
     shared: str | None = None
     outdated: bool = False
     question: str | None = None
+    later: tuple[str, ...] = ()
     matched: int = 0
 
 
@@ -49,28 +50,32 @@ def keys_to_read(ranking: Ranking) -> list[int]:
 def found_in(ranking: Ranking, memories: Mapping[int, Memory], shared: str | None = None) -> list[Found]:
     """Gives each ranked memory its text. Those that are not among `memories` are passed over."""
     found = []
-    for key, span, score, signals, standing, outdated, asker in ranking:
+    for key, span, score, signals, standing, later, asker in ranking:
         if memory := memories.get(key):
-            spans = passages_of(memory.text)
-            start, end = spans[min(span, len(spans) - 1)]
-            text = without_blobs(memory.text) if "document" in memory.metadata else memory.text[start:end]
-            before = None if asker is None else memories.get(asker)
-            asked = _QUESTION.findall(before.text[-_QUESTION_CHARS:]) if before else []
-            question = asked[-1].strip() if asked else None
-            found.append(
-                Found(
-                    memory,
-                    text or PLACEHOLDER,
-                    score,
-                    signals,
-                    standing,
-                    shared,
-                    outdated,
-                    question,
-                    ranking.matched,
-                )
-            )
+            question = closing_question(memories[asker].text) if asker in memories else None
+            ids = tuple(memories[each].id for each in later if each in memories)
+            text = _passage(memory, span)
+            found.append(Found(memory, text, score, signals, standing, shared, False, question, ids, ranking.matched))
     return found
+
+
+def closing_question(text: str) -> str | None:
+    ending = text[-_QUESTION_CHARS:]
+    asked = [ending[start:end] for start, end in sentences_in(ending) if is_question(ending[start:end])]
+    return asked[-1] if asked else None
+
+
+def _passage(memory: Memory, span: int) -> str:
+    """A later passage of what the user pasted comes with the words that brought it in."""
+    if "document" in memory.metadata:
+        return without_blobs(memory.text)
+    *earlier, passage = passages_of(memory.text)[: span + 1]
+    if earlier and memory.role == "user":
+        said, voice = to_read(memory)
+        before = sum(map(len, earlier))
+        if frames := [each for each in read_turn(said, voice).sentences if each.frames and each.end <= before]:
+            return f"{said[frames[0].start : frames[0].end]} … {passage}"
+    return passage
 
 
 def checked_query(query: str) -> str:
@@ -113,6 +118,7 @@ def fit(found: Sequence[Found], *, limit: int, max_chars: int) -> Hits:
             signals=dict(item.signals),
             outdated=item.outdated,
             question=item.question,
+            later=item.later,
         )
         for item in kept
     ]
@@ -132,14 +138,17 @@ def _distinct(found: Sequence[Found]) -> list[Found]:
 
 
 def _take(found: Sequence[Found], limit: int, room: int, *, cut: bool) -> list[Found]:
-    """What does not fit is passed over, except that with `cut` the very best is shortened to fit."""
+    """What does not fit is passed over, with the statements that it follows. With `cut` the best is shortened."""
     kept: list[Found] = []
+    left_out: set[str] = set()
     for item in found:
         if len(kept) == limit or room <= 0:
             break
         if cut and not kept and len(item.text) > room:
             item = item._replace(text=item.text[: room - 1] + "…")
-        if len(item.text) <= room:
+        if len(item.text) <= room and left_out.isdisjoint(item.later):
             kept.append(item)
             room -= len(item.text)
+        else:
+            left_out.add(item.memory.id)
     return kept

@@ -10,7 +10,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from ..backends.stores.base import RECENT_CHANGES, Change
-from ..index.features import is_outdated
+from ..index.layout import stamp
 from ..index.scope_index import ScopeIndex
 from ..ledger import reanalysis
 from ..ledger.database import Database
@@ -162,11 +162,12 @@ class IndexCache:
         """Puts changes in the index. Outdated ones are analysed again first, unless there are too many."""
         is_embedded = self._tags is not None and entry.embedded_to >= entry.revision
         recent = [(revision, key) for revision, key, _, _ in changes[-max(_DEPTHS) :]]
+        current = stamp()
         with _reporting_damage():
             outdated = {
                 key: len(features)
                 for _, key, features, _ in changes
-                if features and (all_outdated or is_outdated(features))
+                if features and (all_outdated or not features.endswith(current))
             }
         is_few = not entry.outdated and 0 < sum(outdated.values()) <= _REANALYSED_AT_ONCE
         entry.outdated |= outdated

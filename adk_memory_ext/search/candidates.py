@@ -10,26 +10,23 @@ from ..index.arrays import Floats, Mask, Rows
 from ..index.layout import (
     FROM_AGENT,
     FROM_USER,
-    HAS_NAME,
     HAS_NUMBER,
-    IS_ASSENT,
     IS_FACT,
     LASTING,
     RECALLS,
     SMALL_TALK,
+    YES_OR_NO,
     day_label,
     flagged,
 )
 from ..index.scope_index import ScopeIndex
-from ..index.small_talk import is_courtesy
 from ..index.windows import BEFORE
-from .dates import Period, mentions_of, within
+from ..language import Asks, Period, QueryReading, mentions_of
 from .distinct import leading
-from .intent import Intent, read_intent
+from .intent import read_intent, within
 from .query import Query
 from .similarity import similarities_of
 from .topics import TopicMatches
-from .wording import Asks
 from .words import WordMatches
 
 _SEEDS = 80
@@ -48,20 +45,19 @@ class Evidence:
         mentions: The rows that speak of a day that the query names, as yesterday's "tomorrow" does of today.
     """
 
-    def __init__(self, index: ScopeIndex, query: Query, allowed: Mask) -> None:
-        self.index = index
-        intent = self.intent = read_intent(index, query, allowed)
-        self.is_courtesy = is_courtesy(query.text)
-        self.words = WordMatches(index, intent)
-        self.topics = TopicMatches(index, intent, self.words) if intent.topics or intent.related else None
+    def __init__(self, index: ScopeIndex, query: Query, reading: QueryReading, allowed: Mask) -> None:
+        self.index, self.query = index, reading
+        intent = self.intent = read_intent(index, query, reading, allowed)
+        self.words = WordMatches(index, reading.terms, intent.authors)
+        self.topics = TopicMatches(index, reading, self.words) if reading.related else None
         self.near = similarities_of(index, query)
         self.strengths: Floats = self.words.shares
-        if self.topics and self.topics.strengths is not None:
+        if self.topics:
             self.strengths = self.strengths + self.topics.strengths
         if self.near:
             self.strengths = self.strengths + self.near.strengths()
         self.mentions = (
-            _mentions(index, intent.periods, query.zone) if intent.periods and not intent.of_talk else None
+            _mentions(index, intent.periods, query.zone) if intent.periods and not reading.of_talk else None
         )
         if intent.periods:
             dated = within(index.times[: index.size], intent.periods)
@@ -85,7 +81,8 @@ class Candidates:
 
     def __init__(self, evidence: Evidence, allowed: Mask, limit: int) -> None:
         index = self.index = evidence.index
-        self.intent, self.words, self.near = evidence.intent, evidence.words, evidence.near
+        self.query, self.intent = evidence.query, evidence.intent
+        self.words, self.near = evidence.words, evidence.near
         seeds = _seeds(evidence, allowed, max(_SEEDS, 3 * limit))
         wanted = np.zeros(index.size, bool)
         # A neighbour is shown for the words around it, and not for a date or a meaning that it does not share.
@@ -106,10 +103,9 @@ class Candidates:
         self.rarity = min(self.words.rarity, _MOST_RARITY) / _USUAL_RARITY
         self.own: Floats = self.words.shares[self.rows]
         self.most = float(np.maximum.reduce(self.own, initial=0))
-        self.subject = _subject(self.flags, self.headers["author"], self.intent)
+        self.subject = _subject(self.flags, self.headers["author"], evidence)
         self.echoes = self._echoes()
         self.sources = self.subject > self.echoes
-        self.topic_matches = evidence.topics
         self.topics = evidence.topics.scores_of(self.rows) if evidence.topics else None
 
     def share_between(self, first: int, last: int) -> Floats:
@@ -117,14 +113,14 @@ class Candidates:
         return self.words.share_of(np.bitwise_or.reduce(self.held[BEFORE + first : BEFORE + last + 1]))
 
     def _echoes(self) -> Mask:
-        if self.intent.authors or self.intent.asks & Asks.OF_AGENT:
+        if self.intent.authors or self.query.asks & Asks.OF_AGENT:
             return np.zeros(len(self.rows), bool)
         before = self.index.flags[self.window[BEFORE - 1]] & (FROM_USER | RECALLS)
         follows_question: Mask = before == FROM_USER | RECALLS
         after = self.index.flags[self.window[BEFORE + 1]] & (FROM_AGENT | RECALLS)
         # However it was worded, a short turn with no value in it that got "I don't know" was a question.
         is_unanswered = (after == FROM_AGENT | RECALLS) & (self.headers["terms"] <= _SHORT_QUESTION)
-        is_unanswered &= self.flags & (HAS_NAME | HAS_NUMBER | LASTING) == 0
+        is_unanswered &= self.flags & (HAS_NUMBER | LASTING) == 0
         echoes: Mask = (
             flagged(self.flags, RECALLS) | flagged(self.flags, FROM_AGENT) & follows_question | is_unanswered
         )
@@ -136,12 +132,12 @@ def _worth_showing(evidence: Evidence, rows: Rows) -> Rows:
     index, words = evidence.index, evidence.words
     flags = index.flags[rows]
     is_empty = flagged(flags, SMALL_TALK)
-    if evidence.is_courtesy:
+    if evidence.query.is_small_talk:
         return rows[is_empty & (words.shares[rows] > 0)]
     if not np.count_nonzero(is_empty):
         return rows
     is_empty &= words.shares[rows] < 1
-    if len(assents := (flags & IS_ASSENT).nonzero()[0]):
+    if len(assents := (flags & YES_OR_NO).nonzero()[0]):
         is_empty[assents] &= (
             words.share_of(words.asked_by(index.window[rows[assents], BEFORE - 1])) <= _MOSTLY
         )
@@ -166,18 +162,18 @@ def _seeds(evidence: Evidence, allowed: Mask, count: int) -> Rows:
     rough = evidence.strengths[rows]
     flags = index.flags[rows]
     is_subject = _subject(
-        flags, index.headers["author"][rows] if evidence.intent.authors else flags, evidence.intent
+        flags, index.headers["author"][rows] if evidence.intent.authors else flags, evidence
     )
     return leading(
         index, rows, rough + (is_subject > flagged(flags, RECALLS)) * (_SUBJECT_LIFT * rough.max()), count
     )
 
 
-def _subject(flags: NDArray[np.uint32], authors: NDArray[np.uint32], intent: Intent) -> Mask:
+def _subject(flags: NDArray[np.uint32], authors: NDArray[np.uint32], evidence: Evidence) -> Mask:
     """A query is about the user unless it says otherwise. A stored fact is about whomever the query is about."""
-    if not intent.authors:
-        return flagged(flags, IS_FACT | (FROM_AGENT if intent.asks & Asks.OF_AGENT else FROM_USER))
+    if not evidence.intent.authors:
+        return flagged(flags, IS_FACT | (FROM_AGENT if evidence.query.asks & Asks.OF_AGENT else FROM_USER))
     named = flagged(flags, IS_FACT)
-    for author in intent.authors:
+    for author in evidence.intent.authors:
         named |= authors == author
     return named

@@ -1,132 +1,90 @@
-"""Finds the later statement that changes an earlier one. Nothing is deleted on such a guess, only put in order."""
+"""Finds the later statements on an earlier one's subject. They are shown together, and the model judges."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+import numpy as np
 
 from ..index import layout
-from ..index.arrays import Floats, Mask
+from ..index.arrays import Mask
 from ..index.scope_index import ScopeIndex
 from ..index.windows import BEFORE
-from .candidates import Candidates
-from .wording import Asks
+from ..language import topic_names, topics_that_are
 
-# A later statement is on the same subject if it has this much of the earlier's match, and scores this near.
-_SAME_MATCH, _SAME_MATCH_IF_CHANGED, _NEAR = 0.6, 0.35, 4.0
-_MOST_COMPARED = 6
-_MAIN_TOPIC = 0.15
-_VALUES = layout.HAS_NUMBER | layout.HAS_NAME
+# What ties a later statement to an earlier one adds up.
+_RARE_WORD, _TOPIC, _NARROW_TOPIC, _SINGLE_TOPIC, _NEXT_TURN, _CHANGE = 1.0, 0.5, 1.0, 2.0, 1.0, 1.5
+SAME_SUBJECT = 1.0
+LIKELY_CHANGE = 2.5
 
-
-class Successor(NamedTuple):
-    """A later row on the same subject. It `replaces` the earlier if that is surely out of date."""
-
-    row: int
-    replaces: bool
+_MOST_LATER = 2
+_MOST_HOLDERS = 300  # A word or a topic in more passages than this is not looked up.
+_FEW = 6  # A word is rare, and a topic narrow, in this many statements or in a hundredth of them all.
+_NEWEST = 12
 
 
-def current_claims(index: ScopeIndex, subject: int, rows: Iterable[int]) -> list[int]:
-    """Of the rows with a claim on one subject, newest first, those whose value no later one has replaced."""
-    kept, values = [], set()
-    is_replaced = False
-    for row in rows:
-        value = index.claims_of(row)[subject]
-        if not is_replaced:
-            values.add(value | layout.REPLACES)
-        if value | layout.REPLACES in values:
-            kept.append(row)
-        is_replaced |= bool(value & layout.REPLACES)
-    return kept
+def later_statements(index: ScopeIndex, rows: Sequence[int], allowed: Mask, least: float) -> list[list[int]]:
+    """For each row, the later ones that are tied to it by at least `least`, the closest first."""
+    subjects = [_subject_of(index, row) for row in rows]
+    holders = _holders(index, set().union(*subjects), allowed)
+    few, found = max(_FEW, index.weight / 100), []
+    times, orders, flags = index.times, index.headers["order"], index.flags
+    for row, subject in zip(rows, subjects, strict=True):
+        words: dict[int, float] = defaultdict(float)
+        topics: dict[int, float] = defaultdict(float)
+        time = times.item(row)
+        for entry in holders.keys() & subject:
+            later = [each for at, each in holders[entry][:_NEWEST] if at >= time]
+            is_few = len(holders[entry]) <= few
+            for each in later:
+                if entry & layout.LABEL:
+                    tie = _SINGLE_TOPIC if _topics()[entry] else _NARROW_TOPIC if is_few else _TOPIC
+                    topics[each] = max(topics[each], tie)
+                elif is_few:
+                    words[each] = min(words[each] + _RARE_WORD, 2 * _RARE_WORD)
+        for each in index.window[row - index.spans.item(row), BEFORE + 1 :].tolist():
+            if flags.item(each) & layout.SAYS_CHANGE and allowed[each]:
+                topics[each] += _NEXT_TURN
+        ties = []
+        for each in {*words, *topics}:
+            when = times.item(each), orders.item(each)
+            tie = words[each] + topics[each] + _CHANGE * bool(flags.item(each) & layout.SAYS_CHANGE)
+            is_other = index.headers["digest"].item(each) != index.headers["digest"].item(row)
+            if tie >= least and when > (time, orders.item(row)) and is_other:
+                ties.append((tie, when, each))
+        # The newest comes too, or of many like statements only the closest would, which may itself be old.
+        chosen = sorted(ties, reverse=True)[: _MOST_LATER - 1] + sorted(ties, key=lambda tie: tie[1])[-1:]
+        found.append(list(dict.fromkeys(each for _, _, each in chosen)))
+    return found
 
 
-def by_claim(c: Candidates, row: int, visible: Mask) -> Successor | None:
-    """The newest claim on a subject of this row's, if it gives another value."""
-    index = c.index
-    claims = index.claims_of(row)
-    asked = claims.keys() & {layout.subject_label(topic) for topic in c.intent.topics}
-    for subject in sorted(asked or claims):
-        rows = index.postings.find([subject]).rows
-        rows = rows[visible[rows] & (index.times[rows] >= index.times[row])]
-        if len(rows) < 2:
-            continue
-        rows = index.best(rows, index.times[rows], _MOST_COMPARED, by_importance=False)
-        later = [
-            each for each in rows[~index.in_character(rows)].tolist() if subject in index.claims_of(each)
-        ]
-        later = later[: later.index(row)] if row in later else later
-        if later and (index.claims_of(later[0])[subject] ^ claims[subject]) > layout.REPLACES:
-            is_current = row in current_claims(index, subject, [*later, row])
-            # "I'm Dana and I live in Oslo" is not out of date as an answer to "What's my name?".
-            if asked or len(claims) == 1 or not c.intent.topics:
-                return Successor(later[0], not is_current)
-    return None
+def _subject_of(index: ScopeIndex, row: int) -> set[int]:
+    """The terms of a row's statements, and the labels of their topics."""
+    terms, labels = index.entries_of(row)
+    stated = {label & -len(layout.TOPIC_LEVELS) for label in labels if label & layout.STATED}
+    return {term for term in terms if not term & layout.ASKED} | stated.intersection(_topics())
 
 
-def by_correction(c: Candidates, place: int, visible: Mask) -> Successor | None:
-    """The speaker's next turn, if it begins "scratch that" or the like and gives a value of the same sort."""
-    for row in c.window[BEFORE + 1 :, place].tolist():
-        flags = int(c.index.headers["flags"][row])
-        if flags & layout.FROM_USER and visible[row]:
-            return (
-                Successor(row, True) if flags & layout.CORRECTS and flags & c.flags[place] & _VALUES else None
-            )
-    return None
+def _holders(index: ScopeIndex, entries: set[int], allowed: Mask) -> dict[int, list[tuple[float, int]]]:
+    """The time and the row of each statement that has a term or a topic, newest first."""
+    holders: dict[int, list[tuple[float, int]]] = {}
+    wanted = np.array(sorted(entries), np.uint32)
+    is_topic = wanted >= layout.LABEL
+    probes = np.concatenate([wanted[~is_topic], wanted[is_topic] | layout.STATED, wanted[is_topic] | layout.CHANGED])
+    # Postings of dead rows are counted too, so this only saves work, and the live ones decide.
+    probes = probes[index.postings.counts(probes) <= _MOST_HOLDERS + index.size - index.count]
+    rows, which, found = index.postings.find(probes.tolist())
+    is_few = np.bincount(which, index.live[rows]) <= _MOST_HOLDERS
+    kept = (is_few[which] & allowed[rows] & layout.flagged(index.flags[rows], layout.STATES)).nonzero()[0]
+    rows, found = rows[kept], found[kept]
+    found = np.where(found >= layout.LABEL, found >> 2 << 2, found)
+    order = np.lexsort([index.headers["order"][rows], index.times[rows]])[::-1]
+    for entry, time, row in zip(found[order].tolist(), index.times[rows[order]].tolist(), rows[order].tolist(), strict=True):
+        holders.setdefault(entry, []).append((time, row))
+    return holders
 
 
-def by_likeness(c: Candidates, place: int, totals: Floats) -> Successor | None:
-    """A later candidate that matches as this one does: the newest that is like it, or the best with a new value."""
-    later = _later_matches(c, place, totals)
-    if not later:
-        return None
-    held, asks, importance = c.held[BEFORE], c.intent.asks, c.headers["importance"]
-    terms, own = c.index.terms_of(c.rows[place]), c.flags.item(place)
-    newer: list[tuple[float, int]] = []
-    for other in later:
-        flags, row = c.flags.item(other), c.rows.item(other)
-        is_record = flags & layout.HAS_ID and not flags & layout.LASTING
-        if is_record or importance[other] < importance[place]:
-            continue
-        theirs = c.index.terms_of(row)
-        common, has_numbers = len(terms & theirs), flags & own & layout.HAS_NUMBER
-        is_alike = 3 * common >= len(terms | theirs) and held[other] & held[place] == held[place]
-        is_change = bool(flags & layout.CORRECTS or (flags & layout.SAYS_CHANGE and flags & own & _VALUES))
-        is_newer = asks & Asks.CURRENT or (has_numbers and asks & (Asks.NUMBER | Asks.TIME))
-        if is_change or (
-            not asks & Asks.ADVICE and (is_alike or is_newer or _changes_topic(c, place, other))
-        ):
-            is_same = (
-                is_alike or flags & layout.CORRECTS or (has_numbers and common >= max(2, len(theirs) / 3))
-            )
-            replaces = bool(is_change and is_same and not own & layout.TELLS_PAST and common < len(terms))
-            if is_alike or replaces:
-                return Successor(row, replaces)
-            newer.append((totals[other] + is_change, row))
-    return Successor(max(newer, key=lambda pair: pair[0])[1], False) if newer else None
-
-
-def _later_matches(c: Candidates, place: int, totals: Floats) -> list[int]:
-    """The places of the speaker's later statements that score near this one and match alike, newest first."""
-    held, times = c.held[BEFORE], c.headers["time"]
-    if c.intent.periods:
-        return []
-    later = ((totals >= totals[place] - _NEAR) & (times > times[place]) & c.sources).nonzero()[0]
-    if not len(later):
-        return []
-    own, whole = c.flags.item(place), c.shares.item(BEFORE, place)
-    shares = c.words.share_of(held[later] & held[place])
-    near = []
-    for other, share, flags in zip(later.tolist(), shares.tolist(), c.flags[later].tolist(), strict=True):
-        is_change = flags & layout.SAYS_CHANGE
-        is_near = share >= whole * (_SAME_MATCH_IF_CHANGED if is_change else _SAME_MATCH) > 0
-        if (is_near or (is_change and _changes_topic(c, place, other))) and not (
-            flags ^ own
-        ) & layout.OF_OTHERS:
-            near.append((times.item(other), c.headers["order"].item(other), other))
-    return [other for _, _, other in sorted(near, reverse=True)[:_MOST_COMPARED]]
-
-
-def _changes_topic(c: Candidates, place: int, other: int) -> bool:
-    """With no word in common, the query's own topic can tie two statements: "I play tennis", "I switched to padel"."""
-    if not c.topics or not c.flags[other] & layout.SAYS_CHANGE or not c.flags[other] & layout.SAYS_I:
-        return False
-    named, told = c.topics.named, c.topics.told
-    return bool(min(named[place], named[other]) >= _MAIN_TOPIC and told[other] >= told[place] - 1)
+@cache
+def _topics() -> Mapping[int, bool]:
+    """Each topic's label, and whether people have one at a time."""
+    return {layout.topic_label(name): name in topics_that_are("single") for name in topic_names()}

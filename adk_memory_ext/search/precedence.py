@@ -5,9 +5,9 @@ import numpy as np
 from ..index import layout
 from ..index.arrays import Floats
 from ..index.layout import flagged
+from ..language import Asks
 from .candidates import Candidates
-from .dates import within
-from .wording import Asks
+from .intent import within
 
 STEP = 0.01
 """By how much a rule puts one candidate above or below another."""
@@ -19,7 +19,7 @@ _BEHIND = 3.5
 
 def repeats(c: Candidates, totals: Floats) -> Floats | None:
     """Near-repeats give way to what was said once, unless the query counts them or singles one out."""
-    if c.intent.asks & Asks.ALL or len(totals) < _FEWEST_REPEATS:
+    if c.query.asks & Asks.ALL or len(totals) < _FEWEST_REPEATS:
         return None
     shapes = c.index.shapes[c.rows]
     ordered = shapes.copy()
@@ -49,15 +49,15 @@ def echo(c: Candidates, totals: Floats) -> Floats | None:
     return np.asarray(np.where(above > 0, -above.max(), 0))
 
 
-def that_period(c: Candidates, totals: Floats) -> Floats | None:
+def period_first(c: Candidates, totals: Floats) -> Floats | None:
     """A query that names nothing but a time gets that time's turns before any other."""
-    if not c.intent.periods or not c.intent.only_time:
+    if not c.intent.periods or not c.query.only_time:
         return None
     reach = float(np.ptp(totals)) + STEP
     inside = within(c.headers["time"], c.intent.periods)
     if c.mentions is None:
         return np.asarray(reach * inside)
-    return np.asarray(reach * np.where(c.mentions, 2 - bool(c.intent.asks & Asks.PAST), inside))
+    return np.asarray(reach * np.where(c.mentions, 2 - bool(c.query.asks & Asks.PAST), inside))
 
 
 def filler(c: Candidates, totals: Floats) -> Floats | None:
@@ -67,4 +67,4 @@ def filler(c: Candidates, totals: Floats) -> Floats | None:
     return np.asarray(((c.strengths == 0) & (totals < totals.max() - _BEHIND)) * -_BEHIND)
 
 
-RULES = (filler, repeats, echo, that_period)
+RULES = (filler, repeats, echo, period_first)

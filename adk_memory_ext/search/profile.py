@@ -1,58 +1,71 @@
-"""What is lastingly true of a user now. It is derived from the live memories on reading, and is never stored."""
+"""What a user has lastingly said of themselves. It is derived from the live memories on reading, and never stored."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import UTC
 
 import numpy as np
 from google.adk.memory.memory_entry import MemoryEntry
 from more_itertools import sliced
 
-from ..index import grammar, layout
-from ..index.arrays import Rows
-from ..index.blobs import without_blobs
-from ..index.clauses import Mood
-from ..index.features import features_of
-from ..index.layout import flagged
-from ..index.passages import passages_of
+from ..index import layout
+from ..index.arrays import Floats, Mask, Rows
+from ..index.features import features_of_all
+from ..index.layout import CERTAIN, flagged
 from ..index.scope_index import ScopeIndex
-from ..index.statements import Statement, clauses_by_passage, read_statement
+from ..index.windows import BEFORE
 from ..ingest.drafts import draft_entries
 from ..ingest.entries import to_entry
+from ..language import LASTING
 from ..model.digests import key_of
-from ..model.filter import MemoryFilter, matches
+from ..model.filter import matches
 from ..model.memory import Memory, memory_with
-from .changes import current_claims
+from ..model.profile import Group, Line, Profile, Tier, choose
+from .budget import closing_question
+from .candidates import Evidence
+from .changes import LIKELY_CHANGE, SAME_SUBJECT, later_statements
+from .query import Query
+from .quotes import quote_of
 
 PROFILE_CHARS = 1_500
 
 Read = Callable[[Sequence[int]], Mapping[int, Memory]]
 """Gives the live memories that have these keys."""
 
-# The most values of one subject that are looked at, such as several cars or jobs.
-_VALUES_OF_A_SUBJECT = 4
-# A longer clause says more than who someone is, and a longer fact more than its one claim.
-_LONGEST_QUOTE, _LONGEST_CLAIM = 200, 120
-# Even of the shortest facts, a profile of many times the usual size holds no more.
-_MOST_READ, _READ_AT_ONCE = 1_000, 40
-_ALL_TIME = 1e12  # More than any time, so that a time divided by it only breaks ties.
-_PASSING = frozenset({"today", "tonight", "morning", "afternoon", "evening"})
+_SHORTEST_LINE = 40  # Of those that are common. It bounds how many rows are read.
+_ANSWER = 0.9  # How lasting an answer to a question about the user's life is taken to be.
+# What a row's worth is made of, beside its chance of being lasting.
+_STORED, _IMPORTANCE, _BEARING, _HEALTH, _ALLERGY, _LENGTH, _NEWEST = 0.3, 0.3, 1.5, 1.0, 0.5, 0.12, 0.05
 
 
-def profile_of(
-    index: ScopeIndex, read: Read, *, now: float, filter: MemoryFilter | None, max_chars: int
-) -> list[Memory]:
-    """Each memory has the words to quote as its text. Health and safety come first, then importance, then recency."""
-    index.refresh(now)
-    rows = index.lasting
-    rows = rows if filter is None else rows[index.allowed(filter)[rows]]
-    memo = (rows.tobytes(), max_chars)
-    if index.profile is None or index.profile[0] != memo:
-        rows = rows[flagged(index.headers["flags"][rows], layout.LASTING) & ~index.in_character(rows)]
-        index.profile = memo, _quoted(index, read, _current(index, rows), filter, max_chars)
-    return index.profile[1]
+def profile_of(index: ScopeIndex, read: Read, query: Query, max_chars: int) -> Profile:
+    """The statements that are worth most and fit, each with the later ones on its subject."""
+    index.refresh(query.now)
+    allowed = index.allowed(query.filter)
+    rows, questions = _candidates(index, allowed)
+    if not len(rows) or not max_chars:
+        return Profile()
+    tiers, worth = _worth(index, rows, questions)
+    most = max_chars // _SHORTEST_LINE + 1
+    if query.text.strip() and 2 * len(rows) > most:
+        worth += _BEARING * np.minimum(Evidence(index, query, query.read(), allowed).strengths[rows], 1)
+    leaders = [
+        (tier, row)
+        for tier in Tier
+        for row in index.best(rows[tiers == tier], worth[tiers == tier], most).tolist()
+    ]
+    members = _with_companions(index, leaders, allowed)
+    asked = {row: question for row, question in zip(rows.tolist(), questions.tolist(), strict=True) if question}
+    entries = _entries(index, read, query, {row for group in members for part in group for row in part}, asked)
+    groups = [
+        Group(tier, [[entries[row] for row in part if row in entries] for part in group])
+        for (tier, row), group in zip(leaders, members, strict=True)
+        if row in entries
+    ]
+    return choose(groups, max_chars, left_out=len(rows) - len(leaders))
 
 
-def profile_among(entries: Sequence[MemoryEntry], *, now: float, max_chars: int) -> list[MemoryEntry]:
+def profile_among(entries: Sequence[MemoryEntry], query: str, *, now: float, max_chars: int) -> Profile:
     """For a service that has a listing, newest first, but no index."""
     by_key = {}
     for order, entry in enumerate(reversed(entries)):
@@ -60,106 +73,79 @@ def profile_among(entries: Sequence[MemoryEntry], *, now: float, max_chars: int)
         is_turn = memory.kind == "episodic" and memory.source == "conversation"
         by_key[key_of(memory.id)] = replace(memory, order=order, identity="event" if is_turn else "id")
     index = ScopeIndex()
-    index.apply([(0, key, features_of(memory, "english"), None) for key, memory in by_key.items()])
-    return [*map(to_entry, profile_of(index, lambda _: by_key, now=now, filter=None, max_chars=max_chars))]
+    features = features_of_all([*by_key.values()], "english")
+    index.apply([(0, key, each, None) for key, each in zip(by_key, features, strict=True)])
+    return profile_of(index, lambda _: by_key, Query(query, now, UTC, "english", 0), max_chars)
 
 
-def _current(index: ScopeIndex, rows: Rows) -> dict[int, set[int]]:
-    """The rows to quote, in order, each with the subjects on which it is current."""
-    flags = index.headers["flags"]
-    facts = _foremost(index, rows[flagged(flags[rows], layout.IS_FACT)])
-    wanted: dict[int, set[int]] = {row: set() for row in facts.tolist()}
-    for subject, claiming in index.latest_claims(rows, _VALUES_OF_A_SUBJECT).items():
-        values = set()
-        # A stored fact says it better than the turn that it came from.
-        for row in sorted(
-            current_claims(index, subject, claiming),
-            key=lambda row: row not in wanted or not flags[row] & layout.IS_FACT,
-        ):
-            value = index.claims_of(row)[subject] | layout.REPLACES
-            if value not in values or flags[row] & layout.IS_FACT:
-                wanted.setdefault(row, set()).add(subject)
-            values.add(value)
-    return {row: wanted[row] for row in _foremost(index, np.array([*wanted], np.intp)).tolist()}
+def _candidates(index: ScopeIndex, allowed: Mask) -> tuple[Rows, Rows]:
+    """The rows that may be quoted, and for each the row of the question that it answers, or 0."""
+    listed = index.lasting
+    inquires = flagged(index.flags[listed], layout.INQUIRES)
+    inquiries = listed[inquires & (index.spans[listed] == 0) & allowed[listed]]
+    answers = index.window[inquiries, BEFORE + 1]
+    is_answer = flagged(index.flags[answers], layout.MAY_ANSWER)
+    rows, firsts = np.unique(np.concatenate([answers[is_answer], listed[~inquires]]), return_index=True)
+    questions = np.concatenate([inquiries[is_answer], np.zeros(np.count_nonzero(~inquires), np.intp)])[firsts]
+    return rows[allowed[rows]], questions[allowed[rows]]
 
 
-def _foremost(index: ScopeIndex, rows: Rows) -> Rows:
-    headers = index.headers
-    priority = headers["importance"][rows] + 5 * flagged(headers["flags"][rows], layout.SAFETY)
-    return index.best(rows, priority + headers["time"][rows] / _ALL_TIME, _MOST_READ)
+def _worth(index: ScopeIndex, rows: Rows, questions: Rows) -> tuple[Rows, Floats]:
+    headers, flags = index.headers, index.flags[rows]
+    lasting = np.maximum(headers["lasting"][rows] / CERTAIN, _ANSWER * (questions > 0))
+    health = np.maximum(headers["health"][rows], headers["health"][questions]) / CERTAIN
+    is_safety = flagged(flags, layout.SAFETY) | ((questions > 0) & (health >= LASTING))
+    tiers = np.where(is_safety, Tier.SAFETY, np.where(flags & layout.STANDING, Tier.STANDING, Tier.OTHER))
+    times = index.times[rows]
+    worth = lasting + _STORED * flagged(flags, layout.IS_FACT) + _IMPORTANCE * headers["importance"][rows]
+    worth += _NEWEST * (times - times.min()) / (np.ptp(times) or 1)
+    worth -= _LENGTH * np.log1p(headers["terms"][rows] * ~flagged(flags, layout.IS_FACT))
+    if is_safety.any():
+        allergies = index.postings.find([layout.topic_label("allergy") | layout.STATED], width=2).rows
+        worth += is_safety * (_HEALTH * health + _ALLERGY * np.isin(rows, allergies))
+    return tiers, worth
 
 
-def _quoted(
-    index: ScopeIndex, read: Read, wanted: Mapping[int, set[int]], filter: MemoryFilter | None, room: int
-) -> list[Memory]:
-    quotes: dict[int, Memory] = {}
-    seen = set()
-    for rows in sliced([*wanted], _READ_AT_ONCE):
-        memories, before = read(index.keys[rows].tolist()), room
-        for row in rows:
-            memory = memories.get(key := int(index.keys[row]))
-            if memory is None or (filter and not matches(filter, memory)):
-                continue
-            span = int(index.headers["span"][row])
-            if memory.identity == "event" and memory.kind != "preference":
-                if (asked := (row, frozenset(wanted[row]))) not in index.quotes:
-                    index.quotes[asked] = _own_words(memory.text, span, wanted[row])
-                text = index.quotes[asked]
-            else:
-                is_replaced = index.claims_of(row) and not wanted[row] and len(memory.text) <= _LONGEST_CLAIM
-                text = "" if span or is_replaced else without_blobs(memory.text)
-            if key in quotes and text:
-                text = f" … {text}"
-            if text and len(text) <= room and text.casefold() not in seen:
-                seen.add(text.casefold())
-                whole = quotes[key].text + text if key in quotes else text
-                quotes[key] = memory_with(vars(memory) | {"text": whole})
-                room -= len(text)
-        if room == before and room < _LONGEST_CLAIM:
-            break
-    return list(quotes.values())
+def _with_companions(index: ScopeIndex, leaders: Sequence[tuple[Tier, int]], allowed: Mask) -> list[list[list[int]]]:
+    """Each leader after the later statements on its subject, newest first, and each of those with its frame."""
+    rows = [row for _, row in leaders]
+    later = dict(zip(rows, later_statements(index, rows, allowed, SAME_SUBJECT), strict=True))
+    riders = list({row: None for found in later.values() for row in found})
+    changes = dict(zip(riders, later_statements(index, riders, allowed, LIKELY_CHANGE), strict=True))
+    frames = index.frames[allowed[index.frames]]
+    groups = []
+    for row in rows:
+        members = {row, *later[row], *(change for rider in later[row] for change in changes[rider])}
+        newest = sorted(members, key=lambda each: (index.times.item(each), index.headers["order"].item(each)))[::-1]
+        groups.append([[each, *_frame_of(index, each, frames)] for each in newest])
+    return groups
 
 
-def _own_words(text: str, span: int, subjects: set[int]) -> str:
-    """The clauses of a passage that make the current claims, with "…" where others are left out."""
-    passages = clauses_by_passage(text, passages_of(text))
-    quoted, end = "", -1
-    for clause in passages[span] if span < len(passages) else ():
-        if clause.mood is Mood.STATED and (
-            said := _lasting_part(text, read_statement(text, clause, {}), subjects)
-        ):
-            is_whole = said == text[clause.body : clause.end].rstrip(", ")
-            follows = is_whole and end >= 0 and not text[end : clause.start].strip(" ,;")
-            quoted += text[end : clause.body] + said if follows else " … " * bool(quoted) + said
-            end = clause.body + len(said) if is_whole else -1
-    return quoted
+def _frame_of(index: ScopeIndex, row: int, frames: Rows) -> Iterator[int]:
+    """The latest earlier turn of its session that asked for a role to be played, or announced a text."""
+    if len(frames) and (session := index.sessions.item(row)):
+        earlier = frames[(index.sessions[frames] == session) & (index.times[frames] < index.times[row])]
+        yield from index.best(earlier, index.times[earlier], 1, by_importance=False).tolist()
 
 
-def _lasting_part(text: str, statement: Statement, subjects: set[int]) -> str:
-    said = text[statement.clause.body : statement.clause.end].rstrip(", ")
-    claims = [
-        claim
-        for claim in statement.claims
-        if claim.topic
-        and claim.topic.profile
-        and layout.subject_label(claim.subject) in subjects
-        # That something has ended is news only as a state: "I'm no longer vegan", but not "we broke up".
-        and (claim.value or not statement.traits & grammar.PAST)
-    ]
-    words = said.split()
-    plain = [word.lower().strip(".,!;:").removesuffix("'s") for word in words]
-    if not claims:
-        return ""
-    if not all(claim.phrase for claim in claims):
-        is_passing = any(
-            claim.topic and claim.topic.name == "condition" for claim in claims
-        ) and _PASSING & set(plain)
-        return "" if is_passing or len(said) > _LONGEST_QUOTE else said
-    phrases = []
-    for claim in claims:
-        last = next((at for at, word in enumerate(plain) if claim.phrase and word.endswith(claim.phrase)), 0)
-        first = max((at for at, word in enumerate(plain[:last]) if word in ("my", "our")), default=last)
-        # "My husband" alone says too little to be worth its place.
-        if last - first > 1 or (last > first and claim.topic and claim.topic.safety):
-            phrases.append(" ".join(words[first : last + 1]).rstrip(".,!;:"))
-    return " … ".join(dict.fromkeys(phrases))
+def _entries(
+    index: ScopeIndex, read: Read, query: Query, rows: set[int], asked: Mapping[int, int]
+) -> dict[int, Line]:
+    """Each row's place in time, and its quotation."""
+    quotes = index.quotes
+    unread = [row for row in {*rows, *(asked[row] for row in rows & asked.keys())} if row not in quotes]
+    for some in sliced(unread, 500):
+        memories = read(index.keys[some].tolist())
+        for row in some:
+            if memory := memories.get(index.keys.item(row)):
+                inquires = index.flags.item(row) & layout.INQUIRES
+                text = closing_question(memory.text) if inquires else quote_of(memory, index.spans.item(row))
+                quotes[row] = memory_with(vars(memory) | {"text": text}) if text else None
+    entries = {}
+    for row in rows:
+        if (memory := quotes.get(row)) and (query.filter is None or matches(query.filter, memory)):
+            entry = to_entry(memory)
+            if question := quotes.get(asked.get(row, 0)):
+                entry.custom_metadata["in_answer_to"] = question.text
+            entries[row] = (memory.time, memory.order, index.spans.item(row)), entry
+    return entries

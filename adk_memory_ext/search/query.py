@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..backends.vector_stores.base import Match
+from ..language import QueryReading, read_query
 from ..model.filter import MemoryFilter
 
 
@@ -32,6 +33,9 @@ class Query:
     suggestions: Sequence[Match] | None = None
     why: bool = False
 
+    def read(self) -> QueryReading:
+        return read_query(self.text, self.language, datetime.fromtimestamp(self.now, self.zone))
+
 
 class Ranked(NamedTuple):
     """One memory in a ranking.
@@ -39,7 +43,7 @@ class Ranked(NamedTuple):
     Attributes:
         span: Which of its passages matched best.
         standing: It is a preference that is offered whatever the query.
-        outdated: A later memory has replaced what it says.
+        later: The keys of the later statements on its subject, which are ranked too.
         question: The key of the turn that asked, if it is a short answer.
     """
 
@@ -48,7 +52,7 @@ class Ranked(NamedTuple):
     score: float
     signals: Mapping[str, float]
     standing: bool = False
-    outdated: bool = False
+    later: Sequence[int] = ()
     question: int | None = None
 
 

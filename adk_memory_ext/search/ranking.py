@@ -1,24 +1,20 @@
 """Ranks one scope's memories for a query."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..index import layout
 from ..index.arrays import Floats, Mask, Rows
 from ..index.layout import flagged, number_label
 from ..index.scope_index import ScopeIndex
+from ..language import Asks
 from .budget import PREFERENCE_SHARE
 from .candidates import Candidates, Evidence
-from .dates import within
 from .distinct import first_distinct, leading
+from .intent import within
 from .precedence import RULES
 from .query import Query, Ranked, Ranking
 from .shortlist import question_before, shortlist
-from .signals import itemised, weigh
-from .wording import Asks, open_subject
-
-__all__ = ["Query", "Ranked", "rank"]
+from .signals import itemised
 
 _RECORD_SCORE = 0.95
 """Records of a type that the query names score above this, and all else at most this."""
@@ -38,15 +34,15 @@ def rank(index: ScopeIndex, query: Query) -> Ranking:
     index.refresh(query.now)
     if not index.count or not query.limit:
         return Ranking()
-    allowed = index.allowed(query.filter)
-    if subject := open_subject(query.text):
+    allowed, reading = index.allowed(query.filter), query.read()
+    if subject := reading.open_subject:
         return Ranking(
             _without_subject(index, query, allowed, of_user=subject == "user")
             + _standing(index, query, allowed, None),
             int(np.count_nonzero(index.spans[: index.size][allowed] == 0)) * (subject != "user"),
         )
-    evidence = Evidence(index, query, allowed)
-    if evidence.intent.session is not None and evidence.intent.only_time:
+    evidence = Evidence(index, query, reading, allowed)
+    if evidence.intent.session is not None and reading.only_time:
         ranking = _session(index, evidence.intent.session, query.limit, allowed)
     else:
         ranking = _records(evidence, query, allowed) if evidence.intent.types else Ranking()
@@ -68,16 +64,14 @@ def _matches(evidence: Evidence, query: Query, allowed: Mask) -> Ranking:
     c = Candidates(evidence, allowed, query.limit)
     if not len(c.rows):
         return Ranking()
-    totals = weigh(c)
-    parts = itemised(c) if query.why else {}
+    parts = itemised(c)
+    # Not a matrix product, which may round two equal candidates differently.
+    totals = np.add.reduce([*parts.values()])
     for rule in RULES:
         if (change := rule(c, totals)) is not None:
             parts[rule.__name__] = change
             totals = totals + change
-    # What the prompt already shows is excluded by id, and still tells what has changed.
-    hides = query.filter and query.filter.exclude_ids
-    visible = index.allowed(replace(query.filter, exclude_ids=())) if query.filter and hides else allowed
-    picks = shortlist(c, totals, query.limit, allowed, visible)
+    picks = shortlist(c, totals, query.limit, allowed)
     base = max(_LOWEST_TOP - picks[0].total, 0)
     strength = min(float(c.strengths.max()) / (1.5 if evidence.near else 1), 1)
     scale = _RECORD_SCORE * strength / (picks[0].total + base)
@@ -101,7 +95,7 @@ def _matches(evidence: Evidence, query: Query, allowed: Mask) -> Ranking:
                 score,
                 signals,
                 False,
-                pick.outdated,
+                [later.key for later in pick.later],
                 question_before(c, pick),
             )
         )
@@ -109,11 +103,13 @@ def _matches(evidence: Evidence, query: Query, allowed: Mask) -> Ranking:
 
 
 def _best_span(evidence: Evidence, row: int) -> int:
-    """Which passage of a memory has most in common with the query."""
+    """Which passage of a memory has most in common with the query. Of equals, one with a number says more."""
     if (passages := evidence.index.headers["passages"].item(row)) == 1:
         return 0
     first = row - evidence.index.spans.item(row)
-    return int(evidence.strengths[first : first + passages].argmax())
+    rows = slice(first, first + passages)
+    has_number = flagged(evidence.index.flags[rows], layout.HAS_NUMBER)
+    return int((evidence.strengths[rows] * (1 + has_number / 100)).argmax())
 
 
 def _as_full(evidence: Evidence, shown: Rows, allowed: Mask) -> int:
@@ -136,7 +132,7 @@ def _records(evidence: Evidence, query: Query, allowed: Mask) -> Ranking:
     if not len(firsts):
         return Ranking()
     rows = index.rows_of(firsts)
-    sign = -1 if intent.asks & Asks.FIRST else 1
+    sign = -1 if evidence.query.asks & Asks.FIRST else 1
     times, orders = index.headers["time"] * sign, index.headers["order"] * sign
     fit = evidence.words.shares[rows] + within(index.headers["time"][rows], intent.periods)
     singled = rows[fit > fit.min()]
@@ -176,8 +172,7 @@ def _without_subject(index: ScopeIndex, query: Query, allowed: Mask, *, of_user:
     rows = allowed.nonzero()[0]
     flags = index.flags[rows]
     if of_user:
-        is_own = flagged(flags, layout.FROM_USER) & flagged(flags, layout.SAYS_I)
-        rows = rows[(is_own | flagged(flags, layout.IS_FACT)) & ~flagged(flags, layout.SMALL_TALK)]
+        rows = rows[flagged(flags, layout.STATES | layout.IS_FACT)]
     elif query.text.strip():
         rows = rows[~flagged(flags, layout.SMALL_TALK)]
     headers = index.headers[: index.size]

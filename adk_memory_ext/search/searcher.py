@@ -8,18 +8,18 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from google.adk.memory.memory_entry import MemoryEntry
 from more_itertools import sliced
 
 from ..backends.stores.base import Selection, State
-from ..ingest.entries import to_entry
 from ..ingest.text import spoken_text
+from ..language import QueryReading
 from ..ledger.codec import decode, load
 from ..ledger.database import Database
 from ..model.digests import key_of
 from ..model.errors import BackendError, ConfigurationError, MemoryNotFoundError
 from ..model.filter import MemoryFilter, matches
 from ..model.memory import Memory
+from ..model.profile import Profile
 from ..model.results import SearchHit
 from ..model.scope import Scope, SharedScope, scope_of
 from ..model.times import parse_moment
@@ -30,9 +30,9 @@ from .budget import Found, fit, found_in, keys_to_read
 from .cache import IndexCache
 from .intent import may_name_authors, without_authors
 from .profile import profile_of
-from .ranking import Query, rank
+from .query import Query
+from .ranking import rank
 from .rerank import as_read, blend
-from .wording import has_meaning, is_english, to_embed
 
 if TYPE_CHECKING:
     from ..service.base import ExtendedMemoryService
@@ -66,27 +66,13 @@ class Searcher:
         shared: Sequence[SharedScope],
     ) -> list[SearchHit]:
         """Searches a scope and the `shared` ones, and ranks all into one list."""
-        has_subject = bool(self._vectors or self._config.reranker) and has_meaning(text)
-        reranker = self._config.reranker if has_subject else None
-        query = Query(
-            text=text,
-            now=self._config.now(),
-            zone=self._zone,
-            language=self._database.language,
-            limit=max(limit, reranker.depth) if reranker else limit,
-            filter=filter,
-            why=why,
-        )
-        plain = to_embed(text) if has_subject else ""
-        # An English model would only add noise to the words of another language.
-        if (
-            self._vectors
-            and has_subject
-            and (not self._vectors.embedding.english_only or is_english(plain, query.language))
-        ):
-            if may_name_authors(plain):
-                plain = await self._database.read(scope.key, self._without_authors, scope, query, plain)
-            query = replace(query, vector=await self._vectors.embedding.try_query(plain))
+        query = Query(text, self._config.now(), self._zone, self._database.language, limit, filter, why=why)
+        reading = query.read() if self._vectors or self._config.reranker else None
+        reranker = self._config.reranker if reading and reading.has_meaning else None
+        if reranker:
+            query = replace(query, limit=max(limit, reranker.depth))
+        if self._vectors and reading and reading.has_meaning:
+            query = await self._with_vector(self._vectors, scope, query, reading)
         deadline = time.monotonic() + WAIT_SECONDS  # One wait for a backlog of vectors, however many scopes.
         found = await self._find(scope, query, deadline)
         for each in shared:
@@ -115,12 +101,20 @@ class Searcher:
             memories += [live[key] for key in page if key in live]
         return memories[:limit]
 
-    def profile(self, scope: Scope, max_chars: int, filter: MemoryFilter | None) -> list[MemoryEntry]:
+    def profile(self, scope: Scope, text: str, max_chars: int, filter: MemoryFilter | None) -> Profile:
         """Blocks."""
         now = self._config.now()
         read = partial(self._read, scope, filter=None, now=now)
         with self.cache.get().lend(scope.key) as (index, _revision):
-            return [*map(to_entry, profile_of(index, read, now=now, filter=filter, max_chars=max_chars))]
+            return profile_of(index, read, Query(text, now, self._zone, self._database.language, 0, filter), max_chars)
+
+    async def _with_vector(self, vectors: VectorSync, scope: Scope, query: Query, reading: QueryReading) -> Query:
+        if vectors.embedding.english_only and not reading.is_english:
+            return query  # An English model would only add noise to the words of another language.
+        text = reading.to_embed
+        if may_name_authors(text):
+            text = await self._database.read(scope.key, self._without_authors, scope, query, text)
+        return replace(query, vector=await vectors.embedding.try_query(text))
 
     async def _find_elsewhere(
         self, shared: SharedScope, service: "ExtendedMemoryService", app_name: str, query: Query
@@ -236,4 +230,4 @@ def _as_found(hit: SearchHit, shared: str) -> Found:
         metadata=entry.custom_metadata,
     )
     standing = hit.score == 0 and entry.custom_metadata.get("kind") == "preference"
-    return Found(memory, text, hit.score, hit.signals, standing, shared, hit.outdated, hit.question)
+    return Found(memory, text, hit.score, hit.signals, standing, shared, hit.outdated, hit.question, hit.later)

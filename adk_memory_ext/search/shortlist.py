@@ -7,17 +7,20 @@ import numpy as np
 from ..index import layout
 from ..index.arrays import Floats, Mask
 from ..index.windows import BEFORE
-from . import changes
+from ..language import Asks
 from .candidates import Candidates
+from .changes import LIKELY_CHANGE, later_statements
 from .distinct import first_distinct
+from .intent import within
 from .precedence import STEP
-from .wording import Asks
 
 # A total is a log of odds, so a hit this far below the best is hundreds of times less likely to be wanted.
 _WEAK = 7.0
 _MOST_ECHOES, _MOST_REPEATS = 2, 3
 _FOLLOWED = 3
-"""How many of the best hits are compared with later statements by their words. All are by their claims."""
+"""How many of the best hits are compared with the later candidates that match alike."""
+# Such a candidate has this much of the earlier's match, and scores this near.
+_SAME_MATCH, _SAME_MATCH_IF_CHANGED, _NEAR = 0.6, 0.35, 4.0
 # Shorter texts, such as "room 12" and "room 14", are more often a list than a log.
 _SHORTEST_REPEAT = 4
 _PART = 0.15
@@ -32,7 +35,7 @@ class Pick:
     key: int
     total: float
     place: int | None
-    outdated: bool = False
+    later: list["Pick"] = field(default_factory=list)
     moves: dict[str, float] = field(default_factory=dict)
 
     def move(self, rule: str, total: float) -> None:
@@ -40,13 +43,12 @@ class Pick:
         self.total = total
 
 
-def shortlist(c: Candidates, totals: Floats, limit: int, allowed: Mask, visible: Mask) -> list[Pick]:
-    """`visible` rows may show a hit to be out of date, although only the `allowed` ones may be hits."""
+def shortlist(c: Candidates, totals: Floats, limit: int, allowed: Mask) -> list[Pick]:
     picks = _varied(c, totals, limit, allowed)
-    if c.intent.asks & Asks.PARTS:
+    if c.query.asks & Asks.PARTS:
         _cover_parts(c, totals, picks, limit)
     if not c.intent.authors:
-        _follow_changes(c, totals, picks, allowed, visible)
+        _add_later(c, totals, picks, allowed)
     return sorted(picks, key=lambda pick: -pick.total)[:limit]
 
 
@@ -66,6 +68,8 @@ def question_before(c: Candidates, pick: Pick) -> int | None:
 
 def _varied(c: Candidates, totals: Floats, limit: int, allowed: Mask) -> list[Pick]:
     """The best that are not weak, with few places for echoes and for near-repeats of what is not the best."""
+    if c.intent.periods:  # A copy from another time must not stand in for one of the period.
+        allowed = allowed & within(c.index.times[: c.index.size], c.intent.periods)
     for depth in (2 * limit, None):
         places = c.index.places(c.rows, totals, depth)
         rows = c.rows[places]
@@ -84,7 +88,7 @@ def _varied(c: Candidates, totals: Floats, limit: int, allowed: Mask) -> list[Pi
             seen[group] = count = seen.get(group, 0) + 1
             if count > max(_MOST_ECHOES if echoes[at] else _MOST_REPEATS, limit // 5):
                 is_listed = (
-                    c.intent.asks & Asks.ALL
+                    c.query.asks & Asks.ALL
                     or c.flags[place] & layout.HAS_ID
                     or c.headers["terms"][place] < _SHORTEST_REPEAT
                 )
@@ -98,9 +102,7 @@ def _varied(c: Candidates, totals: Floats, limit: int, allowed: Mask) -> list[Pi
 
 def _cover_parts(c: Candidates, totals: Floats, picks: list[Pick], limit: int) -> None:
     """In "the road trip or the lens?", the part that was less talked of gets a place among the first too."""
-    held = c.held[BEFORE].copy()
-    if c.topic_matches:
-        held |= c.topic_matches.terms_met(c.rows)
+    held = c.held[BEFORE]
     lead = picks[: max(min(limit // 2, _FOLLOWED), 1)]
     covered = int(np.bitwise_or.reduce(held[[pick.place for pick in lead]]))
     usable = np.where(c.sources, totals, -np.inf)
@@ -112,45 +114,47 @@ def _cover_parts(c: Candidates, totals: Floats, picks: list[Pick], limit: int) -
                 _pick_of(c, totals, picks, int(c.rows[place])).move("other_part", lead[-1].total - STEP / 2)
 
 
-def _follow_changes(c: Candidates, totals: Floats, picks: list[Pick], allowed: Mask, visible: Mask) -> None:
-    """A later statement on the same subject comes along, just above the earlier, unless the query looks back."""
-    looks_back = c.intent.asks & (Asks.FORMER | Asks.FIRST) or c.intent.periods
-    is_corrected = bool(np.bitwise_or.reduce(c.flags) & layout.CORRECTS)
-    replaced: dict[int, list[Pick]] = {}
-    for rank, pick in enumerate(picks.copy()):
-        place = pick.place
-        if place is None or not c.sources[place]:
+def _add_later(c: Candidates, totals: Floats, picks: list[Pick], allowed: Mask) -> None:
+    """A later statement on the same subject comes along: just above the earlier, or below if the query looks back."""
+    looks_back = c.query.asks & (Asks.FORMER | Asks.FIRST) or c.intent.periods
+    told = [pick for pick in picks if pick.place is not None and c.sources[pick.place]]
+    stated = [pick for pick in told if c.index.flags.item(pick.row) & layout.STATES]
+    tied = later_statements(c.index, [pick.row for pick in stated], allowed, LIKELY_CHANGE) if stated else []
+    later = {pick.row: rows for pick, rows in zip(stated, tied, strict=True)}
+    for pick in told[: _FOLLOWED * (not looks_back)]:
+        if not later.get(pick.row) and pick.place is not None:
+            later[pick.row] = _matching_alike(c, pick.place, totals)
+    # Oldest first, so that a move passes along a chain of changes.
+    for pick in sorted(told, key=lambda each: c.index.times.item(each.row)):
+        for row in sorted(later.get(pick.row, ()), key=c.index.times.item):
+            newer = _pick_of(c, totals, picks, row)
+            if newer is not pick:
+                floor = max(each.total for each in (pick, *pick.later)) + STEP
+                newer.move("later", max(newer.total, pick.total - STEP if looks_back else floor))
+                pick.later.append(newer)
+
+
+def _matching_alike(c: Candidates, place: int, totals: Floats) -> list[int]:
+    """The speaker's later candidate that matches the query as this one does, and may give a newer value."""
+    held, times, own = c.held[BEFORE], c.headers["time"], c.flags.item(place)
+    later = ((totals >= totals[place] - _NEAR) & (times > times[place]) & c.sources).nonzero()[0]
+    if not len(later) or not (whole := c.shares.item(BEFORE, place)):
+        return []
+    terms, newer = set(c.index.entries_of(c.rows.item(place))[0]), []
+    shares = c.words.share_of(held[later] & held[place]) / whole
+    for other, share in zip(later.tolist(), shares.tolist(), strict=True):
+        flags, row = c.flags.item(other), c.rows.item(other)
+        is_change = bool(flags & layout.SAYS_CHANGE)
+        is_record = flags & layout.HAS_ID and not flags & layout.LASTING
+        is_lesser = c.headers["importance"].item(other) < c.headers["importance"].item(place)
+        if is_record or is_lesser or share < (_SAME_MATCH_IF_CHANGED if is_change else _SAME_MATCH):
             continue
-        flags = c.flags.item(place)
-        later = (
-            changes.by_claim(c, pick.row, visible)
-            if flags >> layout.CLAIMS_SHIFT & layout.COUNT_MASK
-            else None
-        )
-        if not later and is_corrected and flags & layout.FROM_USER:
-            later = changes.by_correction(c, place, visible)
-        if not later and rank < _FOLLOWED and not looks_back:
-            later = changes.by_likeness(c, place, totals)
-        if not later:
-            continue
-        pick.outdated = later.replaces
-        if later.replaces:
-            replaced.setdefault(later.row, []).append(pick)
-        if allowed[later.row]:
-            newer = _pick_of(c, totals, picks, later.row)
-            if not looks_back:
-                newer.move("update", max(newer.total, pick.total + STEP))
-                continue
-            if later.replaces and c.intent.asks & Asks.FORMER:
-                pick.move("former", max(pick.total, newer.total + STEP))
-            newer.move("update", max(newer.total, pick.total - STEP))
-    # Several earlier values of one thing share their places out again, the latest first.
-    for earlier in replaced.values() if not c.intent.asks & Asks.FIRST else ():
-        places = [total + at * STEP / 100 for at, total in enumerate(sorted(pick.total for pick in earlier))]
-        for pick, total in zip(
-            sorted(earlier, key=lambda each: c.index.times[each.row]), places, strict=True
-        ):
-            pick.move("update", total)
+        theirs = set(c.index.entries_of(row)[0])
+        is_alike = 3 * len(terms & theirs) >= len(terms | theirs) and share >= 1
+        has_value = flags & own & layout.HAS_NUMBER and c.query.asks & Asks.NUMBER
+        if is_change or (not c.query.asks & Asks.ADVICE and (is_alike or has_value)):
+            newer.append((is_alike * times.item(other), totals.item(other) + is_change, row))
+    return [max(newer)[-1]] if newer else []
 
 
 def _pick_of(c: Candidates, totals: Floats, picks: list[Pick], row: int) -> Pick:

@@ -1,6 +1,7 @@
 """Where a query's terms occur in a scope, and how much of the query any set of them makes up."""
 
 import math
+from collections.abc import Collection, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +9,6 @@ from numpy.typing import NDArray
 from ..index.arrays import Floats, Rows
 from ..index.layout import ASKED
 from ..index.scope_index import ScopeIndex
-from .intent import Intent
 
 TermSets = NDArray[np.int64]
 """Sets of the query's terms, with a bit for each."""
@@ -30,27 +30,27 @@ class WordMatches:
         rarity: The query's whole weight. Matching half of a rare query says more than half of a common one.
     """
 
-    def __init__(self, index: ScopeIndex, intent: Intent) -> None:
-        rows, terms, entries = index.postings.find(list(intent.terms), width=2)
+    def __init__(self, index: ScopeIndex, wanted: Mapping[int, float], authors: Collection[int]) -> None:
+        rows, terms, entries = index.postings.find(list(wanted), width=2)
         if index.count < index.size - 1:
             live = index.live[rows]
             rows, terms, entries = rows[live], terms[live], entries[live]
-        counts = np.bincount(terms, index.weights[rows], len(intent.terms)).tolist()
+        counts = np.bincount(terms, index.weights[rows], len(wanted)).tolist()
         rarities = [
             math.log((index.weight + 10.5) / (count + 0.5))
-            * (_AUTHOR_WEIGHT if term in intent.authors else 1)
+            * (_AUTHOR_WEIGHT if term in authors else 1)
             * (1 if count else _ABSENT_WEIGHT)
-            for term, count in zip(intent.terms, counts, strict=True)
+            for term, count in zip(wanted, counts, strict=True)
         ]
-        weights = [rarity * weight for rarity, weight in zip(rarities, intent.terms.values(), strict=True)]
+        weights = [rarity * weight for rarity, weight in zip(rarities, wanted.values(), strict=True)]
         self.rarity = total = sum(weights)
         # Whole numbers of 2**-20 add up exactly, in any order.
         parts = np.array([math.ceil(weight / total * 2**20) / 2**20 for weight in weights])
-        self.parts = dict(zip(intent.terms, parts.tolist(), strict=True))
-        self.bits = {term: 1 << at for at, term in enumerate(intent.terms)}
+        self.parts = dict(zip(wanted, parts.tolist(), strict=True))
+        self.bits = {term: 1 << at for at, term in enumerate(wanted)}
         if len(parts) > _MOST_TERMS:
             kept = np.argsort(-parts * np.sign(counts), kind="stable")[:_MOST_TERMS]
-            self.bits = {term: 1 << at for at, term in enumerate(np.array([*intent.terms])[kept].tolist())}
+            self.bits = {term: 1 << at for at, term in enumerate(np.array([*wanted])[kept].tolist())}
             numbers = np.full(len(parts), -1)
             numbers[kept] = np.arange(_MOST_TERMS)
             terms, parts = numbers[terms], parts[kept]

@@ -1,6 +1,5 @@
 """Lays out one block of recalled memories: the profile, then the hits, with what is needed to judge them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -8,17 +7,18 @@ from typing import NamedTuple
 
 from google.adk.memory.memory_entry import MemoryEntry
 
-from ...index.analysis import analyzer_for
-from ...index.small_talk import is_small_talk
 from ...ingest.text import spoken_text
+from ...language import terms_of
+from ...model.profile import Profile, choose
+from ...model.query import LAST_SESSION
 from ...model.results import SearchHit
-from .query import LAST_SESSION
-from .quoting import Quote, block, fitted, is_standing, quote_fact, quote_hit, size, today
+from ...search.quotes import GAP, excerpt
+from .quoting import Quote, block, is_standing, quote_fact, quote_hit, shortened, size, today
 
 _EXCERPT_CHARS = 240  # Of an agent's turn, which is often ten times as long as the user's.
-_TURNS_SHARE = 0.25  # Of `max_chars`. The rest is there for records and documents, which are needed whole.
-_FRAME_SHARE = 0.2  # The most of a lone profile's budget that the preface and the tags are charged.
-_SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|[。！？]|$)", re.MULTILINE)
+# The turns' share of `max_chars`, and the least that it shrinks to as the profile grows. The rest is there for records
+# and documents, which are needed whole.
+_TURNS_SHARE, _LEAST_TURNS_SHARE = 0.33, 0.125
 
 
 class Block(NamedTuple):
@@ -44,76 +44,66 @@ class Layout:
     profile_chars: int
     compact: bool
 
-    def lay_out(
-        self, profile: Sequence[MemoryEntry], hits: Sequence[SearchHit], query: str | None, matched: int
-    ) -> Block:
-        """Nothing is shown twice: a hit that says more than its line of the profile takes that line's place."""
-        zone, room = self.now.tzinfo or UTC, self.profile_chars
-        if query is None:
-            room -= min(len(block(self._notes(1, 0, None), [])), int(room * _FRAME_SHARE))
-        facts: list[tuple[MemoryEntry, Quote]] = []
-        for entry in profile:
-            quote = quote_fact(entry, zone)
-            if size(quote) <= room:
-                facts.append((entry, quote))
-                room -= size(quote)
-        new = []
-        for rank, hit in enumerate(hits, 1):
-            if not _is_repeat(hit, [entry for entry, _ in facts]):
-                new.append(hit)
-            elif hit.score:  # The model should still learn that this line bears on the turn.
-                text = spoken_text(hit.memory.content)
-                line = next(quote for entry, quote in facts if spoken_text(entry.content) in text)
-                line.setdefault("match", rank)
-                line["text"] = line.pop("text")  # It ends every line.
-        quotes = self._quotes(new, query or "", self.max_chars - sum(size(quote) for _, quote in facts))
-        # In "I'm Dana and I live in Oslo" the name still holds after a move, so its line stays beside the marked hit.
-        current = [(new[at], quote) for at, quote in quotes.items() if not new[at].outdated]
-        facts = [
-            (entry, fact)
-            for entry, fact in facts
-            if not any(fact["text"] in quote["text"] for hit, quote in current if _same(hit, entry))
-        ]
-        if not facts and not quotes:
+    def lay_out(self, profile: Profile, hits: Sequence[SearchHit], query: str | None, matched: int) -> Block:
+        """Nothing is shown twice, and no statement without the later ones on its subject."""
+        zone = self.now.tzinfo or UTC
+        lines = {id(entry): quote_fact(entry, zone) for entry in profile.every_entry()}
+        sizes = {name: size(line) for name, line in lines.items()}
+        entries = choose(profile.groups, self.profile_chars, lambda entry: sizes[id(entry)])
+        facts = [(entry, lines[id(entry)]) for entry in entries]
+        shown, repeats = self._hits(hits, facts, query or "", sum(sizes[id(entry)] for entry in entries))
+        if not facts and not shown:
             return Block()
-        notes = self._notes(len(facts), len(quotes), query)
-        found = sum(not is_standing(hit) for hit in hits)
-        shown = found - sum(not is_standing(hit) for at, hit in enumerate(new) if at not in quotes)
-        if max(matched, found) > shown:
-            notes.append(f"{max(matched, found)} memories matched, and only {shown} are shown.")
-        if any("outdated" in quote for quote in quotes.values()):
+        notes = self._notes(len(facts), len(shown), query)
+        found = max(matched, sum(not is_standing(hit) for hit in hits))
+        if found > (count := repeats + sum(not is_standing(hit) for hit, _ in shown)):
+            notes.append(f"{found} memories matched, and only {count} are shown.")
+        quotes = [quote for _, quote in (*facts, *shown)]
+        if any("outdated" in quote for quote in quotes):
             notes.append('An "outdated" one has since been replaced.')
-        text = block(notes, [*(quote for _, quote in facts), *quotes.values()])
-        return Block(text, [entry for entry, _ in facts], [new[at] for at in quotes])
+        return Block(block(notes, quotes, has_profile=bool(facts)), entries, [hit for hit, _ in shown])
 
     def _notes(self, facts: int, hits: int, query: str | None) -> list[str]:
-        profile = "the user's profile, in their words or as remembered"
+        profile = "the user's profile, in their words or as remembered, oldest first"
         found = "the last conversation" if query is LAST_SESSION else "matches for this turn, best first"
         lines = "line" if facts == 1 else f"{facts} lines"
-        held = (
-            f"{profile} (the first {lines}), then {found}" if facts and hits else found if hits else profile
-        )
+        held = f"{profile} (the first {lines}), then {found}" if facts and hits else found if hits else profile
         return [f"Today is {today(self.now)}.", f"These are memories, one JSON object a line: {held}."]
 
-    def _quotes(self, hits: Sequence[SearchHit], query: str, room: int) -> dict[int, Quote]:
-        quotes = {at: quote_hit(hit, self.now.tzinfo or UTC) for at, hit in enumerate(hits)}
-        if self.compact:
-            left, leads = self.max_chars * _TURNS_SHARE, True
-            for at, hit in enumerate(hits):
-                if not is_turn(hit.memory) or not hit.score:
-                    continue
-                # The agent's words lead the ranking only when they are what is asked for.
-                by_agent = hit.memory.content.role == "model"
-                leads = leads and by_agent and at < 2
-                if by_agent and not leads:
-                    quotes[at]["text"] = _excerpt(quotes[at]["text"], query, self.language)
-                if size(quotes[at]) > left and at > 0:
-                    del quotes[at]
-                else:
-                    left -= size(quotes[at])
-        places = list(quotes)
-        kept = fitted([hits[at] for at in places], list(quotes.values()), room)
-        return {places[position]: quote for position, quote in kept.items()}
+    def _hits(
+        self, hits: Sequence[SearchHit], facts: Sequence[tuple[MemoryEntry, Quote]], query: str, used: int
+    ) -> tuple[list[tuple[SearchHit, Quote]], int]:
+        """The hits that get a line, in order, and how many more are lines of the profile already."""
+        room, zone = self.max_chars - used, self.now.tzinfo or UTC
+        turns_room = max(self.max_chars * _TURNS_SHARE - used, self.max_chars * _LEAST_TURNS_SHARE)
+        terms, leads = terms_of(query, self.language), True
+        shown: dict[int, Quote] = {}
+        repeats, unshown = 0, {hit.memory.id for hit in hits}
+        # Standing preferences are first in line after the best hit, as the service has bounded their share already.
+        for at in sorted(range(len(hits)), key=lambda at: (at > 0, not is_standing(hits[at]))):
+            hit = hits[at]
+            quote = quote_hit(hit, zone)
+            is_held = self.compact and is_turn(hit.memory) and bool(hit.score)
+            # The agent's words lead the ranking only when they are what is asked for.
+            leads = leads and at < 2 and hit.memory.content.role == "model"
+            if is_held and hit.memory.content.role == "model" and not leads:
+                quote["text"] = excerpt(quote["text"], terms, self.language, _EXCERPT_CHARS)
+            if not at:
+                quote = shortened(quote, room)
+            line = next((line for entry, line in facts if _is_part(entry, line, hit, quote)), None)
+            cost = size(quote) if line is None else len(quote["text"]) - len(line["text"])
+            fits = cost <= room and not (is_held and at and cost > turns_room)
+            if line is not None:
+                repeats += not is_standing(hit)
+                _mark(line, quote if fits else line, rank=at + 1 if hit.score else None)
+            elif fits and unshown.intersection(hit.later) <= {each.memory.id for each in hits[at:]}:
+                shown[at] = quote
+            else:
+                continue
+            unshown.discard(hit.memory.id)
+            room, turns_room = room - cost * fits, turns_room - cost * fits * is_held
+        # A query that looks back puts the later statement below, where it may have found no room.
+        return [(hits[at], shown[at]) for at in sorted(shown) if unshown.isdisjoint(hits[at].later)], repeats
 
 
 def is_turn(entry: MemoryEntry) -> bool:
@@ -121,26 +111,19 @@ def is_turn(entry: MemoryEntry) -> bool:
     return metadata.get("source", "conversation") == "conversation" and not metadata.get("type")
 
 
-def _same(hit: SearchHit, entry: MemoryEntry) -> bool:
-    return hit.memory.id == entry.id and "shared_scope" not in hit.memory.custom_metadata
+def _is_part(entry: MemoryEntry, line: Quote, hit: SearchHit, quote: Quote) -> bool:
+    """Whether a line of the profile is this hit, or some of its sentences."""
+    metadata = hit.memory.custom_metadata
+    if hit.memory.id == entry.id and "shared_scope" not in metadata:
+        return all(piece.strip() in quote["text"] for piece in line["text"].split(GAP))
+    return not metadata.get("type") and spoken_text(entry.content) == quote["text"] and not hit.question
 
 
-def _is_repeat(hit: SearchHit, profile: Sequence[MemoryEntry]) -> bool:
-    """Whether the profile has everything that a hit says."""
-    rest = whole = spoken_text(hit.memory.content)
-    for entry in profile:
-        text = spoken_text(entry.content)
-        if _same(hit, entry) or (text == whole and not hit.memory.custom_metadata.get("type")):
-            rest = rest.replace(text, " ")
-    return rest != whole and not hit.question and (not rest.strip() or is_small_talk(rest))
-
-
-def _excerpt(text: str, query: str, language: str) -> str:
-    """The part of a long text that starts at the sentence with most of the query's terms."""
-    if len(text) <= _EXCERPT_CHARS:
-        return text
-    terms = analyzer_for(language).terms
-    wanted = set(terms(query.split()))
-    best = max(_SENTENCE.finditer(text), key=lambda each: len(wanted.intersection(terms(each[0].split()))))
-    start, end = best.start(), best.start() + _EXCERPT_CHARS
-    return "…" * (start > 0) + text[start:end].rstrip() + "…" * (end < len(text))
+def _mark(line: Quote, quote: Quote, rank: int | None) -> None:
+    """The model should still learn that this line bears on the turn, and get all that the hit says."""
+    text = quote["text"]
+    line.update({name: quote[name] for name in ("in_answer_to", "outdated") if name in quote})
+    if rank:
+        line.setdefault("match", rank)
+    del line["text"]
+    line["text"] = text  # It ends every line.

@@ -1,72 +1,24 @@
 """What to search for at this point of a run: a new topic by itself, and a follow-up with what it follows."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from google.genai import types
 
-from ...index.analysis import analyzer_for, fold
-from ...index.blobs import without_blobs
-from ...index.lexicon import words
-from ...index.small_talk import is_assent, is_small_talk
 from ...ingest.events import Turn
 from ...ingest.text import tool_results
+from ...language import Asks, read_query, read_turn, without_blobs
 from ...model.query import WeightedQuery
-from ...search.wording import open_subject
 
 QUERY_CHARS = 2_000
-LAST_SESSION = WeightedQuery("Where did we leave off?")
-"""Our services answer this with the subject and the last turns of the latest other session."""
 
 _SNIPPET_CHARS = 200  # About two sentences: more would outnumber the message's own words.
 _SNIPPETS = 3
+_ANSWER_CHARS = 80
 
 # What a context weighs in all, where the message weighs 1.
-_POINTED_AT = 1.0
 _IMPLIED = 0.5
-_REPLY = 0.5  # Of the above, for the agent's reply, which has many words that the user never meant.
-
-# The most that a message can have and still be too short to stand alone.
-_FEW_TERMS = 2
-_FEW_WORDS = 5
-_FEW_UNSPACED_CHARS = 12
-_ANSWER_CHARS = 80
-_POINTING_TERMS = 4  # In a longer message, a pronoun most likely points at something in the message.
-
-# These ask for something, and name no subject.
-_GENERIC = words("""
-    recommend suggest advise think prefer choose pick get go take try use make give show tell say explain find
-    help need want like mean know sure really actually maybe ok okay well yes yeah thanks thank one ones thing
-    things option options idea ideas best better good first second third another others instead anyway many
-    detail details continue ahead lets sounds compare summarize summarise list top two three table example examples
-    cheaper cheapest shorter longer pros cons difference
-""")
-# Words of other languages are written as `fold` leaves them.
-_POINTING = words("""
-    he she him her his hers it its they them their theirs that those these one ones same other another else
-    instead too also more ihn ihm ihr ihre davon dafur dazu damit elle lui eux celui celle cela ella ellos ellas
-    eso esa ese ele ela isso dele dela lei loro quello quella он она они его ее их это
-""")
-_CONTINUING = re.compile(
-    r"\W*(?:(?:and|but|or|so|then|(?:what|how) about|und|aber|oder|et|mais|y|pero|e|mas|ma|а|и|но)\b"
-    r"|那|还有|じゃあ|그럼)"
-)
-_OWN = re.compile(
-    r"\b(?:my|our|mein\w{0,2}|mon|mes|mi|mis|meu|minha|mio|mia|mijn|мо[ийяею]\w{0,2}|मेर[ाीे])(?!\w)|我的|私の"
-)
-_ABOUT_USER = re.compile(r"\b(?:do|did|am|are|was|were|have) (?:i|we)\b")
-_NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]")
-_REQUESTING = re.compile(
-    r"\W*(?:wh\w+|how|can|could|please|now|actually|anyway|btw|by the way|book|find|tell|show|give|write|help|remind)\b"
-)
-_DECLINING = re.compile(r"\W*(?:no|nope|nah|not|nein|non|nao|нет)\b")
-_OFFERING = re.compile(
-    r"\b(?:I can|I could|want me|like me|happy to|if you(?:'d)? (?:like|want|wish))\b", re.I
-)
-_ENGLISH = words("the a an is are was what who when where how do does i you to of for")
-_WORD = re.compile(r"\w+")
-_QUESTION = re.compile(r"[^.!?。！？؟\n]*[?？؟]")
+_REPLY = 0.5  # Of the message's dependence, for the agent's reply, which has many words that the user never meant.
 
 
 def build_query(
@@ -86,9 +38,9 @@ def build_query(
         main, found = "\n".join(found), []
     if not main:
         return None
-    own = max(len(_terms(main, language)), 1)
-    parts = [*context, *((text, _IMPLIED) for text in found)]
-    sized = [(text, share, len(_terms(text, language))) for text, share in parts if text]
+    parts = [(text, share) for text, share in (*context, *((text, _IMPLIED) for text in found)) if text]
+    sized = [(text, share, read_query(text, language).subject_terms) for text, share in parts]
+    own = max(read_query(main, language).subject_terms, 1) if sized else 0
     return WeightedQuery(main, [(text, share * min(own / size, 1)) for text, share, size in sized if size])
 
 
@@ -100,82 +52,47 @@ def is_failure(response: object) -> bool:
     )
 
 
-def _with_exchange(
-    message: str, earlier: Sequence[Turn], language: str
-) -> tuple[str, list[tuple[str, float]]]:
+def _with_exchange(message: str, earlier: Sequence[Turn], language: str) -> tuple[str, list[tuple[str, float]]]:
     """What is asked, and the texts that it leans on, each with what it weighs in all."""
     reply = earlier[0].text if earlier and earlier[0].author != "user" else ""
-    if not message.strip() or is_small_talk(message):
-        offer = _offer(reply) if is_assent(message) and not _DECLINING.match(fold(message)) else ""
-        if not offer:
-            return "", []
-        return offer, [(_subject(earlier, language), _IMPLIED)]
-    share = _dependence(message, language) or _IMPLIED * _is_answer(message, reply)
+    turn = read_turn(message)
+    if not message.strip() or turn.is_small_talk:
+        offer = _offer(reply) if turn.answer == "yes" else ""
+        return offer, [(_subject(earlier, language), _IMPLIED)] if offer else []
+    if not earlier:
+        return message, []
+    query, ending = read_query(message, language), read_turn(reply, "agent")
+    is_asked = bool(ending.sentences) and ending.sentences[-1].is_question and not ending.is_small_talk
+    is_answer = is_asked and len(message) <= _ANSWER_CHARS and not (turn.is_request or query.asks & Asks.RECALL)
+    share = query.dependence or _IMPLIED * is_answer
     if not share:
         return message, []
     subject = _subject(earlier, language)
-    reply = "" if is_small_talk(reply) else _cut(reply, 2 * _SNIPPET_CHARS)
-    if not _terms(message, language):
+    reply = "" if ending.is_small_talk else _cut(reply, 2 * _SNIPPET_CHARS)
+    if not query.subject_terms:
         # The subject is what is asked, so that it is embedded too.
         return f"{subject or reply}\n{message}".lstrip(), [(reply if subject else "", _REPLY)]
     return message, [(subject, share), (reply, share * _REPLY)]
 
 
-def _dependence(message: str, language: str) -> float:
-    """How much a message leans on the exchange before it. A change of topic gives 0."""
-    if len(message) > _SNIPPET_CHARS or open_subject(message):
-        return 0
-    count, folded = len(_terms(message, language)), fold(message)
-    if not count:
-        return _POINTED_AT
-    said = _WORD.findall(folded)
-    is_english = not _ENGLISH.isdisjoint(said)
-    has_name = is_english and _NAME.search(message)
-    points = _CONTINUING.match(folded) or not (has_name or _POINTING.isdisjoint(said))
-    if points and count <= _POINTING_TERMS:
-        return _IMPLIED if _OWN.search(folded) else _POINTED_AT
-    if has_name or _OWN.search(folded) or _ABOUT_USER.search(folded):
-        return 0
-    # In a language whose stop words are not known, every word counts as a term, so length has to tell.
-    is_unspaced = len(said) <= 2 and not folded.isascii()
-    is_brief = len(folded) <= _FEW_UNSPACED_CHARS if is_unspaced else len(said) <= _FEW_WORDS
-    return _IMPLIED if count <= _FEW_TERMS or (is_brief and not is_english) else 0
-
-
-def _is_answer(message: str, reply: str) -> bool:
-    """Whether the agent asked something, and the message, which asks nothing itself, may answer it."""
-    if len(message) > _ANSWER_CHARS or not reply.rstrip().endswith(tuple("?？؟")) or is_small_talk(reply):
-        return False
-    folded = fold(message)
-    return not (_QUESTION.search(folded) or _REQUESTING.match(folded) or _OWN.search(folded))
-
-
 def _subject(earlier: Sequence[Turn], language: str) -> str:
     """The user's last messages, back to the one that raised the topic."""
     said: list[str] = []
-    for turn in earlier:
-        text = _cut(turn.text, _SNIPPET_CHARS) if turn.author == "user" else ""
-        if _terms(text, language) and not is_small_talk(text):
+    for text in (_cut(turn.text, _SNIPPET_CHARS) for turn in earlier if turn.author == "user"):
+        query = read_query(text, language)
+        if query.subject_terms and not query.is_small_talk:
             said.insert(0, text)
-            if len(said) == 2 or not _dependence(text, language):
+            if len(said) == 2 or not query.dependence:
                 break
     return "\n".join(said)
 
 
 def _offer(reply: str) -> str:
-    """What a "yes" agrees to: the reply's last question with what leads up to it, or a short offer."""
-    ending = without_blobs(reply[-2 * _SNIPPET_CHARS :])
-    if questions := [each for each in _QUESTION.finditer(ending) if not is_small_talk(each[0])]:
-        return ending[: questions[-1].end()][-_SNIPPET_CHARS:].strip()
-    offers = [
-        each for each in re.split(r"[.!?]", ending) if _OFFERING.search(each) and not is_small_talk(each)
-    ]
-    return ending[-_SNIPPET_CHARS:].strip() if offers else ""
-
-
-def _terms(text: str, language: str) -> set[int]:
-    said = [word for word in text.split() if word.lower().strip(".,;:?!").replace("'", "") not in _GENERIC]
-    return set(analyzer_for(language).terms(said))
+    """What a "yes" agrees to: the reply's last question with what leads up to it, or else how it ends."""
+    ending = without_blobs(reply[-_SNIPPET_CHARS:])
+    sentences = read_turn(ending, "agent").sentences
+    offers = [each for each in sentences if not each.is_small_talk and (each.is_question or each is sentences[-1])]
+    return ending[: offers[-1].end].strip() if offers else ""
 
 
 def _cut(text: str, room: int) -> str:

@@ -12,14 +12,15 @@ from google.genai import types
 
 from ...ingest.text import spoken_text
 from ...model.filter import MemoryFilter
-from ...model.query import WeightedQuery
+from ...model.profile import Profile
+from ...model.query import LAST_SESSION, WeightedQuery
 from ...model.results import SearchHit
 from ...service.capabilities import is_extended
 from ..compat import invocation_of
 from ..conversation import Conversation
 from ..history import History, messages_in, recent, rewound_ids
 from .blocks import Block, Layout, is_turn
-from .query import LAST_SESSION, build_query
+from .query import build_query
 from .quoting import is_standing
 from .run_state import state_of
 
@@ -56,7 +57,7 @@ class Recall:
         query = self._query(results)
         if is_live and query is None and is_extended(self._conversation.service):
             query = LAST_SESSION
-        profile, (hits, matched) = await asyncio.gather(self._profile(), self._hits(query))
+        profile, (hits, matched) = await asyncio.gather(self._profile(query), self._hits(query))
         return self._layout.lay_out(profile, hits, query, matched)
 
     async def addition(self, results: types.Content, earlier: Sequence[Block]) -> Block:
@@ -70,7 +71,7 @@ class Recall:
         # All of a turn's additions share one budget, so that a long run of tool calls stays bounded.
         room = self._options.max_chars - sum(len(block.text) for block in earlier[1:])
         new = [hit for hit in hits if _name(hit.memory) not in shown]
-        return replace(self._layout, max_chars=max(room, 0)).lay_out([], new, query, 0)
+        return replace(self._layout, max_chars=max(room, 0)).lay_out(Profile(), new, query, 0)
 
     def _query(self, results: Sequence[types.Content | None]) -> WeightedQuery | None:
         return build_query(self.history.message, self.history.earlier, results, self._conversation.language)
@@ -86,25 +87,25 @@ class Recall:
             compact=options.max_results is None,
         )
 
-    async def _profile(self) -> list[MemoryEntry]:
+    async def _profile(self, query: WeightedQuery | None) -> Profile:
         service, session, room = (
             self._conversation.service,
             self._conversation.session,
             self._options.profile_chars,
         )
         if not room or not is_extended(service):
-            return []
-        # The turns in the request are not excluded here, or a value that one of them replaced would return.
+            return Profile()
         entries = await self._read(
             ("profile", self.history.message),
             lambda: service.profile(
                 app_name=session.app_name,
                 user_id=session.user_id,
+                query=query or "",
                 max_chars=room,
                 filter=self._without(self._rewound),
             ),
         )
-        return [entry for entry in entries if not self._is_shown(entry)]
+        return (entries if isinstance(entries, Profile) else Profile(entries)).without(self._is_shown)
 
     async def _hits(self, query: WeightedQuery | None) -> tuple[list[SearchHit], int]:
         """The hits, and how many matched in all."""

@@ -1,0 +1,45 @@
+"""Which of a memory's words are read, in whose voice, and what an embedder is given of them."""
+
+from ..ingest.attachments import without_attachments
+from ..language import Voice, passages_of, read_turn, without_blobs
+from ..model.memory import Memory
+
+STATEMENT = 0.25
+"""From this chance of being lasting, a sentence counts as a statement."""
+
+_MOST_STATEMENTS = 7
+# A model's long answer is found through the user's turn and by its words. Embedding it all would take most of the time.
+_AGENT_CHARS = 400
+_SHORTEST_STATEMENT = 12
+
+
+def to_read(memory: Memory) -> tuple[str, Voice]:
+    """The text is empty for a tool's result, a record, a summary or a document, which say nothing of the user."""
+    if memory.identity != "event":
+        is_personal = not memory.type and "document" not in memory.metadata
+        return without_blobs(memory.text) if is_personal else "", "fact"
+    if memory.source == "tool" or memory.role is None:
+        return "", "agent"
+    return without_blobs(without_attachments(memory.text)), "user" if memory.role == "user" else "agent"
+
+
+def embedding_texts(memory: Memory) -> list[str]:
+    """Its passages, or the first of them, and then the first one's statements, which other sentences would blur."""
+    passages = passages_of(memory.text)
+    said, voice = to_read(memory)
+    if not any(map(str.strip, passages)):
+        return []
+    if voice == "fact" or not said:
+        return passages
+    reading = read_turn(said, voice)
+    if reading.is_small_talk and said == memory.text:
+        return []
+    if voice == "agent":
+        return [passages[0][:_AGENT_CHARS]]
+    stated = [
+        said[each.start : each.end]
+        for each in reading.sentences
+        if each.end <= len(passages[0]) and (each.lasting >= STATEMENT or not each.is_question)
+    ]
+    stated = [each for each in stated if _SHORTEST_STATEMENT <= len(each) < len(passages[0].strip())]
+    return passages + stated[:_MOST_STATEMENTS]

@@ -1,0 +1,79 @@
+"""The profile as a value, and the rule by which its lines share their room."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from google.adk.memory.memory_entry import MemoryEntry
+
+Line = tuple[tuple[float, int, int], MemoryEntry]
+"""An entry, after what puts it in order of time."""
+
+
+class Tier(IntEnum):
+    SAFETY, STANDING, OTHER = range(3)
+
+
+class Group(NamedTuple):
+    """A statement, after the later ones on its subject, newest first. The lines of one part go together."""
+
+    tier: Tier
+    parts: Sequence[Sequence[Line]]
+
+
+class Profile(list[MemoryEntry]):
+    """Entries in order of time.
+
+    Attributes:
+        groups: What they were chosen from, the most wanted first.
+        left_out: How many statements there was no room for.
+    """
+
+    def __init__(self, entries: Iterable[MemoryEntry] = (), groups: Sequence[Group] = (), left_out: int = 0) -> None:
+        super().__init__(entries)
+        # Entries that come with no groups, as a subclass's own may, are wanted in the order given.
+        self.groups = groups or [Group(Tier.OTHER, [[((0, at, 0), entry)]]) for at, entry in enumerate(self)]
+        self.left_out = left_out
+
+    def every_entry(self) -> Iterator[MemoryEntry]:
+        return (entry for _, parts in self.groups for part in parts for _, entry in part)
+
+    def without(self, is_unwanted: Callable[[MemoryEntry], bool]) -> "Profile":
+        groups = [
+            Group(tier, [[line for line in part if not is_unwanted(line[1])] for part in parts])
+            for tier, parts in self.groups
+        ]
+        return Profile([entry for entry in self if not is_unwanted(entry)], groups, self.left_out)
+
+
+# How full the room may be when a tier makes way for the next. What is left at the end goes round again.
+_FILLED = {Tier.SAFETY: 0.55, Tier.STANDING: 0.8, Tier.OTHER: 1.0}
+
+
+def text_size(entry: MemoryEntry) -> int:
+    return sum(len(part.text or "") for part in entry.content.parts or ())
+
+
+def choose(
+    groups: Sequence[Group], room: int, size: Callable[[MemoryEntry], int] = text_size, left_out: int = 0
+) -> Profile:
+    """Takes a statement only after its later ones. Of identical texts the newest is kept."""
+    taken: dict[object, Line] = {}
+    used = 0
+    for is_first_round in (True, False):
+        for tier, parts in groups:
+            for part in parts:
+                new = {_name(line[1]): line for line in part}
+                cost = sum(size(line[1]) for name, line in new.items() if name not in taken)
+                if cost and used + cost > room * (_FILLED[tier] if is_first_round else 1):
+                    break
+                used += cost
+                for name, line in new.items():
+                    taken[name] = max(line, taken.get(name, line), key=lambda each: each[0])
+    left_out += sum(_name(entry) not in taken for _, parts in groups for _, entry in parts[-1][:1])
+    return Profile([entry for _, entry in sorted(taken.values(), key=lambda line: line[0])], groups, left_out)
+
+
+def _name(entry: MemoryEntry) -> object:
+    [part, *_] = entry.content.parts or [None]
+    return part and part.text, entry.author, entry.custom_metadata.get("in_answer_to")
