@@ -7,13 +7,12 @@ from html import escape
 LABELS, PANEL, BAR, ROW, TOP, HEADING, COLUMNS = 170, 230, 180, 24, 44, 34, 3
 
 
-def chart_of(panels: Mapping[str, Mapping[str, float]]) -> str:
+def chart_of(title: str, panels: Mapping[str, Mapping[str, float]]) -> str:
     """Each panel has a value from 0 to 1 for the same systems."""
     systems = list(next(iter(panels.values())))
     band = HEADING + ROW * len(systems)
     width = LABELS + PANEL * min(len(panels), COLUMNS)
     height = TOP + band * math.ceil(len(panels) / COLUMNS) + 6
-    title = "Share of the evidence found in the first 10 results"
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}"'
         f' font-family="sans-serif" font-size="13" fill="#1f2328"><title>{title}</title>',

@@ -30,6 +30,8 @@ class Question:
     stale: frozenset[str] = frozenset()
     """The turns that hold a changed fact's old value."""
     asked_at: float | None = None
+    needs: tuple[str, ...] = ()
+    """What its prompt must hold."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,7 @@ def _own(item: dict[str, Any]) -> Conversation:
             q.get("category", "all"),
             frozenset(q.get("stale", ())),
             _seconds(datetime.fromisoformat(q["asked_at"])) if "asked_at" in q else None,
+            tuple(q.get("needs", ())),
         )
         for q in item["questions"]
     ]

@@ -19,39 +19,23 @@ import numpy as np
 from rich.progress import track
 
 from adk_memory_ext.backends.stores.base import VECTOR_TAG_BYTES
-from adk_memory_ext.index.features import features_of
+from adk_memory_ext.index.features import features_of_all
 from adk_memory_ext.index.scope_index import ScopeIndex
-from adk_memory_ext.index.statements import embedding_texts
+from adk_memory_ext.index.reading import embedding_texts
 from adk_memory_ext.model.digests import key_of
 from adk_memory_ext.model.memory import Memory
 from adk_memory_ext.search.candidates import Candidates, Evidence
 from adk_memory_ext.search.intent import without_authors
 from adk_memory_ext.search.query import Query
-from adk_memory_ext.search.signals import WEIGHTS, name_of, values_of
-from adk_memory_ext.search.wording import to_embed
+from adk_memory_ext.search.signals import WEIGHTS
 
 from .conversations import Conversation, load, title_of
 from .report import PROGRESS, print_table
 from .saved_embedder import SavedEmbedder
 
-# These are set by hand. The data has no stored facts, role-play or keyword queries, and its evidence is mostly
+# These are set by hand. The data has no stored facts or keyword queries, and its evidence is mostly
 # short and the user's, so a free fit would lose exact words and the agent's long answers.
-FIXED = {
-    "words",
-    "own_words",
-    "meaning",
-    "asked_for",
-    "exact",
-    "only_source",
-    "in_character",
-    "importance",
-    "not_own",
-    "recency",
-    "summary",
-    "length",
-    "later_passage",
-    "standing_rule",
-}
+FIXED = {"words", "own_words", "meaning", "exact", "only_source", "importance", "length", "later_passage"}
 RIDGE = 0.003
 STEPS = 12
 MODES = ("keyword", "local")
@@ -69,19 +53,20 @@ class Case(NamedTuple):
 
 
 async def cases_of(name: str, conversation: Conversation, embedder: SavedEmbedder) -> list[Case]:
+    said = [(session, turn) for session, turns in conversation.sessions.items() for turn in turns]
+    memories = [Memory(**vars(turn), session_id=session, order=at) for at, (session, turn) in enumerate(said)]
+    texts = [*map(embedding_texts, memories)]
+    await embedder.embed_documents([text for some in texts for text in some])
     changes = []
-    for session, turns in conversation.sessions.items():
-        for turn in turns:
-            memory = Memory(**vars(turn), session_id=session, order=len(changes))
-            vectors = np.array(await embedder.embed_documents(embedding_texts(memory)), "<f2")
-            blob = bytes(VECTOR_TAG_BYTES) + vectors.tobytes()
-            changes.append((0, key_of(turn.id), features_of(memory, "english"), blob))
+    for memory, some, features in zip(memories, texts, features_of_all(memories, "english"), strict=True):
+        vectors = np.array(await embedder.embed_documents(some), "<f2")
+        changes.append((0, key_of(memory.id), features, bytes(VECTOR_TAG_BYTES) + vectors.tobytes()))
     index = ScopeIndex()
     index.apply(changes)
     cases = []
     for question in conversation.questions:
         plain = Query(question.text, question.asked_at or conversation.asked_at, UTC, "english", 10)
-        vector = await embedder.embed_query(without_authors(index, plain, to_embed(question.text)))
+        vector = await embedder.embed_query(without_authors(index, plain, plain.read().to_embed))
         for mode, query in zip(MODES, (plain, replace(plain, vector=np.asarray(vector))), strict=True):
             values, keys = signals_of(index, query)
             cases.append(
@@ -91,10 +76,11 @@ async def cases_of(name: str, conversation: Conversation, embedder: SavedEmbedde
 
 
 def signals_of(index: ScopeIndex, query: Query) -> tuple[np.ndarray, np.ndarray]:
+    index.refresh(query.now)
     allowed = index.allowed(None)
-    candidates = Candidates(Evidence(index, query, allowed), allowed, query.limit)
+    candidates = Candidates(Evidence(index, query, query.read(), allowed), allowed, query.limit)
     values = np.zeros((len(candidates.rows), len(WEIGHTS)), np.float32)
-    for column, each in enumerate(values_of(candidates) if len(values) else ()):
+    for column, each in enumerate([signal(candidates) for signal in WEIGHTS] if len(values) else ()):
         values[:, column] = 0 if each is None else each
     return values, index.keys[candidates.rows]
 
@@ -110,7 +96,7 @@ def fit(cases: Sequence[Case]) -> np.ndarray:
     wanted = np.concatenate([np.isin(case.keys, [*case.evidence]) for case in cases]).nonzero()[0]
     keys = np.concatenate([case.keys for case in cases])
     turn = np.unique([question[wanted], keys[wanted]], axis=1, return_inverse=True)[1].ravel()
-    free = np.array([name_of(signal) not in FIXED for signal in WEIGHTS])
+    free = np.array([signal.__name__ not in FIXED for signal in WEIGHTS])
     weights = np.array([*WEIGHTS.values()]) * ~free
     for step in range(STEPS):
         totals = values @ weights.astype(np.float32)
@@ -170,7 +156,7 @@ def report(cases: Sequence[Case]) -> None:
         without = recalls(cases, np.where(np.arange(len(current)) == at, 0, current))
         lost = [np.mean([whole[group, mode] - without[group, mode] for group in groups]) for mode in MODES]
         rows.append(
-            [f"`{name_of(signal)}`", f"{current[at]:.2f}", f"{fitted[at]:.2f}", *(f"{x:+.3f}" for x in lost)]
+            [f"`{signal.__name__}`", f"{current[at]:.2f}", f"{fitted[at]:.2f}", *(f"{x:+.3f}" for x in lost)]
         )
     print_table(
         "What each signal adds, as a mean over the files",

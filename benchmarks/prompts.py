@@ -22,6 +22,8 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from google.adk.agents import Agent
+from google.adk.memory import BaseMemoryService
+from google.adk.tools import BaseTool
 from google.adk.runners import Runner
 from google.adk.sessions import InMemorySessionService
 from google.genai import types
@@ -46,20 +48,23 @@ class Prompt(NamedTuple):
     ids: frozenset[str]
 
 
-async def prompt_for(service: SqliteMemoryService, conversation: Conversation, text: str) -> Prompt:
+async def prompt_for(service: BaseMemoryService, conversation: Conversation, text: str, tool: BaseTool = preload_memory) -> Prompt:
     model = ScriptedModel()
     runner = Runner(
         app_name=APP,
-        agent=Agent(name="assistant", model=model, tools=[preload_memory]),
+        agent=Agent(name="assistant", model=model, tools=[tool]),
         session_service=InMemorySessionService(),
         memory_service=service,
         auto_create_session=True,
     )
     run = runner.run_async(user_id=conversation.user, session_id="new", new_message=types.UserContent(text))
     records = recorded([event async for event in run], "assistant")
+    [request] = model.requests
+    # ADK's own tool adds to the instruction, in some of its releases.
+    added = (request.config.system_instruction or "").partition("\n\n")[2]
+    block = "".join(part.text for content in request.contents for part in content.parts).removesuffix(text) + added
     if not records:
-        return Prompt("", frozenset())
-    block = model.requests[0].contents[0].parts[0].text
+        return Prompt(block, frozenset())
     lines = [json.loads(line)["text"] for line in block.splitlines()[2:-1]]
     profile, hits = records[0]["profile_ids"], records[0]["ids"]
     turns = {turn.id: turn.text for turn in conversation.turns}

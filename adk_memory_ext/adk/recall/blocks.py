@@ -10,7 +10,7 @@ from google.adk.memory.memory_entry import MemoryEntry
 from ...ingest.text import spoken_text
 from ...language import terms_of
 from ...model.profile import Profile, choose
-from ...model.query import LAST_SESSION
+from ...language import LAST_SESSION
 from ...model.results import SearchHit
 from ...search.quotes import GAP, excerpt
 from .quoting import Quote, block, is_standing, quote_fact, quote_hit, shortened, size, today

@@ -13,7 +13,8 @@ from google.genai import types
 from ...ingest.text import spoken_text
 from ...model.filter import MemoryFilter
 from ...model.profile import Profile
-from ...model.query import LAST_SESSION, WeightedQuery
+from ...model.query import WeightedQuery
+from ...language import LAST_SESSION
 from ...model.results import SearchHit
 from ...service.capabilities import is_extended
 from ..compat import invocation_of
