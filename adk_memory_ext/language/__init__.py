@@ -6,7 +6,7 @@
 from .blobs import PLACEHOLDER, without_blobs
 from .dates import Period, mentions_of
 from .passages import PASSAGE_CHARS, passage_spans, passages_of, read_passage
-from .queries import Asks, QueryReading, read_query
+from .queries import LAST_SESSION, Asks, QueryReading, read_query
 from .sentences import is_question, sentences_in
 from .tables import digest
 from .terms import analyzer_for, check_language, fold
@@ -15,6 +15,7 @@ from .turns import LASTING, Reading, Sentence, Voice, read_turn, read_turns
 
 __all__ = [
     "LASTING",
+    "LAST_SESSION",
     "PASSAGE_CHARS",
     "PLACEHOLDER",
     "Asks",

@@ -9,18 +9,21 @@ import numpy as np
 from more_itertools import sliced
 from numpy.typing import NDArray
 
-from .ngrams import Hashes, ngrams_of, slots_of
+from .ngrams import Hashes, ngrams_of, slots_of, topic_hashes
+from .topics import topics_of_sentence
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
-KIND_BITS, TOPIC_BITS = 17, 16
+KIND_BITS, TOPIC_BITS = 18, 16
 WORD_WEIGHT = 2
 """How many character groups a word counts for."""
+LISTED_WEIGHT = 0.5
+"""What a topic from the word lists counts for, where all of a sentence's n-grams have a length of about 1."""
 
 _AT_ONCE = 128  # Sentences. More would not stay in the processor's cache.
 
 
 class Kinds(NamedTuple):
-    """The chance that a sentence has each label. `docs/languages.md` says what they mean."""
+    """The chance that a sentence has each label. For those in `OF_STATEMENTS`, it is taken to be a statement."""
 
     fact: float
     health: float
@@ -41,15 +44,20 @@ class Kinds(NamedTuple):
     foreign: float
 
 
+OF_STATEMENTS = ("health", "change")
+
+
 class Labels(NamedTuple):
     """What a sentence is guessed to be.
 
     Attributes:
+        topics: The classifier's. `listed` has those of the word lists.
         is_small_talk: It is also made of words that small talk has, since an unknown word may be all that matters.
     """
 
     kinds: Kinds
     topics: tuple[str, ...]
+    listed: set[str]
     is_small_talk: bool
 
 
@@ -75,6 +83,12 @@ def _classify(sentences: Sequence[Sequence[str]], weights: Weights) -> list[Labe
     kinds += WORD_WEIGHT * _sums(weights.kinds, slots_of(grams.words, KIND_BITS), grams.word_starts)
     topics = _sums(weights.topics, slots_of(grams.words, TOPIC_BITS), grams.word_starts)
     totals = np.hstack([kinds / np.sqrt(grams.sizes)[:, None], topics / np.sqrt(grams.counts)[:, None]])
+    listed = [*map(topics_of_sentence, sentences)]
+    owners, hashes = topic_hashes(listed)
+    if len(owners):
+        sums = np.zeros_like(kinds)
+        np.add.at(sums, owners, weights.kinds[slots_of(hashes, KIND_BITS)].astype(np.int32))
+        totals[:, : kinds.shape[1]] += LISTED_WEIGHT * sums
     odds = totals * weights.scales + weights.biases
     chances = (0.5 + 0.5 * np.tanh(odds[:, : kinds.shape[1]] / 2)).round(3).tolist()
     names: list[tuple[str, ...]] = [()] * len(sentences)
@@ -84,9 +98,10 @@ def _classify(sentences: Sequence[Sequence[str]], weights: Weights) -> list[Labe
     is_known = np.logical_and.reduceat(
         known.take(known.searchsorted(words), mode="clip") == words, grams.word_starts
     )
+    found = zip(map(Kinds._make, chances), names, listed, is_known.tolist(), strict=True)
     return [
-        Labels(each, topic, has_words and each.smalltalk >= 0.5)
-        for each, topic, has_words in zip(map(Kinds._make, chances), names, is_known.tolist(), strict=True)
+        Labels(each, guessed, some, has_words and each.smalltalk >= 0.5)
+        for each, guessed, some, has_words in found
     ]
 
 

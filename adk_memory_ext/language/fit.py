@@ -13,13 +13,24 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
-from .classifier import KIND_BITS, TOPIC_BITS, WEIGHTS, WORD_WEIGHT, Kinds, Weights, classify
-from .ngrams import Hashes, ngrams_of, plain_words, slots_of
+from .classifier import (
+    KIND_BITS,
+    LISTED_WEIGHT,
+    OF_STATEMENTS,
+    TOPIC_BITS,
+    WEIGHTS,
+    WORD_WEIGHT,
+    Kinds,
+    Weights,
+    classify,
+)
+from .ngrams import Hashes, ngrams_of, plain_words, slots_of, topic_hashes
 from .tables import DATA
-from .topics import topic_names
+from .topics import topic_names, topics_of_sentence
 
-_KIND_C, _TOPIC_C = 6.0, 30.0
-_STEPS = 31  # A weight is one of this many steps either side of 0. More would only make the file larger.
+_C = 10.0
+_PRIOR = 8  # How many examples of no leaning an n-gram starts with.
+_STEPS = 63  # A weight is one of this many steps either side of 0. More would only make the file larger.
 _RARE_LABELS = 0.4  # How far a rare label's examples are weighted up, from 0 for not at all to 1 for evenly.
 
 
@@ -51,54 +62,65 @@ def read_examples() -> list[Example]:
 
 
 def fit(examples: Sequence[Example]) -> Weights:
-    fitted = [each for each in examples if not each.is_held_out]
-    grams = ngrams_of([each.words for each in fitted])
-    kinds = _counts(grams.groups, grams.group_starts, KIND_BITS, grams.sizes)
-    kinds += WORD_WEIGHT * _counts(grams.words, grams.word_starts, KIND_BITS, grams.sizes)
-    topics = _counts(grams.words, grams.word_starts, TOPIC_BITS, grams.counts)
-    names = sorted({label for each in fitted for label in each.labels}.intersection(topic_names()))
-    # Other sentences have no topics marked, whatever they are about.
-    marked = [at for at, each in enumerate(fitted) if each.labels & {"fact", "recall", "advice", "personal"}]
-    heads = [
-        _fit_labels(kinds, fitted, Kinds._fields, _KIND_C),
-        _fit_labels(topics[marked], [fitted[at] for at in marked], names, _TOPIC_C),
-    ]
-    tables, scales, biases = zip(*heads, strict=True)
-    small_talk = ngrams_of([each.words for each in examples if "smalltalk" in each.labels]).words[0]
-    return Weights(*tables, np.hstack(scales), np.hstack(biases), np.array(names), np.unique(small_talk))
-
-
-def _counts(hashes: Hashes, starts: NDArray[np.intp], bits: int, sizes: NDArray[np.intp]) -> Any:
-    """A sparse matrix with a row for each sentence."""
     from scipy.sparse import csr_matrix
 
-    slots = slots_of(hashes, bits)
-    rows = np.broadcast_to(starts.searchsorted(np.arange(slots.shape[1]), "right") - 1, slots.shape)[
-        slots > 0
-    ]
-    return csr_matrix((sizes[rows] ** -0.5, (rows, slots[slots > 0])), (len(starts), 1 << bits))
+    fitted = [each for each in examples if not each.is_held_out]
+    grams = ngrams_of([each.words for each in fitted])
+
+    def counts(hashes: Hashes, starts: NDArray[np.intp], bits: int, sizes: NDArray[np.intp]) -> Any:
+        slots = slots_of(hashes, bits)
+        owners = starts.searchsorted(np.arange(slots.shape[1]), "right") - 1
+        rows = np.broadcast_to(owners, slots.shape)[slots > 0]
+        return csr_matrix((1 / np.sqrt(sizes[rows]), (rows, slots[slots > 0])), (len(fitted), 1 << bits))
+
+    kinds = counts(grams.groups, grams.group_starts, KIND_BITS, grams.sizes)
+    kinds += WORD_WEIGHT * counts(grams.words, grams.word_starts, KIND_BITS, grams.sizes)
+    owners, hashes = topic_hashes([topics_of_sentence(each.words) for each in fitted])
+    kinds += csr_matrix(
+        (np.full(len(owners), LISTED_WEIGHT), (owners, slots_of(hashes, KIND_BITS))), kinds.shape
+    )
+    topics = counts(grams.words, grams.word_starts, TOPIC_BITS, grams.counts)
+    names = sorted({label for each in fitted for label in each.labels}.intersection(topic_names()))
+    heads = [_fit_label(kinds, fitted, label) for label in Kinds._fields]
+    heads += [_fit_label(topics, fitted, label) for label in names]
+    columns, scales, biases = zip(*heads, strict=True)
+    return Weights(
+        np.column_stack(columns[: len(Kinds._fields)]),
+        np.column_stack(columns[len(Kinds._fields) :]),
+        np.array(scales, np.float32),
+        np.array(biases, np.float32),
+        np.array(names),
+        np.unique(ngrams_of([each.words for each in examples if "smalltalk" in each.labels]).words[0]),
+    )
 
 
-def _fit_labels(
-    counts: Any, examples: Sequence[Example], labels: Sequence[str], c: float
-) -> tuple[NDArray[np.int8], NDArray[np.float32], NDArray[np.float32]]:
-    """Logistic regression, by a solver that uses no BLAS and so adds in the same order everywhere."""
+def _applies(label: str, example: Example) -> bool:
+    """Whether the example would have the label if it were true of it. Most sentences have no topics marked."""
+    if label in OF_STATEMENTS:
+        return not example.labels.isdisjoint(("fact", "standing", "personal"))
+    return label in Kinds._fields or not example.labels.isdisjoint(("fact", "recall", "advice", "personal"))
+
+
+def _fit_label(counts: Any, examples: Sequence[Example], label: str) -> tuple[NDArray[np.int8], float, float]:
+    """Logistic regression, with each n-gram scaled by how far it leans to either side. Gives weights, scale and bias.
+
+    The solver uses no BLAS, and so adds in the same order everywhere.
+    """
     from sklearn.linear_model import LogisticRegression
 
-    holders = np.bincount(counts.indices, minlength=counts.shape[1])
-    rarity = np.log((len(examples) + 1) / (holders + 1)) / np.log(len(examples))
-    counts = counts.multiply(rarity).tocsr()
-    columns, scales, biases = [], [], []
-    for label in labels:
-        wanted = np.array([label in each.labels for each in examples])
-        weight = {True: (1 / wanted.mean() - 1) ** _RARE_LABELS, False: 1}
-        model = LogisticRegression(C=c, solver="liblinear", dual=True, class_weight=weight, random_state=0)
-        model.fit(counts, wanted)
-        column = model.coef_[0] * rarity
-        scales.append(float(f"{np.abs(column).max() / _STEPS:.2g}"))
-        columns.append(np.round(column / scales[-1]).astype(np.int8))
-        biases.append(round(model.intercept_[0], 2))
-    return np.column_stack(columns), np.array(scales, np.float32), np.array(biases, np.float32)
+    rows = [at for at, each in enumerate(examples) if _applies(label, each)]
+    counts, wanted = counts[rows], np.array([label in examples[at].labels for at in rows])
+    hits, misses = (
+        np.bincount(counts[side].indices, minlength=counts.shape[1]) / side.mean() + _PRIOR
+        for side in (wanted, ~wanted)
+    )
+    leaning = (np.abs(np.log(hits / misses)) / 2 + 1 / 8).round(3)
+    counts.data *= leaning[counts.indices]
+    weight = {True: round((1 / wanted.mean() - 1) ** _RARE_LABELS, 3), False: 1}
+    model = LogisticRegression(C=_C, solver="liblinear", dual=True, class_weight=weight, random_state=0)
+    column = model.fit(counts, wanted).coef_[0] * leaning
+    scale = float(f"{np.abs(column).max() / _STEPS:.2g}")
+    return np.round(column / scale).astype(np.int8), scale, round(model.intercept_[0], 2)
 
 
 def _save(weights: Weights) -> None:
@@ -115,12 +137,19 @@ def _report(examples: Sequence[Example], weights: Weights) -> None:
     held_out = [each for each in examples if each.is_held_out]
     guesses = classify([each.words for each in held_out], weights)
     click.echo(f"{len(examples):,} examples. On the {len(held_out):,} that were not fitted on:")
-    for at, label in enumerate(Kinds._fields):
-        wanted = np.array([label in each.labels for each in held_out])
-        guessed = np.array([each.kinds[at] >= 0.5 for each in guesses])
+    pairs, topics = list(zip(held_out, guesses, strict=True)), weights.topic_names.tolist()
+    rows = {
+        label: [(label in a.labels, b.kinds[at] >= 0.5) for a, b in pairs if _applies(label, a)]
+        for at, label in enumerate(Kinds._fields)
+    }
+    english = [(a, b) for a, b in pairs if a.language == "en" and "fact" in a.labels]
+    rows["topics, guessed"] = [(name in a.labels, name in b.topics) for a, b in english for name in topics]
+    rows["topics, listed"] = [(name in a.labels, name in b.listed) for a, b in english for name in topics]
+    for label, row in rows.items():
+        wanted, guessed = np.array(row).T
         right = (wanted & guessed).sum()
         click.echo(
-            f"{label:10} precision {right / max(guessed.sum(), 1):.2f}, recall {right / wanted.sum():.2f}"
+            f"{label:16} precision {right / max(guessed.sum(), 1):.2f}, recall {right / wanted.sum():.2f}"
         )
 
 

@@ -1,7 +1,8 @@
 """Hashes the words and character groups of many sentences in one pass."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,6 +79,13 @@ def ngrams_of(sentences: Sequence[Sequence[str]]) -> Ngrams:
     words[1:, word_starts] = 0
     counts = firsts.searchsorted(ends) - word_starts
     return Ngrams(groups, ends - sizes, sizes - len(_PADDING), words, word_starts, counts)
+
+
+def topic_hashes(topics: Sequence[Collection[str]]) -> tuple[NDArray[np.intp], Hashes]:
+    """For each topic of each sentence, the sentence's number and a hash."""
+    pairs = [(at, crc32(topic.encode())) for at, some in enumerate(topics) for topic in some]
+    owners, hashes = np.array(pairs, np.intp).reshape(-1, 2).T
+    return owners, hashes.astype(np.uint32)
 
 
 def slots_of(hashes: Hashes, bits: int) -> Hashes:

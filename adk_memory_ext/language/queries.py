@@ -14,6 +14,9 @@ from .terms import analyzer_for
 from .topics import asked_topics, bearing_on, listed_topics
 from .wording import entries, words
 
+LAST_SESSION = WeightedQuery("Where did we leave off?")
+"""Our services answer this with the subject and the last turns of the latest other session."""
+
 # Past this length a query is a question together with instructions or pasted text.
 _LONG_QUERY, _VERY_LONG_QUERY = 150, 400
 _FRAMING_WEIGHT = 0.2
@@ -87,7 +90,7 @@ def read_query(text: str, language: str = "english", now: datetime | None = None
     dated = main if len(whole) > _VERY_LONG_QUERY else whole
     periods = periods_in(dated, now.timestamp(), now.tzinfo) if now and now.tzinfo else []
     back, back_words = sessions_back(dated) or (0, "")
-    said, (kinds, guessed, is_small_talk) = _labelled(main)
+    said, (kinds, guessed, _, is_small_talk) = _labelled(main)
     asks = _asks_of(said, kinds.recall, kinds.advice, kinds.yours)
     only_time = of_talk = False
     asked = main

@@ -46,11 +46,13 @@ def listed_topics(words: Sequence[str]) -> set[str]:
     return found
 
 
-def topics_by_ending(words: Sequence[str]) -> set[str]:
+def topics_of_sentence(words: Sequence[str]) -> set[str]:
+    """`listed_topics`, and those of words with a known ending."""
     known = _lists().endings
-    endings = tuple(known)
+    endings = _endings()
     fitting = [word for word in words if word.endswith(endings, _SHORTEST_STEM)]
-    return {topic for word in fitting for end in filter(word.endswith, endings) for topic in known[end]}
+    found = [topic for word in fitting for end in filter(word.endswith, endings) for topic in known[end]]
+    return listed_topics(words).union(found)
 
 
 def asked_topics(words: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
@@ -60,6 +62,11 @@ def asked_topics(words: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
         for end in range(start + 1, min(start + _LONGEST_PHRASE, len(words)) + 1):
             for topic in asks.get(" ".join(words[start:end]), ()):
                 yield topic, words[start:end]
+
+
+@cache
+def _endings() -> tuple[str, ...]:
+    return tuple(_lists().endings)
 
 
 @cache

@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 from .classifier import Labels, classify
 from .ngrams import plain_words
 from .sentences import is_question, prose_in
-from .topics import listed_topics, topics_by_ending, topics_that_are
 
 Voice = Literal["user", "agent", "fact"]
 """Who speaks: the user, an agent, or whoever stored a fact about the user."""
@@ -21,7 +20,6 @@ _SHORT_TURN = 300
 _LONGEST_SMALL_TALK = 200
 _FRAMES = 0.7
 _PRIVATE = 0.9  # A wrong guess loses a turn, so it must be sure.
-_LISTED_SAFETY = 0.5
 
 
 class Sentence(NamedTuple):
@@ -29,9 +27,9 @@ class Sentence(NamedTuple):
 
     Attributes:
         lasting: That it tells a lasting fact about the speaker or their people, or makes a standing request.
-        health: That it bears on their health or safety.
+        health: That it bears on their health or safety, if it is such a fact.
         standing: That it says how to behave from now on.
-        change: That it changes or corrects something.
+        change: That it changes or corrects something, likewise.
         frames: It brings in words that are pasted or imagined.
     """
 
@@ -79,8 +77,8 @@ def read_turns(turns: Sequence[tuple[str, Voice]]) -> list[Reading]:
     words = [[plain_words(text[a:b]) for a, b in each] for (text, _), each in zip(turns, spans, strict=True)]
     labels = iter(classify([sentence for turn in words for sentence in turn]))
     return [
-        _reading(text, voice, own, said, [next(labels) for _ in own])
-        for (text, voice), own, said in zip(turns, spans, words, strict=True)
+        _reading(text, voice, own, [next(labels) for _ in own])
+        for (text, voice), own in zip(turns, spans, strict=True)
     ]
 
 
@@ -105,42 +103,29 @@ def _spans_to_read(text: str, voice: Voice) -> list[tuple[int, int]]:
     return spans
 
 
-def _reading(
-    text: str,
-    voice: Voice,
-    spans: Sequence[tuple[int, int]],
-    words: Sequence[list[str]],
-    labels: Sequence[Labels],
-) -> Reading:
+def _reading(text: str, voice: Voice, spans: Sequence[tuple[int, int]], labels: Sequence[Labels]) -> Reading:
     if not spans:
         return Reading()
     sentences, is_framed = [], False
-    for (start, end), said, (kinds, guessed, is_small_talk) in zip(spans, words, labels, strict=True):
-        lasting = 1.0 if voice == "fact" else max(kinds.fact, kinds.standing, kinds.change)
+    for (start, end), (kinds, guessed, listed, is_small_talk) in zip(spans, labels, strict=True):
+        lasting = 1.0 if voice == "fact" else max(kinds.fact, kinds.standing)
         frames = voice == "user" and kinds.pasted >= max(_FRAMES, lasting)
         is_framed |= frames
         is_small_talk = is_small_talk or not any(map(str.isalnum, text[start:end]))
-        topics = listed_topics(said)
-        health = kinds.health
-        if is_framed or is_small_talk or voice == "agent":
+        if voice == "agent" or (voice == "user" and (is_framed or is_small_talk)):
             lasting = 0
-        elif lasting >= LASTING:
-            topics |= topics_by_ending(said)
-            health = max(health, _LISTED_SAFETY * (not topics.isdisjoint(topics_that_are("safety"))))
-        if lasting or voice == "agent":
-            topics.update(guessed)
         sentences.append(
             Sentence(
                 start,
                 end,
                 lasting,
-                health,
+                kinds.health,
                 kinds.standing * bool(lasting),
                 kinds.change * bool(lasting),
                 frames,
                 is_question(text[start:end]),
                 is_small_talk,
-                frozenset(topics),
+                frozenset([*guessed, *listed]),
             )
         )
     if voice != "fact" and len(text) <= _LONGEST_SMALL_TALK and all(each.is_small_talk for each in sentences):
