@@ -28,7 +28,7 @@ from .ngrams import Hashes, ngrams_of, plain_words, slots_of, topic_hashes
 from .tables import DATA
 from .topics import topic_names, topics_of_sentence
 
-_C = 10.0
+_C = 3.0
 _PRIOR = 8  # How many examples of no leaning an n-gram starts with.
 _STEPS = 63  # A weight is one of this many steps either side of 0. More would only make the file larger.
 _RARE_LABELS = 0.4  # How far a rare label's examples are weighted up, from 0 for not at all to 1 for evenly.
@@ -117,7 +117,7 @@ def _fit_label(counts: Any, examples: Sequence[Example], label: str) -> tuple[ND
     leaning = (np.abs(np.log(hits / misses)) / 2 + 1 / 8).round(3)
     counts.data *= leaning[counts.indices]
     weight = {True: round((1 / wanted.mean() - 1) ** _RARE_LABELS, 3), False: 1}
-    model = LogisticRegression(C=_C, solver="liblinear", dual=True, class_weight=weight, random_state=0)
+    model = LogisticRegression(C=_C, solver="liblinear", dual=True, class_weight=weight, random_state=0, max_iter=1_000)
     column = model.fit(counts, wanted).coef_[0] * leaning
     scale = float(f"{np.abs(column).max() / _STEPS:.2g}")
     return np.round(column / scale).astype(np.int8), scale, round(model.intercept_[0], 2)
