@@ -11,7 +11,7 @@ from ..model.filter import labels_of
 from ..model.memory import Memory
 from . import layout
 from .layout import ASKED, CERTAIN, label_of, number_label
-from .reading import STATEMENT, to_read
+from .reading import is_statement, to_read
 
 _ROLES = {"user": layout.FROM_USER, "model": layout.FROM_AGENT}
 _IDENTITIES = {"event": 0, "id": layout.IS_FACT | layout.HAS_ID, "content": layout.IS_FACT}
@@ -43,12 +43,12 @@ def _features(memory: Memory, said: str, reading: Reading, language: str) -> byt
     spans = passage_spans(text)
     headers, entries = [], []
     for span, (start, end) in enumerate(spans):
-        sentences = [each for each in reading.sentences if start <= each.start < end and each.lasting >= STATEMENT]
+        sentences = [each for each in reading.sentences if start <= each.start < end and is_statement(each)]
         passage = read_passage(
             text[start:end],
             language,
             closely=len(spans) == 1 or not flags & layout.FROM_AGENT,
-            told=[text[each.start : each.end] for each in sentences if each.lasting >= LASTING],
+            told=[text[each.start : each.end] for each in sentences if max(each.lasting, each.change) >= LASTING],
         )
         terms = [*passage.stated.union(named), *[term | ASKED for term in passage.asked - named]]
         levels = dict.fromkeys(passage.topics, layout.MENTIONED)
@@ -97,7 +97,7 @@ def _flags_of(memory: Memory, reading: Reading, *, is_all_said: bool) -> int:
     if memory.key:
         flags |= layout.SAYS_CHANGE
     if memory.identity != "event":
-        return flags | layout.REVISED * (memory.version > 1)
+        return flags | layout.REVISED * (memory.version > 1 and bool(reading.sentences))
     if reading.is_small_talk and is_all_said:
         flags |= layout.SMALL_TALK | layout.YES_OR_NO * bool(reading.answer)
     flags |= layout.RECALLS * reading.recalls | layout.INQUIRES * bool(reading.inquiry)
@@ -118,9 +118,9 @@ def _flags_of_statement(sentence: Sentence, memory: Memory) -> int:
 
 
 def _level_of(sentence: Sentence) -> int:
-    if sentence.lasting < LASTING:
-        return layout.HINTED
-    return layout.CHANGED if sentence.change >= LASTING else layout.STATED
+    if sentence.change >= LASTING:
+        return layout.CHANGED
+    return layout.STATED if sentence.lasting >= LASTING else layout.HINTED
 
 
 def _names_of(memory: Memory) -> list[str]:

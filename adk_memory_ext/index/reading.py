@@ -1,7 +1,7 @@
 """Which of a memory's words are read, in whose voice, and what an embedder is given of them."""
 
 from ..ingest.attachments import without_attachments
-from ..language import Voice, passages_of, read_turn, without_blobs
+from ..language import LASTING, Sentence, Voice, passages_of, read_turn, without_blobs
 from ..model.memory import Memory
 
 STATEMENT = 0.25
@@ -11,6 +11,10 @@ _MOST_STATEMENTS = 7
 # A model's long answer is found through the user's turn and by its words. Embedding it all would take most of the time.
 _AGENT_CHARS = 400
 _SHORTEST_STATEMENT = 12
+
+
+def is_statement(sentence: Sentence) -> bool:
+    return sentence.lasting >= STATEMENT or sentence.change >= LASTING
 
 
 def to_read(memory: Memory) -> tuple[str, Voice]:
@@ -39,7 +43,7 @@ def embedding_texts(memory: Memory) -> list[str]:
     stated = [
         said[each.start : each.end]
         for each in reading.sentences
-        if each.end <= len(passages[0]) and (each.lasting >= STATEMENT or not each.is_question)
+        if each.end <= len(passages[0]) and (is_statement(each) or not each.is_question)
     ]
     stated = [each for each in stated if _SHORTEST_STATEMENT <= len(each) < len(passages[0].strip())]
     return passages + stated[:_MOST_STATEMENTS]

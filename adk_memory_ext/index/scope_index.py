@@ -45,6 +45,7 @@ class ScopeIndex:
         copied: The digests of the texts that have been stored more than once.
         lasting: The live rows that belong in the profile, or whose answers do. `preferences`, `frames` and
             `revised` likewise have those with a flag.
+        successors: What has replaced some turns' facts, or None if that must be found anew.
         quotes: The rows that the profile has quoted. It is emptied when any row goes.
     """
 
@@ -80,6 +81,7 @@ class ScopeIndex:
         self.lasting: Rows = np.zeros(0, np.intp)
         self.frames: Rows = np.zeros(0, np.intp)
         self.revised: Rows = np.zeros(0, np.intp)
+        self.successors: dict[str, Memory] | None = None
         self.quotes: dict[int, Memory | None] = {}
         self._fresh_between = (math.inf, math.inf)
 
@@ -171,6 +173,9 @@ class ScopeIndex:
             ties.append(headers["importance"])
         return places[np.lexsort([*ties, scores])[::-1][:limit]]
 
+    def place_in_time(self, row: int) -> tuple[float, int, int]:
+        return self.times.item(row), self.headers["order"].item(row), self.spans.item(row)
+
     def first_row(self, key: int) -> int:
         return self._first_rows.get(key, 0)
 
@@ -253,9 +258,11 @@ class ScopeIndex:
         for tally, field in ((self.authors, "author"), (self.types, "type")):
             for term, count in Counter(self.headers[field][rows].tolist()).items():
                 tally[term] = tally.get(term, 0) + sign * count
+        present = int(np.bitwise_or.reduce(flags))
         if sign < 0:
             self.quotes.clear()
-        present = int(np.bitwise_or.reduce(flags))
+        if present & layout.REVISED:
+            self.successors = None
         for name, flag in _LISTED.items():
             if present & flag:
                 changed = rows[flagged(flags, flag)]

@@ -9,7 +9,7 @@ import numpy as np
 from more_itertools import sliced
 from numpy.typing import NDArray
 
-from .ngrams import Hashes, ngrams_of, slots_of, topic_hashes
+from .ngrams import Hashes, Ngrams, ngrams_of, slots_of, topic_hashes
 from .topics import topics_of_sentence
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
@@ -19,6 +19,8 @@ WORD_WEIGHT = 2
 LISTED_WEIGHT = 0.5
 """What a topic from the word lists counts for, where all of a sentence's n-grams have a length of about 1."""
 
+_TOPIC_ODDS = -0.5  # A topic only helps to find a sentence, so a fair chance is enough.
+_ONE_WORD = 3  # With the marks at either end.
 _AT_ONCE = 128  # Sentences. More would not stay in the processor's cache.
 
 
@@ -37,6 +39,7 @@ class Kinds(NamedTuple):
     recall: float
     yours: float
     followup: float
+    corrects: float
     yes: float
     no: float
     personal: float
@@ -92,17 +95,21 @@ def _classify(sentences: Sequence[Sequence[str]], weights: Weights) -> list[Labe
     odds = totals * weights.scales + weights.biases
     chances = (0.5 + 0.5 * np.tanh(odds[:, : kinds.shape[1]] / 2)).round(3).tolist()
     names: list[tuple[str, ...]] = [()] * len(sentences)
-    for at, topic in np.argwhere(odds[:, kinds.shape[1] :] > 0).tolist():
+    for at, topic in np.argwhere(odds[:, kinds.shape[1] :] > _TOPIC_ODDS).tolist():
         names[at] += (weights.topic_names.item(topic),)
-    known, words = weights.small_talk_words, grams.words[0]
-    is_known = np.logical_and.reduceat(
-        known.take(known.searchsorted(words), mode="clip") == words, grams.word_starts
-    )
+    known, words = weights.small_talk_words, small_talk_words(grams)
+    is_known = known.take(known.searchsorted(words), mode="clip") == words
+    is_known = np.logical_and.reduceat(is_known, grams.word_starts)
     found = zip(map(Kinds._make, chances), names, listed, is_known.tolist(), strict=True)
     return [
         Labels(each, guessed, some, has_words and each.smalltalk >= 0.5)
         for each, guessed, some, has_words in found
     ]
+
+
+def small_talk_words(grams: Ngrams) -> Hashes:
+    """A word that stands alone is told apart, since most words of a courtesy are none by themselves."""
+    return np.where((grams.counts == _ONE_WORD).repeat(grams.counts), ~grams.words[0], grams.words[0])
 
 
 def _sums(table: NDArray[np.int8], slots: Hashes, starts: NDArray[np.intp]) -> NDArray[np.int32]:

@@ -23,6 +23,7 @@ from .classifier import (
     Kinds,
     Weights,
     classify,
+    small_talk_words,
 )
 from .ngrams import Hashes, ngrams_of, plain_words, slots_of, topic_hashes
 from .tables import DATA
@@ -90,12 +91,14 @@ def fit(examples: Sequence[Example]) -> Weights:
         np.array(scales, np.float32),
         np.array(biases, np.float32),
         np.array(names),
-        np.unique(ngrams_of([each.words for each in examples if "smalltalk" in each.labels]).words[0]),
+        np.unique(small_talk_words(ngrams_of([each.words for each in examples if "smalltalk" in each.labels]))),
     )
 
 
 def _applies(label: str, example: Example) -> bool:
     """Whether the example would have the label if it were true of it. Most sentences have no topics marked."""
+    if label == "corrects":
+        return "change" not in example.labels
     if label in OF_STATEMENTS:
         return not example.labels.isdisjoint(("fact", "standing", "personal"))
     return label in Kinds._fields or not example.labels.isdisjoint(("fact", "recall", "advice", "personal"))

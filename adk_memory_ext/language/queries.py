@@ -10,7 +10,7 @@ from .classifier import Labels, classify
 from .dates import Period, periods_in, sessions_back, without_recall_words
 from .ngrams import plain_words
 from .sentences import is_question, sentences_in
-from .terms import analyzer_for
+from .terms import analyzer_for, foreign_stop_terms, near_terms
 from .topics import asked_topics, bearing_on, listed_topics
 from .wording import entries, words
 
@@ -54,6 +54,7 @@ class QueryReading(NamedTuple):
         open_subject: What it is about if it has no subject of its own.
         is_small_talk: It and its context are nothing else.
         is_english: An English model can read it.
+        asked: What is asked, without its context and its relative dates.
         to_embed: What is asked, after the context that weighs enough to be part of its meaning.
         subject_terms: How many of its terms name a subject.
         dependence: How much it leans on the exchange before it, from 0 for a change of topic to 1.
@@ -72,6 +73,7 @@ class QueryReading(NamedTuple):
     open_subject: Literal["anything", "user"] | None
     is_small_talk: bool
     is_english: bool
+    asked: str
     to_embed: str
     subject_terms: int
     dependence: float
@@ -81,12 +83,20 @@ class QueryReading(NamedTuple):
         """Whether a model could find a subject in it, and so is worth calling."""
         return not self.open_subject and not self.is_small_talk
 
+    def near_terms(self, language: str) -> set[int]:
+        """The terms of the words that its own may be slips for."""
+        analyzer = analyzer_for(language)
+        own = [word for word in self.asked.split() if not self.terms.keys().isdisjoint(analyzer.terms([word]))]
+        return {term for word in own for term in near_terms(word, language)}
+
 
 def read_query(text: str, language: str = "english", now: datetime | None = None) -> QueryReading:
     """Dates are read only if `now` is given, in its zone."""
     whole, context = (text.main, text.context) if isinstance(text, WeightedQuery) else (text, ())
     whole = _in_first_person(whole)
     main, rest = _question_in(whole)
+    if is_question(main) and main[1:2].islower() and not analyzer_for(language).terms(main.split()[1:2]):
+        main = main[0].lower() + main[1:]  # Before a stop word, a question's first word is a verb and not a name.
     dated = main if len(whole) > _VERY_LONG_QUERY else whole
     periods = periods_in(dated, now.timestamp(), now.tzinfo) if now and now.tzinfo else []
     back, back_words = sessions_back(dated) or (0, "")
@@ -108,10 +118,11 @@ def read_query(text: str, language: str = "english", now: datetime | None = None
     for part, weight in ((asked, 1.0), *(() if only_time else (*rest, *context))):
         _read_part(part, weight, language, terms, topics, related)
     guessed = guessed if asks & (Asks.RECALL | Asks.ADVICE) and not only_time else ()
+    topics = {name: [term for term in asking if term in terms] for name, asking in topics.items()}
     related.update(topics, guessed)
     related.update([other for topic in related for other in bearing_on(topic)])
     named = list(dict.fromkeys(analyzer_for(language).terms(asked.split())))
-    if not terms and not periods and not back:
+    if not terms and not periods and not back and not foreign_stop_terms(asked, language):
         terms = dict.fromkeys(named or analyzer_for(language).every_word(asked), 1.0)
 
     open_subject: Literal["anything", "user"] | None = None if whole.strip() else "anything"
@@ -143,6 +154,7 @@ def read_query(text: str, language: str = "english", now: datetime | None = None
         is_small_talk and not rest and all(_labelled(part)[1].is_small_talk for part, _ in context if part),
         kinds.foreign < (0.9 if language == "english" else 0.1)
         and 4 * sum(each > _LAST_LATIN for each in letters) <= len(letters),
+        asked,
         "\n".join([*weighty, dated]),
         count,
         dependence,
@@ -215,17 +227,18 @@ def _read_part(
             own = weight * (_FRAMING_WEIGHT if bare in words("empty", "framing") else 1)
             for term in analyzer.terms([word]):
                 terms[term] = max(own, terms.get(term, 0))
+    for term in foreign_stop_terms(text, language):
+        terms.pop(term, None)
     for topic, asking in asked_topics(plain):
-        topics.setdefault(topic, []).extend(term for term in analyzer.terms(asking) if term in terms)
+        topics.setdefault(topic, []).extend(analyzer.terms(asking))
     related |= listed_topics(plain)
 
 
 def _terms_but(text: str, language: str, *lists: str) -> set[int]:
     """The terms of the words that are on none of these lists."""
     listed = words(*lists)
-    return set(
-        analyzer_for(language).read(w for w in text.split() if w.lower().strip(_PUNCTUATION) not in listed)
-    )
+    kept = [word for word in text.split() if word.lower().strip(_PUNCTUATION) not in listed]
+    return set(analyzer_for(language).read(kept)) - foreign_stop_terms(text, language)
 
 
 def _without(text: str, phrases: Sequence[str]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from .classifier import Labels, classify
+from .classifier import Kinds, Labels, classify
 from .ngrams import plain_words
 from .sentences import is_question, prose_in
 
@@ -19,6 +19,7 @@ _HEAD_CHARS, _TAIL_CHARS, _HEAD_SENTENCES, _TAIL_SENTENCES = 20_000, 4_000, 60, 
 _SHORT_TURN = 300
 _LONGEST_SMALL_TALK = 200
 _FRAMES = 0.7
+_UNSURE = 0.25
 _PRIVATE = 0.9  # A wrong guess loses a turn, so it must be sure.
 
 
@@ -29,7 +30,7 @@ class Sentence(NamedTuple):
         lasting: That it tells a lasting fact about the speaker or their people, or makes a standing request.
         health: That it bears on their health or safety, if it is such a fact.
         standing: That it says how to behave from now on.
-        change: That it changes or corrects something, likewise.
+        change: That it changes or corrects something.
         frames: It brings in words that are pasted or imagined.
     """
 
@@ -108,7 +109,7 @@ def _reading(text: str, voice: Voice, spans: Sequence[tuple[int, int]], labels: 
         return Reading()
     sentences, is_framed = [], False
     for (start, end), (kinds, guessed, listed, is_small_talk) in zip(spans, labels, strict=True):
-        lasting = 1.0 if voice == "fact" else max(kinds.fact, kinds.standing)
+        lasting = 1.0 if voice == "fact" else _lasting(kinds, len(spans))
         frames = voice == "user" and kinds.pasted >= max(_FRAMES, lasting)
         is_framed |= frames
         is_small_talk = is_small_talk or not any(map(str.isalnum, text[start:end]))
@@ -120,8 +121,8 @@ def _reading(text: str, voice: Voice, spans: Sequence[tuple[int, int]], labels: 
                 end,
                 lasting,
                 kinds.health,
-                kinds.standing * bool(lasting),
-                kinds.change * bool(lasting),
+                min(kinds.standing, lasting),
+                max(kinds.change * (lasting >= _UNSURE), kinds.corrects * bool(lasting)),
                 frames,
                 is_question(text[start:end]),
                 is_small_talk,
@@ -137,13 +138,20 @@ def _reading(text: str, voice: Voice, spans: Sequence[tuple[int, int]], labels: 
         return Reading(tuple(sentences), recalls=knows_not, inquiry=asked[-1] if asked else None)
     # What follows a frame is someone else's, and so is a request in it.
     own = next((at for at, (each, _) in enumerate(told) if each.frames), len(told) - 1) + 1
-    is_request = bool(told) and all(each.is_question or kinds.request >= _FRAMES for each, kinds in told)
+    is_request = bool(told) and all(each.is_question or kinds.request >= 0.5 for each, kinds in told)
     return Reading(
         tuple(sentences),
         is_private=voice == "user" and any(kinds.private >= _PRIVATE for _, kinds in told[:own] + told[-1:]),
         is_request=is_request,
         recalls=is_request and all(kinds.recall >= 0.5 > each.lasting for each, kinds in told),
     )
+
+
+def _lasting(kinds: Kinds, sentences: int) -> float:
+    """A turn of many sentences gives chance many tries, so each has to be surer, unless it bears on health."""
+    chance = max(kinds.fact * (1 - kinds.recall * (kinds.recall > kinds.fact)), kinds.standing, 0.001)
+    tries = 1 if kinds.health >= _FRAMES else sentences**0.75
+    return float(chance / (chance + (1 - chance) * tries))
 
 
 def _answer(labels: Sequence[Labels]) -> Literal["yes", "no"] | None:

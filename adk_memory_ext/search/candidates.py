@@ -30,6 +30,7 @@ from .topics import TopicMatches
 from .words import WordMatches
 
 _SEEDS = 80
+_MOST_RESPELT = 4
 _PERIOD_STRENGTH = 0.6
 _SUBJECT_LIFT = 0.4
 _SHORT_QUESTION = 5
@@ -49,6 +50,8 @@ class Evidence:
         self.index, self.query = index, reading
         intent = self.intent = read_intent(index, query, reading, allowed)
         self.words = WordMatches(index, reading.terms, intent.authors)
+        if len(reading.terms) <= _MOST_RESPELT and not intent.periods and not self.words.shares.any():
+            self.words = WordMatches(index, {**reading.terms, **_respelt(index, reading, query.language)}, ())
         self.topics = TopicMatches(index, reading, self.words) if reading.related else None
         self.near = similarities_of(index, query)
         self.strengths: Floats = self.words.shares
@@ -142,6 +145,13 @@ def _worth_showing(evidence: Evidence, rows: Rows) -> Rows:
             words.share_of(words.asked_by(index.window[rows[assents], BEFORE - 1])) <= _MOSTLY
         )
     return rows[~is_empty]
+
+
+def _respelt(index: ScopeIndex, reading: QueryReading, language: str) -> dict[int, float]:
+    """The scope's terms that a query's words may be slips for."""
+    near = np.array(sorted(reading.near_terms(language)), np.uint32)
+    rows, _, entries = index.postings.find(near[index.postings.counts(near) > 0].tolist())
+    return dict.fromkeys(entries[index.live[rows]].tolist(), 1.0)
 
 
 def _mentions(index: ScopeIndex, periods: Sequence[Period], zone: tzinfo) -> Mask:

@@ -28,11 +28,11 @@ def later_statements(index: ScopeIndex, rows: Sequence[int], allowed: Mask, leas
     subjects = [_subject_of(index, row) for row in rows]
     holders = _holders(index, set().union(*subjects), allowed)
     few, found = max(_FEW, index.weight / 100), []
-    times, orders, flags = index.times, index.headers["order"], index.flags
+    flags = index.flags
     for row, subject in zip(rows, subjects, strict=True):
         words: dict[int, float] = defaultdict(float)
         topics: dict[int, float] = defaultdict(float)
-        time = times.item(row)
+        time, order, _ = index.place_in_time(row)
         for entry in holders.keys() & subject:
             later = [each for at, each in holders[entry][:_NEWEST] if at >= time]
             is_few = len(holders[entry]) <= few
@@ -47,10 +47,10 @@ def later_statements(index: ScopeIndex, rows: Sequence[int], allowed: Mask, leas
                 topics[each] += _NEXT_TURN
         ties = []
         for each in {*words, *topics}:
-            when = times.item(each), orders.item(each)
+            when = index.place_in_time(each)
             tie = words[each] + topics[each] + _CHANGE * bool(flags.item(each) & layout.SAYS_CHANGE)
             is_other = index.headers["digest"].item(each) != index.headers["digest"].item(row)
-            if tie >= least and when > (time, orders.item(row)) and is_other:
+            if tie >= least and when[:2] > (time, order) and is_other:
                 ties.append((tie, when, each))
         # The newest comes too, or of many like statements only the closest would, which may itself be old.
         chosen = sorted(ties, reverse=True)[: _MOST_LATER - 1] + sorted(ties, key=lambda tie: tie[1])[-1:]

@@ -116,7 +116,7 @@ def _with_companions(index: ScopeIndex, leaders: Sequence[tuple[Tier, int]], all
     groups = []
     for row in rows:
         members = {row, *later[row], *(change for rider in later[row] for change in changes[rider])}
-        newest = sorted(members, key=lambda each: (index.times.item(each), index.headers["order"].item(each)))[::-1]
+        newest = sorted(members, key=index.place_in_time, reverse=True)
         groups.append([[each, *_frame_of(index, each, frames)] for each in newest])
     return groups
 
@@ -147,5 +147,5 @@ def _entries(
             entry = to_entry(memory)
             if question := quotes.get(asked.get(row, 0)):
                 entry.custom_metadata["in_answer_to"] = question.text
-            entries[row] = (memory.time, memory.order, index.spans.item(row)), entry
+            entries[row] = index.place_in_time(row), entry
     return entries

@@ -32,6 +32,7 @@ from .intent import may_name_authors, without_authors
 from .profile import profile_of
 from .query import Query
 from .ranking import rank
+from .replaced import MOST_REVISED, successors_of, with_successors
 from .rerank import as_read, blend
 
 if TYPE_CHECKING:
@@ -167,8 +168,16 @@ class Searcher:
             if query.language != self._database.language:  # Another process has reindexed.
                 query = replace(query, language=self._database.language)
             ranked = rank(index, query)
+            if ranked and len(index.revised) and index.successors is None:
+                heads = index.keys[index.best(index.revised, index.times[index.revised], MOST_REVISED)]
+                index.successors = successors_of(partial(self._database.store.select, scope.key), heads.tolist())
+            successors = index.successors
         live = self._read(scope, keys_to_read(ranked), query.filter, query.now)
-        return found_in(ranked, live, scope.user_id if scope.shared else None), revision
+        found = found_in(ranked, live, scope.user_id if scope.shared else None)
+        if successors:
+            shown = {each.id for each in successors.values() if query.filter is None or matches(query.filter, each)}
+            found = [*with_successors(found, successors, shown)]
+        return found, revision
 
     def _read(
         self, scope: Scope, keys: Sequence[int], filter: MemoryFilter | None, now: float

@@ -125,8 +125,8 @@ def _add_later(c: Candidates, totals: Floats, picks: list[Pick], allowed: Mask) 
         if not later.get(pick.row) and pick.place is not None:
             later[pick.row] = _matching_alike(c, pick.place, totals)
     # Oldest first, so that a move passes along a chain of changes.
-    for pick in sorted(told, key=lambda each: c.index.times.item(each.row)):
-        for row in sorted(later.get(pick.row, ()), key=c.index.times.item):
+    for pick in sorted(told, key=lambda each: c.index.place_in_time(each.row)):
+        for row in sorted(later.get(pick.row, ()), key=c.index.place_in_time):
             newer = _pick_of(c, totals, picks, row)
             if newer is not pick:
                 floor = max(each.total for each in (pick, *pick.later)) + STEP
@@ -153,7 +153,8 @@ def _matching_alike(c: Candidates, place: int, totals: Floats) -> list[int]:
         is_alike = 3 * len(terms & theirs) >= len(terms | theirs) and share >= 1
         has_value = flags & own & layout.HAS_NUMBER and c.query.asks & Asks.NUMBER
         if is_change or (not c.query.asks & Asks.ADVICE and (is_alike or has_value)):
-            newer.append((is_alike * times.item(other), totals.item(other) + is_change, row))
+            order = c.headers["order"].item(other)
+            newer.append((is_alike * times.item(other), totals.item(other) + is_change, order, row))
     return [max(newer)[-1]] if newer else []
 
 

@@ -1,0 +1,42 @@
+"""Marks the turns behind a fact that someone has since replaced, by its key, by `supersede` or by distillation."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from ..backends.stores.base import Selection, State
+from ..ledger.codec import decode
+from ..ledger.ledger import holds_memory
+from ..ledger.versions import Select
+from ..model.memory import Memory
+from .budget import Found
+
+MOST_REVISED = 500
+"""How many of the latest revised facts are looked at."""
+
+
+def successors_of(select: Select, heads: Sequence[int]) -> dict[str, Memory]:
+    """The current fact for each turn, and each invocation, that only an earlier version of it came from."""
+    rows = select(Selection(keys=heads, bodies_only=True))
+    current = {row.family: decode(row.body) for row in rows if row.family is not None and holds_memory(row)}
+    earlier = select(Selection(families=[*current], state=State.RETIRED, bodies_only=True)) if current else []
+    successors = {}
+    for row in earlier:
+        head, old = current[row.family or 0], decode(row.body)
+        if old.text != head.text:
+            successors.update(dict.fromkeys(_sources(old) - _sources(head), head))
+    return successors
+
+
+def with_successors(found: Sequence[Found], successors: Mapping[str, Memory], shown: set[str]) -> Iterator[Found]:
+    """Each such turn is marked, and comes after the current fact if that is among the ids that may be `shown`."""
+    for item in found:
+        memory = item.memory
+        head = successors.get(memory.id) or successors.get(memory.invocation_id or "")
+        if head and memory.identity == "event":
+            if head.id in shown:
+                yield item._replace(memory=head, text=head.text, question=None, later=())
+            item = item._replace(outdated=True, later=(*item.later, head.id) if head.id in shown else item.later)
+        yield item
+
+
+def _sources(fact: Memory) -> set[str]:
+    return {name for _, name in fact.evidence} | ({fact.invocation_id} if fact.invocation_id else set())
