@@ -64,7 +64,9 @@ async def shown(
                     block = (await prompt_for(service, each, question.text, tool)).block
                     sizes.append(len(block))
                     for need in question.needs:
-                        is_shown = any(form.lower() in block.lower() for form in (need, json.dumps(need)[1:-1]))
+                        is_shown = any(
+                            form.lower() in block.lower() for form in (need, json.dumps(need)[1:-1])
+                        )
                         found[SETS.get(question.category, name)].append(is_shown)
                         if show_misses and not is_shown:
                             print(f"{name}, {each.user}: {need!r} for {question.text!r}")
@@ -119,10 +121,14 @@ async def main() -> None:
     parser.add_argument("--systems", nargs="+", choices=NAMES, default=["adk-sqlite", "bm25", "keyword"])
     parser.add_argument("--vectors", type=Path, help="a file in which to keep embeddings between runs")
     parser.add_argument("--misses", action="store_true", help="print each need that is not shown")
-    parser.add_argument("--shown-only", action="store_true", help="leave out the requests, personas and commands")
+    parser.add_argument(
+        "--shown-only", action="store_true", help="leave out the requests, personas and commands"
+    )
     parser.add_argument("--chart", type=Path, help="an SVG file in which to draw the share shown")
     arguments = parser.parse_args()
-    logging.getLogger("google_adk").setLevel(logging.ERROR)  # It warns that the scripted model counts no tokens.
+    logging.getLogger("google_adk").setLevel(
+        logging.ERROR
+    )  # It warns that the scripted model counts no tokens.
 
     def read(name: str) -> Any:
         return json.loads(gzip.decompress((arguments.folder / f"{name}.json.gz").read_bytes()))
@@ -135,7 +141,9 @@ async def main() -> None:
         }
     bars = {title: {name: shares[title] for name, (shares, _) in results.items()} for title in SETS.values()}
     rows = [[title, *(f"{share:.2f}" for share in shares.values())] for title, shares in bars.items()]
-    print_table("Shown", ["", *results], [*rows, ["Characters", *(f"{size:,.0f}" for _, size in results.values())]])
+    print_table(
+        "Shown", ["", *results], [*rows, ["Characters", *(f"{size:,.0f}" for _, size in results.values())]]
+    )
     if arguments.chart:
         title = "Share of the facts that a request needs which reach the prompt"
         arguments.chart.write_text(chart_of(title, bars), encoding="utf-8")

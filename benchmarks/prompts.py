@@ -48,7 +48,9 @@ class Prompt(NamedTuple):
     ids: frozenset[str]
 
 
-async def prompt_for(service: BaseMemoryService, conversation: Conversation, text: str, tool: BaseTool = preload_memory) -> Prompt:
+async def prompt_for(
+    service: BaseMemoryService, conversation: Conversation, text: str, tool: BaseTool = preload_memory
+) -> Prompt:
     model = ScriptedModel()
     runner = Runner(
         app_name=APP,
@@ -62,7 +64,10 @@ async def prompt_for(service: BaseMemoryService, conversation: Conversation, tex
     [request] = model.requests
     # ADK's own tool adds to the instruction, in some of its releases.
     added = (request.config.system_instruction or "").partition("\n\n")[2]
-    block = "".join(part.text for content in request.contents for part in content.parts).removesuffix(text) + added
+    block = (
+        "".join(part.text for content in request.contents for part in content.parts).removesuffix(text)
+        + added
+    )
     if not records:
         return Prompt(block, frozenset())
     lines = [json.loads(line)["text"] for line in block.splitlines()[2:-1]]

@@ -5,7 +5,16 @@ import struct
 from collections.abc import Sequence
 from functools import lru_cache
 
-from ..language import LASTING, Reading, Sentence, passage_spans, read_passage, read_turns, terms_of, without_blobs
+from ..language import (
+    LASTING,
+    Reading,
+    Sentence,
+    passage_spans,
+    read_passage,
+    read_turns,
+    terms_of,
+    without_blobs,
+)
 from ..model.digests import key_of
 from ..model.filter import labels_of
 from ..model.memory import Memory
@@ -48,7 +57,9 @@ def _features(memory: Memory, said: str, reading: Reading, language: str) -> byt
             text[start:end],
             language,
             closely=len(spans) == 1 or not flags & layout.FROM_AGENT,
-            told=[text[each.start : each.end] for each in sentences if max(each.lasting, each.change) >= LASTING],
+            told=[
+                text[each.start : each.end] for each in sentences if max(each.lasting, each.change) >= LASTING
+            ],
         )
         terms = [*passage.stated.union(named), *[term | ASKED for term in passage.asked - named]]
         levels = dict.fromkeys(passage.topics, layout.MENTIONED)
@@ -145,5 +156,7 @@ def _author_term(author: str | None, language: str) -> int:
 
 def _name_terms(name: str, language: str) -> list[int]:
     """The words of a name. The last one names a type, as "ticket" does `support_ticket` and `SupportTicket`."""
-    spaced = "".join(f" {b}" if a.islower() and b.isupper() else b for a, b in zip(f" {name}", name, strict=False))
+    spaced = "".join(
+        f" {b}" if a.islower() and b.isupper() else b for a, b in zip(f" {name}", name, strict=False)
+    )
     return terms_of(spaced.translate(_NAME_BREAKS), language)

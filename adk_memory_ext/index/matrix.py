@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ..backends.stores.base import VECTOR_TAG_BYTES
 from .arrays import Floats, Mask, Rows, grown, ranges
+from .reading import MOST_STATEMENTS
 
 # Components are whole numbers and every sum stays below 2**24, where float32 is exact. So a similarity is the
 # same in whatever order BLAS adds, and a warm index ranks exactly as a cold one.
@@ -111,10 +112,11 @@ class VectorMatrix:
 def rows_of_vectors(headers: NDArray[np.void], firsts: Rows, numbers: Rows) -> tuple[Rows, Mask]:
     """Which passage each vector belongs to, given its memory's first row and its number; and if it is of the whole.
 
-    The vectors after those of the passages are of the first passage's statements.
+    The vectors after those of the passages are of the first passage's statements. Any more are given row 0.
     """
-    whole = numbers < headers["passages"][firsts]
-    return np.where(whole, firsts + numbers, firsts), whole
+    passages = headers["passages"][firsts].astype(np.intp)
+    whole = numbers < passages
+    return np.where(whole, firsts + numbers, firsts * (numbers < passages + MOST_STATEMENTS)), whole
 
 
 def scaled(unit: NDArray[np.floating]) -> NDArray[np.float32]:

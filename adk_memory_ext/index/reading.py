@@ -7,7 +7,7 @@ from ..model.memory import Memory
 STATEMENT = 0.25
 """From this chance of being lasting, a sentence counts as a statement."""
 
-_MOST_STATEMENTS = 7
+MOST_STATEMENTS = 7
 # A model's long answer is found through the user's turn and by its words. Embedding it all would take most of the time.
 _AGENT_CHARS = 400
 _SHORTEST_STATEMENT = 12
@@ -46,4 +46,4 @@ def embedding_texts(memory: Memory) -> list[str]:
         if each.end <= len(passages[0]) and (is_statement(each) or not each.is_question)
     ]
     stated = [each for each in stated if _SHORTEST_STATEMENT <= len(each) < len(passages[0].strip())]
-    return passages + stated[:_MOST_STATEMENTS]
+    return passages + stated[:MOST_STATEMENTS]

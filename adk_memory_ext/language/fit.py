@@ -91,7 +91,9 @@ def fit(examples: Sequence[Example]) -> Weights:
         np.array(scales, np.float32),
         np.array(biases, np.float32),
         np.array(names),
-        np.unique(small_talk_words(ngrams_of([each.words for each in examples if "smalltalk" in each.labels]))),
+        np.unique(
+            small_talk_words(ngrams_of([each.words for each in examples if "smalltalk" in each.labels]))
+        ),
     )
 
 
@@ -120,7 +122,9 @@ def _fit_label(counts: Any, examples: Sequence[Example], label: str) -> tuple[ND
     leaning = (np.abs(np.log(hits / misses)) / 2 + 1 / 8).round(3)
     counts.data *= leaning[counts.indices]
     weight = {True: round((1 / wanted.mean() - 1) ** _RARE_LABELS, 3), False: 1}
-    model = LogisticRegression(C=_C, solver="liblinear", dual=True, class_weight=weight, random_state=0, max_iter=1_000)
+    model = LogisticRegression(
+        C=_C, solver="liblinear", dual=True, class_weight=weight, random_state=0, max_iter=1_000
+    )
     column = model.fit(counts, wanted).coef_[0] * leaning
     scale = float(f"{np.abs(column).max() / _STEPS:.2g}")
     return np.round(column / scale).astype(np.int8), scale, round(model.intercept_[0], 2)

@@ -86,7 +86,9 @@ class QueryReading(NamedTuple):
     def near_terms(self, language: str) -> set[int]:
         """The terms of the words that its own may be slips for."""
         analyzer = analyzer_for(language)
-        own = [word for word in self.asked.split() if not self.terms.keys().isdisjoint(analyzer.terms([word]))]
+        own = [
+            word for word in self.asked.split() if not self.terms.keys().isdisjoint(analyzer.terms([word]))
+        ]
         return {term for word in own for term in near_terms(word, language)}
 
 
@@ -96,7 +98,9 @@ def read_query(text: str, language: str = "english", now: datetime | None = None
     whole = _in_first_person(whole)
     main, rest = _question_in(whole)
     if is_question(main) and main[1:2].islower() and not analyzer_for(language).terms(main.split()[1:2]):
-        main = main[0].lower() + main[1:]  # Before a stop word, a question's first word is a verb and not a name.
+        main = (
+            main[0].lower() + main[1:]
+        )  # Before a stop word, a question's first word is a verb and not a name.
     dated = main if len(whole) > _VERY_LONG_QUERY else whole
     periods = periods_in(dated, now.timestamp(), now.tzinfo) if now and now.tzinfo else []
     back, back_words = sessions_back(dated) or (0, "")

@@ -29,7 +29,9 @@ class Profile(list[MemoryEntry]):
         left_out: How many statements there was no room for.
     """
 
-    def __init__(self, entries: Iterable[MemoryEntry] = (), groups: Sequence[Group] = (), left_out: int = 0) -> None:
+    def __init__(
+        self, entries: Iterable[MemoryEntry] = (), groups: Sequence[Group] = (), left_out: int = 0
+    ) -> None:
         super().__init__(entries)
         # Entries that come with no groups, as a subclass's own may, are wanted in the order given.
         self.groups = groups or [Group(Tier.OTHER, [[((0, at, 0), entry)]]) for at, entry in enumerate(self)]

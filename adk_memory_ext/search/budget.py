@@ -55,7 +55,9 @@ def found_in(ranking: Ranking, memories: Mapping[int, Memory], shared: str | Non
             question = closing_question(memories[asker].text) if asker in memories else None
             ids = tuple(memories[each].id for each in later if each in memories)
             text = _passage(memory, span)
-            found.append(Found(memory, text, score, signals, standing, shared, False, question, ids, ranking.matched))
+            found.append(
+                Found(memory, text, score, signals, standing, shared, False, question, ids, ranking.matched)
+            )
     return found
 
 
@@ -73,7 +75,9 @@ def _passage(memory: Memory, span: int) -> str:
     if earlier and memory.role == "user":
         said, voice = to_read(memory)
         before = sum(map(len, earlier))
-        if frames := [each for each in read_turn(said, voice).sentences if each.frames and each.end <= before]:
+        if frames := [
+            each for each in read_turn(said, voice).sentences if each.frames and each.end <= before
+        ]:
             return f"{said[frames[0].start : frames[0].end]} … {passage}"
     return passage
 

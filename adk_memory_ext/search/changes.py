@@ -70,7 +70,9 @@ def _holders(index: ScopeIndex, entries: set[int], allowed: Mask) -> dict[int, l
     holders: dict[int, list[tuple[float, int]]] = {}
     wanted = np.array(sorted(entries), np.uint32)
     is_topic = wanted >= layout.LABEL
-    probes = np.concatenate([wanted[~is_topic], wanted[is_topic] | layout.STATED, wanted[is_topic] | layout.CHANGED])
+    probes = np.concatenate(
+        [wanted[~is_topic], wanted[is_topic] | layout.STATED, wanted[is_topic] | layout.CHANGED]
+    )
     # Postings of dead rows are counted too, so this only saves work, and the live ones decide.
     probes = probes[index.postings.counts(probes) <= _MOST_HOLDERS + index.size - index.count]
     rows, which, found = index.postings.find(probes.tolist())
@@ -79,7 +81,9 @@ def _holders(index: ScopeIndex, entries: set[int], allowed: Mask) -> dict[int, l
     rows, found = rows[kept], found[kept]
     found = np.where(found >= layout.LABEL, found >> 2 << 2, found)
     order = np.lexsort([index.headers["order"][rows], index.times[rows]])[::-1]
-    for entry, time, row in zip(found[order].tolist(), index.times[rows[order]].tolist(), rows[order].tolist(), strict=True):
+    for entry, time, row in zip(
+        found[order].tolist(), index.times[rows[order]].tolist(), rows[order].tolist(), strict=True
+    ):
         holders.setdefault(entry, []).append((time, row))
     return holders
 

@@ -55,8 +55,12 @@ def profile_of(index: ScopeIndex, read: Read, query: Query, max_chars: int) -> P
         for row in index.best(rows[tiers == tier], worth[tiers == tier], most).tolist()
     ]
     members = _with_companions(index, leaders, allowed)
-    asked = {row: question for row, question in zip(rows.tolist(), questions.tolist(), strict=True) if question}
-    entries = _entries(index, read, query, {row for group in members for part in group for row in part}, asked)
+    asked = {
+        row: question for row, question in zip(rows.tolist(), questions.tolist(), strict=True) if question
+    }
+    entries = _entries(
+        index, read, query, {row for group in members for part in group for row in part}, asked
+    )
     groups = [
         Group(tier, [[entries[row] for row in part if row in entries] for part in group])
         for (tier, row), group in zip(leaders, members, strict=True)
@@ -106,7 +110,9 @@ def _worth(index: ScopeIndex, rows: Rows, questions: Rows) -> tuple[Rows, Floats
     return tiers, worth
 
 
-def _with_companions(index: ScopeIndex, leaders: Sequence[tuple[Tier, int]], allowed: Mask) -> list[list[list[int]]]:
+def _with_companions(
+    index: ScopeIndex, leaders: Sequence[tuple[Tier, int]], allowed: Mask
+) -> list[list[list[int]]]:
     """Each leader after the later statements on its subject, newest first, and each of those with its frame."""
     rows = [row for _, row in leaders]
     later = dict(zip(rows, later_statements(index, rows, allowed, SAME_SUBJECT), strict=True))

@@ -21,7 +21,9 @@ def quote_of(memory: Memory, span: int) -> str:
         return text.strip()
     start, end = passage_spans(without_blobs(memory.text))[span]
     sentences = read_turn(text, voice).sentences
-    inside = {at: max(each.lasting, each.change) for at, each in enumerate(sentences) if start <= each.start < end}
+    inside = {
+        at: max(each.lasting, each.change) for at, each in enumerate(sentences) if start <= each.start < end
+    }
     least = max(min(LASTING, max(inside.values(), default=0)), STATEMENT)
     chosen = {at for at, lasting in inside.items() if lasting >= least}
     if not chosen:

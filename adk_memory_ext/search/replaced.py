@@ -26,7 +26,9 @@ def successors_of(select: Select, heads: Sequence[int]) -> dict[str, Memory]:
     return successors
 
 
-def with_successors(found: Sequence[Found], successors: Mapping[str, Memory], shown: set[str]) -> Iterator[Found]:
+def with_successors(
+    found: Sequence[Found], successors: Mapping[str, Memory], shown: set[str]
+) -> Iterator[Found]:
     """Each such turn is marked, and comes after the current fact if that is among the ids that may be `shown`."""
     for item in found:
         memory = item.memory
@@ -34,7 +36,9 @@ def with_successors(found: Sequence[Found], successors: Mapping[str, Memory], sh
         if head and memory.identity == "event":
             if head.id in shown:
                 yield item._replace(memory=head, text=head.text, question=None, later=())
-            item = item._replace(outdated=True, later=(*item.later, head.id) if head.id in shown else item.later)
+            item = item._replace(
+                outdated=True, later=(*item.later, head.id) if head.id in shown else item.later
+            )
         yield item
 
 

@@ -107,9 +107,13 @@ class Searcher:
         now = self._config.now()
         read = partial(self._read, scope, filter=None, now=now)
         with self.cache.get().lend(scope.key) as (index, _revision):
-            return profile_of(index, read, Query(text, now, self._zone, self._database.language, 0, filter), max_chars)
+            return profile_of(
+                index, read, Query(text, now, self._zone, self._database.language, 0, filter), max_chars
+            )
 
-    async def _with_vector(self, vectors: VectorSync, scope: Scope, query: Query, reading: QueryReading) -> Query:
+    async def _with_vector(
+        self, vectors: VectorSync, scope: Scope, query: Query, reading: QueryReading
+    ) -> Query:
         if vectors.embedding.english_only and not reading.is_english:
             return query  # An English model would only add noise to the words of another language.
         text = reading.to_embed
@@ -170,12 +174,16 @@ class Searcher:
             ranked = rank(index, query)
             if ranked and len(index.revised) and index.successors is None:
                 heads = index.keys[index.best(index.revised, index.times[index.revised], MOST_REVISED)]
-                index.successors = successors_of(partial(self._database.store.select, scope.key), heads.tolist())
+                index.successors = successors_of(
+                    partial(self._database.store.select, scope.key), heads.tolist()
+                )
             successors = index.successors
         live = self._read(scope, keys_to_read(ranked), query.filter, query.now)
         found = found_in(ranked, live, scope.user_id if scope.shared else None)
         if successors:
-            shown = {each.id for each in successors.values() if query.filter is None or matches(query.filter, each)}
+            shown = {
+                each.id for each in successors.values() if query.filter is None or matches(query.filter, each)
+            }
             found = [*with_successors(found, successors, shown)]
         return found, revision
 
@@ -239,4 +247,6 @@ def _as_found(hit: SearchHit, shared: str) -> Found:
         metadata=entry.custom_metadata,
     )
     standing = hit.score == 0 and entry.custom_metadata.get("kind") == "preference"
-    return Found(memory, text, hit.score, hit.signals, standing, shared, hit.outdated, hit.question, hit.later)
+    return Found(
+        memory, text, hit.score, hit.signals, standing, shared, hit.outdated, hit.question, hit.later
+    )

@@ -80,7 +80,9 @@ def answer(c: Candidates) -> Values:
     if c.query.asks & Asks.OF_AGENT:
         return np.asarray(2 * c.shares[BEFORE - 1] * c.subject)
     asked = c.words.share_of(c.words.asked_by(c.window[BEFORE - 1]))
-    return asked * (c.rarity if c.intent.authors else c.subject * np.where(c.headers["terms"] <= _SHORT, 2, 0.7))
+    return asked * (
+        c.rarity if c.intent.authors else c.subject * np.where(c.headers["terms"] <= _SHORT, 2, 0.7)
+    )
 
 
 def later_passage(c: Candidates) -> Values:

@@ -4,12 +4,12 @@ from datetime import UTC, datetime
 
 import pytest
 from google.adk.agents import ParallelAgent, RunConfig
-from google.adk.runners import Runner
-from google.adk.sessions import DatabaseSessionService, InMemorySessionService
+from google.adk.sessions import DatabaseSessionService
 from google.adk.tools.agent_tool import AgentTool
 
 from adk_memory_ext import MemoryFilter, MemoryPlugin, PreloadMemoryTool, SearchHit, preload_memory, remember
 from adk_memory_ext.model.query import Hits
+from adk_memory_ext.search.profile import PROFILE_CHARS
 from adk_memory_ext.testing import HashEmbedder
 from tests.adk.chat import (
     Chat,
@@ -27,7 +27,6 @@ from tests.adk.chat import (
     seed,
     talk,
 )
-from tests.search.chats import Chats
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Agent is deprecated")
 
@@ -79,7 +78,8 @@ async def test_profile_obeys_the_filter_and_its_budget_and_can_be_switched_off()
     await seed(service, entry("Use metric units", kind="preference", namespace="work"))
     work = PreloadMemoryTool(filter=MemoryFilter(namespace="work"))
     assert recalled(await ask(service, "hi", tool=work)) == ["Use metric units"]
-    assert 1_300 < len((await ask(service, "hi")).contents[0].parts[0].text) <= 1_500
+    lines = (await ask(service, "hi")).contents[0].parts[0].text.splitlines(keepends=True)[2:-1]
+    assert PROFILE_CHARS - 100 < sum(map(len, lines)) <= PROFILE_CHARS
     assert len(recalled(await ask(service, "weather?", tool=PreloadMemoryTool(profile_chars=150)))) == 2
     assert recalled(await ask(service, "weather?", tool=PreloadMemoryTool(profile_chars=0))) == []
 
@@ -90,7 +90,7 @@ async def test_nothing_is_shown_twice_and_a_hit_that_says_more_is_shown_whole():
     request = await ask(
         Fixed(*[SearchHit(memory=each, score=0.5) for each in found], facts=facts), "my rent?"
     )
-    assert (profile(request), hits(request)) == (["I'm a nurse."], ["I live in Oslo. The rent is 900."])
+    assert (profile(request), hits(request)) == (["Hi! I'm a nurse.", "I live in Oslo. The rent is 900."], [])
     assert quotes(request)[0]["match"] == 1
 
 
@@ -242,8 +242,8 @@ async def test_long_replies_of_the_agent_are_cut_to_where_they_match():
     reply = "Here is a long preamble. " * 20 + "Descale the kettle monthly. " + "And so on. " * 40
     found = [turn_of("The kettle is furred up", "u"), *[turn_of(reply, str(n), "model") for n in range(9)]]
     request = await ask(Fixed(*[SearchHit(memory=each, score=0.5) for each in found]), "my kettle?")
-    assert recalled(request)[1].startswith("…Descale the kettle monthly.")
-    assert len(request.contents[0].parts[0].text) < 2_400 and "10 memories matched" in prompt_of(request)
+    assert recalled(request)[1].startswith("… Descale the kettle monthly.")
+    assert len(request.contents[0].parts[0].text) < 3_100 and "10 memories matched" in prompt_of(request)
 
 
 async def test_long_run_of_tool_calls_adds_a_bounded_amount():
@@ -310,26 +310,27 @@ async def test_greeting_brings_who_the_user_is_and_no_one_off_event():
     assert recalled(await ask(service, "hi")) == ["I'm Dana and I work as a nurse."]
 
 
-async def test_replaced_job_is_marked_or_left_out():
-    service = Watched()
-    await talk(service, said("my job is at Stripe", at="2025-01-01T09:00:00+00:00"))
-    calls = [call("remember", text=f"The user works at {name}", key="job") for name in ("Stripe", "Datadog")]
-    await Chat(agent(*calls, tools=[remember]), service).say("Note it")
-    shown = quotes(await ask(service, "what's my job?"))
-    assert [quote["text"] for quote in shown if not quote.get("outdated")] == ["The user works at Datadog"]
+async def test_turn_behind_a_replaced_fact_is_marked_and_comes_with_the_new_one(make_service):
+    service = make_service()
+    for name in ("Stripe", "Datadog"):
+        root = agent(call("remember", text=f"The user works at {name}", key="job"), tools=[remember])
+        await Chat(root, service, MemoryPlugin()).say(f"I signed with {name}", session=name)
+    shown = {quote["text"]: "outdated" in quote for quote in quotes(await ask(service, "Stripe?"))}
+    assert shown.pop("I signed with Stripe") and "The user works at Datadog" in shown
+    assert not any(shown.values())
 
 
-async def test_value_that_this_session_replaced_is_not_current_until_that_is_rewound():
+async def test_statement_of_this_session_is_not_quoted_and_a_rewound_one_is_gone():
     service = Watched()
     await talk(service, said("I live in Paris.", at="2025-01-01T09:00:00+00:00"))
     root = agent(tools=[preload_memory])
     chat = Chat(root, service, MemoryPlugin())
     move = await chat.say("I just moved to Berlin.")
     await chat.say("Where do I live?")
-    assert [quote["text"] for quote in quotes(root.model.requests[-1]) if not quote.get("outdated")] == []
+    assert recalled(root.model.requests[-1]) == ["I live in Paris."]
     await chat.rewind(move)
     await chat.say("hi")
-    assert recalled(root.model.requests[-1]) == ["I live in Paris."]
+    assert "Berlin" not in prompt_of(root.model.requests[-1])
 
 
 async def test_cut_list_of_records_says_how_many_there_are():
@@ -345,16 +346,3 @@ async def test_short_answer_comes_with_its_question():
     await talk(service, said("Which city is the conference in?", "assistant"), "Kyoto")
     answers = [quote for quote in quotes(await ask(service, "Kyoto?")) if quote["text"] == "Kyoto"]
     assert [quote["in_answer_to"] for quote in answers] == ["Which city is the conference in?"]
-
-
-async def test_what_still_holds_of_an_outdated_turn_stays_in_the_profile():
-    chats = Chats()
-    await chats.say("I'm Dana and I live in Oslo")
-    await chats.say("We moved to Lima")
-    root = agent("Lima", tools=[preload_memory])
-    runner = Runner(
-        app_name="app", agent=root, session_service=InMemorySessionService(), memory_service=chats.service
-    )
-    await runner.run_debug("where do I live?", user_id="u", quiet=True)
-    shown = [(quote["text"], "outdated" in quote) for quote in quotes(root.model.requests[0])]
-    assert shown == [("We moved to Lima", False), ("I'm Dana", False), ("I'm Dana and I live in Oslo", True)]

@@ -64,6 +64,10 @@ class Chats:
     async def outdated(self, query, **options):
         return [text_of(hit.memory) for hit in await self.hits(query, **options) if hit.outdated]
 
+    async def followed(self, query, **options):
+        """The hits that come with a later statement."""
+        return [text_of(hit.memory) for hit in await self.hits(query, **options) if hit.later]
+
     async def profile(self, **options):
         return [text_of(entry) for entry in await self.service.profile(**WHO, **options)]
 

@@ -5,12 +5,13 @@ from datetime import UTC, datetime
 import numpy as np
 
 from adk_memory_ext.index.features import features_of
-from adk_memory_ext.index.passages import passages_of
+from adk_memory_ext.index.reading import embedding_texts
 from adk_memory_ext.index.scope_index import ScopeIndex
-from adk_memory_ext.index.statements import embedding_texts
+from adk_memory_ext.language import passages_of
 from adk_memory_ext.model.digests import key_of
 from adk_memory_ext.model.memory import Memory
-from adk_memory_ext.search.ranking import Query, rank
+from adk_memory_ext.search.query import Query
+from adk_memory_ext.search.ranking import rank
 
 DAY = 86_400
 NOW = datetime(2025, 6, 11, 12, tzinfo=UTC).timestamp()
@@ -59,4 +60,4 @@ class Scope:
 
     def ask(self, text, **options):
         found = [(self.memories[item.key].text, item.span) for item in self.rank(text, **options)]
-        return [text[slice(*passages_of(text)[span])] for text, span in found]
+        return [passages_of(text)[span] for text, span in found]

@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from adk_memory_ext import MemoryFilter
 from adk_memory_ext.model.query import WeightedQuery
 from tests.search.chats import TODAY, WHO, Chats, text_of
 
@@ -84,7 +83,7 @@ async def test_the_new_employer_comes_first_and_a_friends_last(chats):
     for text in (old, new, "my friend Priya works at Google"):
         await chats.say(text, "I see.")
     assert (await chats.ask("Where do I work?"))[:2] == [new, old]
-    assert await chats.outdated("Where do I work?") == [old]
+    assert old in await chats.followed("Where do I work?")
     assert (await chats.ask("Where does Priya work?"))[0] == "my friend Priya works at Google"
 
 
@@ -100,11 +99,11 @@ async def test_the_new_employer_comes_first_and_a_friends_last(chats):
         ("I take sertraline", "I stopped taking sertraline in March", "what medication do I take?"),
     ],
 )
-async def test_a_change_comes_first_and_the_old_value_is_marked(chats, old, new, asked):
+async def test_a_change_comes_first_and_the_old_value_names_it(chats, old, new, asked):
     await chats.say(old, "Thanks for telling me.")
     await chats.say(new, "Understood.")
     assert (await chats.ask(asked))[:2] == [new, old]
-    assert await chats.outdated(asked) == [old]
+    assert (await chats.followed(asked), await chats.outdated(asked)) == ([old], [])
     assert await chats.ask(asked, limit=1) == [new]
 
 
@@ -116,9 +115,8 @@ async def test_the_new_value_comes_whenever_the_old_does(chats):
         "I live in Ghent, near the old harbour",
     ]
     assert (await chats.ask("Where did I live before?"))[0] == "I live in Ghent, near the old harbour"
-    assert await chats.outdated("harbour", filter=MemoryFilter(exclude_ids=[move.id])) != []
     await chats.service.delete_memory(**WHO, memory_id=move.id)
-    assert await chats.outdated("harbour") == []
+    assert await chats.followed("harbour") == []
 
 
 async def test_a_change_with_no_word_in_common_comes_first_but_marks_nothing(chats):
@@ -141,10 +139,10 @@ async def test_several_values_come_latest_first(chats):
     assert (await chats.ask("where did I live before?"))[0] == "I moved to Lima"
 
 
-async def test_a_new_value_under_a_key_outdates_any_setting(chats):
+async def test_a_new_value_under_a_key_comes_before_the_turn(chats):
     await chats.say("my gym code is 4411")
     await chats.remember("Gym code is 9072", key="gym_code")
-    assert await chats.outdated("gym code?") == ["my gym code is 4411"]
+    assert (await chats.ask("gym code?"))[:2] == ["Gym code is 9072", "my gym code is 4411"]
 
 
 @pytest.mark.parametrize(
@@ -180,12 +178,12 @@ async def test_what_is_no_change_marks_nothing(chats, later):
     assert await chats.outdated("where do I live?") == []
 
 
-async def test_a_fact_under_a_key_outdates_the_turn(chats):
+async def test_a_fact_under_a_key_comes_before_the_turn(chats):
     await chats.say("my job is at Stripe")
     for employer in ("Stripe", "Datadog"):
         await chats.remember(f"The user works at {employer}", key="job")
     assert (await chats.ask("what's my job?"))[0] == "The user works at Datadog"
-    assert await chats.outdated("what's my job?") == ["my job is at Stripe"]
+    assert await chats.followed("what's my job?") == ["my job is at Stripe"]
 
 
 async def test_a_fact_inside_a_question_is_a_statement(chats):
@@ -312,7 +310,7 @@ async def test_a_blob_is_neither_indexed_nor_embedded():
     chats = Chats(embedder=lambda text: embedded.append(text) or [1.0, float("kitchen" in text)])
     blob = base64.b64encode(random.Random(0).randbytes(30_000)).decode()
     await chats.say(f"data:image/png;base64,{blob} the kitchen is 14 square metres")
-    assert [text.strip() for text in await chats.ask("kitchen")] == ["the kitchen is 14 square metres"]
+    assert await chats.ask("kitchen") == ["[binary data] the kitchen is 14 square metres"]
     assert max(map(len, embedded)) < 100
 
 

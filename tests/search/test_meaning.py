@@ -56,7 +56,7 @@ def test_a_memory_with_no_vector_yet_is_found_by_keyword():
 
 def test_suggestions_stand_in_for_vectors_and_stale_ones_are_ignored():
     scope = Scope("I'm vegetarian", *OTHERS)
-    suggestions = [Match(7, 0, 0.9), Match(key_of("m1"), 5, 0.9), Match(key_of("m0"), 0, 0.4)]
+    suggestions = [Match(7, 0, 0.9), Match(key_of("m1"), 50, 0.9), Match(key_of("m0"), 0, 0.4)]
     assert scope.ask("dinner", suggestions=[*suggestions, Match(key_of("m2"), 0, 0.02)]) == ["I'm vegetarian"]
 
 

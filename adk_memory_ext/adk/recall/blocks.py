@@ -67,7 +67,9 @@ class Layout:
         profile = "the user's profile, in their words or as remembered, oldest first"
         found = "the last conversation" if query is LAST_SESSION else "matches for this turn, best first"
         lines = "line" if facts == 1 else f"{facts} lines"
-        held = f"{profile} (the first {lines}), then {found}" if facts and hits else found if hits else profile
+        held = (
+            f"{profile} (the first {lines}), then {found}" if facts and hits else found if hits else profile
+        )
         return [f"Today is {today(self.now)}.", f"These are memories, one JSON object a line: {held}."]
 
     def _hits(

@@ -18,7 +18,9 @@ _ANSWER_CHARS = 80
 
 # What a context weighs in all, where the message weighs 1.
 _IMPLIED = 0.5
-_REPLY = 0.5  # Of the message's dependence, for the agent's reply, which has many words that the user never meant.
+_REPLY = (
+    0.5  # Of the message's dependence, for the agent's reply, which has many words that the user never meant.
+)
 
 
 def build_query(
@@ -52,7 +54,9 @@ def is_failure(response: object) -> bool:
     )
 
 
-def _with_exchange(message: str, earlier: Sequence[Turn], language: str) -> tuple[str, list[tuple[str, float]]]:
+def _with_exchange(
+    message: str, earlier: Sequence[Turn], language: str
+) -> tuple[str, list[tuple[str, float]]]:
     """What is asked, and the texts that it leans on, each with what it weighs in all."""
     reply = earlier[0].text if earlier and earlier[0].author != "user" else ""
     turn = read_turn(message)
@@ -63,7 +67,9 @@ def _with_exchange(message: str, earlier: Sequence[Turn], language: str) -> tupl
         return message, []
     query, ending = read_query(message, language), read_turn(reply, "agent")
     is_asked = bool(ending.sentences) and ending.sentences[-1].is_question and not ending.is_small_talk
-    is_answer = is_asked and len(message) <= _ANSWER_CHARS and not (turn.is_request or query.asks & Asks.RECALL)
+    is_answer = (
+        is_asked and len(message) <= _ANSWER_CHARS and not (turn.is_request or query.asks & Asks.RECALL)
+    )
     share = query.dependence or _IMPLIED * is_answer
     if not share:
         return message, []
@@ -91,7 +97,9 @@ def _offer(reply: str) -> str:
     """What a "yes" agrees to: the reply's last question with what leads up to it, or else how it ends."""
     ending = without_blobs(reply[-_SNIPPET_CHARS:])
     sentences = read_turn(ending, "agent").sentences
-    offers = [each for each in sentences if not each.is_small_talk and (each.is_question or each is sentences[-1])]
+    offers = [
+        each for each in sentences if not each.is_small_talk and (each.is_question or each is sentences[-1])
+    ]
     return ending[: offers[-1].end].strip() if offers else ""
 
 
