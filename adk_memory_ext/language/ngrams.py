@@ -53,6 +53,11 @@ def plain_words(sentence: str) -> list[str]:
     return plain.split()
 
 
+def split_unspaced(words: Sequence[str]) -> list[str]:
+    """Each character of Chinese, Japanese or Korean becomes a word."""
+    return [each for word in words for each in (word if ord(max(word)) >= _FIRST_UNSPACED else [word])]
+
+
 def ngrams_of(sentences: Sequence[Sequence[str]]) -> Ngrams:
     """Takes each sentence's `plain_words`. Its hashes do not depend on the other sentences."""
     lines = [f"^ {' '.join(words)[:_LONGEST]} ${_PADDING}" for words in sentences]

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from ..model.query import WeightedQuery
 from .classifier import Labels, classify
 from .dates import Period, periods_in, sessions_back, without_recall_words
-from .ngrams import plain_words
+from .ngrams import plain_words, split_unspaced
 from .sentences import is_question, sentences_in
 from .terms import analyzer_for, foreign_stop_terms, near_terms
 from .topics import asked_topics, bearing_on, listed_topics
@@ -21,7 +21,7 @@ LAST_SESSION = WeightedQuery("Where did we leave off?")
 _LONG_QUERY, _VERY_LONG_QUERY = 150, 400
 _FRAMING_WEIGHT = 0.2
 _EMBEDDED_WEIGHT = 0.5
-_FEW_TERMS = 2
+_FEW_TERMS, _FEW_WORDS = 2, 7
 _LONGEST_FOLLOW_UP = 200
 _PUNCTUATION = ".,?!"
 _LAST_LATIN = "ɏ"
@@ -121,7 +121,8 @@ def read_query(text: str, language: str = "english", now: datetime | None = None
     related: set[str] = set()
     for part, weight in ((asked, 1.0), *(() if only_time else (*rest, *context))):
         _read_part(part, weight, language, terms, topics, related)
-    guessed = guessed if asks & (Asks.RECALL | Asks.ADVICE) and not only_time else ()
+    is_of_own_life = asks & Asks.RECALL and (asks & Asks.OF_USER or kinds.foreign >= 0.5)
+    guessed = guessed if (asks & Asks.ADVICE or is_of_own_life) and not only_time else ()
     topics = {name: [term for term in asking if term in terms] for name, asking in topics.items()}
     related.update(topics, guessed)
     related.update([other for topic in related for other in bearing_on(topic)])
@@ -140,7 +141,9 @@ def read_query(text: str, language: str = "english", now: datetime | None = None
     elif kinds.followup >= 0.5 or not count:
         dependence = 0.5 if asks & Asks.RECALL else 1.0
     else:
-        dependence = 0.5 * (count <= _FEW_TERMS and not asks & Asks.RECALL)
+        # Where a language's stop words are not in use, every word counts as a term, so length has to tell.
+        is_brief = count <= _FEW_TERMS or (kinds.foreign >= 0.5 and len(said) <= _FEW_WORDS)
+        dependence = 0.5 * (is_brief and not asks & (Asks.RECALL | Asks.OF_USER))
     letters = [each for each in main if each.isalpha()] if not main.isascii() else []
     weighty = [part for part, weight in context if weight >= _EMBEDDED_WEIGHT]
     return QueryReading(
@@ -170,6 +173,7 @@ def _labelled(text: str) -> tuple[list[str], Labels]:
     """A message is read for the query, for the search and for the profile."""
     said = plain_words(text)
     [labels] = classify([said])
+    said = said if text.isascii() else split_unspaced(said)
     return said, labels if any(map(str.isalnum, text)) else labels._replace(is_small_talk=True)
 
 

@@ -17,14 +17,13 @@ _RARE_WORD, _TOPIC, _NARROW_TOPIC, _SINGLE_TOPIC, _NEXT_TURN, _CHANGE = 1.0, 0.5
 SAME_SUBJECT = 1.0
 LIKELY_CHANGE = 2.5
 
-_MOST_LATER = 2
 _MOST_HOLDERS = 300  # A word or a topic in more passages than this is not looked up.
 _FEW = 6  # A word is rare, and a topic narrow, in this many statements or in a hundredth of them all.
 _NEWEST = 12
 
 
 def later_statements(index: ScopeIndex, rows: Sequence[int], allowed: Mask, least: float) -> list[list[int]]:
-    """For each row, the later ones that are tied to it by at least `least`, the closest first."""
+    """For each row, the newest and the closest of the later ones that are tied to it by at least `least`."""
     subjects = [_subject_of(index, row) for row in rows]
     holders = _holders(index, set().union(*subjects), allowed)
     few, found = max(_FEW, index.weight / 100), []
@@ -52,9 +51,9 @@ def later_statements(index: ScopeIndex, rows: Sequence[int], allowed: Mask, leas
             is_other = index.headers["digest"].item(each) != index.headers["digest"].item(row)
             if tie >= least and when[:2] > (time, order) and is_other:
                 ties.append((tie, when, each))
-        # The newest comes too, or of many like statements only the closest would, which may itself be old.
-        chosen = sorted(ties, reverse=True)[: _MOST_LATER - 1] + sorted(ties, key=lambda tie: tie[1])[-1:]
-        found.append(list(dict.fromkeys(each for _, _, each in chosen)))
+        ties.sort(key=lambda tie: tie[1])
+        chosen = ties[-1:] + sorted(ties[:-1])[-1:]
+        found.append([each for _, _, each in chosen])
     return found
 
 

@@ -5,12 +5,15 @@ import numpy as np
 from ..index import layout
 from ..index.arrays import Floats
 from ..index.layout import flagged
+from ..index.windows import BEFORE
 from ..language import Asks
 from .candidates import Candidates
 from .intent import within
 
 STEP = 0.01
 """By how much a rule puts one candidate above or below another."""
+WEAK = 7.0
+"""A total is a log of odds, so a hit this far below the best is hundreds of times less likely to be wanted."""
 # From this many texts that differ in their numbers alone, they are a log and not separate news.
 _FEWEST_REPEATS = 4
 _REPEAT_DROP = 2.5
@@ -60,6 +63,15 @@ def period_first(c: Candidates, totals: Floats) -> Floats | None:
     return np.asarray(reach * np.where(c.mentions, 2 - bool(c.query.asks & Asks.PAST), inside))
 
 
+def reply(c: Candidates, totals: Floats) -> Floats | None:
+    """Where the best match is a request, what it asked for is in the agent's reply, whatever its words."""
+    best = c.index.places(c.rows, totals, 1).item()
+    if c.flags.item(best) & (layout.FROM_USER | layout.LASTING | layout.RECALLS) != layout.FROM_USER:
+        return None
+    is_reply = (c.rows == c.window[BEFORE + 1, best]) & flagged(c.flags, layout.FROM_AGENT)
+    return np.asarray(is_reply * np.maximum(totals[best] - WEAK + STEP - totals, 0))
+
+
 def filler(c: Candidates, totals: Floats) -> Floats | None:
     """A neighbour that has nothing in common with the query itself is shown only if it is near the best."""
     if c.intent.authors:
@@ -67,4 +79,4 @@ def filler(c: Candidates, totals: Floats) -> Floats | None:
     return np.asarray(((c.strengths == 0) & (totals < totals.max() - _BEHIND)) * -_BEHIND)
 
 
-RULES = (filler, repeats, echo, period_first)
+RULES = (filler, reply, repeats, echo, period_first)

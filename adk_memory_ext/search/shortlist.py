@@ -12,10 +12,8 @@ from .candidates import Candidates
 from .changes import LIKELY_CHANGE, later_statements
 from .distinct import first_distinct
 from .intent import within
-from .precedence import STEP
+from .precedence import STEP, WEAK
 
-# A total is a log of odds, so a hit this far below the best is hundreds of times less likely to be wanted.
-_WEAK = 7.0
 _MOST_ECHOES, _MOST_REPEATS = 2, 3
 _FOLLOWED = 3
 """How many of the best hits are compared with the later candidates that match alike."""
@@ -81,7 +79,7 @@ def _varied(c: Candidates, totals: Floats, limit: int, allowed: Mask) -> list[Pi
         picks: list[Pick] = []
         seen: dict[int | None, int] = {}
         for at, key, _ in first_distinct(c.index, rows, len(places), allowed):
-            if len(picks) == limit or scores[at] < scores[0] - _WEAK:
+            if len(picks) == limit or scores[at] < scores[0] - WEAK:
                 return picks
             place = places.item(at)
             group = None if echoes[at] else shapes[at]

@@ -121,7 +121,7 @@ class Counting(HashEmbedder):
 async def test_small_talk_gets_the_profile_alone_with_no_search_or_embedding(turns):
     service = Watched(embedder=(embedder := Counting()))
     await seed(service, entry("Use metric units", kind="preference"))
-    await talk(service, "Hi, my biopsy result came back", "thanks, that works for the biopsy")
+    await talk(service, "Hi, what does a biopsy cost?", "thanks, that works for the biopsy")
     embedder.calls = 0
     assert recalled(await ask(service, *turns)) == ["Use metric units"]
     assert (service.queries, embedder.calls) == ([], 0)
@@ -304,9 +304,9 @@ async def test_each_agents_record_is_on_its_own_event_or_on_that_of_its_caller()
     }
 
 
-async def test_greeting_brings_who_the_user_is_and_no_one_off_event():
+async def test_greeting_brings_who_the_user_is_and_no_passing_request():
     service = Watched()
-    await talk(service, "Hi, my biopsy result came back", "I'm Dana and I work as a nurse.")
+    await talk(service, "Hi, what does a biopsy cost?", "I'm Dana and I work as a nurse.")
     assert recalled(await ask(service, "hi")) == ["I'm Dana and I work as a nurse."]
 
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from google.adk.memory.memory_entry import MemoryEntry
 
-from ...ingest.text import spoken_text
 from ...language import terms_of
 from ...model.profile import Profile, choose
 from ...language import LAST_SESSION
@@ -118,7 +117,8 @@ def _is_part(entry: MemoryEntry, line: Quote, hit: SearchHit, quote: Quote) -> b
     metadata = hit.memory.custom_metadata
     if hit.memory.id == entry.id and "shared_scope" not in metadata:
         return all(piece.strip() in quote["text"] for piece in line["text"].split(GAP))
-    return not metadata.get("type") and spoken_text(entry.content) == quote["text"] and not hit.question
+    is_same_day = quote.get("time", "").startswith(line.get("time", ""))
+    return is_same_day and not metadata.get("type") and not hit.question and line["text"] == quote["text"]
 
 
 def _mark(line: Quote, quote: Quote, rank: int | None) -> None:
