@@ -24,7 +24,8 @@ def to_read(memory: Memory) -> tuple[str, Voice]:
         return without_blobs(memory.text) if is_personal else "", "fact"
     if memory.source == "tool" or memory.role is None:
         return "", "agent"
-    return without_blobs(without_attachments(memory.text)), "user" if memory.role == "user" else "agent"
+    is_users = memory.role == "user" and memory.author in ("user", None)  # A remote agent may have that role too.
+    return without_blobs(without_attachments(memory.text)), "user" if is_users else "agent"
 
 
 def embedding_texts(memory: Memory) -> list[str]:
@@ -35,6 +36,7 @@ def embedding_texts(memory: Memory) -> list[str]:
         return []
     if voice == "fact" or not said:
         return passages
+    voice = "user" if memory.role == "user" else voice
     reading = read_turn(said, voice)
     if reading.is_small_talk and said == memory.text:
         return []

@@ -34,6 +34,7 @@ class Ngrams(NamedTuple):
         words: Three rows: each word, the pair that it ends, and its first letters.
         group_starts: The first column of each sentence. `word_starts` likewise.
         sizes: The characters in each sentence. `counts` has its words.
+        unspaced: Which words are single characters of an unspaced script.
     """
 
     groups: Hashes
@@ -42,6 +43,7 @@ class Ngrams(NamedTuple):
     words: Hashes
     word_starts: NDArray[np.intp]
     counts: NDArray[np.intp]
+    unspaced: NDArray[np.bool_]
 
 
 def plain_words(sentence: str) -> list[str]:
@@ -83,7 +85,7 @@ def ngrams_of(sentences: Sequence[Sequence[str]]) -> Ngrams:
     word_starts = firsts.searchsorted(ends - sizes)
     words[1:, word_starts] = 0
     counts = firsts.searchsorted(ends) - word_starts
-    return Ngrams(groups, ends - sizes, sizes - len(_PADDING), words, word_starts, counts)
+    return Ngrams(groups, ends - sizes, sizes - len(_PADDING), words, word_starts, counts, is_alone[firsts])
 
 
 def topic_hashes(topics: Sequence[Collection[str]]) -> tuple[NDArray[np.intp], Hashes]:

@@ -21,6 +21,7 @@ LAST_SESSION = WeightedQuery("Where did we leave off?")
 _LONG_QUERY, _VERY_LONG_QUERY = 150, 400
 _FRAMING_WEIGHT = 0.2
 _EMBEDDED_WEIGHT = 0.5
+_SURE = 0.8
 _FEW_TERMS, _FEW_WORDS = 2, 7
 _LONGEST_FOLLOW_UP = 200
 _PUNCTUATION = ".,?!"
@@ -131,7 +132,7 @@ def read_query(text: str, language: str = "english", now: datetime | None = None
         terms = dict.fromkeys(named or analyzer_for(language).every_word(asked), 1.0)
 
     open_subject: Literal["anything", "user"] | None = None if whole.strip() else "anything"
-    is_bare = asks & (Asks.RECALL | Asks.WHO_I_AM) and not (periods or back or topics)
+    is_bare = (asks & Asks.WHO_I_AM or (asks & Asks.RECALL and not topics)) and not (periods or back)
     if is_bare and not _terms_but(whole, language, "recalling", "talking", "no_subject"):
         is_talk = not words("recalling", "talking").isdisjoint(said)
         open_subject = "user" if asks & Asks.WHO_I_AM else "anything" if is_talk else None
@@ -143,7 +144,7 @@ def read_query(text: str, language: str = "english", now: datetime | None = None
     else:
         # Where a language's stop words are not in use, every word counts as a term, so length has to tell.
         is_brief = count <= _FEW_TERMS or (kinds.foreign >= 0.5 and len(said) <= _FEW_WORDS)
-        dependence = 0.5 * (is_brief and not asks & (Asks.RECALL | Asks.OF_USER))
+        dependence = 0.5 * (is_brief and not asks & Asks.OF_USER and kinds.recall < _SURE)
     letters = [each for each in main if each.isalpha()] if not main.isascii() else []
     weighty = [part for part, weight in context if weight >= _EMBEDDED_WEIGHT]
     return QueryReading(

@@ -32,7 +32,9 @@ def topics_that_are(quality: str) -> frozenset[str]:
 
 
 def bearing_on(topic: str) -> Sequence[str]:
-    return tuple(_lists().topics[topic].get("bears_on", ()))
+    """The topics that advice on this one must respect, and the wider one."""
+    table = _lists().topics[topic]
+    return [*table.get("bears_on", ()), table.get("under", topic)]
 
 
 def listed_topics(words: Sequence[str]) -> set[str]:

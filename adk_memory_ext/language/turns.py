@@ -19,7 +19,7 @@ _HEAD_CHARS, _TAIL_CHARS, _HEAD_SENTENCES, _TAIL_SENTENCES = 20_000, 4_000, 60, 
 _SHORT_TURN = 300
 _LONGEST_SMALL_TALK = 200
 _FRAMES = 0.7
-_UNSURE = 0.25
+_UNSURE, _HEALTH = 0.25, 0.8
 _PRIVATE = 0.9  # A wrong guess loses a turn, so it must be sure.
 
 
@@ -110,7 +110,7 @@ def _reading(text: str, voice: Voice, spans: Sequence[tuple[int, int]], labels: 
     sentences, is_framed = [], False
     for (start, end), (kinds, guessed, listed, is_small_talk) in zip(spans, labels, strict=True):
         lasting = 1.0 if voice == "fact" else _lasting(kinds, len(spans))
-        frames = voice == "user" and kinds.pasted >= max(_FRAMES, lasting)
+        frames = voice == "user" and kinds.pasted >= _FRAMES and kinds.fact < LASTING
         is_framed |= frames
         is_small_talk = is_small_talk or not any(map(str.isalnum, text[start:end]))
         if voice == "agent" or (voice == "user" and (is_framed or is_small_talk)):
@@ -148,9 +148,9 @@ def _reading(text: str, voice: Voice, spans: Sequence[tuple[int, int]], labels: 
 
 
 def _lasting(kinds: Kinds, sentences: int) -> float:
-    """A turn of many sentences gives chance many tries, so each has to be surer, unless it bears on health."""
+    """A turn of many sentences gives chance many tries, so each has to be surer. A miss on health costs most."""
     chance = max(kinds.fact * (1 - kinds.recall * (kinds.recall > kinds.fact)), kinds.standing, 0.001)
-    tries = 1 if kinds.health >= _FRAMES else sentences**0.75
+    tries = 0.5 if kinds.health >= _HEALTH else sentences**0.75
     return float(chance / (chance + (1 - chance) * tries))
 
 

@@ -63,11 +63,12 @@ def choose(
     taken: dict[object, Line] = {}
     used = 0
     for is_first_round in (True, False):
-        for tier, parts in groups:
+        for at, (tier, parts) in enumerate(groups):
+            leads = not at or groups[at - 1].tier != tier  # Or in a small room, lesser lines would take its place.
             for part in parts:
                 new = {_name(line[1]): line for line in part}
                 cost = sum(size(line[1]) for name, line in new.items() if name not in taken)
-                if cost and used + cost > room * (_FILLED[tier] if is_first_round else 1):
+                if cost and used + cost > room * (_FILLED[tier] if is_first_round and not leads else 1):
                     break
                 used += cost
                 for name, line in new.items():

@@ -57,6 +57,15 @@ def later_statements(index: ScopeIndex, rows: Sequence[int], allowed: Mask, leas
     return found
 
 
+def frame_of(index: ScopeIndex, row: int) -> list[int]:
+    """The latest earlier turn of its session that asked for a role to be played, or announced a text, if any."""
+    frames = index.frames
+    if not len(frames) or not (session := index.sessions.item(row)):
+        return []
+    earlier = frames[(index.sessions[frames] == session) & (index.times[frames] < index.times[row])]
+    return sorted(earlier.tolist(), key=index.place_in_time)[-1:]
+
+
 def _subject_of(index: ScopeIndex, row: int) -> set[int]:
     """The terms of a row's statements, and the labels of their topics."""
     terms, labels = index.entries_of(row)

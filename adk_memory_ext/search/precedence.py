@@ -8,6 +8,7 @@ from ..index.layout import flagged
 from ..index.windows import BEFORE
 from ..language import Asks
 from .candidates import Candidates
+from .changes import frame_of
 from .intent import within
 
 STEP = 0.01
@@ -72,6 +73,16 @@ def reply(c: Candidates, totals: Floats) -> Floats | None:
     return np.asarray(is_reply * np.maximum(totals[best] - WEAK + STEP - totals, 0))
 
 
+def framed(c: Candidates, totals: Floats) -> Floats | None:
+    """A statement that follows a request to play a role, or the announcement of a text, may not be the user's own."""
+    if not len(c.index.frames):
+        return None
+    places = (flagged(c.flags, layout.STATES) & np.isin(c.index.sessions[c.rows], c.index.sessions[c.index.frames])).nonzero()[0]
+    change = np.zeros(len(totals))
+    change[[at for at in places.tolist() if frame_of(c.index, c.rows.item(at))]] = -_BEHIND
+    return change
+
+
 def filler(c: Candidates, totals: Floats) -> Floats | None:
     """A neighbour that has nothing in common with the query itself is shown only if it is near the best."""
     if c.intent.authors:
@@ -79,4 +90,4 @@ def filler(c: Candidates, totals: Floats) -> Floats | None:
     return np.asarray(((c.strengths == 0) & (totals < totals.max() - _BEHIND)) * -_BEHIND)
 
 
-RULES = (filler, reply, repeats, echo, period_first)
+RULES = (framed, filler, reply, repeats, echo, period_first)

@@ -1,6 +1,6 @@
 """What a user has lastingly said of themselves. It is derived from the live memories on reading, and never stored."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC
 
@@ -23,7 +23,7 @@ from ..model.memory import Memory, memory_with
 from ..model.profile import Group, Line, Profile, Tier, choose
 from .budget import closing_question
 from .candidates import Evidence
-from .changes import LIKELY_CHANGE, SAME_SUBJECT, later_statements
+from .changes import LIKELY_CHANGE, SAME_SUBJECT, frame_of, later_statements
 from .query import Query
 from .quotes import quote_of
 
@@ -118,20 +118,12 @@ def _with_companions(
     later = dict(zip(rows, later_statements(index, rows, allowed, SAME_SUBJECT), strict=True))
     riders = list({row: None for found in later.values() for row in found})
     changes = dict(zip(riders, later_statements(index, riders, allowed, LIKELY_CHANGE), strict=True))
-    frames = index.frames[allowed[index.frames]]
     groups = []
     for row in rows:
         members = {row, *later[row], *(change for rider in later[row] for change in changes[rider])}
         newest = sorted(members, key=index.place_in_time, reverse=True)
-        groups.append([[each, *_frame_of(index, each, frames)] for each in newest])
+        groups.append([[each, *frame_of(index, each)] for each in newest])
     return groups
-
-
-def _frame_of(index: ScopeIndex, row: int, frames: Rows) -> Iterator[int]:
-    """The latest earlier turn of its session that asked for a role to be played, or announced a text."""
-    if len(frames) and (session := index.sessions.item(row)):
-        earlier = frames[(index.sessions[frames] == session) & (index.times[frames] < index.times[row])]
-        yield from index.best(earlier, index.times[earlier], 1, by_importance=False).tolist()
 
 
 def _entries(

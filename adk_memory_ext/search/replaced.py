@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..backends.stores.base import Selection, State
+from ..ingest.metadata import REMEMBERED_IN
 from ..ledger.codec import decode
 from ..ledger.ledger import holds_memory
 from ..ledger.versions import Select
@@ -43,4 +44,5 @@ def with_successors(
 
 
 def _sources(fact: Memory) -> set[str]:
-    return {name for _, name in fact.evidence} | ({fact.invocation_id} if fact.invocation_id else set())
+    invocation = fact.metadata.get(REMEMBERED_IN)
+    return {name for _, name in fact.evidence} | ({invocation} if isinstance(invocation, str) else set())

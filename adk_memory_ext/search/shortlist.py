@@ -9,7 +9,7 @@ from ..index.arrays import Floats, Mask
 from ..index.windows import BEFORE
 from ..language import Asks
 from .candidates import Candidates
-from .changes import LIKELY_CHANGE, later_statements
+from .changes import LIKELY_CHANGE, frame_of, later_statements
 from .distinct import first_distinct
 from .intent import within
 from .precedence import STEP, WEAK
@@ -21,6 +21,7 @@ _FOLLOWED = 3
 _SAME_MATCH, _SAME_MATCH_IF_CHANGED, _NEAR = 0.6, 0.35, 4.0
 # Shorter texts, such as "room 12" and "room 14", are more often a list than a log.
 _SHORTEST_REPEAT = 4
+_MAY_CHANGE = layout.STATES | layout.HAS_NUMBER
 _PART = 0.15
 _SHORT_ANSWER = 4
 
@@ -113,14 +114,18 @@ def _cover_parts(c: Candidates, totals: Floats, picks: list[Pick], limit: int) -
 
 
 def _add_later(c: Candidates, totals: Floats, picks: list[Pick], allowed: Mask) -> None:
-    """A later statement on the same subject comes along: just above the earlier, or below if the query looks back."""
+    """A later statement on the same subject comes along: just above the earlier.
+
+    It goes just below if the query looks back, or if it may have been said in a role.
+    """
     looks_back = c.query.asks & (Asks.FORMER | Asks.FIRST) or c.intent.periods
     told = [pick for pick in picks if pick.place is not None and c.sources[pick.place]]
-    stated = [pick for pick in told if c.index.flags.item(pick.row) & layout.STATES]
+    followed = np.bitwise_or.reduce(c.index.flags[c.window[BEFORE + 1 :]]) & layout.SAYS_CHANGE
+    stated = [pick for pick in told if c.flags[pick.place] & layout.STATES or followed[pick.place]]
     tied = later_statements(c.index, [pick.row for pick in stated], allowed, LIKELY_CHANGE) if stated else []
     later = {pick.row: rows for pick, rows in zip(stated, tied, strict=True)}
     for pick in told[: _FOLLOWED * (not looks_back)]:
-        if not later.get(pick.row) and pick.place is not None:
+        if not later.get(pick.row) and pick.place is not None and c.flags[pick.place] & _MAY_CHANGE:
             later[pick.row] = _matching_alike(c, pick.place, totals)
     # Oldest first, so that a move passes along a chain of changes.
     for pick in sorted(told, key=lambda each: c.index.place_in_time(each.row)):
@@ -128,7 +133,8 @@ def _add_later(c: Candidates, totals: Floats, picks: list[Pick], allowed: Mask) 
             newer = _pick_of(c, totals, picks, row)
             if newer is not pick:
                 floor = max(each.total for each in (pick, *pick.later)) + STEP
-                newer.move("later", max(newer.total, pick.total - STEP if looks_back else floor))
+                is_below = looks_back or frame_of(c.index, row)
+                newer.move("later", max(newer.total, pick.total - STEP if is_below else floor))
                 pick.later.append(newer)
 
 

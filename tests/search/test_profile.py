@@ -28,7 +28,7 @@ async def test_a_short_turn_is_quoted_whole(said):
 @pytest.mark.parametrize(
     "turns",
     [
-        ["I see", "Do you?", "im stuck"],
+        ["I see", "Do you?", "i'm not following you"],
         ["I have a list of dicts and need to sort it"],
         ["Set an alarm for my run at six"],
         ["Am I allergic to nuts?", "I'm a doctor and I live in Bern. You are allergic to nuts."],
