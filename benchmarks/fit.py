@@ -20,8 +20,8 @@ from rich.progress import track
 
 from adk_memory_ext.backends.stores.base import VECTOR_TAG_BYTES
 from adk_memory_ext.index.features import features_of_all
-from adk_memory_ext.index.scope_index import ScopeIndex
 from adk_memory_ext.index.reading import embedding_texts
+from adk_memory_ext.index.scope_index import ScopeIndex
 from adk_memory_ext.model.digests import key_of
 from adk_memory_ext.model.memory import Memory
 from adk_memory_ext.search.candidates import Candidates, Evidence

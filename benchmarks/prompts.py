@@ -23,9 +23,9 @@ from typing import NamedTuple
 
 from google.adk.agents import Agent
 from google.adk.memory import BaseMemoryService
-from google.adk.tools import BaseTool
 from google.adk.runners import Runner
 from google.adk.sessions import InMemorySessionService
+from google.adk.tools import BaseTool
 from google.genai import types
 from rich.progress import track
 

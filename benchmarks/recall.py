@@ -171,7 +171,9 @@ async def main() -> None:
     }
     summarise(every, systems)
     if arguments.chart:
-        arguments.chart.write_text(chart_of(bars), encoding="utf-8")
+        arguments.chart.write_text(
+            chart_of("Share of the evidence found in the first 10 results", bars), encoding="utf-8"
+        )
 
 
 if __name__ == "__main__":

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..backends.stores.base import Row, Selection, State
-from ..index.small_talk import is_assent, is_small_talk
 from ..ingest.drafts import checked_text, first_order
 from ..ingest.metadata import read_metadata
+from ..language import read_turn
 from ..ledger.codec import decode, load
 from ..ledger.decisions import inherit
 from ..ledger.destroying import SUMMARY
@@ -127,7 +127,7 @@ def _draft_fact(fact: Fact, shown: Mapping[str, Memory], now: float) -> tuple[Me
 
 def _speaks_for_the_user(turn: Memory) -> bool:
     """A "yes" confirms what the agent said, and a "thanks" does not."""
-    return turn.role != "model" and (is_assent(turn.text) or not is_small_talk(turn.text))
+    return turn.role != "model" and (not (said := read_turn(turn.text)).is_small_talk or bool(said.answer))
 
 
 def _is_agents(fact: Memory) -> bool:

@@ -6,9 +6,9 @@ from datetime import datetime, tzinfo
 from google.adk.memory.memory_entry import MemoryEntry
 from more_itertools import constrained_batches, map_reduce
 
-from ..index.blobs import without_blobs
 from ..ingest.attachments import without_attachments
 from ..ingest.entries import to_entry
+from ..language import without_blobs
 from ..model.memory import Memory
 
 # About 6,000 tokens, which leaves room for the reply in a context of 8,000.

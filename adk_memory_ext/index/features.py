@@ -5,6 +5,7 @@ import struct
 from collections.abc import Sequence
 from functools import lru_cache
 
+from ..ingest.metadata import REMEMBERED_IN
 from ..language import (
     LASTING,
     Reading,
@@ -108,7 +109,8 @@ def _flags_of(memory: Memory, reading: Reading, *, is_all_said: bool) -> int:
     if memory.key:
         flags |= layout.SAYS_CHANGE
     if memory.identity != "event":
-        return flags | layout.REVISED * (memory.version > 1 and bool(reading.sentences))
+        is_sourced = memory.key or memory.evidence or REMEMBERED_IN in memory.metadata
+        return flags | layout.REVISABLE * bool(is_sourced and reading.sentences)
     if reading.is_small_talk and is_all_said:
         flags |= layout.SMALL_TALK | layout.YES_OR_NO * bool(reading.answer)
     flags |= layout.RECALLS * reading.recalls | layout.INQUIRES * bool(reading.inquiry)

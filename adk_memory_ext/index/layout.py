@@ -37,8 +37,8 @@ FRAMES = 1 << 22
 """It brings in words that are pasted or imagined, and has none of them itself."""
 INQUIRES, MAY_ANSWER = 1 << 23, 1 << 24
 """The agent asks about the user's life; the user's turn is short, and asks nothing."""
-REVISED = 1 << 25
-"""It has earlier versions."""
+REVISABLE = 1 << 25
+"""It is a fact that may have replaced one which came from a turn."""
 FORMAT_SHIFT = 28
 """Above the flags is the format, less one."""
 FLAGS_OF_ANY_FORMAT = 0x7F | HAS_NUMBER | SAYS_CHANGE | SMALL_TALK | YES_OR_NO | RECALLS | LASTING | SAFETY

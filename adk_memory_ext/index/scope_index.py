@@ -44,7 +44,7 @@ class ScopeIndex:
         shapes: Equal for passages that have the same words apart from their numbers.
         copied: The digests of the texts that have been stored more than once.
         lasting: The live rows that belong in the profile, or whose answers do. `preferences`, `frames` and
-            `revised` likewise have those with a flag.
+            `revisable` likewise have those with a flag.
         successors: What has replaced some turns' facts, or None if that must be found anew.
         quotes: The rows that the profile has quoted. It is emptied when any row goes.
     """
@@ -80,7 +80,7 @@ class ScopeIndex:
         self.preferences: Rows = np.zeros(0, np.intp)
         self.lasting: Rows = np.zeros(0, np.intp)
         self.frames: Rows = np.zeros(0, np.intp)
-        self.revised: Rows = np.zeros(0, np.intp)
+        self.revisable: Rows = np.zeros(0, np.intp)
         self.successors: dict[str, Memory] | None = None
         self.quotes: dict[int, Memory | None] = {}
         self._fresh_between = (math.inf, math.inf)
@@ -261,7 +261,7 @@ class ScopeIndex:
         present = int(np.bitwise_or.reduce(flags))
         if sign < 0:
             self.quotes.clear()
-        if present & layout.REVISED:
+        if present & layout.REVISABLE:
             self.successors = None
         for name, flag in _LISTED.items():
             if present & flag:
@@ -305,7 +305,7 @@ _LISTED = {
     "preferences": IS_PREFERENCE,
     "lasting": layout.LASTING | layout.INQUIRES,
     "frames": layout.FRAMES,
-    "revised": layout.REVISED,
+    "revisable": layout.REVISABLE,
 }
 _COLUMNS = (
     *("headers", "flags", "spans", "times", "keys", "live", "window"),

@@ -43,6 +43,7 @@ __all__ = [
 ]
 
 
-def terms_of(text: str, language: str) -> list[int]:
-    """The hashed stems of a text's words, in order, without its stop words."""
-    return analyzer_for(language).terms(text.split())
+def terms_of(text: str, language: str, *, always: bool = False) -> list[int]:
+    """The hashed stems of a text's words, in order. Stop words count only if it has no others, and `always`."""
+    analyzer = analyzer_for(language)
+    return analyzer.terms(text.split()) or (analyzer.every_word(text) if always else [])

@@ -128,7 +128,7 @@ def read_query(text: str, language: str = "english", now: datetime | None = None
     related.update(topics, guessed)
     related.update([other for topic in related for other in bearing_on(topic)])
     named = list(dict.fromkeys(analyzer_for(language).terms(asked.split())))
-    if not terms and not periods and not back and not foreign_stop_terms(asked, language):
+    if not terms and not periods and not back:
         terms = dict.fromkeys(named or analyzer_for(language).every_word(asked), 1.0)
 
     open_subject: Literal["anything", "user"] | None = None if whole.strip() else "anything"
@@ -159,7 +159,10 @@ def read_query(text: str, language: str = "english", now: datetime | None = None
         of_talk,
         asks,
         open_subject,
-        is_small_talk and not rest and all(_labelled(part)[1].is_small_talk for part, _ in context if part),
+        is_small_talk
+        and not rest
+        and words("reactions").isdisjoint(said)
+        and all(_labelled(part)[1].is_small_talk for part, _ in context if part),
         kinds.foreign < (0.9 if language == "english" else 0.1)
         and 4 * sum(each > _LAST_LATIN for each in letters) <= len(letters),
         asked,

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from ..backends.stores.base import Selection, Store, Transaction
-from ..index.analysis import ANALYZER_VERSION
-from ..index.features import features_of
+from ..index.features import features_of, features_of_all
+from ..index.layout import FEATURES_FORMAT
 from ..model.errors import BackendError, ConfigurationError
 from ..model.memory import Memory
 from ..model.scope import Scope
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _ANALYZER = "analyzer"
-"""The setting `VERSION:LANGUAGE`. The version is that of the latest analyser to write, or 0 during a reindex."""
+"""The setting `VERSION:LANGUAGE`. The version is the latest format of features to be written, or 0 during a reindex."""
 
 
 class Database(Dispatcher):
@@ -40,7 +40,7 @@ class Database(Dispatcher):
         self.is_reindexing = False
         self._wanted_language = config.language
         self._language: str | None = None
-        self._version = ANALYZER_VERSION
+        self._version = FEATURES_FORMAT
         self._transactions_bring_settings = False
 
     def close(self) -> None:
@@ -93,7 +93,7 @@ class Database(Dispatcher):
                 self._claim_analyzer()
                 if not self._is_claimed():
                     # An older release that starts from now on says to upgrade. One that is running goes on.
-                    self._set_analyzer(ANALYZER_VERSION, self.language)
+                    self._set_analyzer(FEATURES_FORMAT, self.language)
             with self.store.transaction(scope) as transaction:
                 if (settings := transaction.settings()) is not None:
                     self._transactions_bring_settings = True
@@ -120,16 +120,16 @@ class Database(Dispatcher):
     def end_reindex(self, language: str) -> None:
         self._claim_analyzer()
         if self.language == language:  # Or another process has begun to reindex meanwhile.
-            self._set_analyzer(ANALYZER_VERSION, language)
+            self._set_analyzer(FEATURES_FORMAT, language)
 
     def _is_claimed(self) -> bool:
-        return _ANALYZER in self.settings and self._version in (0, ANALYZER_VERSION)
+        return _ANALYZER in self.settings and self._version in (0, FEATURES_FORMAT)
 
     def _claim_analyzer(self) -> None:
         self.notice(self._settings_with(_ANALYZER, self._first_analyzer()))
 
     def _first_analyzer(self) -> str:
-        return f"{ANALYZER_VERSION}:{self._wanted_language or self._language or 'english'}"
+        return f"{FEATURES_FORMAT}:{self._wanted_language or self._language or 'english'}"
 
     def _set_analyzer(self, version: int, language: str) -> None:
         self.store.set_setting(_ANALYZER, f"{version}:{language}", replace=True)
@@ -147,7 +147,7 @@ def _analyzer_in(setting: str) -> tuple[int, str]:
     version, _, language = setting.partition(":")
     if not version.isdecimal():
         raise BackendError("The database's settings are damaged; restore it from a backup")
-    if int(version) > ANALYZER_VERSION:
+    if int(version) > FEATURES_FORMAT:
         raise ConfigurationError("This database was analysed by a newer adk-memory-ext; upgrade the package")
     return int(version), language
 
@@ -157,7 +157,9 @@ class _Analysed:
 
     def __init__(self, memories: Iterable[Memory], language: str) -> None:
         self._language = language
-        self._known = {each.order: (each, features_of(each, language)) for each in memories}
+        listed = list(memories)
+        pairs = zip(listed, features_of_all(listed, language), strict=True)
+        self._known = {each.order: (each, features) for each, features in pairs}
 
     def __call__(self, memory: Memory, language: str) -> bytes:
         if language == self._language and memory.order in self._known:

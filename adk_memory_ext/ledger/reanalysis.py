@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ..backends.stores.base import Row, Selection, State
-from ..index.features import features_of
+from ..index.features import features_of_all
 from .codec import decode
 from .database import Database
 
@@ -23,9 +23,10 @@ class Reanalysis(NamedTuple):
 def reanalyse(database: Database, scope: str, keys: Collection[int]) -> Reanalysis:
     """Analyses the latest versions among `keys`. It takes no lock and writes nothing."""
     result = Reanalysis(database.language, [], [])
-    for row in database.store.select(scope, Selection(keys=keys, state=State.CURRENT)):
-        memory = decode(row.body)
-        features = features_of(memory, result.language) if memory.status == "current" else None
+    rows = database.store.select(scope, Selection(keys=keys, state=State.CURRENT))
+    memories = [decode(row.body) for row in rows]
+    for row, memory, made in zip(rows, memories, features_of_all(memories, result.language), strict=True):
+        features = made if memory.status == "current" else None
         result.rows.append(_with_features(row, features))
         if features != row.features:
             result.changed.append(result.rows[-1])

@@ -64,7 +64,9 @@ def choose(
     used = 0
     for is_first_round in (True, False):
         for at, (tier, parts) in enumerate(groups):
-            leads = not at or groups[at - 1].tier != tier  # Or in a small room, lesser lines would take its place.
+            leads = (
+                not at or groups[at - 1].tier != tier
+            )  # Or in a small room, lesser lines would take its place.
             for part in parts:
                 new = {_name(line[1]): line for line in part}
                 cost = sum(size(line[1]) for name, line in new.items() if name not in taken)

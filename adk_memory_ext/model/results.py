@@ -21,8 +21,9 @@ class SearchHit:
         memory: The entry. For a long memory it holds the passage that matched.
         score: Relevance, from 0 to 1.
         signals: What each ranking signal added, by name, when the search was asked `why`.
-        outdated: A later memory gives a newer value for the same thing.
+        outdated: A fact that was remembered or distilled from it has since been replaced.
         question: For a short answer such as "Kyoto", what the turn before it asked.
+        later: The ids of later statements that may be on the same subject. They are hits too.
     """
 
     memory: MemoryEntry
@@ -30,6 +31,7 @@ class SearchHit:
     signals: Mapping[str, float] = field(default_factory=dict)
     outdated: bool = False
     question: str | None = None
+    later: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def leading(index: ScopeIndex, rows: Rows, scores: Floats, count: int) -> Rows:
 def first_distinct(index: ScopeIndex, ordered: Rows, limit: int, allowed: Mask) -> list[tuple[int, int, int]]:
     """The place in `ordered`, the key and the span of the first `limit` memories that differ.
 
-    A text that was stored more than once takes its best place, under the key of its newest `allowed` copy if it has one.
+    A text that was stored more than once takes its best place, under the key of any newest `allowed` copy.
     """
     places: dict[int, int] = {}
     for place, name in enumerate(_names(index, ordered)):

@@ -10,8 +10,8 @@ from ..ledger.versions import Select
 from ..model.memory import Memory
 from .budget import Found
 
-MOST_REVISED = 500
-"""How many of the latest revised facts are looked at."""
+MOST_REVISABLE = 500
+"""How many of the latest facts are looked at."""
 
 
 def successors_of(select: Select, heads: Sequence[int]) -> dict[str, Memory]:

@@ -32,7 +32,7 @@ from .intent import may_name_authors, without_authors
 from .profile import profile_of
 from .query import Query
 from .ranking import rank
-from .replaced import MOST_REVISED, successors_of, with_successors
+from .replaced import MOST_REVISABLE, successors_of, with_successors
 from .rerank import as_read, blend
 
 if TYPE_CHECKING:
@@ -172,8 +172,8 @@ class Searcher:
             if query.language != self._database.language:  # Another process has reindexed.
                 query = replace(query, language=self._database.language)
             ranked = rank(index, query)
-            if ranked and len(index.revised) and index.successors is None:
-                heads = index.keys[index.best(index.revised, index.times[index.revised], MOST_REVISED)]
+            if ranked and len(index.revisable) and index.successors is None:
+                heads = index.keys[index.best(index.revisable, index.times[index.revisable], MOST_REVISABLE)]
                 index.successors = successors_of(
                     partial(self._database.store.select, scope.key), heads.tolist()
                 )

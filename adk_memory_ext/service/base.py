@@ -23,6 +23,7 @@ from ..model.scope import SharedScope, scope_of
 from ..model.times import Clock, system_clock
 from ..records.scan import Consumer, scan_listing
 from ..runtime.process import in_thread
+from ..search.budget import checked_query
 from ..search.profile import PROFILE_CHARS, profile_among
 
 
@@ -81,17 +82,20 @@ class ExtendedMemoryService(BaseMemoryService):
         *,
         app_name: str,
         user_id: str | SharedScope,
+        query: str = "",
         max_chars: int = PROFILE_CHARS,
         filter: MemoryFilter | None = None,
     ) -> list[MemoryEntry]:
-        """Returns what is lastingly true of the user now, in at most `max_chars` characters of text.
+        """Quotes what the user has lastingly said of themselves, oldest first, in at most `max_chars` characters.
 
-        That is their standing preferences, stored facts, and their own clear statements of who they are. It is
-        derived on reading, with no model call. Health and safety come first, then importance, then recency.
+        That is their statements and standing requests, and stored facts, each with the later ones on its subject.
+        Health and safety lead the choice, then standing requests, then what lasts and bears on `query`.
         """
         entries = await self.list_memories(app_name=app_name, user_id=user_id, filter=filter)
         now, max_chars = self._clock().timestamp(), check_count("max_chars", max_chars)
-        return await in_thread(lambda: profile_among(entries, now=now, max_chars=max_chars))
+        return await in_thread(
+            lambda: profile_among(entries, checked_query(query), now=now, max_chars=max_chars)
+        )
 
     @abstractmethod
     async def delete_memories(

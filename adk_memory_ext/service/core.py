@@ -173,13 +173,16 @@ class MemoryService(ExtendedMemoryService):
         *,
         app_name: str,
         user_id: str | SharedScope,
+        query: str = "",
         max_chars: int = PROFILE_CHARS,
         filter: MemoryFilter | None = None,
     ) -> list[MemoryEntry]:
-        """Returns what is lastingly true of the user now, in at most `max_chars` characters of text."""
+        """Quotes what the user has lastingly said of themselves, oldest first, in at most `max_chars` characters."""
         max_chars, filter = check_count("max_chars", max_chars), checked_filter(filter)
         scope = await self._enter(app_name, user_id)
-        return await self._database.read(scope.key, self._searcher.profile, scope, max_chars, filter)
+        return await self._database.read(
+            scope.key, self._searcher.profile, scope, checked_query(query), max_chars, filter
+        )
 
     async def supersede(
         self,

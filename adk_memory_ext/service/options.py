@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 from ..backends.embedders.resolve import EmbedderLike
 from ..backends.rerankers.base import Reranker
 from ..backends.vector_stores.base import VectorStore
-from ..index.analysis import check_language
 from ..ingest.policy import WritePolicy
+from ..language import check_language
 from ..model.checks import check_positive
 from ..model.errors import ConfigurationError
 from ..model.scope import SharedScope

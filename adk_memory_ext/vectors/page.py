@@ -10,7 +10,7 @@ from more_itertools import unique_everseen
 from numpy.typing import NDArray
 
 from ..backends.stores.base import Row
-from ..index.statements import embedding_texts
+from ..index.reading import embedding_texts
 from ..ledger.codec import decode
 from . import blobs
 from .background import Loop

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from ..backends.stores.base import Change
 from ..backends.vector_stores.base import Match
-from ..index.features import features_of
-from ..index.passages import passages_of
+from ..index.features import features_of_all
 from ..index.scope_index import ScopeIndex
+from ..language import passage_spans, without_blobs
 from ..model.digests import key_of
-from ..model.filter import MemoryFilter
 from ..model.memory import Memory
+from ..model.profile import Profile
 from ..search.budget import Found, found_in
 from ..search.profile import profile_of
 from ..search.query import Query
@@ -49,28 +49,23 @@ class TenantIndex:
             rank(self._index, replace(query, suggestions=[*suggestions.values()])), self._memories
         )
 
-    def profile(
-        self, live: Sequence[Memory], language: str, now: float, filter: MemoryFilter | None, max_chars: int
-    ) -> list[Memory]:
-        self._follow(live, language)
-        return profile_of(self._index, lambda _: self._memories, now=now, filter=filter, max_chars=max_chars)
+    def profile(self, live: Sequence[Memory], query: Query, max_chars: int) -> Profile:
+        self._follow(live, query.language)
+        return profile_of(self._index, lambda _: self._memories, query, max_chars)
 
     def _follow(self, live: Sequence[Memory], language: str) -> None:
         memories = {key_of(memory.id): memory for memory in live}
         changes: list[Change] = [(0, key, None, None) for key in self._memories.keys() - memories.keys()]
-        changes += [
-            (0, key, features_of(memory, language), None)
-            for key, memory in memories.items()
-            if self._memories.get(key) is not memory
-        ]
+        new = {key: memory for key, memory in memories.items() if self._memories.get(key) is not memory}
+        features = features_of_all([*new.values()], language)
+        changes += [(0, key, each, None) for key, each in zip(new, features, strict=True)]
         self._index.apply(changes)
         self._memories = memories
 
 
 def _spans_of(text: str, memory: Memory) -> list[int]:
     """Which of a memory's passages a stretch of its text lies in."""
-    start = max(memory.text.find(text), 0)
+    whole, text = without_blobs(memory.text), without_blobs(text)
+    start = max(whole.find(text), 0)
     end = start + max(len(text), 1)
-    return [
-        span for span, (first, last) in enumerate(passages_of(memory.text)) if first < end and start < last
-    ]
+    return [span for span, (first, last) in enumerate(passage_spans(whole)) if first < end and start < last]

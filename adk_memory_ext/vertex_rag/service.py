@@ -32,7 +32,6 @@ from ..runtime.workers import Workers
 from ..search.budget import DEFAULT_CHARS, DEFAULT_RESULTS, checked_query, fit
 from ..search.profile import PROFILE_CHARS
 from ..search.query import Query
-from ..search.wording import has_meaning
 from ..service.base import ExtendedMemoryService
 from ..service.options import Config
 from .corpus import PAGE, Corpus
@@ -245,19 +244,19 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         *,
         app_name: str,
         user_id: str | SharedScope,
+        query: str = "",
         max_chars: int = PROFILE_CHARS,
         filter: MemoryFilter | None = None,
     ) -> list[MemoryEntry]:
-        """Returns what is lastingly true of the user now, in at most `max_chars` characters of text.
+        """Quotes what the user has lastingly said of themselves, oldest first, in at most `max_chars` characters.
 
         It costs one retrieval, which looks for other processes' deletions, and none if it is empty.
         """
         max_chars, filter = check_count("max_chars", max_chars), checked_filter(filter)
 
         def derive(reader: TenantReader) -> list[MemoryEntry]:
-            now, language = self._config.now(), self._language
-            live = Replay(reader.files.batches(), now).live()
-            return [*map(to_entry, reader.files.profile(live, language, now, filter, max_chars))]
+            asked = Query(checked_query(query), self._config.now(), self._zone, self._language, 0, filter)
+            return reader.files.profile(Replay(reader.files.batches(), asked.now).live(), asked, max_chars)
 
         def read(reader: TenantReader) -> list[MemoryEntry]:
             reader.read_files()
@@ -367,7 +366,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
 
     def _search(self, reader: TenantReader, query: Query) -> list[SearchHit]:
         chunks = []
-        if has_meaning(query.text):
+        if query.read().has_meaning:
             top_k = min(PAGE, max(query.limit, self._config.max_results))
             chunks = reader.search(query, top_k=top_k, threshold=self._threshold)
         elif query.text.strip():

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from cachetools import TTLCache
 
-from ..model.filter import MemoryFilter
 from ..model.memory import Memory
+from ..model.profile import Profile
 from ..search.budget import Found
 from ..search.query import Query
 from . import batches
@@ -136,12 +136,10 @@ class TenantFiles:
             self._index = self._index or TenantIndex()
             return self._index.search(live, query, near)
 
-    def profile(
-        self, live: Sequence[Memory], language: str, now: float, filter: MemoryFilter | None, max_chars: int
-    ) -> list[Memory]:
+    def profile(self, live: Sequence[Memory], query: Query, max_chars: int) -> Profile:
         with self._lock:
             self._index = self._index or TenantIndex()
-            return self._index.profile(live, language, now, filter, max_chars)
+            return self._index.profile(live, query, max_chars)
 
     def _read(self, parsed: Parsed, chunks: set[str]) -> _Reading:
         reading = self._readings.setdefault(parsed.name, _Reading())

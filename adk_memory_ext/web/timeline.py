@@ -10,9 +10,9 @@ import numpy as np
 from dateutil.relativedelta import relativedelta
 from numpy.typing import NDArray
 
-from ..index.analysis import analyzer_for
 from ..index.scope_index import ScopeIndex
 from ..ingest.entries import to_entry
+from ..language import terms_of
 from ..model.digests import key_of
 from ..model.filter import MemoryFilter
 from ..model.memory import Memory
@@ -120,8 +120,7 @@ class Timeline:
         """Which rows begin a memory that has every word, in any of its passages."""
         passing = np.ones(index.size, bool)
         if self._words.strip():
-            analyzer = analyzer_for(self._database.language)
-            terms = analyzer.terms(self._words.split()) or analyzer.every_word(self._words)
+            terms = terms_of(self._words, self._database.language, always=True)
             passing[:] = bool(terms)
             for term in set(terms):
                 rows = index.postings.find([term], width=2).rows  # As stated, and as asked.

@@ -159,13 +159,14 @@ async def test_writes_that_wait_for_a_slow_policy_hold_up_no_other_user(gate):
 async def test_text_is_analysed_once_and_outside_the_write_lock(path, gate, monkeypatch, how):
     analysed = []
 
-    def features_of(memory, language):
-        if memory.text == "a huge file":
-            analysed.append(memory.text)
+    def features_of_all(memories, language, analyse=features.features_of_all):
+        if any(memory.text == "a huge file" for memory in memories):
+            analysed.append("a huge file")
             gate()
-        return features.features_of(memory, language)
+        return analyse(memories, language)
 
-    monkeypatch.setattr(database, "features_of", features_of)
+    for module in (database, features):
+        monkeypatch.setattr(module, "features_of_all", features_of_all)
     async with SqliteMemoryService(path) as service:
         ann = User(service)
         await ann.add("a small file", "old", key="file")

@@ -11,7 +11,7 @@ import pytest
 from adk_memory_ext import MemoryService, PostgresMemoryService, SqliteMemoryService
 from adk_memory_ext.backends import SqliteStore
 from adk_memory_ext.backends.stores.base import Selection, State
-from adk_memory_ext.index.features import is_outdated
+from adk_memory_ext.index.layout import stamp
 from adk_memory_ext.model.scope import Scope
 from adk_memory_ext.search import cache
 from adk_memory_ext.testing import FakeClock, HashEmbedder
@@ -35,24 +35,24 @@ def old_file(path):
 
 def outdated(store, scope=ANN):
     return sum(
-        is_outdated(features) for _, _, features, _ in store.changes(scope, 0, vectors=False) if features
+        not features.endswith(stamp())
+        for _, _, features, _ in store.changes(scope, 0, vectors=False)
+        if features
     )
 
 
-def as_release_1_wrote_them(store, scope=ANN):
-    """Marks a scope's features as the first analyser's, in the byte that holds the version."""
+def as_another_analyser_wrote_them(store, scope=ANN):
+    """Marks a scope's features as another analyser's, in the stamp that ends them."""
     with store.transaction(scope) as transaction:
         rows = transaction.select(Selection(state=State.CURRENT))
-        transaction.put(
-            [row._replace(features=row.features[:59] + b"\0" + row.features[60:]) for row in rows]
-        )
+        transaction.put([row._replace(features=row.features[:-4] + b"\xff" * 4) for row in rows])
 
 
 async def test_first_read_brings_that_user_alone_up_to_date_and_keeps_vectors(make_store):
     store, bob = make_store(), Scope("app", "bob").key
     for name in ("ann", "bob"):
         await User(MemoryService(store, embedder=HashEmbedder(dimension=8)), name).add("I keep bees")
-        as_release_1_wrote_them(store, Scope("app", name).key)
+        as_another_analyser_wrote_them(store, Scope("app", name).key)
     before = store.select(ANN, Selection(state=State.CURRENT))
     assert await User(MemoryService(make_store())).found("bees") == ["I keep bees"]
     assert (outdated(store), outdated(store, bob)) == (0, 1)
@@ -75,7 +75,7 @@ async def test_huge_scope_is_served_while_each_read_does_a_step(make_store, monk
     monkeypatch.setattr(cache, "_REANALYSED_IN_A_STEP", 3_000)
     store = make_store()
     await User(MemoryService(store)).add_memory(memories=[entry(f"note n{n}") for n in range(100)])
-    as_release_1_wrote_them(store)
+    as_another_analyser_wrote_them(store)
     ann, left = User(MemoryService(make_store())), [100]
     while left[-1]:
         assert (await ann.found("n7"))[0] == "note n7"

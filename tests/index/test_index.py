@@ -9,7 +9,8 @@ from adk_memory_ext.index.scope_index import ScopeIndex
 from adk_memory_ext.model.digests import key_of
 from adk_memory_ext.model.filter import MemoryFilter, matches
 from adk_memory_ext.model.memory import Memory
-from adk_memory_ext.search.ranking import Query, rank
+from adk_memory_ext.search.query import Query
+from adk_memory_ext.search.ranking import rank
 from tests.search.scopes import NOW, change_of, unit
 
 WORDS = [

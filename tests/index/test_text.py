@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adk_memory_ext.index.analysis import analyzer_for, check_language
 from adk_memory_ext.index.features import features_of
 from adk_memory_ext.index.layout import parse
-from adk_memory_ext.index.passages import PASSAGE_CHARS, passages_of
+from adk_memory_ext.language import PASSAGE_CHARS, passage_spans, passages_of
+from adk_memory_ext.language.dates import periods_in
+from adk_memory_ext.language.terms import analyzer_for, check_language
 from adk_memory_ext.model.errors import ConfigurationError
 from adk_memory_ext.model.memory import Memory
-from adk_memory_ext.search.dates import periods_in
 from tests.search.scopes import NOW, Scope
 
 quickly = settings(derandomize=True, deadline=None, max_examples=150)
@@ -41,7 +41,7 @@ def test_a_text_with_words_is_found_by_itself(text):
 @given(any_text, st.integers(1, 900))
 def test_passages_are_bounded_and_cover_the_text(piece, repeats):
     text = piece * repeats
-    spans = passages_of(text)
+    spans = passage_spans(text)
     assert spans[0][0] == 0 and spans[-1][1] == len(text)
     assert all(end - start <= PASSAGE_CHARS for start, end in spans)
     assert all(a < c <= b for (a, b), (c, _) in pairwise(spans))

@@ -1,48 +1,42 @@
 """The bytes and keys that stores hold. A failure here means that stored data would be misread."""
 
 import json
-import struct
+from datetime import UTC
 from pathlib import Path
 
 import pytest
 
 from adk_memory_ext import Memory
 from adk_memory_ext.backends import State
-from adk_memory_ext.index.analysis import ANALYZER_VERSION
 from adk_memory_ext.index.features import features_of
+from adk_memory_ext.index.layout import parse, stamp
+from adk_memory_ext.index.scope_index import ScopeIndex
+from adk_memory_ext.search.query import Query
+from adk_memory_ext.search.ranking import rank
 from tests.released.keys import KEYS, rows_written
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-HEADER_BYTES = 64
 
 
 def golden(name):
     return json.loads((FIXTURES / name).read_text(encoding="utf-8"))
 
 
-def passages(features):
-    """Each passage's header, terms and labels. Entries come from sets, so their order is not pinned."""
-    [count] = struct.unpack_from("<H", features)
-    entries = [entry for [entry] in struct.iter_unpack("<I", features[count * HEADER_BYTES :])]
-    read = []
-    for start in range(0, count * HEADER_BYTES, HEADER_BYTES):
-        header = features[start : start + HEADER_BYTES]
-        terms, labels = struct.unpack_from("<2H", header, 4)
-        read.append((header.hex(), sorted(entries[:terms]), sorted(entries[terms : terms + labels])))
-        del entries[: terms + labels]
-    assert not entries
-    return read
-
-
-@pytest.mark.parametrize("name", golden("features_1.json") | golden("features_2.json"))
-def test_features_change_only_with_the_analyzer_version(name):
-    file = f"features_{ANALYZER_VERSION}.json"
-    assert (FIXTURES / file).exists(), f"A new ANALYZER_VERSION needs its own tests/fixtures/{file}"
-    case = golden(file)[name]
-    memory = Memory(**case["memory"] | {"categories": tuple(case["memory"].get("categories", ()))})
-    assert passages(features_of(memory, case["language"])) == passages(bytes.fromhex(case["features"])), (
-        "Stored features have changed; raise ANALYZER_VERSION, so that old databases are described again"
-    )
+@pytest.mark.parametrize("file", ["features_1.json", "features_2.json"])
+def test_released_features_serve_until_they_are_made_anew(file):
+    for case in golden(file).values():
+        memory = Memory(**case["memory"] | {"categories": tuple(case["memory"].get("categories", ()))})
+        old, index = bytes.fromhex(case["features"]), ScopeIndex()
+        assert not old.endswith(stamp())
+        index.apply([(1, 7, old, None)])
+        query = Query(memory.text[:200], memory.time, UTC, case["language"], 10)
+        assert [item.key for item in rank(index, query) if not item.standing] == [7]
+        [(before, *_), (after, *_)] = (
+            parse([each])[0] for each in (old, features_of(memory, case["language"]))
+        )
+        assert all(
+            before[name] == after[name] for name in ("time", "expires", "session", "digest", "importance")
+        )
 
 
 @pytest.mark.parametrize(("name", "value"), golden("keys_1.json")["keys"].items())

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from google.adk.memory.memory_entry import MemoryEntry
 
-from ...language import terms_of
+from ...language import LAST_SESSION, terms_of
 from ...model.profile import Profile, choose
-from ...language import LAST_SESSION
 from ...model.results import SearchHit
 from ...search.quotes import GAP, excerpt
 from .quoting import Quote, block, is_standing, quote_fact, quote_hit, shortened, size, today

@@ -11,10 +11,10 @@ from google.adk.memory.memory_entry import MemoryEntry
 from google.genai import types
 
 from ...ingest.text import spoken_text
+from ...language import LAST_SESSION
 from ...model.filter import MemoryFilter
 from ...model.profile import Profile
 from ...model.query import WeightedQuery
-from ...language import LAST_SESSION
 from ...model.results import SearchHit
 from ...service.capabilities import is_extended
 from ..compat import invocation_of

@@ -7,10 +7,10 @@ from typing import Any
 from google.adk.agents.context import Context
 from google.adk.models.llm_request import LlmRequest
 
+from ...language import read_query
 from ...model.errors import InvalidInputError
 from ...model.filter import MemoryFilter, period_of
 from ...model.times import LATEST, parse_moment, to_datetime
-from ...search.dates import sessions_back
 from ..conversation import Conversation
 from ..history import rewound_ids
 from ..recall.quoting import DEFAULT_CHARS, check_options, today
@@ -82,7 +82,7 @@ class LoadMemoryTool(MemoryTool):
         filter = self._narrowed(type, since, until, now.tzinfo or UTC)
         events = conversation.session.events
         # Once this session's first turn is saved, the service would take it for "the last session".
-        hidden = {event.id for event in events} if sessions_back(query) else rewound_ids(events)
+        hidden = {event.id for event in events} if read_query(query).sessions_back else rewound_ids(events)
         filter = replace(filter, exclude_ids={*filter.exclude_ids, *hidden})
         pager = Pager(conversation, filter, self._max_results, self._max_chars)
         quotes, matched, has_more = await pager.page(query, page)
