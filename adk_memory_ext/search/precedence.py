@@ -77,12 +77,11 @@ def framed(c: Candidates, totals: Floats) -> Floats | None:
     """A statement that follows a request to play a role, or the announcement of a text, may not be the user's own."""
     if not len(c.index.frames):
         return None
-    places = (
-        flagged(c.flags, layout.STATES) & np.isin(c.index.sessions[c.rows], c.index.sessions[c.index.frames])
-    ).nonzero()[0]
+    in_session = np.isin(c.index.sessions[c.rows], c.index.sessions[c.index.frames])
+    places = (in_session & flagged(c.flags, layout.STATES)).nonzero()[0]
     change = np.zeros(len(totals))
     change[[at for at in places.tolist() if frame_of(c.index, c.rows.item(at))]] = -_BEHIND
-    return change
+    return change - _BEHIND * (flagged(c.flags, layout.FRAMES) & bool(c.query.asks & Asks.RECALL))
 
 
 def filler(c: Candidates, totals: Floats) -> Floats | None:

@@ -60,7 +60,6 @@ def rank(index: ScopeIndex, query: Query) -> Ranking:
 
 def _matches(evidence: Evidence, query: Query, allowed: Mask) -> Ranking:
     """The best hit's score says how fully the query was matched. The others follow in proportion."""
-    index = evidence.index
     c = Candidates(evidence, allowed, query.limit)
     if not len(c.rows):
         return Ranking()

@@ -22,6 +22,7 @@ _SAME_MATCH, _SAME_MATCH_IF_CHANGED, _NEAR = 0.6, 0.35, 4.0
 # Shorter texts, such as "room 12" and "room 14", are more often a list than a log.
 _SHORTEST_REPEAT = 4
 _MAY_CHANGE = layout.STATES | layout.HAS_NUMBER
+_ONE_SUBJECT = 6  # A turn with more terms may have been found for something else than what has changed.
 _PART = 0.15
 _SHORT_ANSWER = 4
 
@@ -48,7 +49,9 @@ def shortlist(c: Candidates, totals: Floats, limit: int, allowed: Mask) -> list[
         _cover_parts(c, totals, picks, limit)
     if not c.intent.authors:
         _add_later(c, totals, picks, allowed)
-    return sorted(picks, key=lambda pick: -pick.total)[:limit]
+    kept = sorted(picks, key=lambda pick: -pick.total)[:limit]
+    keys = {pick.key for pick in kept}
+    return [pick for pick in kept if all(each.key in keys for each in pick.later)] or kept
 
 
 def question_before(c: Candidates, pick: Pick) -> int | None:
@@ -116,7 +119,7 @@ def _cover_parts(c: Candidates, totals: Floats, picks: list[Pick], limit: int) -
 def _add_later(c: Candidates, totals: Floats, picks: list[Pick], allowed: Mask) -> None:
     """A later statement on the same subject comes along: just above the earlier.
 
-    It goes just below if the query looks back, or if it may have been said in a role.
+    It goes just below if the query looks back, if it may have been said in a role, or if it is beside the point.
     """
     looks_back = c.query.asks & (Asks.FORMER | Asks.FIRST) or c.intent.periods
     told = [pick for pick in picks if pick.place is not None and c.sources[pick.place]]
@@ -133,7 +136,10 @@ def _add_later(c: Candidates, totals: Floats, picks: list[Pick], allowed: Mask) 
             newer = _pick_of(c, totals, picks, row)
             if newer is not pick:
                 floor = max(each.total for each in (pick, *pick.later)) + STEP
-                is_below = looks_back or frame_of(c.index, row)
+                is_aside = c.index.headers["terms"][pick.row] > _ONE_SUBJECT and not (
+                    newer.place is not None and c.strengths[newer.place]
+                )
+                is_below = looks_back or is_aside or frame_of(c.index, row)
                 newer.move("later", max(newer.total, pick.total - STEP if is_below else floor))
                 pick.later.append(newer)
 
