@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 from typing import TYPE_CHECKING
 
 import click
@@ -28,4 +29,7 @@ async def mcp(service: ExtendedMemoryService, app: str, user: str) -> None:
 
     # A bad name, or a database that cannot be read, fails here and not in the model's first call.
     await service.list_memories(app_name=app, user_id=user, limit=1)
+    # An orderly stop would wait for the SDK's thread, which is blocked on stdin. Every write is a transaction.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
     await MemoryServer(ToolHost(service, app_name=app, user_id=user)).run_stdio_async()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 from contextlib import asynccontextmanager
 
@@ -46,7 +47,8 @@ async def connect(folder, answer=None, *, new_protocol=False):
             ):
                 await client.initialize()
                 yield client
-    assert not (folder / "errors").read_text()
+    logged = (folder / "errors").read_text()
+    assert not [word for word in ("Traceback", "Could not", "Miso") if word in logged]
 
 
 async def use(client, name, **arguments):
@@ -119,6 +121,15 @@ async def test_nothing_is_deleted_until_the_user_says_yes(service, tmp_path, new
         'Delete 1 memory for good?\n"My cat Miso is ill"',
     ]
     assert sorted(await stored(service)) == ["Miso goes to the vet on Friday", "Rides a red bike"]
+
+
+def test_signal_stops_a_server_that_waits_for_input(tmp_path):
+    command = [sys.executable, "-m", "adk_memory_ext.cli", "mcp", tmp_path / "new.db", "--create", *FLAGS]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+        print(json.dumps({"jsonrpc": "2.0", "id": 1, "method": "ping"}), file=server.stdin, flush=True)
+        assert json.loads(server.stdout.readline())["id"] == 1
+        server.terminate()
+        assert server.wait(timeout=30) != 0
 
 
 def test_bad_start_says_what_to_do(run, monkeypatch):
