@@ -10,7 +10,9 @@ QUESTION_MARKS = ("?", "？", "؟")
 
 # A long line that stops in mid-sentence was wrapped by an editor.
 _END = re.compile(r"[.!?…؟]++[\"'”’»)]*+(?=\s)|[。！？।]++[」』”）]*+|\n(?!(?<=[^\n]{60}[a-z,]\n)[a-z])")
+_PAUSE = re.compile(r"[,;] | [-–] |[—，、；]")
 _FENCE = "```"
+_LONG_SENTENCE, _SHORTEST_CLAUSE = 70, 20  # In bytes, which hold about as much in any script.
 
 
 def sentences_in(text: str) -> list[tuple[int, int]]:
@@ -27,6 +29,19 @@ def prose_in(text: str) -> list[tuple[int, int]]:
             spans.append((start, end))
         is_code ^= fences % 2 == 1
     return spans
+
+
+def clauses_in(sentence: str) -> list[str]:
+    """The parts of a long sentence between its pauses, none of them a scrap. A short one has none."""
+    if len(sentence.encode(errors="replace")) < _LONG_SENTENCE:
+        return []
+    clauses = [""]
+    for piece in _PAUSE.split(sentence):
+        if len(clauses[-1].encode(errors="replace")) < _SHORTEST_CLAUSE:
+            clauses[-1] += f" {piece}"
+        else:
+            clauses.append(piece)
+    return clauses if len(clauses) > 1 else []
 
 
 def is_question(sentence: str) -> bool:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from .classifier import Kinds, Labels, classify
 from .ngrams import plain_words
-from .sentences import is_question, prose_in
+from .sentences import clauses_in, is_question, prose_in
 
 Voice = Literal["user", "agent", "fact"]
 """Who speaks: the user, an agent, or whoever stored a fact about the user."""
@@ -17,6 +18,7 @@ LASTING = 0.5
 # People put what is theirs before or after what they paste, so the middle of a long text is not read.
 _HEAD_CHARS, _TAIL_CHARS, _HEAD_SENTENCES, _TAIL_SENTENCES = 20_000, 4_000, 60, 10
 _SHORT_TURN = 300
+_MOST_CLAUSES = 8
 _LONGEST_SMALL_TALK = 200
 _FRAMES = 0.7
 _UNSURE, _HEALTH = 0.25, 0.8
@@ -75,11 +77,15 @@ def read_turn(text: str, voice: Voice = "user") -> Reading:
 def read_turns(turns: Sequence[tuple[str, Voice]]) -> list[Reading]:
     """`read_turn` for many, in one pass."""
     spans = [_spans_to_read(text, voice) for text, voice in turns]
-    words = [[plain_words(text[a:b]) for a, b in each] for (text, _), each in zip(turns, spans, strict=True)]
-    labels = iter(classify([sentence for turn in words for sentence in turn]))
-    return [
-        _reading(text, voice, own, [next(labels) for _ in own])
+    # A fact inside a long request is lost among its other words, so the user's clauses are read by themselves too.
+    pieces = [
+        [[text[a:b], *(clauses_in(text[a:b])[:_MOST_CLAUSES] if voice == "user" else ())] for a, b in own]
         for (text, voice), own in zip(turns, spans, strict=True)
+    ]
+    labels = iter(classify([plain_words(piece) for turn in pieces for some in turn for piece in some]))
+    return [
+        _reading(text, voice, own, [_merged(*islice(labels, len(some))) for some in turn])
+        for (text, voice), own, turn in zip(turns, spans, pieces, strict=True)
     ]
 
 
@@ -104,13 +110,26 @@ def _spans_to_read(text: str, voice: Voice) -> list[tuple[int, int]]:
     return spans
 
 
+def _merged(whole: Labels, *clauses: Labels) -> Labels:
+    """A sentence tells what its most telling clause does."""
+    if not clauses:
+        return whole
+    kinds, best = whole.kinds, max(clauses, key=lambda each: each.kinds.fact)
+    fact = _discounted(best.kinds.fact, 2 * len(clauses))
+    if fact <= kinds.fact:
+        return whole
+    health, change = max(kinds.health, best.kinds.health), max(kinds.change, best.kinds.change)
+    kinds = kinds._replace(fact=fact, health=health, change=change)
+    return whole._replace(kinds=kinds, topics=whole.topics + best.topics)
+
+
 def _reading(text: str, voice: Voice, spans: Sequence[tuple[int, int]], labels: Sequence[Labels]) -> Reading:
     if not spans:
         return Reading()
     sentences, is_framed = [], False
     for (start, end), (kinds, guessed, listed, is_small_talk) in zip(spans, labels, strict=True):
         lasting = 1.0 if voice == "fact" else _lasting(kinds, len(spans))
-        frames = voice == "user" and kinds.pasted >= _FRAMES and kinds.fact < LASTING
+        frames = voice == "user" and kinds.pasted >= _FRAMES and (kinds.fact < LASTING or kinds.pasted >= _PRIVATE)
         is_framed |= frames
         is_small_talk = is_small_talk or not any(map(str.isalnum, text[start:end]))
         if voice == "agent" or (voice == "user" and (is_framed or is_small_talk)):
@@ -150,8 +169,11 @@ def _reading(text: str, voice: Voice, spans: Sequence[tuple[int, int]], labels: 
 def _lasting(kinds: Kinds, sentences: int) -> float:
     """A turn of many sentences gives chance many tries, so each has to be surer. A miss on health costs most."""
     chance = max(kinds.fact * (1 - kinds.recall * (kinds.recall > kinds.fact)), kinds.standing, 0.001)
-    tries = 0.5 if kinds.health >= _HEALTH else sentences**0.75
-    return float(chance / (chance + (1 - chance) * tries))
+    return _discounted(chance, 0.5 if kinds.health >= _HEALTH else sentences**0.75)
+
+
+def _discounted(chance: float, tries: float) -> float:
+    return chance / (chance + (1 - chance) * tries)
 
 
 def _answer(labels: Sequence[Labels]) -> Literal["yes", "no"] | None:
