@@ -69,7 +69,7 @@ class SessionDatabase:
         return [each for each in stamped([*merged, *others], state) if each.invocation_id != _ELSEWHERE]
 
     async def _state(self, key: SessionKey) -> dict[str, Any]:
-        state = {}
+        state: dict[str, Any] = {}
         for prefix, source in (
             ("app:", "app_states WHERE app_name = :app_name"),
             ("user:", "user_states WHERE app_name = :app_name AND user_id = :user_id"),

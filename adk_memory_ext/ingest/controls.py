@@ -74,7 +74,7 @@ def controls_of(events: Sequence[Event], state: State | None = None) -> list[Con
     current, found = controls_in(values), []
     for place, event in enumerate(events):
         held = current
-        if change := changes.get(place):
+        if change := changes.get(place, {}):
             values |= change
             current = controls_in(values)
             # A message comes with its state. An agent's event may have been made before its change, or after.
@@ -151,15 +151,15 @@ def _answers(event: Event, before: Event) -> bool:
 def _changes(events: Sequence[Event], state: State) -> dict[int, dict[str, Any]]:
     """What changes at each place among the events, in order: by an event, by a note, or by another session."""
     own: dict[int, dict[str, Any]] = {}
-    seen = []
+    seen: list[Any] = []
+    spoken = 0  # The place of the last event that has content.
     for place, event in enumerate(events):
+        spoken = place if event.content else spoken
         if delta := event.actions.state_delta:
             seen = delta.get(SEEN_KEY, seen)
             if change := {key: delta[key] for key in KEYS & delta.keys()}:
                 # What a before-agent callback sets holds for the message that it has just been shown.
-                at = (
-                    place - 1 if place and not event.content and _answers(event, events[place - 1]) else place
-                )
+                at = spoken if _answers(event, events[spoken]) else place
                 own[at] = own.get(at, {}) | change
     seen = state.get(SEEN_KEY, seen) or []
     if not own and not seen:
