@@ -92,7 +92,7 @@ class Database(Dispatcher):
             if not (self._transactions_bring_settings and self._is_claimed()):
                 self._claim_analyzer()
                 if not self._is_claimed():
-                    # An older release that starts from now on says to upgrade. One that is running goes on.
+                    # An older release, which would misread the new features, then says to upgrade.
                     self._set_analyzer(FEATURES_FORMAT, self.language)
             with self.store.transaction(scope) as transaction:
                 if (settings := transaction.settings()) is not None:

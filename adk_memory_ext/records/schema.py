@@ -82,7 +82,8 @@ def _field(name: str, info: FieldInfo, outer: tuple[type, ...], *, converted: bo
         and issubclass(inner, BaseModel)
         and not (inner in outer or inner.__pydantic_root_model__)
     ):
-        return replace(field, type="dict", fields=fields_of_model(inner, outer))
+        has_own_form = field.converted or bool(inner.__pydantic_decorators__.model_serializers)
+        return replace(field, type="dict", fields=fields_of_model(inner, outer), converted=has_own_form)
     return field
 
 
@@ -214,7 +215,7 @@ def _object_schema(fields: Sequence[Field], *, with_patterns: bool) -> core_sche
             field.name: core_schema.typed_dict_field(
                 _value_schema(field, with_patterns=with_patterns),
                 required=field.required,
-                validation_alias=[[field.alias or field.name], [field.name]],
+                validation_alias=[[key] for key in (field.alias or field.name, field.name)],
             )
             for field in fields
         }
@@ -227,7 +228,7 @@ def _value_schema(field: Field, *, with_patterns: bool) -> Any:
     if field.type not in (*KINDS, "list", "dict", "any"):
         raise ValueError("the type is unknown")
     if field.converted:  # Its stored form may be anything, but what is added up must be a number.
-        return core_schema.nullable_schema({"type": "decimal" if field.kind == "number" else "any"})  # type: ignore[arg-type]
+        return core_schema.nullable_schema({"type": "decimal" if field.kind == "number" else "any"})
     if field.choices:
         schema = core_schema.literal_schema(list(field.choices))
     elif field.fields:

@@ -2,13 +2,26 @@
 
 import json
 import math
-from datetime import date
+import re
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
+from uuid import UUID
 
 import pytest
-from pydantic import BaseModel, BeforeValidator, Field, PlainSerializer
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    HttpUrl,
+    PastDate,
+    PlainSerializer,
+    PositiveInt,
+    model_serializer,
+    model_validator,
+)
 
 from adk_memory_ext import BackendError, InMemoryMemoryService, InvalidInputError, RecordType, Verdict
 from adk_memory_ext.records.query import RecordQuery
@@ -213,8 +226,8 @@ async def test_field_with_a_stored_form_of_its_own_is_readable():
 
 async def test_new_time_alone_moves_the_date(make_any):
     service = make_any()
-    for time in ("2025-03-01", "2025-01-05", None):
-        assert await expenses.record(service, Expense(amount=1), id="A", time=time, **SCOPE)
+    for day in ("2025-03-01", "2025-01-05", None):
+        assert await expenses.record(service, Expense(amount=1), id="A", time=day, **SCOPE)
     await service.close()
     assert [each.time.date() for each in (await expenses.query(service, **SCOPE)).records] == [
         date(2025, 1, 5)
@@ -352,3 +365,48 @@ def test_schema_is_short_and_anything_else_is_no_schema():
 async def test_words_of_a_schema_are_not_a_records_topic():
     await with_orders(service := InMemoryMemoryService())
     assert await service.preview_forget(**SCOPE, topic="gold") == []
+
+
+class Price(BaseModel):
+    cents: int
+
+    @model_serializer
+    def write(self):
+        return f"{self.cents}c"
+
+    @model_validator(mode="before")
+    @classmethod
+    def read(cls, value):
+        return {"cents": value.removesuffix("c")} if isinstance(value, str) else value
+
+
+class Everything(BaseModel):
+    price: Price = Price(cents=5)
+    inner: "Everything | None" = None
+    banks: list[Bank] = [Bank()]
+    either: Bank | Price = Bank()
+    pair: tuple[int, str] = (1, "a")
+    labels: set[str] = {"a"}
+    extra: dict[str, Any] = {"a": None}
+    anything: Any = None
+    blob: bytes = b"a"
+    wait: timedelta = timedelta(days=1)
+    clock: time = time(9)
+    at: AwareDatetime = datetime(2025, 1, 1, tzinfo=UTC)
+    born: PastDate = date(1990, 1, 1)
+    when: date | datetime = date(1990, 1, 1)
+    link: HttpUrl = HttpUrl("https://example.com")
+    uuid: UUID = UUID(int=1)
+    count: PositiveInt | None = 10**30
+    share: float = Field(0.1, ge=0.1, le=math.inf)
+    mixed: int | str = 3
+    listed: Literal["all", 1] | None = 1
+    loose: Tier | str = "other"
+    code: str = Field("ab", pattern=re.compile("(?=a)ab"))
+
+
+async def test_every_value_that_a_model_writes_is_readable():
+    value = Everything(inner=Everything())
+    found = await record_all(service := InMemoryMemoryService(), RecordType("all", Everything), value)
+    assert ([each.value for each in found.records], found.unreadable) == ([value], 0)
+    assert (await record_types(service, APP, USER))["all"].fields == fields_of_model(Everything)

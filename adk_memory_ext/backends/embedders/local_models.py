@@ -98,7 +98,9 @@ def _in_windows(model: Model, tokenizer: Any) -> Model:
         cuts = [offsets[len(offsets) * n // count][0] for n in range(1, count)]
         return [text[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
 
-    return lambda texts, are_queries: [np.mean([*model(pieces(text), are_queries)], axis=0) for text in texts]
+    return lambda texts, are_queries: [
+        np.array([*model(pieces(text), are_queries)]).mean(axis=0) for text in texts
+    ]
 
 
 def _embed(model: Any, texts: Sequence[str], are_queries: bool) -> list[Vector]:
