@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice, pairwise, takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from .credential_words import LONGEST_PIECE, Label, Piece, is_unspaced, labels_in, pieces, words
@@ -29,8 +29,11 @@ class Found(NamedTuple):
 
 def labelled(text: str) -> Iterator[Found]:
     """The values that stand beside a label."""
-    for label, following in pairwise([*labels_in(text), Label(len(text), 0, "")]):
-        if not _is_topic(text, label, 1):
+    labels, last = labels_in(text), Label(len(text) + _REACH, 0, "")
+    for label, following, third in zip(labels, [*labels[1:], last], [*labels[2:], last, last], strict=False):
+        # A run of nothing but labels has no value before its end, and would be read again from each.
+        is_in_run = following.start - label.end <= 2 and third.start - following.end <= 2
+        if not is_in_run and not _is_topic(text, label, 1):
             yield from _assigned(text, label) or _told(text, label, following.start) or _named(text, label)
 
 

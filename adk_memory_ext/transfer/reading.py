@@ -65,12 +65,12 @@ def _events(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str, Any]]:
     try:
         for number, text in lines:
             parser.send(text.encode(errors="replace"))
-            yield from ((number, *each) for each in [("read", len(text)), *events])
+            yield from ((number, event, value) for event, value in [("read", len(text)), *events])
             events.clear()
         cause = "the file ends inside it; it may be cut short"
         if number:
             parser.close()
-        yield from ((number, *each) for each in events)
+        yield from ((number, event, value) for event, value in events)
     except (ijson.JSONError, json.JSONDecodeError):  # Their messages quote the file.
         raise InvalidInputError(f"line {number}: {cause}") from None
     finally:
