@@ -215,7 +215,7 @@ def _object_schema(fields: Sequence[Field], *, with_patterns: bool) -> core_sche
             field.name: core_schema.typed_dict_field(
                 _value_schema(field, with_patterns=with_patterns),
                 required=field.required,
-                validation_alias=[[key] for key in (field.alias or field.name, field.name)],
+                validation_alias=[[field.alias or field.name], [field.name]],  # type: ignore[arg-type]
             )
             for field in fields
         }
