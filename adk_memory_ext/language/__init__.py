@@ -6,6 +6,7 @@
 from .blobs import PLACEHOLDER, without_blobs
 from .dates import Period, mentions_of
 from .passages import PASSAGE_CHARS, passage_spans, passages_of, read_passage
+from .privacy import is_bare_request
 from .queries import LAST_SESSION, Asks, QueryReading, read_query
 from .sentences import is_question, sentences_in
 from .tables import digest
@@ -27,6 +28,7 @@ __all__ = [
     "check_language",
     "digest",
     "fold",
+    "is_bare_request",
     "is_question",
     "mentions_of",
     "passage_spans",

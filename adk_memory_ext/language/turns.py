@@ -129,7 +129,9 @@ def _reading(text: str, voice: Voice, spans: Sequence[tuple[int, int]], labels: 
     sentences, is_framed = [], False
     for (start, end), (kinds, guessed, listed, is_small_talk) in zip(spans, labels, strict=True):
         lasting = 1.0 if voice == "fact" else _lasting(kinds, len(spans))
-        frames = voice == "user" and kinds.pasted >= _FRAMES and (kinds.fact < LASTING or kinds.pasted >= _PRIVATE)
+        frames = (
+            voice == "user" and kinds.pasted >= _FRAMES and (kinds.fact < LASTING or kinds.pasted >= _PRIVATE)
+        )
         is_framed |= frames
         is_small_talk = is_small_talk or not any(map(str.isalnum, text[start:end]))
         if voice == "agent" or (voice == "user" and (is_framed or is_small_talk)):
@@ -160,7 +162,11 @@ def _reading(text: str, voice: Voice, spans: Sequence[tuple[int, int]], labels: 
     is_request = bool(told) and all(each.is_question or kinds.request >= 0.5 for each, kinds in told)
     return Reading(
         tuple(sentences),
-        is_private=voice == "user" and any(kinds.private >= _PRIVATE for _, kinds in told[:own] + told[-1:]),
+        is_private=voice == "user"
+        and any(
+            kinds.private >= _PRIVATE and _is_varied(text[each.start : each.end])
+            for each, kinds in told[:own] + told[-1:]
+        ),
         is_request=is_request,
         recalls=is_request and all(kinds.recall >= 0.5 > each.lasting for each, kinds in told),
     )
@@ -174,6 +180,12 @@ def _lasting(kinds: Kinds, sentences: int) -> float:
 
 def _discounted(chance: float, tries: float) -> float:
     return chance / (chance + (1 - chance) * tries)
+
+
+def _is_varied(sentence: str) -> bool:
+    """A word that is repeated many times, as in a log, makes the classifier sure of anything."""
+    words = sentence.split()
+    return 2 * len(set(words)) > len(words)
 
 
 def _answer(labels: Sequence[Labels]) -> Literal["yes", "no"] | None:

@@ -16,7 +16,9 @@ from ..ingest.secrets import Masker
 from ..ledger import destroying, versions, writing
 from ..ledger.codec import decode
 from ..ledger.database import Database
-from ..ledger.decisions import amended
+from ..ledger.decisions import Trace, amended
+from ..ledger.ledger import trace_in
+from ..ledger.off_record import kept_out
 from ..ledger.receipt import Receipt
 from ..model.digests import key_of
 from ..model.errors import InvalidInputError, MemoryNotFoundError
@@ -69,6 +71,11 @@ class WritePath:
             whole = read_events(events, with_tool_results=self._config.store_tool_results)
             digests = self._database.store.digests(scope.key, key_of(session_id)) if session_id else {}
             turns, rewound, _, private = writing.unseen(whole, digests)
+            # A session in which nothing was kept out or destroyed has no request that is still in force.
+            may_be_covered = not session_id or 0 in digests.values()
+            traces = partial(self._markers_in, scope) if may_be_covered else lambda _: ()
+            covered, markers = kept_out(events, whole.turns, turns, session_id, traces, now)
+            turns = [turn for turn in turns if turn.id not in covered]
             drafts = draft_turns(turns, fields, now=now, read_pdfs=self._config.store_pdf_text)
             if self._masker:
                 stored = partial(self._turns_of, scope, session_id if digests else None)
@@ -77,7 +84,7 @@ class WritePath:
                 drafts,
                 whole,
                 [each.memory for each in draft_turns(rewound, fields, now=now)],
-                [each.memory for each in draft_turns(private, fields, now=now)],
+                [each.memory for each in draft_turns(private, fields, now=now)] + markers,
             )
 
         return await self._write(scope, session_id, prepare)
@@ -138,6 +145,10 @@ class WritePath:
         """Waits briefly for a commit's vectors. The rest follow in the background."""
         if self._vectors:
             await self._vectors.try_catch_up(scope, seconds=WAIT_SECONDS)
+
+    def _markers_in(self, scope: Scope, session: int) -> list[Trace]:
+        rows = self._database.store.select(scope.key, Selection(session=session, state=State.GONE))
+        return [trace_in(row, self._config.now()) for row in rows]
 
     def _turns_of(self, scope: Scope, session_id: str | None) -> list[Memory]:
         if not session_id:

@@ -12,6 +12,7 @@ from pydantic import AliasChoices, AliasPath, Field
 
 from ..ingest.drafts import Draft, draft_turns, turn_fields
 from ..ingest.events import read_events
+from ..ingest.off_record import covers, log_kept_out
 from ..model.errors import InvalidInputError
 from .fields import ROLES, Fields, Name, Time
 
@@ -71,9 +72,11 @@ def read_turns(values: dict[str, Any], zone: tzinfo, now: float) -> tuple[str | 
         events.append(
             Event(id=name, invocation_id=invocation_id, author=author, timestamp=time, content=content)
         )
-    return chat.account, draft_turns(
-        read_events(events).turns, turn_fields(session_id, None, now=now), now=now
-    )
+    turns = read_events(events).turns
+    covered = covers(turns, {turn.id for turn in turns})
+    kept = [turn for turn in turns if not covered[turn.id]]
+    log_kept_out(len(turns) - len(kept))
+    return chat.account, draft_turns(kept, turn_fields(session_id, None, now=now), now=now)
 
 
 def _kept_branch(chat: _Chat) -> list[tuple[str, _Message]]:

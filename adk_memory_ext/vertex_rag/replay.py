@@ -85,6 +85,9 @@ class Replay:
             *(each for each in self._rewinds.values() if session in (NO_SESSION, each.session)),
         ]
 
+    def traces_in(self, session: int) -> list[Trace]:
+        return [each for each in self._traces() if each.session == session]
+
     def pending(self) -> int:
         """How much is waiting to be destroyed or marked. It grows when a change ends a memory."""
         return sum(map(len, self.ended.values())) + len(self.new_markers)

@@ -153,7 +153,15 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
 
         if private := [each.memory for each in await draft(transcript.private)]:
             await self._change(tenant, TenantReader.read_files, lambda writer: writer.bar(private))
-        turns = transcript.turns
+        if turns := transcript.turns:
+            bar = partial(
+                TenantWriter.off_record,
+                events=events,
+                transcript=transcript,
+                session_id=fields.get("session_id"),
+            )
+            covered = await self._change(tenant, TenantReader.read_files, bar)
+            turns = [turn for turn in turns if turn.id not in covered]
         if any(turn.attachments for turn in turns):
             # A session is sent again at every turn, and its files need only be read once.
             new = {each.memory.id for each in await self._unseen(tenant, await draft(_without_files(turns)))}

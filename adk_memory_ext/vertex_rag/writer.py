@@ -3,10 +3,14 @@
 import logging
 from collections.abc import Collection, Iterable, Sequence
 
+from google.adk.events.event import Event
+
 from ..ingest.drafts import Draft
 from ..ingest.events import Transcript
 from ..ledger.decisions import optional_key
+from ..ledger.off_record import kept_out
 from ..ledger.receipt import Receipt
+from ..ledger.writing import unseen
 from ..model.errors import BackendError
 from ..model.memory import Memory
 from . import batches
@@ -73,6 +77,16 @@ class TenantWriter:
         if replay.pending() > pending:
             self._mark_and_purge(replay)
         return written + self.add([draft for draft in drafts if draft.memory.id not in before])
+
+    def off_record(self, events: Sequence[Event], transcript: Transcript, session_id: str | None) -> set[str]:
+        """Bars the new turns that the user asked not to be remembered, and returns their ids."""
+        replay = self._replay()
+        digests = {each.key: each.sent for each in replay.traces_in(optional_key(session_id))}
+        new = unseen(transcript, digests).turns
+        covered, markers = kept_out(events, transcript.turns, new, session_id, replay.traces_in, self._now)
+        if markers:
+            self.bar(markers)
+        return covered
 
     def bar(self, turns: Sequence[Memory]) -> None:
         """Keeps out for good those of `turns` that are not stored."""

@@ -5,6 +5,7 @@ import threading
 import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from cachetools import LRUCache
 from google.adk.agents.context import Context
@@ -14,6 +15,7 @@ from google.genai import errors
 
 from ...ingest.controls import may_save, newly_seen, stamped
 from ...ingest.events import without_requests
+from ...ingest.off_record import covered_events, log_kept_out
 from ...ingest.secrets import Masker
 from ...model.errors import InvalidInputError
 from ...runtime import backlog
@@ -28,6 +30,7 @@ from .outgoing import EventFilter, Redact, as_conversation, is_wanted, stand_in,
 
 logger = logging.getLogger(__name__)
 
+_READ_ON_THE_LOOP = 16  # So few events are read in less time than a thread takes to start on them.
 _RECENT = 1_024  # A session that has dropped out is only sent whole once more.
 
 
@@ -51,6 +54,7 @@ class Sender:
         # This is not kept in session state, because a callback that changes state makes the runner yield
         # one more "final response", with no content. A session that is not known here is sent whole.
         self._sent = PerProcess(RecentSets)
+        self._kept_out = PerProcess(RecentSets)
 
     async def send_run(
         self, conversation: Conversation, events: list[Event], context: Context | None
@@ -129,6 +133,12 @@ class Sender:
         rewound = rewound_ids(events)
         # Ours mark a rewound turn so that it stays gone. Others might store it.
         unsaved = frozenset() if ours else rewound
+        logged = self._kept_out.get().of(service, *conversation.key)
+        find = partial(covered_events, session, {event.id for event in events})
+        covered = await in_thread(find) if len(events) > _READ_ON_THE_LOOP else find()
+        log_kept_out(sum(event.id in covered and event.id not in logged for event in events))
+        logged |= covered
+        unsaved |= covered
         batch = []
         for event in events:
             prepared = None

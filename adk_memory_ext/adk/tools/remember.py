@@ -8,10 +8,12 @@ from google.genai import types
 
 from ...ingest.drafts import checked_text
 from ...ingest.metadata import REMEMBERED_IN
+from ...ingest.off_record import covered_events, log_kept_out
 from ...model.errors import InvalidInputError
 from ...model.scope import SharedScope, check_name
 from ...service.base import ExtendedMemoryService
 from ...service.capabilities import is_extended
+from ..compat import events_of
 from ..conversation import Conversation, origin_of
 from ..recall.preload import drop_recalled
 from .base import MemoryTool, checked_writable, holder_of
@@ -59,6 +61,10 @@ class RememberTool(MemoryTool):
         if importance is not None and not 1 <= importance <= 5:
             raise InvalidInputError("importance is out of range; pass a whole number from 1 to 5")
         conversation = Conversation.of(context)
+        events = events_of(conversation.invocation)
+        if events and covered_events(events, {events[-1].id}):
+            log_kept_out(1)
+            return {"error": "it was not stored: the user asked that this exchange not be remembered"}
         app_name, origin = conversation.session.app_name, origin_of(context)
         if self._shared:
             del origin["session_id"]  # Other users will read this entry.

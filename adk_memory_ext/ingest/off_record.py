@@ -1,0 +1,92 @@
+"""Which turns the user asked not to be remembered. Each verdict is a guess, so none destroys anything."""
+
+import logging
+import threading
+from bisect import bisect_right
+from collections.abc import Collection, Sequence
+from enum import IntEnum
+
+from cachetools import LRUCache
+from google.adk.events.event import Event
+
+from ..language import is_bare_request, read_turns
+from ..runtime.process import PerProcess
+from .events import Turn, read_events
+
+logger = logging.getLogger(__name__)
+
+_VERDICTS = 20_000
+_EVENTS_BACK = 6  # Of the user's own, which include changes of state. Two messages are all that is needed.
+
+
+class Cover(IntEnum):
+    """What is off the record in an exchange, which is a turn of the user's and the replies to it."""
+
+    NOTHING = 0
+    EXCHANGE = 1
+    NEXT_TOO = 2
+
+
+def covers(turns: Sequence[Turn], wanted: Collection[str], before: Cover = Cover.NOTHING) -> dict[str, Cover]:
+    """The cover of each `wanted` turn. Only their exchanges, and the ones just before, are read.
+
+    Args:
+        before: The cover of the exchange that was under way when `turns` begin.
+    """
+    said = [at for at, turn in enumerate(turns) if turn.role == "user"]
+    exchanges = {turn.id: bisect_right(said, at) - 1 for at, turn in enumerate(turns) if turn.id in wanted}
+    read = [*{number - back for number in exchanges.values() for back in (0, 1) if number >= back}]
+    asked = dict(zip(read, _verdicts.get().of([turns[said[each]].text for each in read]), strict=True))
+    asked[-1] = before
+    return {
+        name: asked[number] or Cover(asked.get(number - 1) == Cover.NEXT_TOO)
+        for name, number in exchanges.items()
+    }
+
+
+def covered_events(session: Sequence[Event], wanted: Collection[str]) -> set[str]:
+    """Those of a session's `wanted` events that are off the record. Its earlier ones are not read."""
+    first = next((at for at, event in enumerate(session) if event.id in wanted), len(session))
+    own = [at for at, event in enumerate(session) if event.author == "user" or event.input_transcription]
+    start = max(bisect_right(own, first) - _EVENTS_BACK, 0)
+    if any(session[at].actions.rewind_before_invocation_id for at in own[start:]):
+        start = 0
+    turns = read_events([session[at] for at in own[start:]]).turns
+    # What is left of a turn that also asked to forget something has a longer id, but the same time.
+    names = {(turn.invocation_id, turn.time): turn.id for turn in turns}
+    ids, opener, openers = {turn.id for turn in turns}, None, {}
+    for event in session[own[start] if own else 0 :]:
+        if event.id in ids:
+            opener = event.id
+        elif event.author == "user" and event.content:
+            opener = names.get((event.invocation_id, event.timestamp), opener)
+        if opener and event.id in wanted:
+            openers[event.id] = opener
+    found = covers(turns, set(openers.values()))
+    return {name for name, opener in openers.items() if found.get(opener)}
+
+
+def log_kept_out(count: int) -> None:
+    if count:
+        logger.warning("%d events were not stored, as the user asked that they not be remembered", count)
+
+
+class _Verdicts:
+    """What each text asks for, under its hash. A turn is judged by the tools, the sender and the service."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._known: LRUCache[int, Cover] = LRUCache(_VERDICTS)
+
+    def of(self, texts: Sequence[str]) -> list[Cover]:
+        with self._lock:
+            found = {text: known for text in texts if (known := self._known.get(hash(text))) is not None}
+        new = [*{*texts} - found.keys()]
+        for text, reading in zip(new, read_turns([(text, "user") for text in new]), strict=True):
+            found[text] = Cover(reading.is_private and 1 + is_bare_request(text))
+        with self._lock:
+            self._known.update((hash(text), found[text]) for text in new)
+        return [found[text] for text in texts]
+
+
+_verdicts = PerProcess(_Verdicts)
