@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -20,7 +20,7 @@ from ..ingest.drafts import draft_entries
 from ..ingest.secrets import masked_query
 from ..ingest.text import spoken_text
 from ..model.errors import ConfigurationError, InvalidInputError
-from ..model.filter import MemoryFilter, matches
+from ..model.filter import MemoryFilter, is_seen_from, matches
 from ..model.memory import Memory
 from ..model.query import Hits
 from ..model.results import SearchHit
@@ -43,7 +43,8 @@ def outermost(context: Context) -> Context:
 
 def origin_of(context: Context) -> dict[str, str]:
     """The metadata that ties a written memory to its session, so that erasing the session reaches it."""
-    origin = {"source": "tool", "session_id": outermost(context).session.id}
+    conversation = Conversation.of(context)
+    origin = {"source": "tool", "session_id": conversation.session.id, **conversation.controls.metadata}
     agent = invocation_of(context).agent
     return {**origin, "agent": agent.name} if agent else origin
 
@@ -71,6 +72,16 @@ class Conversation:
         """The mode, the namespace and the speaker that hold now."""
         return controls_in(self.session.state)
 
+    def narrowed(self, filter: MemoryFilter) -> MemoryFilter:
+        """A filter for what this conversation sees, as its speaker asks."""
+        _, namespace, speaker = self.controls
+        if not namespace and not speaker:
+            return filter
+        return replace(filter, seen_from=namespace or filter.seen_from, asked_by=speaker)
+
+    def sees(self, entry: MemoryEntry) -> bool:
+        return is_seen_from(self.controls.namespace, entry.custom_metadata.get("namespace"))
+
     @property
     def service(self) -> BaseMemoryService:
         if self.invocation.memory_service is None:
@@ -90,6 +101,7 @@ class Conversation:
     async def search(self, query: str, *, limit: int | None, filter: MemoryFilter) -> list[SearchHit]:
         """Other services have no scores, which are then 0, and are filtered after their own limit."""
         service, app_name, user_id = self.service, self.session.app_name, self.session.user_id
+        filter = self.narrowed(filter)
         if not is_extended(service) or service.masks_credentials:
             query = masked_query(checked_query(query))
         if is_extended(service):

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from ..model.errors import MemoryServiceError
 
@@ -20,6 +21,11 @@ def safe_message(error: BaseException) -> str:
 
 def report(action: str, error: BaseException) -> None:
     logger.error("Could not %s: %s", action, safe_message(error))
+
+
+@cache
+def warn_once(message: str) -> None:
+    logger.warning(message)
 
 
 @contextmanager

@@ -12,6 +12,10 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from google.adk.events.event import Event
 
+from ..model import limits
+from ..model.memory import SPEAKER
+from .text import clean
+
 logger = logging.getLogger(__name__)
 
 Mode = Literal["on", "read_only", "off"]
@@ -48,6 +52,13 @@ class Controls(NamedTuple):
     def recalls(self) -> bool:
         return self.mode != "off"
 
+    @property
+    def metadata(self) -> dict[str, str]:
+        """What is saved under these values carries them."""
+        return {
+            key: value for key, value in (("namespace", self.namespace), (SPEAKER, self.speaker)) if value
+        }
+
 
 def controls_in(state: State) -> Controls:
     """What a state says. A key that is None is not set."""
@@ -58,7 +69,11 @@ def controls_in(state: State) -> Controls:
     if mode is not None and mode not in get_args(Mode):
         logger.warning('memory_mode is unknown, so memory is off; set it to "on", "read_only" or "off"')
         mode = "off"
-    return Controls(mode or "on", str(namespace) if namespace else None, str(speaker) if speaker else None)
+    path, name = ("" if value is None else clean(str(value)).strip() for value in (namespace, speaker))
+    if max(len(path), len(name)) > limits.ID_CHARS:
+        logger.warning("memory_namespace or memory_speaker is too long, so memory is off; shorten it")
+        mode, path, name = "off", path[: limits.ID_CHARS], name[: limits.ID_CHARS]
+    return Controls(mode or "on", "/".join(filter(None, path.split("/"))) or None, name or None)
 
 
 def controls_of(events: Sequence[Event], state: State | None = None) -> list[Controls]:

@@ -9,7 +9,7 @@ from google.adk.memory.memory_entry import MemoryEntry
 
 from ..model import limits
 from ..model.errors import InvalidInputError
-from ..model.memory import Memory, memory_with
+from ..model.memory import Memory, memory_with, speaker_in
 from ..model.scope import check_name
 from ..model.times import EARLIEST, LATEST, parse_moment
 from .attachments import attachments_of, with_attachments
@@ -138,8 +138,9 @@ def _draft_entry(
     made_at = parse_moment(MADE_AT, waited) if waited else None
     if made_at is not None:
         now, said = made_at, None if said == made_at else said  # The call's time is not one that it gave.
+    filed = fields.get("namespace"), fields.get("key"), *filter(None, [speaker_in(fields["metadata"])])
     memory = Memory(
-        id=name or content_id(text, author, said, fields.get("namespace"), fields.get("key")),
+        id=name or content_id(text, author, said, *filed),
         identity="id" if name else "content",
         text=text,
         time=now if said is None else said,

@@ -17,6 +17,8 @@ def to_entry(memory: Memory, *, text: str | None = None, shared: str | None = No
     metadata: dict[str, Any] = {"kind": memory.kind, "source": memory.source}
     if memory.session_id is not None:
         metadata["session_id"] = memory.session_id
+    if memory.namespace is not None:
+        metadata["namespace"] = memory.namespace
     if memory.expires_at is not None:
         metadata["expire_time"] = to_iso(memory.expires_at)
     metadata.update(memory.metadata)

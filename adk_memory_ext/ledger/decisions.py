@@ -91,8 +91,12 @@ def digest_of(memory: Memory) -> int:
 
 
 def key_family(memory: Memory) -> int | None:
-    """The family that all the values of one `key` in one namespace share."""
-    return None if memory.key is None else digest("key", memory.namespace or "", memory.key)
+    """The family that all the values of one `key` share, in one namespace and from one speaker."""
+    return None if memory.key is None else digest("key", *_filed_under(memory))
+
+
+def _filed_under(memory: Memory) -> tuple[str, ...]:
+    return memory.namespace or "", memory.key or "", *filter(None, [memory.speaker])
 
 
 def family_of(draft: Draft) -> int | None:
@@ -210,9 +214,7 @@ def named_by_content(draft: Draft, is_known: Callable[[Draft], object]) -> Draft
 
 
 def id_from_content(memory: Memory, *, dated: bool) -> str:
-    return content_id(
-        memory.text, memory.author, memory.time if dated else None, memory.namespace, memory.key
-    )
+    return content_id(memory.text, memory.author, memory.time if dated else None, *_filed_under(memory))
 
 
 def said_anew(entry: Memory, head: Memory | None, head_sent: int) -> Memory | None:

@@ -132,11 +132,11 @@ def rewind(ledger: Ledger, session_id: str | None, transcript: Transcript, rewou
         targets = {key_of(each.invocation_id) for each in rewinds}
         runs = {*targets, *(turn.invocation for turn in taken)}
         runs |= {key_of(run) for each in rewinds for run in each.runs}
-        for key in [
-            row.key for row in rows if holds_memory(row) and was_remembered_in(decode(row.body), runs)
-        ]:
-            if (row := ledger.row(key)) and holds_memory(row):  # The one before may have made it current.
-                destroy_version(ledger, row)
+        remembered = [row for row in rows if holds_memory(row) and was_remembered_in(decode(row.body), runs)]
+        for row in remembered:  # Only these versions go, as a corrected fact shares its id with earlier ones.
+            ledger.put(marker_for(row))
+            ledger.destroyed = True
+        _reinstate(ledger, remembered)
         applied |= {key_of(each.id) for each in rewinds}
         note |= {"rewinds": sorted(applied), "rewound": sorted({*note.get("rewound", ()), *targets})}
         ledger.set_note(session_note(session_id), note)

@@ -12,6 +12,8 @@ from .memory import KIND_ALIASES, Kind, Memory, Source
 from .times import EARLIEST, LATEST, parse_moment
 
 _FIELDS = ("kind", "source", "type", "session_id", "agent")
+IN_NAMESPACE = "namespace"
+"""The label of every memory that has one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +24,8 @@ class MemoryFilter:
         kind: "fact" is another name for "semantic".
         agent: The agent that said a turn or, for a user's turn, the one that answered it.
         namespace: A path. It matches itself and everything below it, by whole segments.
+        seen_from: As `namespace`, but memories that have none match too.
+        asked_by: The speaker whom "I" means. Their memories lead, and nobody's are left out.
         since: The earliest time that matches.
         until: The first time that no longer matches.
         metadata: Keys of `custom_metadata`, and the JSON values that they must equal.
@@ -35,6 +39,8 @@ class MemoryFilter:
     session_id: str | Collection[str] | None = None
     agent: str | Collection[str] | None = None
     namespace: str | None = None
+    seen_from: str | None = None
+    asked_by: str | None = None
     min_importance: int = 1
     since: datetime | str | None = None
     until: datetime | str | None = None
@@ -50,6 +56,10 @@ class MemoryFilter:
                 raise InvalidInputError(f"filter {name} is unknown; pass one of {', '.join(allowed)}")
         if self.min_importance not in range(1, 6):
             raise InvalidInputError("filter min_importance is not a whole number from 1 to 5; pass one")
+        if self.seen_from is not None:
+            object.__setattr__(self, "seen_from", parse_namespace(self.seen_from))
+        if not isinstance(self.asked_by, str | None):
+            raise InvalidInputError("filter asked_by is not text; pass a speaker's name")
         object.__setattr__(self, "exclude_ids", frozenset(_values("exclude_ids", self.exclude_ids)))
         _ = self._period, self._label_groups  # Bad values fail here, not in a later search.
 
@@ -99,7 +109,7 @@ def labels_of(memory: Memory) -> list[str]:
         labels += [f"categories={category}" for category in memory.categories]
     if memory.namespace:
         segments = memory.namespace.split("/")
-        labels += [f"namespace={'/'.join(segments[: n + 1])}" for n in range(len(segments))]
+        labels += [IN_NAMESPACE, *(f"namespace={'/'.join(segments[: n + 1])}" for n in range(len(segments)))]
     if memory.metadata:
         labels += [_metadata_label(*item) for item in memory.metadata.items()]
     return labels
@@ -113,8 +123,13 @@ def matches(filter: MemoryFilter, memory: Memory) -> bool:
         since <= memory.time < until
         and memory.importance >= filter.min_importance
         and memory.id not in filter.exclude_ids
+        and is_seen_from(filter.seen_from, memory.namespace)
         and not any(group.isdisjoint(labels) for group in groups)
     )
+
+
+def is_seen_from(viewpoint: str | None, namespace: object) -> bool:
+    return not viewpoint or not namespace or f"{str(namespace).strip('/')}/".startswith(f"{viewpoint}/")
 
 
 def parse_namespace(value: object) -> str:

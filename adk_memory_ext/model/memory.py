@@ -12,6 +12,9 @@ Identity = Literal["event", "id", "content"]
 KIND_ALIASES: Mapping[str, Kind] = {"fact": "semantic"}
 """Other names that callers may give a kind. "fact" is the word that the `remember` tool shows to a model."""
 
+SPEAKER = "memory_speaker"
+"""The key of metadata that names one person of a group: who said it or, for an agent's turn, whom it answered."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Memory:
@@ -58,11 +61,19 @@ class Memory:
     retired_at: float | None = None
     distilled: bool = False
 
+    @property
+    def speaker(self) -> str | None:
+        return speaker_in(self.metadata)
+
     def is_expired(self, now: float) -> bool:
         return self.expires_at is not None and self.expires_at <= now
 
     def is_live(self, now: float) -> bool:
         return self.status == "current" and not self.is_expired(now)
+
+
+def speaker_in(metadata: Mapping[str, Any]) -> str | None:
+    return name if isinstance(name := metadata.get(SPEAKER), str) and name else None
 
 
 DEFAULTS: Mapping[str, object] = {

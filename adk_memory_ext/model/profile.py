@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from google.adk.memory.memory_entry import MemoryEntry
 
-Line = tuple[tuple[float, int, int], MemoryEntry]
-"""An entry, after what puts it in order of time."""
+from .memory import speaker_in
+
+Line = tuple[tuple[float, ...], MemoryEntry]
+"""An entry, after what puts it in order."""
 
 
 class Tier(IntEnum):
@@ -81,4 +83,5 @@ def choose(
 
 def _name(entry: MemoryEntry) -> object:
     [part, *_] = entry.content.parts or [None]
-    return part and part.text, entry.author, entry.custom_metadata.get("in_answer_to")
+    metadata = entry.custom_metadata
+    return part and part.text, entry.author, speaker_in(metadata), metadata.get("in_answer_to")

@@ -83,10 +83,12 @@ class LoadMemoryTool(MemoryTool):
         events = conversation.session.events
         # Once this session's first turn is saved, the service would take it for "the last session".
         hidden = {event.id for event in events} if read_query(query).sessions_back else rewound_ids(events)
-        filter = replace(filter, exclude_ids={*filter.exclude_ids, *hidden})
+        filter = conversation.narrowed(replace(filter, exclude_ids={*filter.exclude_ids, *hidden}))
         pager = Pager(conversation, filter, self._max_results, self._max_chars)
         quotes, matched, has_more = await pager.page(query, page)
         result: dict[str, Any] = {"memories": quotes}
+        if filter.asked_by:
+            result["asked_by"] = filter.asked_by
         if matched:
             result["matched"] = matched
         if has_more:
