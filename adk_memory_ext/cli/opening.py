@@ -32,6 +32,7 @@ def open_service(
     embedder: str | None = None,
     language: str | None = None,
     read_only: bool = False,
+    if_missing: str = "check it",
 ) -> ExtendedMemoryService:
     """The service for a database that exists, or raises `ConfigurationError`. The caller closes it.
 
@@ -40,10 +41,11 @@ def open_service(
         create: The command's `--create`, or None if it has no such flag.
         searches: Whether to use the database's local model unasked. It sends the query nowhere.
         read_only: Have the database itself refuse every write.
+        if_missing: What to advise if there is no such database.
     """
     location = _read_only(parse_uri(database)) if read_only else parse_uri(database)
     if not create:
-        _check_exists(location, "check it" if create is None else "check it, or pass --create")
+        _check_exists(location, if_missing if create is None else "check it, or pass --create")
     options = _embedder_options(location, embedder, guess=searches)
     service = location.service(**options, **({} if language is None else {"language": language}))
     if needs and not supports(service, needs):

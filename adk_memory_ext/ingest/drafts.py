@@ -14,7 +14,7 @@ from ..model.scope import check_name
 from ..model.times import EARLIEST, LATEST, parse_moment
 from .attachments import attachments_of, with_attachments
 from .events import Turn, content_id
-from .metadata import MADE_AT, SAID_NOW, read_metadata
+from .metadata import DERIVED_FROM, MADE_AT, SAID_NOW, read_metadata
 from .text import clean, spoken_text
 
 logger = logging.getLogger(__name__)
@@ -139,6 +139,8 @@ def _draft_entry(
     if made_at is not None:
         now, said = made_at, None if said == made_at else said  # The call's time is not one that it gave.
     filed = fields.get("namespace"), fields.get("key"), *filter(None, [speaker_in(fields["metadata"])])
+    if source := entry.custom_metadata.get(DERIVED_FROM):
+        fields["evidence"] = ((fields.get("session_id"), check_name(DERIVED_FROM, source)),)
     memory = Memory(
         id=name or content_id(text, author, said, *filed),
         identity="id" if name else "content",

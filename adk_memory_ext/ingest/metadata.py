@@ -19,17 +19,21 @@ MADE_AT = "_adk_memory_ext:made_at"
 SAID_NOW = "_adk_memory_ext:said_now"
 """Marks an entry as a new statement and no resend, however old the time that it tells of."""
 
+DERIVED_FROM = "_adk_memory_ext:derived_from"
+"""The id of the turn that an entry comes from, and is destroyed with."""
+
 VALUE_SCHEMA = "value_schema"
 """Beside a record's `value`, the fields of its type."""
 
 REMEMBERED_IN = "remembered_in"
 """The invocation in which `remember` stored an entry. A rewind of it takes the entry back."""
 
-# Instructions for the write, which are not stored. All but the first five are for Memory Bank alone.
+# Instructions for the write, which are not stored. All but the first six are for Memory Bank alone.
 _CONTROL_KEYS = frozenset(
     {
         MADE_AT,
         SAID_NOW,
+        DERIVED_FROM,
         "ttl",
         "expire_time",
         "memory_id",

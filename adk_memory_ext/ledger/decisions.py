@@ -22,7 +22,7 @@ from ..ingest.withheld import replies_in
 from ..model import limits
 from ..model.digests import digest, key_of
 from ..model.errors import InvalidInputError
-from ..model.memory import Identity, Memory, Status
+from ..model.memory import MARKED_AT, PROFILE_MARK, Identity, Memory, Status
 
 logger = logging.getLogger(__name__)
 
@@ -182,8 +182,20 @@ def turn_action(turn: Memory, prior: Trace) -> Literal["edit", "attach", "skip"]
 
 
 def edited(old: Memory, turn: Memory) -> Memory:
-    """An event that comes again with new text keeps its place."""
-    return replace(turn, order=old.order, session_id=turn.session_id or old.session_id)
+    """An event that comes again with new text keeps its place, and its mark."""
+    turn = replace(turn, order=old.order, session_id=turn.session_id or old.session_id)
+    return with_later_mark(turn, old)
+
+
+def marked(memory: Memory, mark: object, at: object) -> Memory:
+    """With no mark, only the time stays, by which an earlier export is known not to bring the mark back."""
+    kept = {name: value for name, value in memory.metadata.items() if name != PROFILE_MARK}
+    return replace(memory, metadata=kept | {MARKED_AT: at} | ({PROFILE_MARK: mark} if mark else {}))
+
+
+def with_later_mark(memory: Memory, other: Memory) -> Memory:
+    own, theirs = (str(each.metadata.get(MARKED_AT, "")) for each in (memory, other))
+    return marked(memory, other.mark, theirs) if theirs > own else memory
 
 
 # Entries
@@ -264,21 +276,28 @@ def completed(draft: Draft, old: Memory | None, head: Memory | None) -> Memory:
 def inherit(memory: Memory, old: Memory) -> Memory:
     """Gives a new value the old one's metadata wherever it has none of its own, apart from its origin."""
     kept = {name: value for name, value in old.metadata.items() if name not in _PROVENANCE}
+    if old.mark == "excluded":  # That was said of the old words. A pin passes on.
+        del kept[PROFILE_MARK]
     if kept.keys() <= memory.metadata.keys():
         return memory
     own = {name: value for name, value in fields_of(kept).items() if name not in memory.metadata}
     return replace(memory, metadata=checked_json({**kept, **memory.metadata}), **own)
 
 
-def amended(old: Memory, text: str, fields: Mapping[str, Any], *, now: float, order: int) -> Memory:
-    """`old` with new text, and with `fields` laid over its own. A turn and a record keep their time."""
-    kept = {name: value for name, value in old.metadata.items() if name != REMEMBERED_IN}
+def amended(
+    old: Memory, text: str, fields: Mapping[str, Any], *, now: float, order: int, correction: bool = False
+) -> Memory:
+    """`old` with new text, and with `fields` laid over its own. A turn and a record keep their time.
+
+    A `correction` keeps the time and the sources of any memory. Other new text is the caller's, and is said now.
+    """
+    kept = {name: value for name, value in old.metadata.items() if correction or name != REMEMBERED_IN}
     changes = {**fields, "metadata": checked_json({**kept, **fields["metadata"]})}
     if old.identity == "event":
         changes.pop("key", None)
     elif not is_record(old):
-        changes |= {"time": now, "order": order}
-    elif text == old.text or "value" in fields["metadata"]:
+        changes |= {"time": old.time if correction else now, "order": order}
+    elif text == old.text or _value_of(changes["metadata"]) != _value_of(old.metadata):
         changes["order"] = order
     else:
         raise InvalidInputError(
@@ -286,14 +305,20 @@ def amended(old: Memory, text: str, fields: Mapping[str, Any], *, now: float, or
             ' its id, or pass the new value too, as custom_metadata={"value": its JSON}'
         )
     changes |= {"status": "current", "reason": None, "retired_at": None}
-    # The new text is the caller's, so it no longer depends on the turns that the old came from.
-    return replace(old, text=text, written_at=now, evidence=(), **changes)
+    return replace(old, text=text, written_at=now, evidence=old.evidence if correction else (), **changes)
+
+
+def _value_of(metadata: Mapping[str, Any]) -> object:
+    try:
+        return json.loads(metadata["value"])
+    except (RecursionError, TypeError, ValueError):
+        return metadata["value"]
 
 
 def is_record(memory: Memory) -> bool:
     """Whether it has a model's JSON beside its text, as `RecordType` writes it."""
     value = memory.metadata.get("value")
-    return memory.type is not None and isinstance(value, str) and value.startswith(("{", "["))
+    return memory.type is not None and isinstance(value, str) and value.startswith("{")
 
 
 # Rewinds

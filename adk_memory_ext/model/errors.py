@@ -13,6 +13,10 @@ class MemoryNotFoundError(MemoryServiceError, LookupError):
     """The scope holds no such memory."""
 
 
+class MemoryConflictError(MemoryServiceError):
+    """The memory has changed since the caller read it, and nothing of the call was stored."""
+
+
 class ConfigurationError(MemoryServiceError, ValueError):
     """The setup cannot work: a bad option, a missing SDK, or a database that does not fit."""
 

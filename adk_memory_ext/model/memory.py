@@ -8,6 +8,10 @@ Kind = Literal["episodic", "semantic", "preference"]
 Source = Literal["conversation", "manual", "tool", "extraction"]
 Status = Literal["current", "superseded", "tombstoned"]
 Identity = Literal["event", "id", "content"]
+Mark = Literal["pinned", "excluded"]
+
+PROFILE_MARK, MARKED_AT = "profile_mark", "profile_marked_at"
+"""In a memory's metadata, what someone decided of its place in the profile, and when that was last set or undone."""
 
 KIND_ALIASES: Mapping[str, Kind] = {"fact": "semantic"}
 """Other names that callers may give a kind. "fact" is the word that the `remember` tool shows to a model."""
@@ -64,6 +68,10 @@ class Memory:
     @property
     def speaker(self) -> str | None:
         return speaker_in(self.metadata)
+
+    @property
+    def mark(self) -> object:
+        return self.metadata.get(PROFILE_MARK)
 
     def is_expired(self, now: float) -> bool:
         return self.expires_at is not None and self.expires_at <= now

@@ -13,7 +13,7 @@ Line = tuple[tuple[float, ...], MemoryEntry]
 
 
 class Tier(IntEnum):
-    SAFETY, STANDING, OTHER = range(3)
+    PINNED, SAFETY, STANDING, OTHER = range(4)
 
 
 class Group(NamedTuple):
@@ -50,8 +50,8 @@ class Profile(list[MemoryEntry]):
         return Profile([entry for entry in self if not is_unwanted(entry)], groups, self.left_out)
 
 
-# How full the room may be when a tier makes way for the next. What is left at the end goes round again.
-_FILLED = {Tier.SAFETY: 0.55, Tier.STANDING: 0.8, Tier.OTHER: 1.0}
+# How much of the room that pins leave may be full when a tier makes way for the next. The rest goes round again.
+_FILLED = {Tier.PINNED: 1.0, Tier.SAFETY: 0.55, Tier.STANDING: 0.8, Tier.OTHER: 1.0}
 
 
 def text_size(entry: MemoryEntry) -> int:
@@ -63,18 +63,18 @@ def choose(
 ) -> Profile:
     """Takes a statement only after its later ones. Of identical texts the newest is kept."""
     taken: dict[object, Line] = {}
-    used = 0
+    used = pinned = 0
     for is_first_round in (True, False):
         for at, (tier, parts) in enumerate(groups):
-            leads = (
-                not at or groups[at - 1].tier != tier
-            )  # Or in a small room, lesser lines would take its place.
+            # Or in a small room, lesser lines would take its place.
+            leads = not at or groups[at - 1].tier != tier
+            share = _FILLED[tier] if is_first_round and not leads else 1
             for part in parts:
                 new = {_name(line[1]): line for line in part}
                 cost = sum(size(line[1]) for name, line in new.items() if name not in taken)
-                if cost and used + cost > room * (_FILLED[tier] if is_first_round and not leads else 1):
+                if cost and used + cost > pinned + (room - pinned) * share:
                     break
-                used += cost
+                used, pinned = used + cost, pinned + cost * (tier == Tier.PINNED)
                 for name, line in new.items():
                     taken[name] = max(line, taken.get(name, line), key=lambda each: each[0])
     left_out += sum(_name(entry) not in taken for _, parts in groups for _, entry in parts[-1][:1])

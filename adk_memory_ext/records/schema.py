@@ -5,6 +5,7 @@ Queries know only the fields, so a reader who has the stored ones answers as the
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -184,9 +185,16 @@ def fit_test(fields: Sequence[Field]) -> Callable[[object], bool]:
     return _validator(fields).isinstance_python
 
 
-def check_value(metadata: Mapping[str, Any]) -> None:
-    """Raises `InvalidInputError` if a record's `value` does not fit the schema that is beside it."""
-    if not (fields := load_schema(metadata.get(VALUE_SCHEMA))):
+def check_value(metadata: Mapping[str, Any], earlier: str | None = None) -> None:
+    """Raises `InvalidInputError` if a record's `value` does not fit the schema that is beside it.
+
+    With no schema, what was a number or a boolean in the `earlier` value must stay one.
+    """
+    fields = load_schema(metadata.get(VALUE_SCHEMA))
+    if not fields and earlier:
+        with suppress(RecursionError, ValueError):
+            fields = list(fields_of_value(json.loads(earlier)))
+    if not fields:
         return
     try:
         _validator(fields).validate_python(json.loads(metadata["value"]))

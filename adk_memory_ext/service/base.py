@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, tzinfo
 from typing import ClassVar, Self
 
 from google.adk.events.event import Event
@@ -44,6 +44,10 @@ class ExtendedMemoryService(BaseMemoryService):
     _store_pdf_text = False
     _write_policy: WritePolicy | None = None
     _clock: Clock = staticmethod(system_clock)
+
+    def now(self) -> datetime:
+        """The time by the service's clock, in its zone."""
+        return self._clock().astimezone(self._zone)
 
     async def add_session_to_memory(self, session: Session) -> None:
         """Stores a session's turns. Those sent before are left as they are, and absent ones are kept.

@@ -168,7 +168,7 @@ def _update(ledger: Ledger, row: Row, memory: Memory) -> Outcome:
     old = decode(row.body)
     evidence = (_without_lost_sources(ledger, memory) or old).evidence
     new = replace(
-        old,
+        decisions.with_later_mark(old, memory),
         distilled=old.distilled or memory.distilled,
         evidence=tuple(dict.fromkeys(old.evidence + evidence)),
         session_id=old.session_id or memory.session_id,
@@ -180,7 +180,7 @@ def _update(ledger: Ledger, row: Row, memory: Memory) -> Outcome:
         new = replace(new, status=memory.status, reason=memory.reason, retired_at=memory.retired_at)
     if new != old:
         ledger.save(new, row)
-    return "stored" if is_hidden else "present"
+    return "stored" if is_hidden or new.mark != old.mark else "present"
 
 
 def _merge_turn(ledger: Ledger, owner: Scope, draft: Draft) -> Outcome:
