@@ -13,9 +13,9 @@ from pydantic import BaseModel
 from adk_memory_ext import PostgresMemoryService, RecordType, SharedScope, SqliteMemoryService
 from adk_memory_ext.testing import FakeClock, HashEmbedder
 from adk_memory_ext.testing.actors import User, texts, turn
-from adk_memory_ext.testing.governance_contract import history
 from tests.adk.chat import Chat, agent
 from tests.backends.postgres.server import execute
+from tests.moves import history
 
 FIXTURES = Path(__file__).with_name("fixtures")
 HELD = {"I keep bees", "Which city?", "京都, in spring", "Is a beekeeper", "Lives in Lima", "Bought NVDA"}

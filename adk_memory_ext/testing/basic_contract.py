@@ -116,15 +116,11 @@ class BasicServiceContract:
         [found] = await ann.entries("locker")
         assert repr({key: found.custom_metadata[key] for key in metadata}) == repr(metadata)
 
-    async def test_deleted_memory_is_not_found(self, ann: User) -> None:
-        await ann.save("my locker is 41")
-        await ann.delete_memory(memory_id=(await ann.entries("locker"))[0].id)
-        assert await ann.found("locker") == []
-
-    async def test_resent_session_does_not_restore_deleted_memory(self, ann: User) -> None:
+    async def test_deleted_memory_is_gone_and_no_resend_restores_it(self, ann: User) -> None:
         event = turn("my locker is 41")
         await ann.save(event)
         await ann.delete_memory(memory_id=(await ann.entries("locker"))[0].id)
+        assert await ann.found("locker") == []
         await ann.save(event, "I keep bees")
         assert await ann.found("locker") == []
 

@@ -55,23 +55,19 @@ class ExtendedServiceContract(BasicServiceContract):
         assert 0 <= scores[-1] <= scores[0] <= 1
         assert len(await ann.search(query="mint tea", limit=1)) == 1
 
-    async def test_entries_with_ids_stay_apart(self, ann: User) -> None:
+    async def test_entries_with_ids_stay_apart_and_can_be_excluded(self, ann: User) -> None:
         await ann.add_memory(
             memories=[entry("BUY NVDA", "t1"), entry("BUY NVDA", "t2"), entry("SELL NVDA", "t3")]
         )
         assert sorted(await ann.found("NVDA")) == ["BUY NVDA", "BUY NVDA", "SELL NVDA"]
+        assert await ann.found("NVDA", exclude_ids=["t1", "t2"]) == ["SELL NVDA"]
 
-    async def test_resent_entry_changes_nothing(self, ann: User) -> None:
-        for _ in range(2):
-            await ann.add_memory(
-                memories=[entry("a", "id"), entry("b"), entry("c", timestamp="2025-05-03T00:00:00Z")]
-            )
-        assert sorted(await ann.listed()) == ["a", "b", "c"]
-
-    async def test_same_id_with_new_content_replaces(self, ann: User, clock: FakeClock) -> None:
-        await ann.add("my locker is 41", "locker")
-        clock.advance(timedelta(seconds=1))
-        await ann.add("my locker is 42", "locker")
+    async def test_entry_sent_again_changes_only_if_it_differs(self, ann: User, clock: FakeClock) -> None:
+        same = [entry("a", "id"), entry("b"), entry("c", timestamp="2025-05-03T00:00:00Z")]
+        for number in (41, 42):
+            await ann.add_memory(memories=[*same, entry(f"my locker is {number}", "locker")])
+            clock.advance(timedelta(seconds=1))
+        assert sorted(await ann.listed()) == ["a", "b", "c", "my locker is 42"]
         assert await ann.found("locker") == ["my locker is 42"]
 
     async def test_entry_metadata_wins_over_the_calls(self, ann: User) -> None:
@@ -86,17 +82,13 @@ class ExtendedServiceContract(BasicServiceContract):
         self, ann: User, clock: FakeClock, ttl: object
     ) -> None:
         await ann.add("my locker is 41", ttl=ttl)
+        end = (clock() + timedelta(hours=1)).replace(microsecond=0)
+        await ann.add("I keep bees", expire_time=end.isoformat())
         clock.advance(timedelta(minutes=59))
+        assert datetime.fromisoformat((await ann.list_memories())[0].custom_metadata["expire_time"]) == end
         assert await ann.found("locker") == ["my locker is 41"]
         clock.advance(timedelta(minutes=2))
         assert (await ann.found("locker"), await ann.listed()) == ([], [])
-
-    async def test_expire_time_is_honoured_and_returned(self, ann: User, clock: FakeClock) -> None:
-        end = (clock() + timedelta(hours=1)).replace(microsecond=0)
-        await ann.add("my locker is 41", expire_time=end.isoformat())
-        assert datetime.fromisoformat((await ann.list_memories())[0].custom_metadata["expire_time"]) == end
-        clock.advance(timedelta(hours=2))
-        assert await ann.listed() == []
 
     async def test_resend_renews_no_ttl(self, ann: User, clock: FakeClock) -> None:
         event = turn("I keep bees")
@@ -142,10 +134,8 @@ class ExtendedServiceContract(BasicServiceContract):
 
     async def test_erasing_a_user_leaves_other_users(self, ann: User, clock: FakeClock) -> None:
         bob, before = User(ann.service, "bob"), clock().timestamp() - 9
-        old, never_saved = (
-            turn("my locker is 41", timestamp=before),
-            turn("the locker code is 7", timestamp=before),
-        )
+        old = turn("my locker is 41", timestamp=before)
+        never_saved = turn("the locker code is 7", timestamp=before)
         await ann.save(old)
         await bob.save("I keep bees")
         assert await ann.erase() == 1
@@ -163,6 +153,7 @@ class ExtendedServiceContract(BasicServiceContract):
             {"session_id": "s9"},
             {"agent": "clerk"},
             {"namespace": "acme"},
+            {"namespace": "acme/research"},
             {"min_importance": 2, "until": "2025-01-02"},
             {"since": datetime(2024, 12, 31, tzinfo=UTC), "until": "2025-01-02T00:00:00Z"},
             {"metadata": {"floor": 2, "tags": ["x"]}},
@@ -176,50 +167,17 @@ class ExtendedServiceContract(BasicServiceContract):
             "type": "memo",
             "categories": ["work", "keys"],
             "importance": 2,
-        }
-        labels |= {
             "session_id": "s9",
             "agent": "clerk",
-            "namespace": "acme/research",
+            "namespace": "acme/research/lab",
             "floor": 2,
             "tags": ["x"],
         }
         wanted = "the spare key to that old locker hangs behind the stairs"
-        others = [entry(f"locker {n}", floor=str(2)) for n in range(12)]
+        others = [entry(f"locker {n}", floor="2", namespace="acme2/research") for n in range(12)]
         await ann.add_memory(memories=[*others, entry(wanted, "w", "2025-01-01T00:00:00Z", **labels)])
         assert await ann.found("locker", **conditions) == [wanted]
         assert await ann.listed(**conditions) == [wanted]
-
-    async def test_namespace_matches_whole_segments(self, ann: User) -> None:
-        paths = ["acme", "acme/research", "acme/research2", "acme/research/lab"]
-        await ann.add_memory(memories=[entry(path, namespace=path) for path in paths])
-        assert sorted(await ann.listed(namespace="acme")) == sorted(paths)
-        assert sorted(await ann.listed(namespace="acme/research")) == ["acme/research", "acme/research/lab"]
-
-    async def test_excluded_ids_are_left_out(self, ann: User) -> None:
-        await ann.add_memory(memories=[entry("green tea", "a"), entry("black tea", "b")])
-        assert await ann.found("tea", exclude_ids=["a"]) == ["black tea"]
-
-    async def test_question_that_names_a_type_gets_its_records_first(self, ann: User) -> None:
-        await ann.add("Bought AMD", "t1", "2025-05-01T00:00:00Z", type="trade")
-        await ann.add("Traded: BUY NVDA $1000", "t2", "2025-05-02T00:00:00Z", type="trade")
-        await ann.save(
-            *(f"I recently read about trade deal number {n}, what did you think?" for n in range(30))
-        )
-        assert (await ann.found("what did you recently trade?"))[:2] == [
-            "Traded: BUY NVDA $1000",
-            "Bought AMD",
-        ]
-
-    async def test_preferences_come_with_every_search_within_a_share(self, ann: User) -> None:
-        wishes = [
-            entry(f"Wish number {n}", kind="preference", importance=5 if n == 3 else 3) for n in range(6)
-        ]
-        await ann.add_memory(memories=[*wishes, *(entry(f"locker {n}") for n in range(12))])
-        found = await ann.found("locker")
-        assert "Wish number 3" in found
-        assert found[0].startswith("locker")
-        assert sum(text.startswith("Wish") for text in found) <= len(found) / 3
 
     async def test_results_keep_to_the_size_budget(self, make_service: MakeService) -> None:
         ann = User(make_service(max_chars=300))
@@ -245,11 +203,9 @@ class ExtendedServiceContract(BasicServiceContract):
         async def policy(memory: Memory) -> Verdict:
             if "gossip" in memory.text:
                 return Verdict.reject("no gossip")
-            return (
-                Verdict.rewrite(memory.text.replace("41", "##"), reason="a number")
-                if "41" in memory.text
-                else Verdict.accept()
-            )
+            if "41" in memory.text:
+                return Verdict.rewrite(memory.text.replace("41", "##"), reason="a number")
+            return Verdict.accept()
 
         ann = User(make_service(write_policy=policy))
         await ann.save("my locker is 41", "locker gossip")
@@ -289,13 +245,10 @@ class ExtendedServiceContract(BasicServiceContract):
         with pytest.raises(ValueError, match=field):
             await User(service, **{field: ""}).add("my locker is 41")
 
-    async def test_used_service_can_be_copied_and_pickled(self, ann: User) -> None:
+    async def test_used_service_can_be_copied_pickled_and_closed(self, ann: User) -> None:
         await ann.add("my locker is 41")
         assert ann.service
         async with pickle.loads(pickle.dumps(copy.deepcopy(ann.service))) as twin:
             assert await User(twin).found("locker") == ["my locker is 41"]
-
-    async def test_closed_service_opens_again(self, ann: User) -> None:
-        await ann.add("my locker is 41")
         await ann.service.close()
         assert await ann.found("locker") == ["my locker is 41"]

@@ -29,18 +29,8 @@ class StoreContract:
     """Subclass it under a name that starts with `Test`, and give it a `store` fixture that starts empty."""
 
     def test_row_comes_back_exactly(self, store: Store) -> None:
-        row = Row(
-            -(2**63),
-            State.RETIRED,
-            '{"é":"\\u0000 台北"}',
-            2**63 - 1,
-            -1,
-            True,
-            1_746_280_800.123456,
-            7,
-            b"\0f",
-            b"\xffv",
-        )
+        row = Row(-(2**63), State.RETIRED, '{"é":"\\u0000 台北"}', 2**63 - 1, -1, True, 1_746_280_800.123456)
+        row = row._replace(digest=7, features=b"\0f", vector=b"\xffv")
         _put(store, _ANN, row)
         assert store.select(_ANN, Selection()) == [row]
 
@@ -59,10 +49,8 @@ class StoreContract:
         ]
         _put(store, _ANN, *rows, _row(5, expires_at=10.0), _row(6, expires_at=11.0))
         assert (_keys(store, keys=[2, 99]), _keys(store, keys=[]), _keys(store, session=5)) == ([2], [], [1])
-        assert (_keys(store, families=[6, 7]), _keys(store, families=[6], state=State.CURRENT)) == (
-            [2, 3],
-            [2],
-        )
+        assert _keys(store, families=[6, 7]) == [2, 3]
+        assert _keys(store, families=[6], state=State.CURRENT) == [2]
         assert (_keys(store, derived=True), _keys(store, expired_by=10.0)) == ([4], [5])
         assert store.digests(_ANN, 5) == {1: 9}
 

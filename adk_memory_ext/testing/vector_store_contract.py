@@ -63,14 +63,10 @@ class VectorStoreContract:
         assert vector_store.query(_ANA, _units(1)[0], 5)[0].key == 2
         assert all(abs(match.similarity) <= 1 for match in vector_store.query(_ANA, zeros[0], 5))
 
-    def test_a_repeated_upsert_changes_nothing(self, vector_store: VectorStore) -> None:
-        for _ in range(2):
-            vector_store.upsert(_ANA, {1: _units(2)})
-        assert _held(vector_store, _ANA) == [(1, 0), (1, 1)]
-
     def test_a_new_version_replaces_every_passage(self, vector_store: VectorStore) -> None:
         vector_store.upsert(_ANA, {1: _units(4, seed=1), 2: _units(4, seed=2), 3: _units(3, seed=3)})
-        vector_store.upsert(_ANA, {1: _units(1, seed=4), 2: _units(2, seed=5)})
+        for _ in range(2):
+            vector_store.upsert(_ANA, {1: _units(1, seed=4), 2: _units(2, seed=5)})
         assert _held(vector_store, _ANA) == [(1, 0), (2, 0), (2, 1), (3, 0), (3, 1), (3, 2)]
         [best] = vector_store.query(_ANA, _units(2, seed=5)[1], 1)
         assert (best.key, best.passage, round(best.similarity, 2)) == (2, 1, 1)
@@ -89,7 +85,9 @@ class VectorStoreContract:
         vector_store.delete(_ANA, [*range(100, 12_000), 1])
         assert _held(vector_store, _ANA) == [(12, 0)]
 
-    def test_no_call_reaches_another_scope(self, vector_store: VectorStore) -> None:
+    def test_no_call_reaches_another_scope_and_a_cleared_one_fills_again(
+        self, vector_store: VectorStore
+    ) -> None:
         vector_store.upsert(_BEN, {1: _units(2), 2: _units(1, seed=1)})
         assert _held(vector_store, _ANA) == []
         vector_store.upsert(_ANA, {1: _units(1, seed=2)})
@@ -98,10 +96,6 @@ class VectorStoreContract:
         vector_store.clear(_ANA)
         assert _held(vector_store, _ANA) == []
         assert _held(vector_store, _BEN) == [(1, 0), (1, 1), (2, 0)]
-
-    def test_a_cleared_scope_can_be_filled_again(self, vector_store: VectorStore) -> None:
-        vector_store.upsert(_ANA, {1: _units(2)})
-        vector_store.clear(_ANA)
         vector_store.upsert(_ANA, {2: _units(1)})
         assert _held(vector_store, _ANA) == [(2, 0)]
 
@@ -118,15 +112,10 @@ class VectorStoreContract:
             list(threads.map(lambda key: vector_store.upsert(_ANA, {key: _units(1, seed=key)}), range(12)))
         assert _held(vector_store, _ANA) == [(key, 0) for key in range(12)]
 
-    def test_a_call_after_close_opens_it_again(self, vector_store: VectorStore) -> None:
-        vector_store.upsert(_ANA, {1: _units(1)})
-        vector_store.close()
-        vector_store.close()
-        assert _held(vector_store, _ANA) == [(1, 0)]
-
-    def test_a_copy_has_the_same_name_and_sees_the_same_vectors(self, vector_store: VectorStore) -> None:
+    def test_vectors_and_name_outlast_copying_and_closing(self, vector_store: VectorStore) -> None:
         vector_store.upsert(_ANA, {1: _units(1)})
         for twin in copy.deepcopy(vector_store), pickle.loads(pickle.dumps(vector_store)):
             assert (twin.name, _held(twin, _ANA)) == (vector_store.name, [(1, 0)])
             twin.close()
+            vector_store.close()
         assert _held(vector_store, _ANA) == [(1, 0)]

@@ -23,9 +23,8 @@ from adk_memory_ext import (
 )
 from adk_memory_ext.testing import FakeClock
 from adk_memory_ext.testing.actors import User, rewind, texts, turn
-from adk_memory_ext.testing.governance_contract import history
-from adk_memory_ext.testing.transfer_contract import by_hand, exported, move
 from adk_memory_ext.transfer import transfer
+from tests.moves import by_hand, exported, history, move
 
 
 class Echo(Extractor):

@@ -3,10 +3,10 @@
 import pytest
 
 from adk_memory_ext.testing import ExtendedServiceContract
-from adk_memory_ext.testing.recall_contract import RecallContract
+from tests.search.keyword_cases import KeywordCases
 
 
-class TestOnAnUnreliableCorpus(ExtendedServiceContract, RecallContract):
+class TestOnAnUnreliableCorpus(ExtendedServiceContract, KeywordCases):
     @pytest.fixture(autouse=True)
     def harsh(self, rag):
         rag.delay_listing = rag.drop_description = True
