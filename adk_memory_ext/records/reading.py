@@ -31,6 +31,7 @@ async def run_query(
     user_id: str | SharedScope,
     query: RecordQuery,
     unsent: Sequence[MemoryEntry] = (),
+    seen_from: str | None = None,
 ) -> RecordResult[Json]:
     """Answers from all the live records. One that is `unsent` counts too, in place of any with its id."""
     tally = Tally(query)
@@ -46,7 +47,7 @@ async def run_query(
 
     # A correction takes the time of the stored record, which must then be seen whether or not it matches.
     consumer = Consumer(consume) if pending else Consumer(tally.add, query.start, query.end, query.words)
-    await service._scan_records(app_name, user_id, query.type, consumer)
+    await service._scan_records(app_name, user_id, query.type, consumer._replace(seen_from=seen_from))
     tally.add(list(pending.values()))
     return tally.result()
 

@@ -11,7 +11,7 @@ from pydantic_core import from_json
 from ..ingest.metadata import VALUE_SCHEMA
 from ..ledger.codec import load
 from ..ledger.database import Database
-from ..model.filter import MemoryFilter
+from ..model.filter import MemoryFilter, is_seen_from
 from ..model.scope import Scope, SharedScope
 from ..model.times import parse_moment
 from .fields import Json
@@ -25,17 +25,19 @@ _TIME = re.compile(r',"time":([^,}]+)')
 
 
 class Consumer(NamedTuple):
-    """Takes records in batches. The rest are hints, by which a scan may pass over a row without parsing it.
+    """Takes records in batches. Most of the rest are hints, by which a scan may pass over a row without parsing it.
 
     Attributes:
         start, end: It wants only records of this period.
         words: It wants only records that have each of these, which are ASCII and in lower case.
+        seen_from: It must be given only the records that this namespace sees.
     """
 
     take: Callable[[Sequence[StoredRecord]], None]
     start: float = -math.inf
     end: float = math.inf
     words: Sequence[str] = ()
+    seen_from: str | None = None
 
 
 async def scan_store(database: Database, scope: Scope, type: str | None, consume: Consumer) -> None:
@@ -55,6 +57,7 @@ async def scan_store(database: Database, scope: Scope, type: str | None, consume
             and type in (None, name)
             and "status" not in each
             and each.get("expires_at", math.inf) > now
+            and is_seen_from(consume.seen_from, each.get("namespace"))
         ]
         consume.take(records)
 
@@ -81,7 +84,8 @@ async def scan_listing(
     consume: Consumer,
 ) -> None:
     """As `scan_store`, in one batch."""
-    entries = await service.list_memories(app_name=app_name, user_id=user_id, filter=MemoryFilter(type=type))
+    filter = MemoryFilter(type=type, seen_from=consume.seen_from)
+    entries = await service.list_memories(app_name=app_name, user_id=user_id, filter=filter)
     typed = [entry for entry in entries if entry.custom_metadata.get("type")]
     consume.take([record_of(entry, -position) for position, entry in enumerate(typed)])
 

@@ -108,7 +108,7 @@ def waiting(session: Session, type: str | None = None) -> list[MemoryEntry]:
 
 async def undelivered(conversation: Conversation, type: str) -> list[MemoryEntry]:
     """`waiting`, for a read. Only a try at delivery shows which of them were corrected or deleted meanwhile."""
-    entries = waiting(conversation.session, type)
+    entries = [*filter(conversation.sees, waiting(conversation.session, type))]
     if not is_extended(conversation.service):
         return entries
     held = _held(conversation.session)

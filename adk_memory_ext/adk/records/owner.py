@@ -10,9 +10,11 @@ from google.adk.agents.context import Context
 from google.adk.memory.base_memory_service import BaseMemoryService
 from google.adk.memory.memory_entry import MemoryEntry
 
+from ...ingest.controls import Controls
 from ...ingest.metadata import SAID_NOW
 from ...model.digests import digest_bytes
 from ...model.errors import ConfigurationError, InvalidInputError
+from ...model.filter import parse_namespace
 from ...model.scope import SharedScope, check_name
 from ...records.fields import Json
 from ...records.query import RecordQuery
@@ -34,19 +36,25 @@ class Owner:
     app_name: str
     user_id: str
     context: Context | None = None
+    namespace: str | None = None
 
     @classmethod
     def of(
-        cls, source: Context | BaseMemoryService, app_name: str | None = None, user_id: str | None = None
+        cls,
+        source: Context | BaseMemoryService,
+        app_name: str | None = None,
+        user_id: str | None = None,
+        namespace: str | None = None,
     ) -> "Owner":
         if isinstance(source, BaseMemoryService):
-            return cls(source, check_name("app_name", app_name), check_name("user_id", user_id))
-        if not hasattr(source, "session") or (app_name, user_id) != (None, None):
+            path = None if namespace is None else parse_namespace(namespace)
+            return cls(source, check_name("app_name", app_name), check_name("user_id", user_id), None, path)
+        if not hasattr(source, "session") or (app_name, user_id, namespace) != (None, None, None):
             raise InvalidInputError(
                 "pass either a run's context alone, or a service with app_name and user_id"
             )
-        session = Conversation.of(source).session
-        return cls(None, session.app_name, session.user_id, source)
+        conversation = Conversation.of(source)
+        return cls(None, *conversation.key[:2], source, conversation.controls.namespace)
 
     @property
     def service(self) -> BaseMemoryService:
@@ -69,10 +77,11 @@ class Owner:
 
     def memory_id(self, type: str, *event: str) -> str:
         # Memory Bank's ids start with a letter, and are shared by all its users.
-        return "r" + digest_bytes(self.app_name, self.user_id, type, *event, size=16).hex()
+        place = ("", self.namespace) if self.namespace else ()  # No event's name is empty.
+        return "r" + digest_bytes(self.app_name, self.user_id, type, *place, *event, size=16).hex()
 
     def origin(self) -> dict[str, str]:
-        return origin_of(self.context) if self.context else {}
+        return origin_of(self.context) if self.context else Controls(namespace=self.namespace).metadata
 
     async def read(self, type: str, memory_id: str) -> MemoryEntry | None:
         """The live record with an id, whether it waits or is stored."""
@@ -114,7 +123,7 @@ class Owner:
                 " use one of this package's services"
             )
         unsent = await outbox.undelivered(Conversation.of(self.context), query.type) if self.context else []
-        return await run_query(service, self.app_name, self.user_id, query, unsent)
+        return await run_query(service, self.app_name, self.user_id, query, unsent, self.namespace)
 
     async def _send(self, entry: MemoryEntry, is_correction: bool) -> bool:
         if is_extended(service := self.service):

@@ -79,6 +79,7 @@ class RecordType(Generic[T]):
         time: date | str | None = None,
         app_name: str | None = None,
         user_id: str | None = None,
+        namespace: str | None = None,
     ) -> str | None:
         """Writes a record at once, and returns its memory id, or None if the service will not keep it.
 
@@ -87,7 +88,8 @@ class RecordType(Generic[T]):
         for the next `save_to_memory` or `MemoryPlugin` save. Outside a run, the failure is raised.
 
         Args:
-            context: A run's context, for its user. Outside a run, a service, with `app_name` and `user_id`.
+            context: A run's context, for its user and namespace. Outside a run, a service, with `app_name`,
+                `user_id` and any `namespace`.
             id: Your own name for the event, such as an order number. A later record with the same one
                 corrects it, and keeps its date.
             time: When it happened, if not now.
@@ -95,7 +97,7 @@ class RecordType(Generic[T]):
         Raises:
             InvalidInputError: The value does not fit the model, holds NaN or infinity, or is over 64 kB.
         """
-        owner, value = Owner.of(context, app_name, user_id), self._entries.validated(value)
+        owner, value = Owner.of(context, app_name, user_id, namespace), self._entries.validated(value)
         data = self._entries.dump(value)
         if id is not None:
             event = [check_name("id", id)]
@@ -124,12 +126,13 @@ class RecordType(Generic[T]):
         *,
         app_name: str | None = None,
         user_id: str | None = None,
+        namespace: str | None = None,
     ) -> bool:
         """Destroys the record that was written with this `id=`, and returns whether there was one.
 
         Errors are always raised. Another package's service cannot say whether there was one.
         """
-        owner = Owner.of(context, app_name, user_id)
+        owner = Owner.of(context, app_name, user_id, namespace)
         return await owner.delete(self.name, owner.memory_id(self.name, check_name("id", id)))
 
     async def query(
@@ -145,13 +148,15 @@ class RecordType(Generic[T]):
         offset: int = 0,
         app_name: str | None = None,
         user_id: str | None = None,
+        namespace: str | None = None,
     ) -> RecordResult[T]:
         """Counts and adds up all the live records that match, exactly, and returns a page of them.
 
         Records that wait in the run's session count too. Errors are always raised.
 
         Args:
-            context: A run's context, for its user. Outside a run, a service, with `app_name` and `user_id`.
+            context: A run's context, for its user and namespace. Outside a run, a service, with `app_name`,
+                `user_id` and any `namespace`.
             where: By field, a value, a list of values, or an inclusive range as `{"min": ..., "max": ...}`.
                 Text matches whole, without regard to case.
             since, until: When they were recorded. `until` takes in the whole of a day, a month or a year,
@@ -164,7 +169,7 @@ class RecordType(Generic[T]):
             InvalidInputError: A field is unknown, or a value is bad.
             ConfigurationError: The service cannot list every record, so a total might be short.
         """
-        owner = Owner.of(context, app_name, user_id)
+        owner = Owner.of(context, app_name, user_id, namespace)
         query = RecordQuery(
             self.name,
             self._entries.fields,
@@ -203,7 +208,8 @@ class RecordType(Generic[T]):
         """
         limit = None if limit is None else check_count("limit", limit)
         conversation = Conversation.of(context)
-        service, session, filter = conversation.service, conversation.session, MemoryFilter(type=self.name)
+        service, session = conversation.service, conversation.session
+        filter = conversation.narrowed(MemoryFilter(type=self.name))
         unsent = await outbox.undelivered(conversation, self.name)
         if is_extended(service):
             entries = await service.list_memories(
