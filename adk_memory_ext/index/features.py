@@ -65,11 +65,12 @@ def _features(memory: Memory, said: str, reading: Reading, language: str) -> byt
         terms = [*passage.stated.union(named), *[term | ASKED for term in passage.asked - named]]
         levels = dict.fromkeys(passage.topics, layout.MENTIONED)
         own_flags = layout.HAS_NUMBER * passage.has_number | layout.SAYS_WHEN * passage.says_when
-        lasting = health = 0.0
+        own_flags |= layout.TELLS_TASTE * passage.tells_taste
+        lasting = max([each.lasting for each in reading.sentences if start <= each.start < end], default=0)
+        health = max([each.health for each in sentences], default=0)
         for sentence in sentences:
             level = _level_of(sentence)
             levels |= {topic: max(level, levels.get(topic, level)) for topic in sentence.topics}
-            lasting, health = max(lasting, sentence.lasting), max(health, sentence.health)
             own_flags |= _flags_of_statement(sentence, memory)
         if reading.inquiry and not span:
             health = reading.inquiry.health
@@ -116,7 +117,7 @@ def _flags_of(memory: Memory, reading: Reading, *, is_all_said: bool) -> int:
     flags |= layout.RECALLS * reading.recalls | layout.INQUIRES * bool(reading.inquiry)
     if flags & layout.FROM_USER and reading.sentences and len(memory.text) <= _LONGEST_ANSWER:
         if any(each.frames for each in reading.sentences):
-            flags |= layout.FRAMES
+            flags |= layout.FRAMES * (": " not in memory.text)  # After a colon comes what it frames.
         elif reading.answer or not (reading.is_small_talk or reading.is_request):
             flags |= layout.MAY_ANSWER
     return flags

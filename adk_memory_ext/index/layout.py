@@ -25,7 +25,7 @@ LABEL = 1 << 31
 FROM_USER, FROM_AGENT, IS_FACT, HAS_ID, IS_PREFERENCE = (1 << bit for bit in range(5))
 STATES = 1 << 5
 """It may tell something of the speaker, though perhaps not surely enough for the profile."""
-SAYS_WHEN, HAS_NUMBER, SAYS_CHANGE = 1 << 6, 1 << 9, 1 << 10
+SAYS_WHEN, TELLS_TASTE, HAS_NUMBER, SAYS_CHANGE = 1 << 6, 1 << 7, 1 << 9, 1 << 10
 SMALL_TALK, YES_OR_NO = 1 << 14, 1 << 15
 RECALLS = 1 << 16
 """The user only asks what they once said, or the agent says that it does not know."""
@@ -41,7 +41,7 @@ REVISABLE = 1 << 25
 """It is a fact that may have replaced one which came from a turn."""
 FORMAT_SHIFT = 28
 """Above the flags is the format, less one."""
-FLAGS_OF_ANY_FORMAT = 0x7F | HAS_NUMBER | SAYS_CHANGE | SMALL_TALK | YES_OR_NO | RECALLS | LASTING | SAFETY
+FLAGS_OF_ANY_FORMAT = 0xFF | HAS_NUMBER | SAYS_CHANGE | SMALL_TALK | YES_OR_NO | RECALLS | LASTING | SAFETY
 
 CERTAIN = 100
 

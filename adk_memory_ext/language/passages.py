@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .blobs import PLACEHOLDER, without_blobs
 from .dates import day_mentions
 from .ngrams import plain_words
-from .sentences import QUESTION_MARKS, is_question, sentences_in
+from .sentences import QUESTION_MARKS, clauses_in, is_question, sentences_in
 from .terms import analyzer_for
 from .topics import listed_topics
 from .wording import words
@@ -33,6 +33,7 @@ class Passage(NamedTuple):
     shape: int
     has_number: bool
     says_when: bool
+    tells_taste: bool
     topics: set[str]
     days: Sequence[str]
 
@@ -60,9 +61,15 @@ def read_passage(text: str, language: str, *, closely: bool = True, told: Sequen
     """Only a passage that is read `closely` has topics and days. The sentences in `told` count as statements."""
     analyzer, stated, asked = analyzer_for(language), text.replace(PLACEHOLDER, " "), ""
     if any(map(stated.__contains__, QUESTION_MARKS)):
-        sentences = [stated[start:end] for start, end in sentences_in(stated)]
-        asked = " ".join(each for each in sentences if is_question(each) and each not in told)
-        stated = " ".join(each for each in sentences if not is_question(each) or each in told)
+        statements, questions = [], []
+        for sentence in (stated[start:end] for start, end in sentences_in(stated)):
+            if sentence in told or not is_question(sentence):
+                statements.append(sentence)
+            else:  # What leads up to a question mostly tells something.
+                *before, last = (closely and clauses_in(sentence)) or [sentence]
+                statements += before
+                questions.append(last)
+        stated, asked = " ".join(statements), " ".join(questions)
     written, questions = stated.split(), asked.split()
     terms = set(analyzer.read(written))
     asked_terms = set(analyzer.read(questions)) - terms
@@ -78,6 +85,7 @@ def read_passage(text: str, language: str, *, closely: bool = True, told: Sequen
         sum(unnumbered) + sum(asked_terms),
         has_digit or not words("numbers").isdisjoint(plain),
         not words("times").isdisjoint(plain),
+        not words("tastes").isdisjoint(plain),
         listed_topics(plain + plain_words(asked) if asked else plain) if closely else set(),
         day_mentions(stated) if closely else (),
     )

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +23,16 @@ _FEW = 6  # A word is rare, and a topic narrow, in this many statements or in a 
 _NEWEST = 12
 
 
-def later_statements(index: ScopeIndex, rows: Sequence[int], allowed: Mask, least: float) -> list[list[int]]:
-    """For each row, the newest and the closest of the later ones that are tied to it by at least `least`."""
+class Tie(NamedTuple):
+    """How closely a later row is tied to an earlier one. The closest sorts last, and of equals the newest."""
+
+    strength: float
+    place: tuple[float, int, int]
+    row: int
+
+
+def later_statements(index: ScopeIndex, rows: Sequence[int], allowed: Mask, least: float) -> list[list[Tie]]:
+    """For each row, the later ones that are tied to it by at least `least`, the closest first."""
     subjects = [_subject_of(index, row) for row in rows]
     holders = _holders(index, set().union(*subjects), allowed)
     few, found = max(_FEW, index.weight / 100), []
@@ -50,10 +59,8 @@ def later_statements(index: ScopeIndex, rows: Sequence[int], allowed: Mask, leas
             tie = words[each] + topics[each] + _CHANGE * bool(flags.item(each) & layout.SAYS_CHANGE)
             is_other = index.headers["digest"].item(each) != index.headers["digest"].item(row)
             if tie >= least and when[:2] > (time, order) and is_other:
-                ties.append((tie, when, each))
-        ties.sort(key=lambda tie: tie[1])
-        chosen = ties[-1:] + sorted(ties[:-1])[-1:]
-        found.append([each for _, _, each in chosen])
+                ties.append(Tie(tie, when, each))
+        found.append(sorted(ties, reverse=True))
     return found
 
 

@@ -8,7 +8,6 @@ from ..index.layout import flagged
 from ..index.windows import BEFORE
 from ..language import Asks
 from .candidates import Candidates
-from .changes import frame_of
 from .intent import within
 
 STEP = 0.01
@@ -19,6 +18,7 @@ WEAK = 7.0
 _FEWEST_REPEATS = 4
 _REPEAT_DROP = 2.5
 _BEHIND = 3.5
+_FRAMED_DROP = 2.0
 
 
 def repeats(c: Candidates, totals: Floats) -> Floats | None:
@@ -77,11 +77,9 @@ def framed(c: Candidates, totals: Floats) -> Floats | None:
     """A statement that follows a request to play a role, or the announcement of a text, may not be the user's own."""
     if not len(c.index.frames):
         return None
-    in_session = np.isin(c.index.sessions[c.rows], c.index.sessions[c.index.frames])
-    places = (in_session & flagged(c.flags, layout.STATES)).nonzero()[0]
-    change = np.zeros(len(totals))
-    change[[at for at in places.tolist() if frame_of(c.index, c.rows.item(at))]] = -_BEHIND
-    return change - _BEHIND * (flagged(c.flags, layout.FRAMES) & bool(c.query.asks & Asks.RECALL))
+    follows = flagged(np.bitwise_or.reduce(c.index.flags[c.window[:BEFORE]]), layout.FRAMES)
+    is_frame = flagged(c.flags, layout.FRAMES) & bool(c.query.asks & Asks.RECALL)
+    return np.asarray(-_FRAMED_DROP * ((follows & flagged(c.flags, layout.STATES)) | is_frame))
 
 
 def filler(c: Candidates, totals: Floats) -> Floats | None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC
+from operator import attrgetter
 
 import numpy as np
 from google.adk.memory.memory_entry import MemoryEntry
@@ -113,14 +114,17 @@ def _worth(index: ScopeIndex, rows: Rows, questions: Rows) -> tuple[Rows, Floats
 def _with_companions(
     index: ScopeIndex, leaders: Sequence[tuple[Tier, int]], allowed: Mask
 ) -> list[list[list[int]]]:
-    """Each leader after the later statements on its subject, newest first, and each of those with its frame."""
+    """Each leader after the closest and the newest later statement on its subject, newest first, and each of those with its frame."""
     rows = [row for _, row in leaders]
-    later = dict(zip(rows, later_statements(index, rows, allowed, SAME_SUBJECT), strict=True))
-    riders = list({row: None for found in later.values() for row in found})
+    later = {
+        row: {tie.row for tie in (*ties[:1], *sorted(ties, key=attrgetter("place"))[-1:])}
+        for row, ties in zip(rows, later_statements(index, rows, allowed, SAME_SUBJECT), strict=True)
+    }
+    riders = list(set().union(*later.values()))
     changes = dict(zip(riders, later_statements(index, riders, allowed, LIKELY_CHANGE), strict=True))
     groups = []
     for row in rows:
-        members = {row, *later[row], *(change for rider in later[row] for change in changes[rider])}
+        members = {row, *later[row], *(tie.row for rider in later[row] for tie in changes[rider][:1])}
         newest = sorted(members, key=index.place_in_time, reverse=True)
         groups.append([[each, *frame_of(index, each)] for each in newest])
     return groups

@@ -116,38 +116,42 @@ def _cover_parts(c: Candidates, totals: Floats, picks: list[Pick], limit: int) -
                 _pick_of(c, totals, picks, int(c.rows[place])).move("other_part", lead[-1].total - STEP / 2)
 
 
-def _add_later(c: Candidates, totals: Floats, picks: list[Pick], allowed: Mask) -> None:
-    """A later statement on the same subject comes along: just above the earlier.
+P = dict(top=3, weak=2.5, strong=4.5, near=4.0, same=0.45, samec=0.35, alike=3, val=1, plain=2.0, pnear=2.0,first=1)
 
-    It goes just below if the query looks back, if it may have been said in a role, or if it is beside the point.
-    """
+
+def _add_later(c: Candidates, totals: Floats, picks: list[Pick], allowed: Mask) -> None:
     looks_back = c.query.asks & (Asks.FORMER | Asks.FIRST) or c.intent.periods
     told = [pick for pick in picks if pick.place is not None and c.sources[pick.place]]
     followed = np.bitwise_or.reduce(c.index.flags[c.window[BEFORE + 1 :]]) & layout.SAYS_CHANGE
     stated = [pick for pick in told if c.flags[pick.place] & layout.STATES or followed[pick.place]]
-    tied = later_statements(c.index, [pick.row for pick in stated], allowed, LIKELY_CHANGE) if stated else []
-    later = {pick.row: rows for pick, rows in zip(stated, tied, strict=True)}
-    for pick in told[: _FOLLOWED * (not looks_back)]:
-        if not later.get(pick.row) and pick.place is not None and c.flags[pick.place] & _MAY_CHANGE:
-            later[pick.row] = _matching_alike(c, pick.place, totals)
+    tied = later_statements(c.index, [pick.row for pick in stated], allowed, P['plain']) if stated else []
+    ties = {pick.row: rows for pick, rows in zip(stated, tied, strict=True)}
+    later = {}
+    total_of = dict(zip(c.rows.tolist(), totals.tolist()))
+    for rank, pick in enumerate(told):
+        top = rank < P['top']
+        is_advice = c.query.asks & Asks.ADVICE
+        own = [t for t in ties.get(pick.row, ()) if t.strength >= (P['weak'] if top and not is_advice else P['strong']) or (top and not is_advice and total_of.get(t.row, -99) >= pick.total - P['pnear'])]
+        own.sort(key=lambda t: (t.strength + (total_of.get(t.row, -99) >= pick.total - P['near']), t.place), reverse=True)
+        alike = _matching_alike(c, pick.place, totals) if top and not looks_back and c.flags[pick.place] & _MAY_CHANGE else []
+        later[pick.row] = (alike or [t.row for t in own[:1]]) if P['first'] else ([t.row for t in own[:1]] or alike)
     # Oldest first, so that a move passes along a chain of changes.
     for pick in sorted(told, key=lambda each: c.index.place_in_time(each.row)):
-        for row in sorted(later.get(pick.row, ()), key=c.index.place_in_time):
+        for row in later[pick.row]:
             newer = _pick_of(c, totals, picks, row)
             if newer is not pick:
-                floor = max(each.total for each in (pick, *pick.later)) + STEP
                 is_aside = c.index.headers["terms"][pick.row] > _ONE_SUBJECT and not (
                     newer.place is not None and c.strengths[newer.place]
                 )
-                is_below = looks_back or is_aside or frame_of(c.index, row)
-                newer.move("later", max(newer.total, pick.total - STEP if is_below else floor))
+                is_framed = np.bitwise_or.reduce(c.index.flags[c.index.window[row, :BEFORE]]) & layout.FRAMES
+                newer.move("later", max(newer.total, pick.total + (-STEP if looks_back or is_aside or is_framed else STEP)))
                 pick.later.append(newer)
 
 
 def _matching_alike(c: Candidates, place: int, totals: Floats) -> list[int]:
     """The speaker's later candidate that matches the query as this one does, and may give a newer value."""
     held, times, own = c.held[BEFORE], c.headers["time"], c.flags.item(place)
-    later = ((totals >= totals[place] - _NEAR) & (times > times[place]) & c.sources).nonzero()[0]
+    later = ((totals >= totals[place] - P['near']) & (times > times[place]) & c.sources).nonzero()[0]
     if not len(later) or not (whole := c.shares.item(BEFORE, place)):
         return []
     terms, newer = set(c.index.entries_of(c.rows.item(place))[0]), []
@@ -157,14 +161,14 @@ def _matching_alike(c: Candidates, place: int, totals: Floats) -> list[int]:
         is_change = bool(flags & layout.SAYS_CHANGE)
         is_record = flags & layout.HAS_ID and not flags & layout.LASTING
         is_lesser = c.headers["importance"].item(other) < c.headers["importance"].item(place)
-        if is_record or is_lesser or share < (_SAME_MATCH_IF_CHANGED if is_change else _SAME_MATCH):
+        if is_record or is_lesser or share < (P['samec'] if is_change else P['same']):
             continue
         theirs = set(c.index.entries_of(row)[0])
-        is_alike = 3 * len(terms & theirs) >= len(terms | theirs) and share >= 1
+        is_alike = P['alike'] * len(terms & theirs) >= len(terms | theirs) and share >= 1
         has_value = flags & own & layout.HAS_NUMBER and c.query.asks & Asks.NUMBER
-        if is_change or (not c.query.asks & Asks.ADVICE and (is_alike or has_value)):
+        if not c.query.asks & Asks.ADVICE and (is_change or is_alike or has_value or (P['val']>1 and c.query.asks & Asks.RECALL)):
             order = c.headers["order"].item(other)
-            newer.append((is_alike * times.item(other), totals.item(other) + is_change, order, row))
+            newer.append((is_alike * times.item(other), totals.item(other) + is_change*P.get('cb',1), order, row))
     return [max(newer)[-1]] if newer else []
 
 

@@ -58,11 +58,6 @@ def only_source(c: Candidates) -> Values:
     return np.asarray(whole * (lead / count**0.5))
 
 
-def reply_words(c: Candidates) -> Values:
-    """The next turn has the query's words."""
-    return np.asarray(c.shares[BEFORE + 1])
-
-
 def nearby_words(c: Candidates) -> Values:
     """The rest of the query is in this stretch of the conversation."""
     return c.share_between(-BEFORE, 2) * (c.rarity if c.intent.authors else max(c.rarity - 1, 0))
@@ -105,9 +100,9 @@ def topic_told(c: Candidates) -> Values:
     return c.topics.told * c.subject if c.topics else None
 
 
-def related_topic(c: Candidates) -> Values:
-    """The speaker tells of their own on a topic that bears on the query."""
-    return c.topics.related * c.subject if c.topics else None
+def bearing(c: Candidates) -> Values:
+    """The query asks for advice, and the speaker touches on a topic that bears on it."""
+    return c.topics.touched * c.subject if c.topics and c.query.asks & Asks.ADVICE else None
 
 
 def period(c: Candidates) -> Values:
@@ -156,13 +151,20 @@ def author(c: Candidates) -> Values:
 
 
 def lasting(c: Candidates) -> Values:
-    """The speaker tells something lasting in it."""
-    return None if c.intent.authors else np.asarray(c.subject * c.headers["lasting"] * (1 / CERTAIN))
+    """The query asks for advice, and the speaker tells something lasting."""
+    if c.intent.authors or not c.query.asks & Asks.ADVICE:
+        return None
+    return np.asarray(c.subject * np.sqrt(c.headers["lasting"] * (1 / CERTAIN)))
 
 
-def for_advice(c: Candidates) -> Values:
-    """The query asks for advice, which what is lastingly true of the speaker bears on."""
-    return lasting(c) if c.query.asks & Asks.ADVICE else None
+def standing(c: Candidates) -> Values:
+    """The speaker says how to answer from now on."""
+    return None if c.query.asks & Asks.RECALL else c.subject & flagged(c.flags, layout.STANDING)
+
+
+def taste(c: Candidates) -> Values:
+    """The speaker says what they prefer or avoid."""
+    return None if c.query.asks & Asks.RECALL else c.subject & flagged(c.flags, layout.TELLS_TASTE)
 
 
 def dated(c: Candidates) -> Values:
@@ -171,8 +173,10 @@ def dated(c: Candidates) -> Values:
 
 
 def numbers(c: Candidates) -> Values:
-    """The query asks for a number or a time, and the speaker gives one."""
-    return c.subject & flagged(c.flags, layout.HAS_NUMBER) if c.query.asks & Asks.NUMBER else None
+    """The query asks for a number or a time, and the speaker gives one beside its words."""
+    if not c.query.asks & Asks.NUMBER:
+        return None
+    return c.own * (1 / (c.most or 1)) * (c.subject & flagged(c.flags, layout.HAS_NUMBER))
 
 
 # Fitted by benchmarks/fit.py, which names those that are set by hand.
@@ -181,26 +185,26 @@ WEIGHTS: dict[Callable[[Candidates], Values], float] = {
     own_words: 1.50,
     exact: 1.00,
     only_source: 9.00,
-    reply_words: 0.18,
-    nearby_words: 1.88,
-    dialogue: 0.58,
-    answer: 2.09,
+    nearby_words: 1.73,
+    dialogue: 1.19,
+    answer: 2.30,
     later_passage: -1.60,
-    opening: 0.67,
-    topic: 2.85,
-    topic_told: 3.20,
-    related_topic: 0.90,
-    period: 2.12,
+    opening: 0.87,
+    topic: 3.20,
+    topic_told: 3.37,
+    period: 2.07,
     importance: 0.30,
-    question: -1.28,
+    question: -1.66,
     length: -3.50,
     meaning: 0.25,
-    nearby_meaning: 0.28,
-    author: 1.95,
-    lasting: 1.00,
-    for_advice: 2.00,
-    dated: 0.39,
-    numbers: 1.12,
+    nearby_meaning: 0.29,
+    author: 1.60,
+    lasting: 1.41,
+    standing: 1.07,
+    taste: 1.44,
+    bearing: 2.38,
+    dated: 0.51,
+    numbers: 1.48,
 }
 
 

@@ -24,12 +24,12 @@ class TopicScores(NamedTuple):
     Attributes:
         named: The weight and rarity of a topic asked for, if it has a word of it.
         told: That weight, if the speaker tells of their own.
-        related: The rarity of a topic that the query touches on, if the speaker tells of their own.
+        touched: The rarity of any topic that the query touches on, if it has a word of it.
     """
 
     named: Floats
     told: Floats
-    related: Floats
+    touched: Floats
 
 
 class TopicMatches:
@@ -54,7 +54,7 @@ class TopicMatches:
             rarity = math.log((index.weight + 10.5) / (count + 0.5)) / rarest
             for told in _TOLD:
                 named, related = weight * rarity, told * rarity
-                table.append((named, weight * told, related, named / 2 + weight * told + bearing * related))
+                table.append((named, weight * told, rarity, named / 2 + weight * told + bearing * related))
         self._table = np.array(table)
         self._rows, self._lines = rows, topics * _LEVELS + (entries & _LEVELS - 1)
         self.strengths: Floats = np.zeros(index.size)
