@@ -11,6 +11,7 @@ MOST_STATEMENTS = 7
 # A model's long answer is found through the user's turn and by its words. Embedding it all would take most of the time.
 _AGENT_CHARS = 400
 _SHORTEST_STATEMENT = 12
+_WORTH_A_VECTOR = 0.05
 
 
 def is_statement(sentence: Sentence) -> bool:
@@ -32,7 +33,7 @@ def to_read(memory: Memory) -> tuple[str, Voice]:
 
 
 def embedding_texts(memory: Memory) -> list[str]:
-    """Its passages, or the first of them, and then the first one's statements, which other sentences would blur."""
+    """Its passages, or the first of them, and then the gist of the first one's statements, which other sentences would blur."""
     passages = passages_of(memory.text)
     said, voice = to_read(memory)
     if not any(map(str.strip, passages)):
@@ -46,9 +47,9 @@ def embedding_texts(memory: Memory) -> list[str]:
     if voice == "agent":
         return [passages[0][:_AGENT_CHARS]]
     stated = [
-        said[each.start : each.end]
+        each.gist
         for each in reading.sentences
-        if each.end <= len(passages[0]) and (is_statement(each) or not each.is_question)
+        if each.end <= len(passages[0]) and (each.lasting >= _WORTH_A_VECTOR or is_statement(each))
     ]
     stated = [each for each in stated if _SHORTEST_STATEMENT <= len(each) < len(passages[0].strip())]
     return passages + stated[:MOST_STATEMENTS]

@@ -19,7 +19,7 @@ _STEP, _MIX = np.uint32(0x01000193), np.uint32(0x9E3779B1)
 _POWERS = np.cumprod(np.full(32, _STEP), dtype=np.uint32)
 # A full stop or an apostrophe is a matter of typing. A question mark, a colon or a line of code is not.
 _PLAIN = str.maketrans(
-    dict.fromkeys("!$%&()*+,-./;@^~\t\n\r\0", " ")
+    dict.fromkeys("!$%&()*+,-./;^~\t\n\r\0", " ")
     | dict.fromkeys("#<=>[\\]_`{|}", "#")
     | dict.fromkeys("123456789", "0")
     | {"'": None}
@@ -49,7 +49,7 @@ class Ngrams(NamedTuple):
 def plain_words(sentence: str) -> list[str]:
     """Without case, accents and most punctuation."""
     plain = fold(sentence).translate(_PLAIN)
-    for mark in '#?:"':
+    for mark in '#?:@"':
         if mark in plain:
             plain = plain.replace(mark, f" {mark} ")
     return plain.split()

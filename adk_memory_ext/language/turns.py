@@ -33,6 +33,7 @@ class Sentence(NamedTuple):
         health: That it bears on their health or safety, if it is such a fact.
         standing: That it says how to behave from now on.
         change: That it changes or corrects something.
+        gist: The clause that tells most about the speaker, which is all of a short sentence.
         frames: It brings in words that are pasted or imagined.
     """
 
@@ -46,6 +47,7 @@ class Sentence(NamedTuple):
     is_question: bool
     is_small_talk: bool
     topics: frozenset[str]
+    gist: str
 
 
 class Reading(NamedTuple):
@@ -84,7 +86,7 @@ def read_turns(turns: Sequence[tuple[str, Voice]]) -> list[Reading]:
     ]
     labels = iter(classify([plain_words(piece) for turn in pieces for some in turn for piece in some]))
     return [
-        _reading(text, voice, own, [_merged(*islice(labels, len(some))) for some in turn])
+        _reading(text, voice, own, [_merged(some, [*islice(labels, len(some))]) for some in turn])
         for (text, voice), own, turn in zip(turns, spans, pieces, strict=True)
     ]
 
@@ -110,24 +112,26 @@ def _spans_to_read(text: str, voice: Voice) -> list[tuple[int, int]]:
     return spans
 
 
-def _merged(whole: Labels, *clauses: Labels) -> Labels:
-    """A sentence tells what its most telling clause does."""
-    if not clauses:
-        return whole
-    kinds, best = whole.kinds, max(clauses, key=lambda each: each.kinds.fact)
-    fact = _discounted(best.kinds.fact, 2 * len(clauses))
-    if fact <= kinds.fact:
-        return whole
-    health, change = max(kinds.health, best.kinds.health), max(kinds.change, best.kinds.change)
-    kinds = kinds._replace(fact=fact, health=health, change=change)
-    return whole._replace(kinds=kinds, topics=whole.topics + best.topics)
+def _merged(pieces: Sequence[str], labels: Sequence[Labels]) -> tuple[Labels, str]:
+    """Takes a sentence and then its clauses. It tells what the most telling of those does, which is its gist."""
+    whole = labels[0]
+    if len(labels) == 1:
+        return whole, pieces[0]
+    gist, best = max(zip(pieces[1:], labels[1:], strict=True), key=lambda pair: pair[1].kinds.fact)
+    kinds, fact = whole.kinds, _discounted(best.kinds.fact, 2 * (len(labels) - 1))
+    if fact > kinds.fact:
+        health, change = max(kinds.health, best.kinds.health), max(kinds.change, best.kinds.change)
+        kinds = kinds._replace(fact=fact, health=health, change=change)
+    return whole._replace(kinds=kinds, topics=whole.topics + best.topics), gist.strip()
 
 
-def _reading(text: str, voice: Voice, spans: Sequence[tuple[int, int]], labels: Sequence[Labels]) -> Reading:
+def _reading(
+    text: str, voice: Voice, spans: Sequence[tuple[int, int]], read: Sequence[tuple[Labels, str]]
+) -> Reading:
     if not spans:
         return Reading()
-    sentences, is_framed = [], False
-    for (start, end), (kinds, guessed, listed, is_small_talk) in zip(spans, labels, strict=True):
+    sentences, is_framed, labels = [], False, [each for each, _ in read]
+    for (start, end), ((kinds, guessed, listed, is_small_talk), gist) in zip(spans, read, strict=True):
         lasting = 1.0 if voice == "fact" else _lasting(kinds, len(spans))
         frames = (
             voice == "user" and kinds.pasted >= _FRAMES and (kinds.fact < LASTING or kinds.pasted >= _PRIVATE)
@@ -148,6 +152,7 @@ def _reading(text: str, voice: Voice, spans: Sequence[tuple[int, int]], labels: 
                 is_question(text[start:end]),
                 is_small_talk,
                 frozenset([*guessed, *listed]),
+                gist,
             )
         )
     if voice != "fact" and len(text) <= _LONGEST_SMALL_TALK and all(each.is_small_talk for each in sentences):

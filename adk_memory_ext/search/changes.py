@@ -15,8 +15,7 @@ from ..language import topic_names, topics_that_are
 
 # What ties a later statement to an earlier one adds up.
 _RARE_WORD, _TOPIC, _NARROW_TOPIC, _SINGLE_TOPIC, _NEXT_TURN, _CHANGE = 1.0, 0.5, 1.0, 2.0, 1.0, 1.5
-SAME_SUBJECT = 1.0
-LIKELY_CHANGE = 2.5
+SAME_SUBJECT, SAME_TOPIC, LIKELY_CHANGE, SURE_CHANGE = 1.0, 2.0, 2.5, 5.0
 
 _MOST_HOLDERS = 300  # A word or a topic in more passages than this is not looked up.
 _FEW = 6  # A word is rare, and a topic narrow, in this many statements or in a hundredth of them all.
@@ -76,8 +75,11 @@ def frame_of(index: ScopeIndex, row: int) -> list[int]:
 def _subject_of(index: ScopeIndex, row: int) -> set[int]:
     """The terms of a row's statements, and the labels of their topics."""
     terms, labels = index.entries_of(row)
-    stated = {label & -len(layout.TOPIC_LEVELS) for label in labels if label & layout.STATED}
-    return {term for term in terms if not term & layout.ASKED} | stated.intersection(_topics())
+    topics = [label for label in labels if label & -len(layout.TOPIC_LEVELS) in _topics()]
+    told = [label for label in topics if label & layout.STATED] or topics
+    return {term for term in terms if not term & layout.ASKED} | {
+        label & -len(layout.TOPIC_LEVELS) for label in told
+    }
 
 
 def _holders(index: ScopeIndex, entries: set[int], allowed: Mask) -> dict[int, list[tuple[float, int]]]:

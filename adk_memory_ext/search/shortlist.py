@@ -9,19 +9,15 @@ from ..index.arrays import Floats, Mask
 from ..index.windows import BEFORE
 from ..language import Asks
 from .candidates import Candidates
-from .changes import LIKELY_CHANGE, frame_of, later_statements
 from .distinct import first_distinct
 from .intent import within
+from .newer import later_values
 from .precedence import STEP, WEAK
 
 _MOST_ECHOES, _MOST_REPEATS = 2, 3
-_FOLLOWED = 3
-"""How many of the best hits are compared with the later candidates that match alike."""
-# Such a candidate has this much of the earlier's match, and scores this near.
-_SAME_MATCH, _SAME_MATCH_IF_CHANGED, _NEAR = 0.6, 0.35, 4.0
+_LEADING = 3
 # Shorter texts, such as "room 12" and "room 14", are more often a list than a log.
 _SHORTEST_REPEAT = 4
-_MAY_CHANGE = layout.STATES | layout.HAS_NUMBER
 _ONE_SUBJECT = 6  # A turn with more terms may have been found for something else than what has changed.
 _PART = 0.15
 _SHORT_ANSWER = 4
@@ -105,7 +101,7 @@ def _varied(c: Candidates, totals: Floats, limit: int, allowed: Mask) -> list[Pi
 def _cover_parts(c: Candidates, totals: Floats, picks: list[Pick], limit: int) -> None:
     """In "the road trip or the lens?", the part that was less talked of gets a place among the first too."""
     held = c.held[BEFORE]
-    lead = picks[: max(min(limit // 2, _FOLLOWED), 1)]
+    lead = picks[: max(min(limit // 2, _LEADING), 1)]
     covered = int(np.bitwise_or.reduce(held[[pick.place for pick in lead]]))
     usable = np.where(c.sources, totals, -np.inf)
     for term, bit in c.words.bits.items():
@@ -116,60 +112,27 @@ def _cover_parts(c: Candidates, totals: Floats, picks: list[Pick], limit: int) -
                 _pick_of(c, totals, picks, int(c.rows[place])).move("other_part", lead[-1].total - STEP / 2)
 
 
-P = dict(top=3, weak=2.5, strong=4.5, near=4.0, same=0.45, samec=0.35, alike=3, val=1, plain=2.0, pnear=2.0,first=1)
-
-
 def _add_later(c: Candidates, totals: Floats, picks: list[Pick], allowed: Mask) -> None:
-    looks_back = c.query.asks & (Asks.FORMER | Asks.FIRST) or c.intent.periods
-    told = [pick for pick in picks if pick.place is not None and c.sources[pick.place]]
-    followed = np.bitwise_or.reduce(c.index.flags[c.window[BEFORE + 1 :]]) & layout.SAYS_CHANGE
-    stated = [pick for pick in told if c.flags[pick.place] & layout.STATES or followed[pick.place]]
-    tied = later_statements(c.index, [pick.row for pick in stated], allowed, P['plain']) if stated else []
-    ties = {pick.row: rows for pick, rows in zip(stated, tied, strict=True)}
-    later = {}
-    total_of = dict(zip(c.rows.tolist(), totals.tolist()))
-    for rank, pick in enumerate(told):
-        top = rank < P['top']
-        is_advice = c.query.asks & Asks.ADVICE
-        own = [t for t in ties.get(pick.row, ()) if t.strength >= (P['weak'] if top and not is_advice else P['strong']) or (top and not is_advice and total_of.get(t.row, -99) >= pick.total - P['pnear'])]
-        own.sort(key=lambda t: (t.strength + (total_of.get(t.row, -99) >= pick.total - P['near']), t.place), reverse=True)
-        alike = _matching_alike(c, pick.place, totals) if top and not looks_back and c.flags[pick.place] & _MAY_CHANGE else []
-        later[pick.row] = (alike or [t.row for t in own[:1]]) if P['first'] else ([t.row for t in own[:1]] or alike)
+    """A later statement on the same subject comes along, just above the earlier.
+
+    It goes just below if the query looks back, if it may have been said in a role, or if it is beside the point.
+    """
+    index, looks_back = c.index, bool(c.query.asks & (Asks.FORMER | Asks.FIRST) or c.intent.periods)
+    told = {pick.place: pick for pick in picks if pick.place is not None and c.sources[pick.place]}
+    later = later_values(c, totals, [*told], allowed, looks_back=looks_back)
     # Oldest first, so that a move passes along a chain of changes.
-    for pick in sorted(told, key=lambda each: c.index.place_in_time(each.row)):
-        for row in later[pick.row]:
-            newer = _pick_of(c, totals, picks, row)
-            if newer is not pick:
-                is_aside = c.index.headers["terms"][pick.row] > _ONE_SUBJECT and not (
-                    newer.place is not None and c.strengths[newer.place]
-                )
-                is_framed = np.bitwise_or.reduce(c.index.flags[c.index.window[row, :BEFORE]]) & layout.FRAMES
-                newer.move("later", max(newer.total, pick.total + (-STEP if looks_back or is_aside or is_framed else STEP)))
-                pick.later.append(newer)
-
-
-def _matching_alike(c: Candidates, place: int, totals: Floats) -> list[int]:
-    """The speaker's later candidate that matches the query as this one does, and may give a newer value."""
-    held, times, own = c.held[BEFORE], c.headers["time"], c.flags.item(place)
-    later = ((totals >= totals[place] - P['near']) & (times > times[place]) & c.sources).nonzero()[0]
-    if not len(later) or not (whole := c.shares.item(BEFORE, place)):
-        return []
-    terms, newer = set(c.index.entries_of(c.rows.item(place))[0]), []
-    shares = c.words.share_of(held[later] & held[place]) / whole
-    for other, share in zip(later.tolist(), shares.tolist(), strict=True):
-        flags, row = c.flags.item(other), c.rows.item(other)
-        is_change = bool(flags & layout.SAYS_CHANGE)
-        is_record = flags & layout.HAS_ID and not flags & layout.LASTING
-        is_lesser = c.headers["importance"].item(other) < c.headers["importance"].item(place)
-        if is_record or is_lesser or share < (P['samec'] if is_change else P['same']):
-            continue
-        theirs = set(c.index.entries_of(row)[0])
-        is_alike = P['alike'] * len(terms & theirs) >= len(terms | theirs) and share >= 1
-        has_value = flags & own & layout.HAS_NUMBER and c.query.asks & Asks.NUMBER
-        if not c.query.asks & Asks.ADVICE and (is_change or is_alike or has_value or (P['val']>1 and c.query.asks & Asks.RECALL)):
-            order = c.headers["order"].item(other)
-            newer.append((is_alike * times.item(other), totals.item(other) + is_change*P.get('cb',1), order, row))
-    return [max(newer)[-1]] if newer else []
+    for place in sorted(later, key=lambda each: index.place_in_time(c.rows.item(each))):
+        pick, newer = told[place], _pick_of(c, totals, picks, later[place])
+        if newer is not pick:
+            is_matched = newer.place is not None and c.strengths[newer.place]
+            is_aside = not is_matched and c.headers["terms"][place] > _ONE_SUBJECT
+            before = np.bitwise_or.reduce(index.flags[index.window[newer.row, :BEFORE]])
+            is_framed = before & layout.FRAMES and not index.flags[newer.row] & layout.SAYS_CHANGE
+            newer.move(
+                "later",
+                max(newer.total, pick.total + (-STEP if looks_back or is_aside or is_framed else STEP)),
+            )
+            pick.later.append(newer)
 
 
 def _pick_of(c: Candidates, totals: Floats, picks: list[Pick], row: int) -> Pick:
