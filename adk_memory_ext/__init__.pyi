@@ -1,4 +1,6 @@
 from .adk.evaluation import use_in_evals as use_in_evals
+from .adk.linked import LinkedSessionService as LinkedSessionService
+from .adk.linked import linked_from_uri as linked_from_uri
 from .adk.plugin import MemoryPlugin as MemoryPlugin
 from .adk.recall.preload import PreloadMemoryTool as PreloadMemoryTool
 from .adk.recall.preload import preload_memory as preload_memory

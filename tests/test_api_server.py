@@ -18,6 +18,9 @@ services:
   - scheme: memx
     type: memory
     class: adk_memory_ext.from_uri
+  - scheme: linked
+    type: session
+    class: adk_memory_ext.linked_from_uri
 """
 AGENT = """
 from google.adk.agents import Agent
@@ -58,8 +61,8 @@ def adk(tmp_path):
 
 
 @contextmanager
-def api_server(adk):
-    with adk("api_server", "agents", "--host=127.0.0.1", "--port=0", "--no-reload") as server:
+def api_server(adk, *options):
+    with adk("api_server", "agents", "--host=127.0.0.1", "--port=0", "--no-reload", *options) as server:
         try:
             log = ""
             while not (address := re.search(r"Uvicorn running on (\S+)", log)):
@@ -93,6 +96,20 @@ def test_api_server_remembers_across_a_restart(adk, tmp_path):
         for_ann, for_bob = (say(client, user, "Which is my locker?") for user in ("ann", "bob"))
     assert "My locker is 41 and its password is [REDACTED]" in for_ann
     assert ("locker 77" in for_bob, "locker 77" in for_ann, "locker is 41" in for_bob) == (True, False, False)
+
+
+def test_deleting_a_session_through_the_server_deletes_its_memories(adk, tmp_path):
+    (tmp_path / "agents" / "services.yaml").write_text(SERVICES)
+    with api_server(
+        adk, f"--session_service_uri=linked://?sessions=sqlite:///chats.db&memory={URI}"
+    ) as client:
+        say(client, "ann", "My locker is 41")
+        [session] = client.get("/apps/keeper/users/ann/sessions").json()
+        say(client, "bob", "My locker is 77")
+        client.delete(f"/apps/keeper/users/ann/sessions/{session['id']}").raise_for_status()
+        assert client.get("/apps/keeper/users/ann/sessions").json() == []
+        assert "locker is" not in say(client, "ann", "Which is my locker?")
+        assert "locker is 77" in say(client, "bob", "Which is my locker?")
 
 
 async def test_adk_run_reads_and_writes_memory(adk, tmp_path):
