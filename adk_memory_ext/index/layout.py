@@ -26,6 +26,8 @@ FROM_USER, FROM_AGENT, IS_FACT, HAS_ID, IS_PREFERENCE = (1 << bit for bit in ran
 STATES = 1 << 5
 """It may tell something of the speaker, though perhaps not surely enough for the profile."""
 SAYS_WHEN, TELLS_TASTE, HAS_NUMBER, SAYS_CHANGE = 1 << 6, 1 << 7, 1 << 9, 1 << 10
+PINNED, EXCLUDED = 1 << 17, 1 << 18
+"""Someone has put it in the profile; or has said that it is not about this user."""
 SMALL_TALK, YES_OR_NO = 1 << 14, 1 << 15
 RECALLS = 1 << 16
 """The user only asks what they once said, or the agent says that it does not know."""

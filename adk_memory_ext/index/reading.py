@@ -19,7 +19,12 @@ def is_statement(sentence: Sentence) -> bool:
 
 
 def to_read(memory: Memory) -> tuple[str, Voice]:
-    """The text is empty for a tool's result, a record, a summary or a document, which say nothing of the user."""
+    """The text is empty for a tool's result, a record, a summary or a document, which say nothing of the user.
+
+    So it is for what has been marked as not about them.
+    """
+    if memory.mark == "excluded":
+        return "", "agent"
     if memory.identity != "event":
         is_personal = not memory.type and "document" not in memory.metadata
         return without_blobs(memory.text) if is_personal else "", "fact"
@@ -32,8 +37,14 @@ def to_read(memory: Memory) -> tuple[str, Voice]:
     return without_blobs(without_attachments(memory.text)), "user" if is_users else "agent"
 
 
+def may_be_pinned(memory: Memory) -> bool:
+    """The profile speaks for the user, so it takes only their own turns and facts about them."""
+    said, voice = to_read(memory)
+    return bool(said.strip()) and voice != "agent"
+
+
 def embedding_texts(memory: Memory) -> list[str]:
-    """Its passages, or the first of them, and then the gist of the first one's statements, which other sentences would blur."""
+    """Its passages, or the first, and then the gist of the first one's statements, which the rest would blur."""
     passages = passages_of(memory.text)
     said, voice = to_read(memory)
     if not any(map(str.strip, passages)):

@@ -43,8 +43,8 @@ class ScopeIndex:
         weights: How much each row counts in the statistics of words. It is 0 if the row is not live.
         shapes: Equal for passages that have the same words apart from their numbers.
         copied: The digests of the texts that have been stored more than once.
-        lasting: The live rows that belong in the profile, or whose answers do. `preferences`, `frames` and
-            `revisable` likewise have those with a flag.
+        lasting: The live rows that belong in the profile, or whose answers do, or that are marked.
+            `preferences`, `frames` and `revisable` likewise have those with a flag.
         successors: What has replaced some turns' facts, or None if that must be found anew.
         quotes: The rows that the profile has quoted. It is emptied when any row goes.
     """
@@ -303,7 +303,7 @@ class ScopeIndex:
 
 _LISTED = {
     "preferences": IS_PREFERENCE,
-    "lasting": layout.LASTING | layout.INQUIRES,
+    "lasting": layout.LASTING | layout.INQUIRES | layout.PINNED | layout.EXCLUDED,
     "frames": layout.FRAMES,
     "revisable": layout.REVISABLE,
 }

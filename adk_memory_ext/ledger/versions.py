@@ -4,14 +4,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ..backends.stores.base import Row, Selection, State
+from ..index.reading import may_be_pinned
 from ..ingest.entries import to_entry
 from ..model.digests import digest, key_of
-from ..model.errors import MemoryNotFoundError
-from ..model.memory import Memory
+from ..model.errors import InvalidInputError, MemoryNotFoundError
+from ..model.memory import Mark, Memory
 from ..model.results import Explanation, Version
 from ..model.times import to_datetime
 from .codec import decode
-from .decisions import key_family
+from .decisions import key_family, marked
 from .ledger import Ledger, holds_memory, is_expired, marker_for
 
 Select = Callable[[Selection], list[Row]]
@@ -92,6 +93,20 @@ def tombstone(ledger: Ledger, memory_id: str, reason: str) -> None:
     memory = decode(row.body)
     if memory.status == "current":
         ledger.save(replace(memory, status="tombstoned", reason=reason, retired_at=ledger.now), row)
+
+
+def set_mark(ledger: Ledger, memory_id: str, mark: Mark | None) -> Memory:
+    """It makes no version, as nothing that was said has changed."""
+    row = _find(ledger.select, memory_id, ledger.now)
+    if not (old := decode(row.body)).is_live(ledger.now):
+        raise MemoryNotFoundError(f"That memory is {old.status}; mark a current one")
+    memory = marked(old, mark, to_datetime(ledger.now).isoformat(timespec="microseconds"))
+    if mark == "pinned" and not may_be_pinned(memory):
+        raise InvalidInputError(
+            "Only the user's own turns and facts about them can be pinned; add a fact that says this, and pin that"
+        )
+    ledger.save(memory, row)
+    return memory
 
 
 def find_head(select: Select, memory_id: str, now: float) -> Row:

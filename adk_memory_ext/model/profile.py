@@ -28,16 +28,26 @@ class Profile(list[MemoryEntry]):
 
     Attributes:
         groups: What they were chosen from, the most wanted first.
-        left_out: How many statements there was no room for.
+        unread: How many lesser statements were not looked at, as they could not have found room.
     """
 
     def __init__(
-        self, entries: Iterable[MemoryEntry] = (), groups: Sequence[Group] = (), left_out: int = 0
+        self, entries: Iterable[MemoryEntry] = (), groups: Sequence[Group] = (), unread: int = 0
     ) -> None:
         super().__init__(entries)
         # Entries that come with no groups, as a subclass's own may, are wanted in the order given.
         self.groups = groups or [Group(Tier.OTHER, [[((0, at, 0), entry)]]) for at, entry in enumerate(self)]
-        self.left_out = left_out
+        self.unread = unread
+
+    @property
+    def left_out(self) -> int:
+        """How many statements there was no room for."""
+        return self.unread + len(self.unchosen())
+
+    def unchosen(self) -> list[MemoryEntry]:
+        """Those that were looked at and found no room, the most wanted first."""
+        taken = set(map(_name, self))
+        return [entry for _, parts in self.groups for _, entry in parts[-1][:1] if _name(entry) not in taken]
 
     def every_entry(self) -> Iterator[MemoryEntry]:
         return (entry for _, parts in self.groups for part in parts for _, entry in part)
@@ -47,7 +57,7 @@ class Profile(list[MemoryEntry]):
             Group(tier, [[line for line in part if not is_unwanted(line[1])] for part in parts])
             for tier, parts in self.groups
         ]
-        return Profile([entry for entry in self if not is_unwanted(entry)], groups, self.left_out)
+        return Profile([entry for entry in self if not is_unwanted(entry)], groups, self.unread)
 
 
 # How much of the room that pins leave may be full when a tier makes way for the next. The rest goes round again.
@@ -59,7 +69,7 @@ def text_size(entry: MemoryEntry) -> int:
 
 
 def choose(
-    groups: Sequence[Group], room: int, size: Callable[[MemoryEntry], int] = text_size, left_out: int = 0
+    groups: Sequence[Group], room: int, size: Callable[[MemoryEntry], int] = text_size, unread: int = 0
 ) -> Profile:
     """Takes a statement only after its later ones. Of identical texts the newest is kept."""
     taken: dict[object, Line] = {}
@@ -77,8 +87,7 @@ def choose(
                 used, pinned = used + cost, pinned + cost * (tier == Tier.PINNED)
                 for name, line in new.items():
                     taken[name] = max(line, taken.get(name, line), key=lambda each: each[0])
-    left_out += sum(_name(entry) not in taken for _, parts in groups for _, entry in parts[-1][:1])
-    return Profile([entry for _, entry in sorted(taken.values(), key=lambda line: line[0])], groups, left_out)
+    return Profile([entry for _, entry in sorted(taken.values(), key=lambda line: line[0])], groups, unread)
 
 
 def _name(entry: MemoryEntry) -> object:

@@ -67,7 +67,7 @@ def profile_of(index: ScopeIndex, read: Read, query: Query, max_chars: int) -> P
         for (tier, row), group in zip(leaders, members, strict=True)
         if row in entries
     ]
-    return choose(groups, max_chars, left_out=len(rows) - len(leaders))
+    return choose(groups, max_chars, unread=len(rows) - len(leaders))
 
 
 def profile_among(entries: Sequence[MemoryEntry], query: str, *, now: float, max_chars: int) -> Profile:
@@ -86,6 +86,11 @@ def profile_among(entries: Sequence[MemoryEntry], query: str, *, now: float, max
 def _candidates(index: ScopeIndex, allowed: Mask) -> tuple[Rows, Rows]:
     """The rows that may be quoted, and for each the row of the question that it answers, or 0."""
     listed = index.lasting
+    flags, said = index.flags[listed], index.headers["digest"][listed] ^ index.headers["author"][listed]
+    # The same words, said another time, would take an excluded line's place.
+    is_excluded = np.isin(said, said[flagged(flags, layout.EXCLUDED)])
+    is_wanted = flagged(flags, layout.LASTING) | (index.spans[listed] == 0)
+    listed = listed[is_wanted & (flagged(flags, layout.PINNED) | ~is_excluded)]
     inquires = flagged(index.flags[listed], layout.INQUIRES)
     inquiries = listed[inquires & (index.spans[listed] == 0) & allowed[listed]]
     answers = index.window[inquiries, BEFORE + 1]
@@ -101,6 +106,7 @@ def _worth(index: ScopeIndex, rows: Rows, questions: Rows) -> tuple[Rows, Floats
     health = np.maximum(headers["health"][rows], headers["health"][questions]) / CERTAIN
     is_safety = flagged(flags, layout.SAFETY) | ((questions > 0) & (health >= LASTING))
     tiers = np.where(is_safety, Tier.SAFETY, np.where(flags & layout.STANDING, Tier.STANDING, Tier.OTHER))
+    tiers[flagged(flags, layout.PINNED)] = Tier.PINNED
     times = index.times[rows]
     worth = lasting + _STORED * flagged(flags, layout.IS_FACT) + _IMPORTANCE * headers["importance"][rows]
     worth += _NEWEST * (times - times.min()) / (np.ptp(times) or 1)
@@ -114,7 +120,7 @@ def _worth(index: ScopeIndex, rows: Rows, questions: Rows) -> tuple[Rows, Floats
 def _with_companions(
     index: ScopeIndex, leaders: Sequence[tuple[Tier, int]], allowed: Mask
 ) -> list[list[list[int]]]:
-    """Each leader after the closest and the newest later statement on its subject, newest first, and each of those with its frame."""
+    """Each leader after the closest and the newest later statement on its subject, newest first, with their frames."""
     rows = [row for _, row in leaders]
     later = {
         row: {tie.row for tie in (*ties[:1], *sorted(ties, key=attrgetter("place"))[-1:])}

@@ -8,6 +8,7 @@ from ..index import layout
 from ..index.arrays import Floats, Mask
 from ..index.windows import BEFORE
 from ..language import Asks
+from ..model.trace import Reason
 from .candidates import Candidates
 from .distinct import first_distinct
 from .intent import within
@@ -39,15 +40,31 @@ class Pick:
         self.total = total
 
 
-def shortlist(c: Candidates, totals: Floats, limit: int, allowed: Mask) -> list[Pick]:
-    picks = _varied(c, totals, limit, allowed)
+Passed = list[tuple[Pick, Reason]]
+
+
+def shortlist(
+    c: Candidates, totals: Floats, limit: int, allowed: Mask, passed: Passed | None = None
+) -> list[Pick]:
+    """If `passed` is given, every other candidate is added to it, with the reason."""
+    picks = _varied(c, totals, limit, allowed, passed)
     if c.query.asks & Asks.PARTS:
         _cover_parts(c, totals, picks, limit)
     if not c.intent.authors:
         _add_later(c, totals, picks, allowed)
     kept = sorted(picks, key=lambda pick: -pick.total)[:limit]
     keys = {pick.key for pick in kept}
-    return [pick for pick in kept if all(each.key in keys for each in pick.later)] or kept
+    shown = [pick for pick in kept if all(each.key in keys for each in pick.later)] or kept
+    if passed is not None:
+        passed += [(pick, "without_later" if pick.key in keys else "beyond_limit") for pick in picks]
+        known = {pick.key for pick, _ in passed}
+        # What is left are the copies that `first_distinct` merged. Of a memory's passages, the best comes last.
+        for place in totals.argsort().tolist():
+            if (key := c.index.keys.item(row := c.rows.item(place))) not in known:
+                passed.append((Pick(row, key, totals.item(place), place), "repeat"))
+        keys = {pick.key for pick in shown}
+        passed[:] = [each for each in passed if each[0].key not in keys]
+    return shown
 
 
 def question_before(c: Candidates, pick: Pick) -> int | None:
@@ -64,11 +81,11 @@ def question_before(c: Candidates, pick: Pick) -> int | None:
     return int(c.index.keys[first]) if first and last["asked"] and is_other else None
 
 
-def _varied(c: Candidates, totals: Floats, limit: int, allowed: Mask) -> list[Pick]:
+def _varied(c: Candidates, totals: Floats, limit: int, allowed: Mask, passed: Passed | None) -> list[Pick]:
     """The best that are not weak, with few places for echoes and for near-repeats of what is not the best."""
     if c.intent.periods:  # A copy from another time must not stand in for one of the period.
         allowed = allowed & within(c.index.times[: c.index.size], c.intent.periods)
-    for depth in (2 * limit, None):
+    for depth in (2 * limit, None) if passed is None else (None,):
         places = c.index.places(c.rows, totals, depth)
         rows = c.rows[places]
         scores, echoes, shapes = (
@@ -79,9 +96,13 @@ def _varied(c: Candidates, totals: Floats, limit: int, allowed: Mask) -> list[Pi
         picks: list[Pick] = []
         seen: dict[int | None, int] = {}
         for at, key, _ in first_distinct(c.index, rows, len(places), allowed):
-            if len(picks) == limit or scores[at] < scores[0] - WEAK:
-                return picks
-            place = places.item(at)
+            place, is_weak = places.item(at), scores[at] < scores[0] - WEAK
+            pick = Pick(rows.item(at), key, scores[at], place)
+            if is_weak or len(picks) == limit:
+                if passed is None:
+                    return picks
+                passed.append((pick, "too_weak" if is_weak else "beyond_limit"))
+                continue
             group = None if echoes[at] else shapes[at]
             seen[group] = count = seen.get(group, 0) + 1
             if count > max(_MOST_ECHOES if echoes[at] else _MOST_REPEATS, limit // 5):
@@ -91,8 +112,10 @@ def _varied(c: Candidates, totals: Floats, limit: int, allowed: Mask) -> list[Pi
                     or c.headers["terms"][place] < _SHORTEST_REPEAT
                 )
                 if group != (None if echoes[0] else shapes[0]) and (echoes[at] or not is_listed):
+                    if passed is not None:
+                        passed.append((pick, "repeat"))
                     continue
-            picks.append(Pick(rows.item(at), key, scores[at], place))
+            picks.append(pick)
         if len(places) == len(totals) or len(picks) == limit:
             break
     return picks

@@ -8,7 +8,7 @@ from ..backends.stores.base import Selection, State
 from ..ledger import destroying, reanalysis
 from ..ledger.codec import load
 from ..ledger.database import Database
-from ..ledger.ledger import SCOPE_NOTE, holds_memory, is_expired, owner_in, pages
+from ..ledger.ledger import SCOPE_NOTE, holds_memory, is_expired, owner_in, pages, session_key
 from ..model.results import Progress, ScopeStats
 from ..model.scope import Scope
 from ..model.times import to_datetime
@@ -81,13 +81,15 @@ class Upkeep:
         ]
         return sorted(found, key=lambda each: (each.app_name, each.shared, each.user_id))
 
-    def overview(self) -> list[ScopeOverview]:
+    def overview(self, session_id: str | None = None) -> list[ScopeOverview]:
         """Blocks."""
-        scopes = self._database.store.census(SCOPE_NOTE, self._database.now())
+        store = self._database.store
+        scopes = store.census(SCOPE_NOTE, self._database.now())
+        held = Selection(session=session_key(session_id), state=State.CURRENT, limit=1, bodies_only=True)
         return [
             ScopeOverview(owner.app_name, owner.user_id, owner.shared, count, to_datetime(at) if at else None)
             for note, count, at in sorted(scopes, key=lambda each: -(each.written_at or 0))
-            if (owner := owner_in(load(note)))
+            if (owner := owner_in(load(note))) and (session_id is None or store.select(owner.key, held))
         ]
 
     def _stats_of(self, scope: Scope, has_vectors: bool) -> ScopeStats:

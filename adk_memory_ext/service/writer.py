@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from google.adk.events.event import Event
 from google.adk.memory.memory_entry import MemoryEntry
@@ -16,13 +16,13 @@ from ..ingest.secrets import Masker
 from ..ledger import destroying, versions, writing
 from ..ledger.codec import decode
 from ..ledger.database import Database
-from ..ledger.decisions import Trace, amended
+from ..ledger.decisions import Trace, amended, is_record
 from ..ledger.ledger import trace_in
 from ..ledger.off_record import kept_out
 from ..ledger.receipt import Receipt
 from ..model.digests import key_of
-from ..model.errors import InvalidInputError, MemoryNotFoundError
-from ..model.memory import Memory
+from ..model.errors import InvalidInputError, MemoryConflictError, MemoryNotFoundError
+from ..model.memory import Mark, Memory
 from ..model.results import AddResult
 from ..model.scope import Scope
 from ..records.schema import check_value
@@ -109,6 +109,9 @@ class WritePath:
         text: str,
         reason: str | None,
         metadata: Mapping[str, object] | None,
+        *,
+        correction: bool = False,
+        if_version: int | None = None,
     ) -> Memory:
         text = checked_text("text", text)
         fields = read_metadata(metadata, now=self._config.now()).fields
@@ -130,9 +133,11 @@ class WritePath:
                 old = decode(row.body)
                 if old.status != "current":
                     raise MemoryNotFoundError(f"That memory is {old.status}; add a new one instead")
-                new = amended(old, text, fields, now=now, order=first_order(1))
+                if if_version not in (None, old.version):
+                    raise MemoryConflictError("That memory has changed since it was read; read it again")
+                new = amended(old, text, fields, now=now, order=first_order(1), correction=correction)
                 if new.metadata.get("value") != old.metadata.get("value"):
-                    check_value(new.metadata)
+                    check_value(new.metadata, old.metadata["value"] if is_record(old) else None)
                 verdict, allowed = await judge(self._config.write_policy, new, scope.key)
                 if allowed is None:
                     raise InvalidInputError(f"The write policy rejected text: {verdict.reason}")
@@ -140,6 +145,18 @@ class WritePath:
             record_written(current, [stored.id])
             await self.follow_up(scope.key)
         return stored
+
+    async def set_mark(self, scope: Scope, memory_id: str, mark: Mark | None) -> Memory:
+        if mark not in (None, *get_args(Mark)):
+            raise InvalidInputError('mark is unknown; pass "pinned", "excluded", or None to undo either')
+
+        def commit() -> Memory:
+            with self._database.edit(scope.key) as ledger:
+                return versions.set_mark(ledger, memory_id, mark)
+
+        memory = await self._database.run_serialized(scope.key, commit)
+        await self.follow_up(scope.key)
+        return memory
 
     async def follow_up(self, scope: str) -> None:
         """Waits briefly for a commit's vectors. The rest follow in the background."""
