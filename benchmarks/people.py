@@ -47,7 +47,10 @@ SETS = {"iKAT": "iKAT", "allergies": "LAPS, allergies", "diet_requirements": "LA
 async def shown(
     system: str, sets: dict[str, list[Conversation]], embedder: SavedEmbedder, *, show_misses: bool
 ) -> tuple[dict[str, float], float]:
-    """The share shown of each set, and the mean characters that a prompt gains. Others' services get ADK's tool."""
+    """The share shown of each set, and the mean characters that a prompt of iKAT gains.
+
+    Others' services get ADK's tool.
+    """
     found, sizes, clock = defaultdict(list), [], Clock()
     tool = preload_memory if system in ("keyword", "local") else adk_preload
     for name, conversations in sets.items():
@@ -62,7 +65,7 @@ async def shown(
                 for question in each.questions:
                     clock.seconds = question.asked_at or each.asked_at
                     block = (await prompt_for(service, each, question.text, tool)).block
-                    sizes.append(len(block))
+                    sizes += [len(block)] * (name == "iKAT")
                     for need in question.needs:
                         is_shown = any(
                             form.lower() in block.lower() for form in (need, json.dumps(need)[1:-1])
@@ -142,7 +145,7 @@ async def main() -> None:
     bars = {title: {name: shares[title] for name, (shares, _) in results.items()} for title in SETS.values()}
     rows = [[title, *(f"{share:.2f}" for share in shares.values())] for title, shares in bars.items()]
     print_table(
-        "Shown", ["", *results], [*rows, ["Characters", *(f"{size:,.0f}" for _, size in results.values())]]
+        "Shown", ["", *results], [*rows, ["Characters, iKAT", *(f"{size:,.0f}" for _, size in results.values())]]
     )
     if arguments.chart:
         title = "Share of the facts that a request needs which reach the prompt"

@@ -50,7 +50,7 @@ def later_values(
 
 
 def _matching_alike(c: Candidates, place: int, totals: Floats) -> int:
-    """The row of the speaker's later candidate that matches the query as this one does and may have a new value, or 0."""
+    """The row of a later candidate that matches the query as this one does and may have a new value, or 0."""
     held, times, own = c.held[BEFORE], c.headers["time"], c.flags.item(place)
     later = ((totals >= totals[place] - _NEAR) & (times > times[place]) & c.sources).nonzero()[0]
     if not len(later) or not (whole := c.shares.item(BEFORE, place)):
