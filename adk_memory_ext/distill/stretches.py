@@ -17,7 +17,8 @@ _KNOWN_CHARS = 500
 
 
 def is_unread(memory: Memory, now: float) -> bool:
-    return memory.identity == "event" and not memory.distilled and memory.is_live(now)
+    is_wanted = memory.identity == "event" and memory.mark != "excluded"
+    return is_wanted and not memory.distilled and memory.is_live(now)
 
 
 def conversation_of(turn: Memory) -> tuple[str, str]:
