@@ -1,13 +1,12 @@
 """Finds the sentences of a message that ask to forget something, so that the others can be remembered."""
 
-import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from ..index.small_talk import is_assent
-from ..language import fold, sentences_in
+from ..language import asks_to_forget, fold, read_turn, sentences_in
 from ..model.errors import InvalidInputError
 from ..model.memory import Memory
+from .holdings import Holdings
 from .selection import about
 from .subject import TOPIC_CHARS, Subject
 
@@ -15,11 +14,6 @@ Span = tuple[int, int]
 
 _OPENING_CHARS = 40
 _SHARED_LETTERS = 3  # A shorter run of letters is in any two sentences.
-_ASKS_TO_FORGET = re.compile(
-    r"(?<!n't )(?<!not )(?<!dont )(?<!never )(?<!\bi )(?<!let me )(?<!s to )"
-    r"(?:\b(?:forget|delete|erase|remove|wipe|vergiss|vergessen|losche|oublie|efface|supprime|olvida|borra"
-    r"|elimina|esquec|apag|dimentica|cancella|vergeet|забуд|удали)|忘|删除|削除|잊어|삭제)"
-)
 
 
 def request_in(text: str, topic: str, language: str, *, is_answer: bool = False) -> list[Span]:
@@ -33,7 +27,12 @@ def request_in(text: str, topic: str, language: str, *, is_answer: bool = False)
         span for span in sentences[: 1 if is_answer else None] if asks_to_forget(text[slice(*span)])
     ]
     if is_answer:
-        return sorted({*found, *((start, end) for start, end in sentences if is_assent(text[start:end]))})
+        return sorted(
+            {
+                *found,
+                *((start, end) for start, end in sentences if read_turn(text[start:end]).answer == "yes"),
+            }
+        )
     if found or len(sentences) < 2:
         return found or sentences
     shared = {span: _shared_letters(text[slice(*span)], topic) for span in sentences}
@@ -52,11 +51,7 @@ def sentences_on(text: str, topic: str, language: str) -> list[Span]:
         Memory(id=str(at), text=text[start:end], time=0, order=at, role="user")
         for at, (start, end) in enumerate(sentences)
     ]
-    return [sentences[turn.order] for turn, _ in about(subject, turns)]
-
-
-def asks_to_forget(sentence: str) -> bool:
-    return bool(_ASKS_TO_FORGET.search(fold(sentence)))
+    return [sentences[turn.order] for turn, _ in about(subject, Holdings(turns))]
 
 
 def _sentences(text: str) -> Iterator[Span]:

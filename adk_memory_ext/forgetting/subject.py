@@ -1,324 +1,272 @@
-"""What a topic means in words: which texts speak of it, and which names stand for it."""
+"""What a topic means in words, and which texts speak of it."""
 
-import math
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence, Sized
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..index.analysis import analyzer_for, fold
-from ..index.blobs import without_blobs
-from ..index.claims import Level
-from ..index.grammar import TIME, TRAITS
-from ..index.lexicon import STOP_WORDS
-from ..index.topics import vocabulary
+from more_itertools import split_at
+
+from ..index.contents import numbers_in
+from ..index.reading import to_read
+from ..language import LASTING, Word, read_turn, subjects, terms_of, topic_names, topics_that_are
 from ..model.errors import InvalidInputError
-from . import words
-from .stated import topics_named, words_of_treatment
-from .values import HOME_ADDRESS, shapes_for
+from ..model.memory import Memory
+from .names import Names, around, identifiers_in
 
 TOPIC_CHARS = 1_000
-_MOST_NAMES = 100  # More than this are a list that was pasted, and not people who are spoken of.
-
-_RELATION = "|".join(sorted(words.RELATIONS, key=lambda word: (-len(word), word)))
-# An ex-wife is not a wife, nor a mother-in-law a mother, so each becomes one word.
-_FORMER = re.compile(
-    rf"(?i)\b(?:ex|former)[-‐‑– ]?({_RELATION}|frau|mann|femme|mari|mujer|esposa|marido)(?=s?\b)"
-)
-_STEP = re.compile(rf"(?i)\b(step|half)[-‐‑ ]({_RELATION})\b")
-_IN_LAW = re.compile(rf"(?i)\b({_RELATION})[-‐‑ ]in[-‐‑ ]law\b")
-_MAY_BE_COMPOUND = re.compile(r"(?:ex|former|step|half)[-‐‑– ]|in[-‐‑ ]law")  # Far quicker than the three.
-_PERSON = rf"(?:ex|step|half)?(?P<relation>{_RELATION})(?:inlaw)?|ex"
-_SOMEONE = re.compile(rf"(?i)\b(?:my|our) (?:\w+ )?(?P<who>{_PERSON})\b")
-
-_NOT_NAMES = STOP_WORDS | TRAITS[TIME] | words.RELATIONS
-_NOT_NAMED_TOPICS = frozenset({"nationality", "religion"})  # "My wife is German" does not give her name.
-_DEFINITE = re.compile(r"(?i)\b(?:the|that) (\w+)\b(?! (?:of|for)\b)")
-_AFTER_ANOTHERS = words.DETERMINERS | {"of", "for"}
-_WORD = re.compile(r"\S+")
-_ENDING = re.compile(r"(?:['’]s)?\W*$")
-_LIST = re.compile(r"(?i)[;,]|\b(?:and|or|including)\b")
-_NAME = r"[^\W\d_a-z][^\W\d_]+(?:[- ][A-Z][^\W\d_]+)?"
-_TITLE = r"(?:(?:Mr|Mrs|Ms|Dr)\.? )?"
-_NAMING = re.compile(
-    rf"(?:\b(?:is|was|are)|['’]s|\ban? \w+(?: \w+)?) (?:called|named) {_TITLE}({_NAME}|\w+)"
-    rf"|(?:\bname(?: is| was|['’]s)|\bheißt|\bs'appelle|\bse llama) {_TITLE}({_NAME}|\w+)"
-    rf"|\b(?i:her|his|their) \w+(?:,| is)? {_TITLE}({_NAME})(?<!ish)(?<!ese)"
-)
-_TAKING = re.compile(
-    r"\b(?i:takes?|taking|prescribed) ([A-Z][a-z]{3,})"
-)  # A drug's name gives an illness away.
-_NAME_AFTER = re.compile(rf"(?:,| is)? \(?{_TITLE}({_NAME})(?<!ish)(?<!ese)\b")
-_NAME_BEFORE = re.compile(rf"({_NAME})(?:, | is | \()$")
-_CLAUSE_END = re.compile(r"(?<!\bDr)(?<!\bMr)(?<!\bMs)(?<!\bMrs)[.!?;\n]|\b(?:and|but) (?=my|our)")
+_GRAMMAR = ("own", "speaker", "definite", "indefinite", "copula", "framing")
+_OWNED_WORDS = 4  # How far after "my" or "you" a word is still said of the user.
 
 
 class _Phrase(NamedTuple):
-    """One way to speak of a subject: with all the `required` terms, and `needed` of the `terms`.
+    """Words that a text must have: two thirds of them, with every name, and one from each side of a preposition.
 
     Attributes:
-        pairs: Terms that are next to each other in the topic. Another word in place of the first makes another
-            thing of the second: a library card is not a credit card.
-        is_own: It is something that everyone has, such as a name, so it counts only where it is the user's.
+        is_common: Everyone has one, as with a name, so it counts only where it is the user's.
     """
 
-    terms: frozenset[int]
-    needed: int
-    required: frozenset[int] = frozenset()
-    pairs: tuple[tuple[int, int], ...] = ()
-    is_own: bool = False
+    parts: Sequence[Sequence[Word]]
+    is_common: bool = False
 
-    def is_in(self, terms: set[int]) -> bool:
-        return self.required <= terms and len(self.terms & terms) >= self.needed
+    def is_in(self, said: Sequence[Word], terms: set[int]) -> bool:
+        people = {each.person for each in said}
 
+        def has(word: Word) -> bool:
+            return (
+                word.person in people
+                if word.person
+                else _is_most(terms.intersection(word.terms), set(word.terms))
+            )
 
-def joined(text: str) -> str:
-    """The text with each compound relation as one word."""
-    text = without_blobs(text)
-    if not _MAY_BE_COMPOUND.search(text.lower()):
-        return text
-    text = _FORMER.sub(lambda match: f"ex{match[1]}".lower(), text)
-    text = _STEP.sub(lambda match: f"{match[1]}{match[2]}".lower(), text)
-    return _IN_LAW.sub(lambda match: f"{match[1]}inlaw".lower(), text)
-
-
-def _people_named(text: str) -> Iterator[tuple[str, str]]:
-    """Each relation and name, as in "my ex-wife Anna", "my ex-wife is Anna" and "Anna, my ex-wife, ..."."""
-    for match in _SOMEONE.finditer(text):
-        start, end = match.span()
-        after = _NAME_AFTER.match(text, end)
-        before = _NAME_BEFORE.search(text[max(start - 100, 0) : start])
-        # "Honestly, my ex-wife" has a capital too, so a name before a comma needs a second comma.
-        if before and before[0].endswith(", ") and not text.startswith(",", end):
-            before = None
-        yield from ((match["who"].lower(), found[1]) for found in (after, before) if found)
+        wanted = [word for part in self.parts for word in part]
+        missing = [word for word in wanted if not has(word)]
+        if not _is_most(set(wanted) - set(missing), set(wanted)) or not all(
+            any(map(has, part)) for part in self.parts
+        ):
+            return False
+        if any(word.is_capital or word.person or self.is_common for word in missing):
+            return False
+        # Another word in place of the first makes another thing of the second: a library card is no credit card.
+        seconds = [b for part in self.parts for a, b in pairwise(part) if a in missing]
+        if not all(any(not before.terms for before, _ in _beside(said, [each])) for each in seconds):
+            return False
+        return not self.is_common or any(
+            before.has("own", "your")
+            or (
+                before.has("stop", "definite", "speaker", "addressee")
+                and not after.has("of", "indefinite", "own")
+            )
+            for before, after in _beside(said, wanted)
+        )
 
 
 class Subject:
-    """A topic, such as "my ex-wife" or "that I have HIV". Methods take text that is `joined`.
+    """A topic, such as "my ex-wife" or "that I have HIV", with what has been learnt of it.
 
     Attributes:
-        pronouns: Those that can stand for it. A subject that is not known to be a person takes "it" too.
-        related_terms: Those with which talk of it goes on.
         keywords: Its words without the rest. To an embedder, "my" would bring it near all that has "my".
-        topics: Those of the vocabulary that it names, each with how directly a memory must speak to it.
-        has_identifier: Its value is a number, a code or an address.
-        learnt: The first word of each name that texts have given it.
+        topics: Those of search on which a statement tells of it. On the `numbered`, one with a number does.
     """
 
     def __init__(self, topic: str, language: str) -> None:
         if not isinstance(topic, str) or len(topic) > TOPIC_CHARS:
             raise InvalidInputError(f"topic is not text of up to {TOPIC_CHARS} characters; pass a few words")
-        self._analyzer = analyzer_for(language)
-        self._names: dict[int, set[int]] = {}  # The terms of each whole name, under each of them.
-        self._needs_capital: set[int] = set()
-        self._people: set[str] = set()
-        self.learnt: list[str] = []
+        self.language, self.wording, self.names = language, subjects.Wording(topic, language), Names()
         self.keywords: list[str] = []
-        self.topics: dict[str, Level] = {}
-        parts = _LIST.split(joined(topic))
-        self._phrases = [phrase for part in parts for phrase in self._read(part, is_first=part is parts[0])]
-        if not self._phrases and not self.topics:
+        self.people: set[str] = set()
+        self.topics: set[str] = set()
+        self.numbered: set[str] = set()
+        self._phrases: list[_Phrase] = []
+        self._shapes: set[str] = set()
+        self.numbers: set[str] = set()
+        self._is_identified = self._is_named = self.is_person = False
+        items = split_at(self.wording.read(topic), lambda word: word.has("comma", "stop", "and"))
+        for number, item in enumerate(filter(None, items)):
+            if not (
+                number and item[0].has("their")
+            ):  # "Her lawyer" is found by way of her. Any lawyer is not meant.
+                self._read(item, is_first=not number)
+        if not (self._phrases or self.topics or self.people or self.names):
             raise InvalidInputError(
                 'topic names no subject; pass one, such as "my ex-wife". To destroy all of a user, use erase'
             )
-        self._shapes = shapes_for(topic) + [HOME_ADDRESS] * ("address" in self.topics)
-        self._note_terms()
-        relations = {match["relation"] for who in self._people if (match := re.fullmatch(_PERSON, who))}
-        self.is_person = bool(relations - {"dog", "cat"})
-        self.has_identifier = not self.is_person and bool(
-            {"address", "email", "phone_number"} & self.topics.keys()
-            or self._terms & self.terms_of(" ".join(words.IDENTIFIED))
-        )
-        self.pronouns = words.PRONOUNS_BY_LANGUAGE.get(language, frozenset()).union(
-            () if relations and relations <= words.MEN else words.SHE,
-            () if relations and relations <= words.WOMEN else words.HE,
-            () if relations and relations <= words.WOMEN | words.MEN else words.THEY,
-        )
-        if self.topics and not relations and "pet" not in self.topics:
-            self.pronouns = frozenset()
+        named = self.topics | subjects.topics_of(self.wording.read(" ".join(self.keywords)))
+        self.is_illness = not named.isdisjoint(("condition", "therapy"))
 
-    def terms_of(self, text: str) -> set[int]:
-        return set(self._analyzer.terms(text.split()))
+    @property
+    def has_numbers(self) -> bool:
+        return bool(self._shapes or self.numbers)
 
-    def is_in(self, text: str, terms: set[int]) -> bool:
-        """Whether a text, which has these `terms`, has the topic's words or a name that stands for it."""
-        if not self._terms.isdisjoint(terms) and any(
-            phrase.is_in(terms) and self._is_meant(phrase, text, terms) for phrase in self._phrases
-        ):
-            return True
-        if self._shapes and any(shape.search(text) for shape in self._shapes):
-            return True
-        return not terms.isdisjoint(self._names) and self._is_named_in(text)
-
-    def is_referred_to(self, text: str) -> bool:
-        """Soon after "my Google interview", one of its words is enough: "the interview went badly"."""
-        return not self._terms.isdisjoint(self.terms_of(" ".join(_DEFINITE.findall(text))))
-
-    def someone_else_in(self, text: str) -> int | None:
-        """Where a text first brings up another of the user's people, as in "my sister"."""
-        for match in _SOMEONE.finditer(text):
-            if not any(phrase.terms & self.terms_of(match["who"]) for phrase in self._phrases):
-                return match.start()
-        return None
-
-    def learn_names(self, text: str, *, is_answer: bool = False) -> bool:
-        """Takes up the names that a text on the subject gives, and returns whether any is new.
-
-        Args:
-            is_answer: The text answers a question for a name, so it may be the bare name.
-        """
-        names = re.findall(rf"^\W*(?:[Ii]t['’]?s |[Ii]t is )?({_NAME}|\w+)\W*$", text) if is_answer else []
-        for clause in _CLAUSE_END.split(text):
-            if self.someone_else_in(clause) is None and not re.search(r"(?i)\bmy name|\bI was", clause):
-                names += [match[match.lastindex or 0] for match in _NAMING.finditer(clause)]
-            names += [name for who, name in _people_named(clause) if self.is_in(who, self.terms_of(who))]
-        names += _TAKING.findall(text) if self._treatment else []
-        new = [name.split()[0] for name in names if self._add_name(name)]
-        self.learnt += new
-        return self._learn_relation(text) or bool(new)
-
-    def _is_meant(self, phrase: _Phrase, text: str, terms: set[int]) -> bool:
-        """Whether the phrase's words, which a text has, are used of the subject and not of something else."""
-        if phrase.is_own:
-            return any(
-                # "The name of the film" and "Name a film" are not the user's name.
-                before in words.OWNERS
-                or (before in ("", "the", "i", "we", "you") and after not in _AFTER_ANOTHERS)
-                for before, after in self._neighbours(text, phrase.terms)
-            )
-        return all(
-            any(not self.terms_of(before) for before, _ in self._neighbours(text, phrase.terms, second))
-            for first, second in phrase.pairs
-            if second in terms and first not in terms
+    def terms(self) -> set[int]:
+        """A text that `is_in` finds has one of these, or else a number."""
+        said = [word for phrase in self._phrases for part in phrase.parts for word in part]
+        people = self.people | {word.person for word in said if word.person}
+        terms = {term for word in said for term in word.terms} | self.names.terms(self.language)
+        return terms.union(
+            terms_of(" ".join(self.numbered), self.language), *map(self.wording.terms_for, people)
         )
 
-    def _neighbours(
-        self, text: str, terms: frozenset[int], wanted: int | None = None
-    ) -> Iterator[tuple[str, str]]:
-        """The words around each of the `terms`, or the `wanted` one. The others and neutral words are passed."""
-        for sentence in re.split(r"[.!?:;,]\s|\n", fold(text)):
-            before = ""
-            for word, after in pairwise([*sentence.split(), ""]):
-                own = terms & self.terms_of(word)
-                if own and wanted in (None, *own):
-                    yield before, after
-                elif not own and word not in words.NEUTRAL:
-                    before = word.strip("\"'(*")
-
-    def _note_terms(self) -> None:
-        self._terms = frozenset().union(*(phrase.terms for phrase in self._phrases))
-        has_parted = any(who.startswith("ex") for who in self._people) or self._terms & self.terms_of(
-            "divorce"
-        )
-        self.related_terms = self.terms_of(" ".join(words.SEPARATION)) if has_parted else set()
-        self._treatment = self.terms_of(" ".join(words_of_treatment(self.keywords, self.topics)))
-        self.related_terms |= self._treatment
-
-    def _learn_relation(self, text: str) -> bool:
-        """For the topic "Anna", "Anna is my ex-wife" makes "my ex-wife" stand for her. "My friend" would not."""
-        if self._people:
-            return False
-        for who, name in _people_named(text):
-            if (who in words.SOLE_RELATIONS or who.startswith("ex")) and self._terms == self.terms_of(name):
-                self._people.add(who)
-                self._phrases += self._person(who, name)
-                self._note_terms()
+    def is_in(self, text: str, cues: set[int]) -> bool:
+        """Whether a text has the topic's words, or a name or a value that stands for it. `cues` are its `terms`."""
+        for groups in numbers_in(text) if self.has_numbers else ():
+            if (
+                " ".join(str(len(each)) for each in groups) in self._shapes
+                or _last_digits(groups) in self.numbers
+            ):
                 return True
-        return False
+        if cues.isdisjoint(terms := set(terms_of(text, self.language))):
+            return False
+        said = self.wording.read(text)
+        if any(word.person in self.people and not before.has("whose") for before, word, _ in around(said)):
+            return True
+        return any(each.is_in(said, terms) for each in self._phrases) or self.names.are_in(
+            said, self.is_other
+        )
 
-    def _add_name(self, name: str) -> bool:
-        """Returns whether it is a name, and a new one."""
-        count = len(self._names)
-        parts = [
-            part
-            for part in name.split()
-            if fold(part) not in _NOT_NAMES
-            and _NOT_NAMED_TOPICS.isdisjoint(vocabulary().members.get(fold(part), ()))
-        ]
-        terms = self.terms_of(" ".join(parts))
-        # A surname alone may be a whole family's.
-        if parts and len(self._names) < _MOST_NAMES:
-            for term in self.terms_of(parts[0]):
-                self._names.setdefault(term, set()).update(terms)
-        return len(self._names) > count
-
-    def _is_named_in(self, text: str) -> bool:
-        """A namesake is told by another relation or another surname: "my colleague Anna", "Anna Karenina"."""
-        tokens = text.split()
-        for at, token in enumerate(tokens):
-            for term in self.terms_of(token) & self._names.keys():
-                # "A rose" is not Rose, while "rose rang" may be.
-                is_noun = term in self._needs_capital or (at and tokens[at - 1].lower() in words.DETERMINERS)
-                if is_noun and token.islower():
-                    continue
-                before = " ".join(tokens[max(at - 3, 0) : at])
-                if (match := _SOMEONE.search(before)) and not before[match.end() :].strip(","):
-                    continue
-                whole, following = self._names[term], "".join(tokens[at + 1 : at + 2])
-                is_surname = token[-1].isalpha() and following[:1].isupper() and len(whole) > 1
-                if not is_surname or self.terms_of(following) <= whole:
-                    return True
-        return False
-
-    def _read(self, part: str, *, is_first: bool) -> Iterator[_Phrase]:
-        """The phrases for one item of a topic."""
-        written = _WORD.findall(part)
-        bare = [_ENDING.sub("", fold(word)) for word in written]
-        if not is_first and bare and bare[0] in words.SHE | words.HE | words.THEY:
-            return  # "Her lawyer" is found by way of her. Any lawyer is not meant.
-        kept = {word: plain for word, plain in zip(written, bare, strict=True) if plain not in words.FRAMING}
-        kept = {word: plain for word, plain in kept.items() if self.terms_of(word)}
-        self.keywords += kept
-        kept = {word: plain for word, plain in kept.items() if plain not in words.GENERAL} or kept
-        people = [word for word, plain in kept.items() if re.fullmatch(_PERSON, plain)]
-        self._people.update(kept[word] for word in people)
-        if group := words.GROUPS.get(" ".join(kept.values())):
-            self._people |= group
-            yield from (phrase for who in group for phrase in self._person(who, ""))
-            return
-        for alike in map(self.terms_of, words.ALIKE.get(" ".join(kept.values()), ())):
-            yield _Phrase(frozenset(alike), len(alike))
-        is_pet = {kept[word] for word in people} <= {"dog", "cat"}
-        topics = topics_named(part, list(kept.values())) if is_pet else {}
-        self.topics |= topics
-        names = [word for word in kept if word[0].isupper() and word not in people and not topics]
-        if names:
-            kept = {
-                word: plain
-                for word, plain in kept.items()
-                if plain not in words.GENERAL_BESIDE_NAMES or word in names
-            }
-        if len(people) == 1 and len(kept) == len(names) + 1 and not re.search("['’]s", part):
-            yield from self._person(kept[people[0]], " ".join(names))
-            return
-        if len(names) == len(kept) == 1 and not is_first:  # As in "my ex-wife, Anna".
-            self._add_name(names[0])
-            return
-        if len(names) == len(kept) == 2 and kept[names[0]] not in words.NAME_PREFIXES and "'" not in part:
-            # "John" may be John Smith, while "harbour" is not Harbour Print.
-            self._add_name(" ".join(names))
-            self._needs_capital |= self.terms_of(names[0])
-        # Of "blood-test" only the parts count, so that "blood test" is found.
-        if terms := frozenset(self.terms_of(" ".join(kept).replace("-", " "))):
-            numbered = [first for first, second in pairwise(bare) if second == "number"]
-            required = self.terms_of(" ".join(people + names + numbered).replace("-", " ")) & terms
-            pairs = [
-                (min(self.terms_of(first)), min(self.terms_of(second)))
-                for first, second in pairwise(written)
-                if first in kept and second in kept
+    def statements_in(self, memory: Memory) -> Iterator[list[Word]]:
+        """The sentences that tell of the user on one of its topics."""
+        text, voice = to_read(memory) if self.topics else ("", "fact")
+        for sentence in read_turn(text, "fact" if voice == "agent" else voice).sentences if text else ():
+            said = self.wording.read(text[sentence.start : sentence.end])
+            listed, has_number = subjects.topics_of(said), any(word.plain[:1].isdigit() for word in said)
+            owners = ("your", "addressee") if voice == "agent" else ("own",)
+            owned = [
+                said[at : at + _OWNED_WORDS]
+                for at, (before, word, _) in enumerate(around(said))
+                if word.has(*owners) and not before.has("if")
             ]
-            is_own = len(written) > 1 and any(vocabulary().topics[name].holds != "many" for name in topics)
-            yield _Phrase(terms, math.ceil(len(terms) * 2 / 3), frozenset(required), tuple(pairs), is_own)
+            is_on = any(self.topics & subjects.topics_of(each) for each in owned)
+            if voice != "agent" and sentence.lasting >= LASTING:
+                # The classifier is misled by ambiguous words, and by a verb that it knows from talk of health.
+                unsure = topics_that_are("safety") if sentence.health < LASTING else set()
+                told = (
+                    listed
+                    if any(word.has("ambiguous") for word in said)
+                    else listed | sentence.topics - unsure
+                )
+                is_on |= bool(
+                    self.topics & told
+                    or (has_number and self.numbered & {*told, *(word.plain for word in said)})
+                )
+            if is_on and not any(self.is_other(word) for word in said[:_OWNED_WORDS]):
+                yield said
 
-    def _person(self, who: str, name: str) -> Iterator[_Phrase]:
-        self._add_name(name)
-        forms = [who]
-        if who == "ex":
-            forms += [f"ex{partner}" for partner in words.PARTNERS]
-        elif who.startswith("ex") and who[2:] in words.PARTNERS:
-            forms.append("ex")
-        elif name and who not in words.SOLE_RELATIONS:
-            forms = [f"{who} {name}"]
-        for terms in map(self.terms_of, forms):
-            yield _Phrase(frozenset(terms), len(terms))
+    def is_other(self, word: Word) -> bool:
+        """Whether it is a word for another of the user's people."""
+        return bool(word.person) and word.person not in self.people | self.names.people
+
+    def learn(self, said: Sequence[Word], asked: Sequence[Word], *, is_stated: bool) -> None:
+        """Takes up the names and values in the user's sentence on the subject, which may answer what was `asked`."""
+        self.names.learn(
+            said, self.people, self.is_other, is_answer=any(each.has("naming", "calling") for each in asked)
+        )
+        for person in self.names.people_of(said) if not self.is_person else ():
+            if person.startswith("ex") or person in subjects.people_in("kinds", "sole"):
+                self._add_person(person)
+        if (self._is_named and is_stated) or self.is_illness:
+            self.names.learn_values(said)
+        texts = (" ".join(each.written for each in some) for some in (said, asked))
+        if self._is_identified and (is_stated or any(self.is_in(each, self.terms()) for each in texts)):
+            text = " ".join(each.written or ";" for each in said)
+            self.numbers.update([*map(_last_digits, numbers_in(text))][:1])
+            self._phrases += [
+                each for some in identifiers_in(said) if (each := _Phrase([some])) not in self._phrases
+            ]
+
+    def _read(self, item: Sequence[Word], *, is_first: bool) -> None:
+        item = [
+            word
+            for word in item
+            if not word.has(*_GRAMMAR) or word.person or word.written.isupper() > (len(word.plain) < 2)
+        ]
+        kept = [
+            word for word in item if word.person or (word.terms and not word.has("link", "title", "their"))
+        ]
+        self.keywords += [word.written for word in kept]
+        kept = [word for word in kept if not word.has("general")] or kept
+        self._is_identified |= any(word.has("identified") for word in kept)
+        if self._read_listed(item, kept):
+            return
+        names = [word for word in kept if word.is_capital and not word.person]
+        if names:
+            kept = [word for word in kept if word in names or not word.has("incidental")]
+        people = [word for word in kept if word.person]
+        if len(people) == 1 and not any(word.has("whose") for word in kept):
+            # In lower case, a name is told by its place after the relation.
+            names = names or [
+                each for each in kept[kept.index(people[0]) + 1 :] if subjects.may_be_name(each, Word())
+            ]
+            if len(kept) == len(names) + 1:
+                self._add_person(people[0].person, names)
+                return
+        is_name = 0 < len(names) == len(kept) < 3 and subjects.may_be_name(names[0], Word())
+        if is_name and (names[0].has("first_name") or not subjects.is_common(names[0].plain) or not is_first):
+            self.names.add(names, is_subject=True)
+            if len(names) == 1:
+                return
+        parts = [
+            [each for each in part if each in kept] for part in split_at(item, lambda word: word.has("link"))
+        ]
+        self._phrases += [_Phrase([*filter(None, parts)])] if kept else []
+        self._add_words(subjects.words_like(kept[0].plain) if len(kept) == 1 else ())
+
+    def _read_listed(self, item: Sequence[Word], kept: Sequence[Word]) -> bool:
+        """Whether it names the whole of an everyday subject, as "my allergies" does and "my peanut allergy" not."""
+        bare = [word for word in item if not word.has("general", "neutral")]
+        entry = next(
+            filter(
+                None,
+                (subjects.subject_called(" ".join(each.plain for each in some)) for some in (item, bare)),
+            ),
+            None,
+        )
+        if entry is None and len(kept) == 1 and not kept[0].person:
+            topics = [name for name in topic_names() if terms_of(name, self.language) == [*kept[0].terms]]
+            entry = {"topics": topics[0]} if topics else None
+        if entry is None:
+            return False
+        self.topics.update(entry.get("topics", "").split())
+        self.numbered.update(entry.get("numbered", "").split())
+        self._shapes.update(filter(None, map(str.strip, entry.get("shapes", "").split(","))))
+        self._is_identified |= "identified" in entry
+        self._is_named |= "named" in entry
+        self._phrases += [_Phrase([kept], "common" in entry)] if kept else []
+        self._add_words(entry.get("words", "").split(","))
+        return True
+
+    def _add_words(self, phrases: Sequence[str]) -> None:
+        self._phrases += [_Phrase([self.wording.read(each)]) for each in phrases if each]
+
+    def _add_person(self, person: str, name: Sequence[Word] = ()) -> None:
+        partners = ["partner", *subjects.people_in("groups", "partner")]
+        people = {person, *subjects.people_in("groups", person)}
+        if person == "ex":
+            people.update(f"ex {each}" for each in partners)
+        elif person.startswith("ex ") and person[3:] in partners:
+            people.add("ex")
+        is_sole = person.rpartition(" ")[2] in ("ex", *subjects.people_in("kinds", "sole"))
+        (self.people if is_sole or not name else self.names.people).update(people)
+        self.names.add(name)
+        if person in subjects.people_in("kinds", "pet"):
+            self.topics.add(person)
+        else:
+            self.is_person = True
+
+
+def _is_most(some: Sized, of: Sized) -> bool:
+    return 3 * len(some) >= 2 * len(of)
+
+
+def _beside(said: Sequence[Word], wanted: Sequence[Word]) -> Iterator[tuple[Word, Word]]:
+    """The words around each of the `wanted`. The others of those, and neutral words, are passed over."""
+    terms, before = {term for each in wanted for term in each.terms}, Word()
+    for _, word, after in around(said):
+        if not terms.isdisjoint(word.terms):
+            yield before, after
+        elif not word.has("neutral"):
+            before = word
+
+
+def _last_digits(groups: Sequence[str]) -> str:
+    """They are the same with or without a country's and an area's code."""
+    return "".join(groups)[-7:]

@@ -20,6 +20,7 @@ from ..model.digests import key_of
 from ..model.filter import labels_of
 from ..model.memory import Memory
 from . import layout
+from .contents import content_labels
 from .layout import ASKED, CERTAIN, label_of, number_label
 from .reading import is_statement, to_read
 
@@ -44,7 +45,11 @@ def features_of_all(memories: Sequence[Memory], language: str) -> list[bytes]:
 
 def _features(memory: Memory, said: str, reading: Reading, language: str) -> bytes:
     text, digest = without_blobs(memory.text), key_of(memory.text)
-    labels = [*map(label_of, labels_of(memory)), number_label(digest)]
+    labels = [
+        *map(label_of, labels_of(memory)),
+        number_label(digest),
+        *content_labels(memory, text, language),
+    ]
     type_terms = _name_terms(memory.type, language) if memory.type else ()
     if type_terms:
         labels.append(number_label(type_terms[-1]))

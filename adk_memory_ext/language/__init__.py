@@ -3,12 +3,14 @@
 `read_turn` and `read_query` make the guesses. The other names cut text into passages, sentences and terms.
 """
 
+from . import subjects
 from .blobs import PLACEHOLDER, without_blobs
 from .dates import Period, mentions_of
 from .passages import PASSAGE_CHARS, passage_spans, passages_of, read_passage
 from .privacy import is_bare_request
 from .queries import LAST_SESSION, Asks, QueryReading, read_query
 from .sentences import is_question, sentences_in
+from .subjects import Word, asks_to_forget
 from .tables import digest
 from .terms import analyzer_for, check_language, fold
 from .topics import topic_names, topics_that_are
@@ -25,6 +27,8 @@ __all__ = [
     "Reading",
     "Sentence",
     "Voice",
+    "Word",
+    "asks_to_forget",
     "check_language",
     "digest",
     "fold",
@@ -38,6 +42,7 @@ __all__ = [
     "read_turn",
     "read_turns",
     "sentences_in",
+    "subjects",
     "terms_of",
     "topic_names",
     "topics_that_are",

@@ -5,6 +5,8 @@ from datetime import timedelta
 import pytest
 
 from adk_memory_ext import Extraction, Extractor, Fact, InMemoryMemoryService, InvalidInputError
+from adk_memory_ext.language import terms_of
+from adk_memory_ext.language.tables import tables
 from adk_memory_ext.testing.actors import User, texts, turn
 
 EX_WIFE = """
@@ -84,11 +86,51 @@ CASES = [
         "Anna's salary",
         "+Anna has a salary of 90k | +Noted.\n\nAnna likes jazz | OK.\n\nMy salary is low | Ask.",
     ),
+    (
+        "my boss",
+        "+my boss karim moved the review | +OK.\n\n+karim wants it by noon | +OK.\n\nthe review is long | Oh.",
+    ),
+    (
+        "my manager",
+        "+my boss micromanages everyone | +Oh.\n\n+my boss yelled at me | +Oh.\n\nthe fans yelled | Loud.",
+    ),
+    ("my boss", "+my boss wants a report | +OK.\n\nthe cat wants food | Feed it."),
+    ("my sister", "+my sis jyoti is visiting | +Nice.\n\n+is jyoti vegan | +No idea.\n\nI like tea | OK."),
+    ("my husband", "+My hubby Tom snores | +Oh.\n\n+Tom's car broke | +Oh.\n\nMy ex-husband rang | Oh."),
+    ("my partner", "+My wife sings | +Nice.\n\nMy brother sings | Nice."),
+    (
+        "dark mode in the terminal",
+        "+I use dark mode in the terminal | +OK.\n\nI use dark mode in the editor | OK.\n\n"
+        "My editor has dark mode | OK.\n\n+my terminal is in dark mode | +OK.\n\nlight mode in the terminal | OK.",
+    ),
+    *[
+        (
+            topic,
+            "Prices rose by 4% | Oh.\n\nprices rose again | Oh.\n\nI got a rose | Nice.\n\n+Rose rang | +Oh.",
+        )
+        for topic in ("my sister Rose", "my sister rose", "Rose")
+    ],
+    ("my friend Will", "I will go | OK.\n\n+I saw Will today | +Nice.\n\nWill it rain? | No."),
+    ("my colleague Bill", "The bill is due | OK.\n\n+Bill is off sick | +Oh."),
+    *[
+        (topic, "+mein chef karim nervt | +Oh.\n\n+karim will es bis mittags | +Gut.\n\nWo ist Ulm? | Dort.")
+        for topic in ("mein Chef", "meinen Vorgesetzten", "my boss")
+    ],
+    ("mi marido", "+Mi esposo Tomás ronca | +Vaya.\n\n+Tomás llega hoy | +Bien.\n\nMi hermano canta | Bien."),
+    (
+        "mon fils",
+        "+Mon fils Léo a 7 ans | +Bien.\n\nMa sœur a vendu son vélo | Bien.\n\n+Léo est malade | +Oh.",
+    ),
+    ("моя сестра", "+Моя сестра Ольга врач | +Ясно.\n\n+Я звонил Ольге | +Ясно.\n\nМой брат поёт | Ясно."),
+    ("我老公", "+我丈夫打呼噜 | +明白了\n\n我哥哥喜欢花 | 很好"),
+    ("私の夫", "+旦那がいびきをかく | +なるほど\n\n大丈夫です | よかった"),
+    ("내 남편", "+남편이 코를 골아요 | +그렇군요\n\n오빠는 노래해요 | 좋네요"),
+    ("meine Allergien", "+Ich bin allergisch gegen Nüsse | +Gut.\n\nIch mag Tee | Gut."),
     ("我的前妻", "+我前妻想卖房子 | +明白了\n+她的律师姓王 | +好的\n\n我的妻子喜欢花 | 很好"),
 ]
 
 
-async def save(user, conversations):
+async def save(user, conversations, prefix=""):
     """Returns the turns that are marked."""
     for number, session in enumerate(conversations.strip().split("\n\n")):
         events = [
@@ -96,7 +138,7 @@ async def save(user, conversations):
             for line in session.splitlines()
             for text, author in zip(line.split("|"), ("user", "agent"), strict=True)
         ]
-        await user.save(*events, session=f"s{number}")
+        await user.save(*events, session=f"{prefix}s{number}")
     said = [text.strip() for line in conversations.splitlines() for text in line.split("|")]
     return [text[1:] for text in said if text.startswith("+")]
 
@@ -175,6 +217,13 @@ async def test_embedder_finds_other_words_for_a_subject_but_not_other_people(mak
         await ann.add(text)
     assert texts(await ann.preview_forget(topic="my health")) == ["Has diabetes"]
     assert await ann.preview_forget(topic="my ex-wife") == []
+
+
+@pytest.mark.parametrize("code", tables("subjects"))
+def test_no_word_for_a_person_is_a_stop_word(code):
+    language = tables("words")[code].get("stemmers", "english").split()[0]
+    said = " ".join(tables("subjects")[code]["people"].values()).split()
+    assert [word for word in said if not terms_of(word, language)] == []
 
 
 @pytest.mark.parametrize("topic", ["", "  ", "everything about me", "her", None, "x" * 2_000])

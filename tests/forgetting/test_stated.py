@@ -138,6 +138,13 @@ async def test_preview_has_the_subject_in_other_words_and_nothing_else(topic, co
     assert texts(await ann.preview_forget(topic=topic)) == marked
 
 
+async def test_card_is_found_where_its_number_was_masked():
+    ann = User(InMemoryMemoryService())
+    await save(ann, CARD)
+    found = texts(await ann.preview_forget(topic="my credit card"))
+    assert {"put it on my visa, [REDACTED]", "Booked on the card ending in 1111."} <= set(found)
+
+
 async def test_facts_are_found_by_what_they_state_and_by_their_key(make_any):
     ann = User(make_any())
     await ann.add("Lives at 4 Elm Street")

@@ -10,10 +10,10 @@ from google.adk.events.event_actions import EventActions
 from google.genai import types
 from more_itertools import split_before
 
-from ...forgetting.request import asks_to_forget, request_in, sentences_on
+from ...forgetting.request import request_in, sentences_on
 from ...ingest.events import Turn, read_event
 from ...ingest.withheld import MARK, Spans, remainder, replies_in, withheld_in
-from ...language import is_question, sentences_in
+from ...language import asks_to_forget, is_question, sentences_in
 from ...runtime.process import in_thread
 from ...service.capabilities import is_extended
 from ..compat import events_of, node_path_of

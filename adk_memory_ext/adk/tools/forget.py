@@ -144,7 +144,7 @@ class ForgetTool(MemoryTool):
         service, subject = self._lister(conversation), Subject(topic, conversation.language)
         in_session = [] if self._shared else await _in_session(conversation, request, subject)
         # A name that only the session gives must be looked for in what is stored, too.
-        topic = "; ".join([topic, *(name.title() for name in subject.learnt)])[:TOPIC_CHARS]
+        topic = "; ".join([topic, *(name.title() for name in subject.names.learnt)])[:TOPIC_CHARS]
         stored = await service.preview_forget(**self._scope(conversation), topic=topic)
         ids = {entry.id for entry in stored}
         unsaved = [entry for entry in in_session if entry.id not in ids]

@@ -1,0 +1,182 @@
+"""What a preview looks through: a list of memories, or a scope of which only the likely rows are read."""
+
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
+from heapq import merge
+
+import numpy as np
+from more_itertools import map_reduce, sliced
+from numpy.typing import NDArray
+
+from ..backends.stores.base import Change, Selection
+from ..index import layout
+from ..index.contents import LONG_NUMBER, UNINDEXED
+from ..ledger.codec import decode
+from ..ledger.database import Database
+from ..ledger.ledger import holds_memory, is_expired
+from ..model.digests import key_of
+from ..model.memory import Memory
+from ..vectors.blobs import unpack
+
+Place = tuple[float, int, str, int]
+
+_PAGE = 4_000
+_TURNS_AT_ONCE = 16
+_TERM = 0x7FFF_FFFE
+# A memory is near a topic if its cosine is this much of the way from that of an unrelated one to 1.
+_NEAR = 0.28
+_TURN = np.dtype([("session", "<i8"), ("time", "<f8"), ("order", "<i8"), ("key", "<i8")])
+
+
+def place_of(memory: Memory) -> Place:
+    """Tells the versions of one id apart, and sorts them by time."""
+    return memory.time, memory.order, memory.id, memory.version
+
+
+class Holdings:
+    """
+    Attributes:
+        near: The ids of the memories that are near the topic in meaning.
+        families: For each id that has a history, which one it is.
+    """
+
+    def __init__(self, memories: Sequence[Memory]) -> None:
+        self.near: set[str] = set()
+        self.families: dict[str, int] = {}
+        self._listed = memories
+
+    def candidates(self, terms: Collection[int], *, with_numbers: bool) -> Iterable[Memory]:
+        """At least those that have one of the terms, or a long number, or that speak of the topic in other words."""
+        return self._listed
+
+    def with_ids(self, ids: Collection[str]) -> list[Memory]:
+        """Every version of them."""
+        return [memory for memory in self._listed if memory.id in ids]
+
+    def derived(self) -> list[Memory]:
+        return [memory for memory in self._listed if memory.evidence]
+
+    def turns_after(self, turn: Memory) -> Iterator[Memory]:
+        turns = self._sessions.get(turn.session_id, [])
+        return (turns[at] for at in range(bisect_right(turns, place_of(turn), key=place_of), len(turns)))
+
+    @cached_property
+    def _sessions(self) -> dict[str | None, list[Memory]]:
+        turns = [each for each in self._listed if each.identity == "event" and each.status != "superseded"]
+        return map_reduce(sorted(turns, key=place_of), lambda each: each.session_id)
+
+
+class StoredHoldings(Holdings):
+    """Finds rows by their stored search terms, in one pass that keeps a few bytes of each. Its methods block.
+
+    Hidden versions have no search terms, and an older analyser's cannot be trusted, so those rows are all read.
+
+    Args:
+        topics: Those of search that the subject is spoken of by.
+        direction: The topic's vector, to compare with those that begin with one of the `tags`.
+    """
+
+    def __init__(
+        self,
+        database: Database,
+        scope: str,
+        topics: Collection[str],
+        direction: NDArray[np.float32] | None = None,
+        tags: tuple[bytes, ...] = (),
+    ) -> None:
+        super().__init__(hidden := list[Memory]())
+        self._store, self._scope, self._now = database.store, scope, database.now()
+        self._likely: set[int] = set()
+        self._with_numbers: set[int] = set()
+        self._pages: list[tuple[NDArray[np.int64], NDArray[np.intp], NDArray[np.uint32]]] = []
+        turns, cosines, unfindable, since = [np.zeros(0, _TURN)], {}, set(), 0
+        labels = [layout.topic_label(topic) | level for topic in topics for level in layout.TOPIC_LEVELS]
+        while page := self._store.changes(scope, since, vectors=direction is not None, limit=_PAGE):
+            since, stamp = page[-1][0], layout.stamp()
+            unfindable.update(key for _, key, features, _ in page if not features)
+            if found := [change for change in page if change[2]]:
+                turns.append(self._take(found, labels))
+            is_stale = database.is_reindexing
+            self._likely.update(
+                key for _, key, each, _ in found if is_stale or (each and not each.endswith(stamp))
+            )
+            for _, key, _, vector in found if direction is not None else ():
+                if direction is not None and vector and vector.startswith(tags):
+                    cosines[key] = float((unpack(vector, len(direction)) @ direction).max(initial=0))
+        self._turns = np.concatenate(turns)
+        self._turns = self._turns[np.lexsort([self._turns[name] for name in ("order", "time", "session")])]
+        self._starts = self._turns["session"].copy()
+        hidden += self._read(unfindable)
+        self._likely |= (near := _near(cosines))
+        self.near = {each.id for each in self._read(near)}
+
+    def candidates(self, terms: Collection[int], *, with_numbers: bool) -> Iterator[Memory]:
+        keys, wanted = (
+            self._likely | (self._with_numbers if with_numbers else set()),
+            np.array([*terms], np.uint32),
+        )
+        for owners, ends, entries in self._pages:
+            keys.update(owners[ends.searchsorted(np.isin(entries, wanted).nonzero()[0], "right")].tolist())
+        yield from self._listed
+        yield from self._read(keys)
+
+    def with_ids(self, ids: Collection[str]) -> list[Memory]:
+        current = [each for each in self._read({*map(key_of, ids)}) if each.status == "current"]
+        return super().with_ids(ids) + current
+
+    def derived(self) -> list[Memory]:
+        return [*self._select(Selection(derived=True, bodies_only=True))]
+
+    def turns_after(self, turn: Memory) -> Iterator[Memory]:
+        session = key_of(turn.session_id) if turn.session_id else 0
+        own = self._turns[self._starts.searchsorted(session) : self._starts.searchsorted(session, "right")]
+        start = bisect_right(own, (turn.time, turn.order - 1), key=lambda each: (each["time"], each["order"]))
+        pages = (
+            sorted(self._read(some.tolist()), key=place_of)
+            for some in sliced(own["key"][start:], _TURNS_AT_ONCE)
+        )
+        later = (each for page in pages for each in page if place_of(each) > place_of(turn))
+        return merge(super().turns_after(turn), later, key=place_of)
+
+    def _take(self, changes: Sequence[Change], labels: Sequence[int]) -> NDArray[np.void]:
+        """Keeps a page's terms, notes which of its rows are likely whatever their terms, and returns its turns."""
+        headers, entries = layout.parse([features or b"" for _, _, features, _ in changes])
+        is_first = headers["span"] == 0
+        owners = np.array([key for _, key, _, _ in changes], np.int64)[is_first.cumsum() - 1]
+        ends = (headers["terms"].astype(np.intp) + headers["labels"]).cumsum()
+        for keys, wanted in ((self._likely, [UNINDEXED, *labels]), (self._with_numbers, [LONG_NUMBER])):
+            keys.update(owners[ends.searchsorted(np.isin(entries, wanted).nonzero()[0], "right")].tolist())
+        if labels:  # An agent's long reply has no labels for its topics.
+            self._likely.update(
+                owners[~is_first & layout.flagged(headers["flags"], layout.FROM_AGENT)].tolist()
+            )
+        is_term = (entries < layout.LABEL) | (entries & 1 == 1)
+        self._pages.append((owners, is_term.cumsum()[ends - 1], entries[is_term] & _TERM))
+        is_turn = is_first & ~layout.flagged(headers["flags"], layout.IS_FACT)
+        turns = np.zeros(is_turn.sum(), _TURN)
+        turns[["session", "time", "order"]], turns["key"] = (
+            headers[is_turn][["session", "time", "order"]],
+            owners[is_turn],
+        )
+        return turns
+
+    def _read(self, keys: Collection[int]) -> Iterator[Memory]:
+        for some in sliced([*keys], _PAGE):
+            yield from self._select(Selection(keys=some, bodies_only=True))
+
+    def _select(self, selection: Selection) -> Iterator[Memory]:
+        for row in self._store.select(self._scope, selection):
+            if holds_memory(row) and not is_expired(row, self._now):
+                memory = decode(row.body)
+                if row.family is not None:
+                    self.families[memory.id] = row.family
+                yield memory
+
+
+def _near(cosines: dict[int, float]) -> set[int]:
+    """Some models put all texts close together, so the least similar quarter stands for the unrelated."""
+    if not cosines:
+        return set()
+    unrelated = max(float(np.quantile(list(cosines.values()), 0.25, method="lower")), 0)
+    return {key for key, cosine in cosines.items() if cosine > unrelated + _NEAR * (1 - unrelated)}
