@@ -13,7 +13,7 @@ from typing import get_args, is_typeddict
 
 import adk_memory_ext
 from adk_memory_ext import backends, testing
-from adk_memory_ext.cli.commands import group
+from adk_memory_ext.cli import group
 
 MODULES = (adk_memory_ext, backends, testing)
 BUILT_IN_ERRORS = (Exception, LookupError, ValueError)

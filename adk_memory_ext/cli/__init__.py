@@ -12,24 +12,41 @@ from typing import NoReturn
 import click
 
 from ..model.errors import MemoryServiceError
-from .commands import group
+from . import editing, mcp, moving, reading, upkeep, web
 from .output import note
 
-_STOPS = (signal.SIGINT, signal.SIGTERM)
+_COMMANDS = [
+    each
+    for module in (editing, mcp, moving, reading, upkeep, web)
+    for each in vars(module).values()
+    if isinstance(each, click.Command)
+]
+
+
+@click.group(commands=_COMMANDS, invoke_without_command=True)
+@click.version_option(package_name="adk-memory-ext")
+@click.pass_context
+def group(context: click.Context) -> None:
+    """Inspect and maintain an agent's long-term memory.
+
+    Each command takes a DATABASE: a SQLite file, or a URI such as postgresql://host/database.
+    """
+    if context.invoked_subcommand is None:
+        click.echo(context.get_help())
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
     """Exits with 0, with 1 after a failure, or with 2 after a mistake in the arguments."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    handlers = {number: signal.signal(number, _stop) for number in _STOPS}
+    handlers = {number: signal.signal(number, _stop) for number in (signal.SIGINT, signal.SIGTERM)}
     logger, warnings = logging.getLogger(), _Warnings(logging.WARNING)
     logger.addHandler(warnings)
     try:
         sys.exit(_run(args))
     except _Stopped as stopped:
         # Files are tidied by now, and every write is a transaction, so no worker thread is waited for.
-        signal.raise_signal(stopped.number)
+        signal.raise_signal(stopped.args[0])
         raise
     finally:
         logger.removeHandler(warnings)
@@ -46,9 +63,7 @@ class _Warnings(logging.Handler):
 
 
 class _Stopped(SystemExit):
-    def __init__(self, number: int) -> None:
-        super().__init__(128 + number)
-        self.number = number
+    """Carries the number of a signal."""
 
 
 def _stop(number: int, _: object) -> NoReturn:
@@ -58,7 +73,7 @@ def _stop(number: int, _: object) -> NoReturn:
 
 def _run(args: Sequence[str] | None) -> int:
     try:
-        return int(group.main(args, "adk-memory", standalone_mode=False) or 0)
+        return group(args, "adk-memory", standalone_mode=False, help_option_names=["-h", "--help"]) or 0
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "adk-memory"
         return _fail(f"{' '.join(error.format_message().split())} See `{command} --help`.", 2)

@@ -6,6 +6,7 @@ import json
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
+from datetime import UTC
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
@@ -15,15 +16,8 @@ from ..model.memory import Kind
 from ..model.scope import SharedScope
 from ..service.capabilities import supports
 from . import output
-from .options import (
-    Owner,
-    create_option,
-    embedder_option,
-    json_option,
-    owner_options,
-    pass_service,
-    yes_option,
-)
+from .options import Owner, command, create_option, yes_option
+from .output import counted
 from .reading import pages
 
 if TYPE_CHECKING:
@@ -37,11 +31,9 @@ def _json_object(text: str) -> dict[str, Any]:
     raise click.BadParameter('it is not one JSON object, such as {"importance": 5}.')
 
 
-@click.command()
-@pass_service()
+@command(owner="required")
 @click.argument("text")
-@owner_options
-@click.option("--id", "memory_id", metavar="ID", help="Its id. An id in use gets a new version.")
+@click.option("--id", metavar="ID", help="Its id. An id in use gets a new version.")
 @click.option("--author", metavar="NAME", help="Who said it.")
 @click.option("--timestamp", metavar="TIME", help="When it was said.")
 @click.option("--kind", type=click.Choice(get_args(Kind)), help="Its kind.")
@@ -49,18 +41,7 @@ def _json_object(text: str) -> dict[str, Any]:
 @click.option("--ttl", metavar="DURATION", help="How long it lasts, such as 30d.")
 @click.option("--metadata", type=_json_object, metavar="JSON", help="Its custom_metadata, as an object.")
 @create_option
-@json_option
-async def add(
-    service: ExtendedMemoryService,
-    text: str,
-    owner: Owner,
-    memory_id: str | None,
-    author: str | None,
-    timestamp: str | None,
-    metadata: dict[str, Any] | None,
-    as_json: bool,
-    **controls: str | None,
-) -> None:
+async def add(service: ExtendedMemoryService, text: str, owner: Owner, **given: Any) -> None:
     """Store a memory, and print its id."""
     from google.adk.memory.memory_entry import MemoryEntry
     from google.genai import types
@@ -68,13 +49,15 @@ async def add(
     from ..ingest.text import clean
     from ..model.times import parse_moment, to_iso
 
+    if (said := given["timestamp"]) is not None:
+        said = to_iso(parse_moment("--timestamp", said, service.now().tzinfo or UTC))
     entry = MemoryEntry(
         content=types.Content(parts=[types.Part(text=clean(text))]),
-        id=memory_id,
-        author=author,
-        timestamp=None if timestamp is None else to_iso(parse_moment("--timestamp", timestamp)),
-        custom_metadata=(metadata or {})
-        | {name: value for name, value in controls.items() if value is not None},
+        id=given["id"],
+        author=given["author"],
+        timestamp=said,
+        custom_metadata=(given["metadata"] or {})
+        | {name: given[name] for name in ("kind", "key", "ttl") if given[name] is not None},
     )
     verdict = await service.propose(**owner, memory=entry)
     if verdict.action == "reject":
@@ -84,19 +67,16 @@ async def add(
         raise InvalidInputError(
             "It was not stored: it has expired, or the same entry was destroyed or superseded before"
         )
-    if as_json:
+    if output.wants_json():
         held = [each async for page in pages(service, owner) for each in page if each.id == added.id]
         output.print_json(held[0] if held else {"id": added.id})
     else:
         output.say(added.id)
 
 
-@click.command()
-@pass_service()
+@command(owner="required")
 @click.argument("memory_id")
-@owner_options
-@json_option
-async def delete(service: ExtendedMemoryService, memory_id: str, owner: Owner, as_json: bool) -> None:
+async def delete(service: ExtendedMemoryService, memory_id: str, owner: Owner) -> None:
     """Destroy one memory, its history and what came from it alone."""
     try:
         if supports(service, "history"):
@@ -104,60 +84,43 @@ async def delete(service: ExtendedMemoryService, memory_id: str, owner: Owner, a
     finally:
         # An expired memory is not found, but its text may still be there.
         await service.delete_memory(**owner, memory_id=memory_id)
-    output.report(as_json, f"Deleted {memory_id}.", deleted=memory_id)
+    output.report(f"Deleted {memory_id}.", deleted=memory_id)
 
 
-@click.command()
-@pass_service()
-@owner_options
+@command(owner="required")
 @click.option("--session", "session_id", metavar="ID", help="Only this session.")
 @yes_option
-@json_option
-async def erase(
-    service: ExtendedMemoryService, owner: Owner, session_id: str | None, yes: bool, as_json: bool
-) -> None:
+async def erase(service: ExtendedMemoryService, owner: Owner, session_id: str | None, yes: bool) -> None:
     """Destroy all of a user's memories, or one session's."""
     if not yes:
         _confirm("every memory" if session_id is None else f'every memory of session "{session_id}"', owner)
     count = await service.erase(**owner, session_id=session_id)
-    output.report(as_json, f"Erased {output.counted(count)}.", erased=count)
+    output.report(f"Erased {counted(count)}.", erased=count)
 
 
-@click.command()
-@pass_service(searches=True)
+@command(owner="required", searches=True)
 @click.argument("topic")
-@owner_options
 @click.option("--keep", multiple=True, metavar="ID", help="Spare this memory of the preview.")
 @click.option("--dry-run", is_flag=True, help="Only show the preview.")
 @yes_option
-@embedder_option
-@json_option
 async def forget(
-    service: ExtendedMemoryService,
-    topic: str,
-    owner: Owner,
-    keep: Sequence[str],
-    dry_run: bool,
-    yes: bool,
-    as_json: bool,
+    service: ExtendedMemoryService, topic: str, owner: Owner, keep: Sequence[str], dry_run: bool, yes: bool
 ) -> None:
     """Show all that is about a topic, then destroy it."""
     found = await service.preview_forget(**owner, topic=topic)
     if unknown := set(keep) - {each.id for each in found}:
         raise InvalidInputError(f"--keep {min(unknown)} is not in the preview; check it with --dry-run")
-    chosen = [each for each in found if each.id not in keep]
+    chosen, as_json = [each for each in found if each.id not in keep], output.wants_json()
     if chosen and not (as_json and (yes or dry_run)):
         with redirect_stdout(sys.stderr if as_json else sys.stdout):
             output.print_preview(chosen)
     count = 0 if dry_run else len(chosen)
     if count:
         if not yes:
-            _confirm(output.counted(count), owner)
+            _confirm(counted(count), owner)
         count = await service.delete_memories(**owner, memory_ids=[str(each.id) for each in chosen])
-    sentence = (
-        f"Would forget {output.counted(len(chosen))}." if dry_run else f"Forgot {output.counted(count)}."
-    )
-    output.report(as_json, sentence, forgotten=count, memories=chosen)
+    sentence = f"Would forget {counted(len(chosen))}." if dry_run else f"Forgot {counted(count)}."
+    output.report(sentence, forgotten=count, memories=chosen)
 
 
 def _confirm(what: str, owner: Owner) -> None:

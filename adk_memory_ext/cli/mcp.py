@@ -7,18 +7,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .options import create_option, embedder_option, pass_service
+from .options import command, create_option
 
 if TYPE_CHECKING:
     from ..service.base import ExtendedMemoryService
 
 
-@click.command()
-@pass_service(searches=True)
+@command(searches=True, has_json=False)
 @click.option("--app", required=True, metavar="NAME", help="The app.")
 @click.option("--user", required=True, metavar="ID", help="The user. No call can name another.")
 @create_option
-@embedder_option
 async def mcp(service: ExtendedMemoryService, app: str, user: str) -> None:
     """Serve a user's memory to an assistant or an editor, over MCP on stdio."""
     from ..runtime.process import require

@@ -72,9 +72,8 @@ def _check_exists(location: Location, advice: str) -> None:
             raise ConfigurationError(f"There is no database at {path}; {advice}")
     elif location.backend == "postgresql":
         schema, timeout = _server(location)
-        with closing(
-            PostgresPool(location.target, schema=schema, max_connections=1, timeout=timeout)
-        ) as pool:
+        pool = PostgresPool(location.target, schema=schema, max_connections=1, timeout=timeout)
+        with closing(pool):
             if not pool.has("amx_settings"):
                 raise ConfigurationError(f"There is no memory database in {pool.name}; {advice}")
 

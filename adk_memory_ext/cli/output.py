@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from datetime import datetime
@@ -20,6 +20,19 @@ if TYPE_CHECKING:
 
 _SHOWN_CHARS = 400  # About five lines of a terminal. `explain` and `--json` give the whole text.
 _JOINERS = "\u200c\u200d"  # Emoji and several scripts cannot be written without these two.
+
+
+json_option = click.option(
+    "--json",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda context, _, value: context.meta.update(json=value),
+    help="Print JSON, for scripts.",
+)
+
+
+def wants_json() -> bool:
+    return bool(click.get_current_context().meta["json"])
 
 
 def printable(text: str) -> str:
@@ -42,21 +55,28 @@ def say(message: str) -> None:
     click.echo(printable(message))
 
 
-def counted(number: int, one: str = "memory", many: str = "memories") -> str:
-    return f"{number:,} {one if number == 1 else many}"
+def counted(number: int, noun: str = "memory") -> str:
+    plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
+    return f"{number:,} {noun if number == 1 else plural}"
 
 
-def report(as_json: bool, sentence: str, **values: object) -> None:
-    if as_json:
-        print_json(values)
+def show(value: Any, print_table: Callable[[Any], None], if_empty: str = "") -> None:
+    if wants_json():
+        print_json(value)
+    elif value or not if_empty:
+        print_table(value)
     else:
-        say(sentence)
+        note(if_empty)
+
+
+def report(sentence: str, **values: object) -> None:
+    show(values, lambda _: say(sentence))
 
 
 def print_json(value: object, *, before: str = "", after: str = "\n") -> None:
     from ..transfer.lines import to_json
 
-    click.echo(f"{before}{to_json(_plain(value))}{after}".encode(), nl=False)
+    click.echo(f"{before}{to_json(value, _plain)}{after}".encode(), nl=False)
 
 
 @contextmanager
@@ -67,13 +87,9 @@ def progress_bar(label: str, *, hidden: bool = False) -> Iterator[Progress]:
     from rich import progress
     from rich.console import Console
 
+    console = Console(stderr=True)
     columns = (*progress.Progress.get_default_columns(), progress.MofNCompleteColumn())
-    with progress.Progress(
-        *columns,
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-    ) as bar:
+    with progress.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
@@ -122,16 +138,10 @@ def print_explanation(explanation: Explanation) -> None:
         "From events": ", ".join(explanation.source_ids),
     }
     _print_table(["", ""], [(name, value) for name, value in facts.items() if value], header=False)
-    versions = [
-        (
-            str(each.number),
-            _when(each.written_at),
-            _memory(
-                each.memory, f"{each.status} {_when(each.retired_at)}: {each.reason}" if each.reason else ""
-            ),
-        )
-        for each in explanation.versions
-    ]
+    versions = []
+    for each in explanation.versions:
+        remark = f"{each.status} {_when(each.retired_at)}: {each.reason}" if each.reason else ""
+        versions.append((str(each.number), _when(each.written_at), _memory(each.memory, remark)))
     say("")
     _print_table(["Version", "Written (UTC)", "Memory"], versions)
     if sources := [each for each in explanation.sources if each.id != entry.id]:
@@ -141,14 +151,10 @@ def print_explanation(explanation: Explanation) -> None:
 
 def print_stats(stats: Sequence[ScopeStats]) -> None:
     counts = ("memories", "retired", "expired", "embedded", "waiting")
-    rows = [
-        (
-            each.app_name,
-            *(("", each.user_id) if each.shared else (each.user_id, "")),
-            *(f"{getattr(each, name):,}" for name in counts),
-        )
-        for each in stats
-    ]
+    rows = []
+    for each in stats:
+        names = ("", each.user_id) if each.shared else (each.user_id, "")
+        rows.append((each.app_name, *names, *(f"{getattr(each, name):,}" for name in counts)))
     _print_table(["App", "User", "Shared scope", *map(str.title, counts)], rows, numbers=len(counts))
 
 
@@ -160,12 +166,9 @@ def _print_table(
     from rich.table import Column, Table
     from rich.text import Text
 
-    split = -(numbers or 1)
-    columns = [Column(name, overflow="fold", no_wrap=not numbers) for name in names[:split]]
-    for name in names[split:]:
-        columns.append(
-            Column(name, justify="right", no_wrap=True) if numbers else Column(name, overflow="fold")
-        )
+    columns = [Column(name, overflow="fold", no_wrap=not numbers) for name in names]
+    for column in columns[-(numbers or 1) :]:
+        column.justify, column.no_wrap = ("right", True) if numbers else ("left", False)
     table = Table(*columns, box=None, pad_edge=False, show_header=header)
     for row in rows:
         # Rich would read markup in a plain string.
@@ -203,16 +206,13 @@ def _when(time: datetime | str | None) -> str:
     return str(time or "")[:16].replace("T", " ")
 
 
-def _plain(value: Any) -> Any:
-    from google.adk.memory.memory_entry import MemoryEntry
-
-    if isinstance(value, MemoryEntry):
-        plain = {"id": value.id, "text": _text(value), "timestamp": value.timestamp}
-        return plain | {"author": value.author, "custom_metadata": value.custom_metadata}
-    if is_dataclass(value):
-        return {each.name: _plain(getattr(value, each.name)) for each in fields(value)}
+def _plain(value: Any) -> object:
+    """What JSON has in place of a time, an entry, a dataclass or a mapping."""
+    if isinstance(value, datetime):
+        return value.isoformat()
     if isinstance(value, Mapping):
-        return {name: _plain(each) for name, each in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    return value.isoformat() if isinstance(value, datetime) else value
+        return dict(value)
+    if is_dataclass(value):
+        return {each.name: getattr(value, each.name) for each in fields(value)}
+    plain = {"id": value.id, "text": _text(value), "timestamp": value.timestamp}
+    return plain | {"author": value.author, "custom_metadata": value.custom_metadata}

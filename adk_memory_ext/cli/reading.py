@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import AsyncIterator
-from typing import TYPE_CHECKING
+from collections.abc import AsyncIterator, Callable
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from ..model.memory import Kind, Source
 from . import output
-from .options import Owner, embedder_option, filter_options, json_option, owner_options, pass_service
+from .options import Owner, command
 
 if TYPE_CHECKING:
     from google.adk.memory.memory_entry import MemoryEntry
@@ -21,60 +22,69 @@ _LISTED = 50  # A few screens.
 _NOTHING = "No memories. `adk-memory stats` lists the apps and users."
 
 
-@click.command()
-@pass_service(searches=True)
+_FILTERS = (
+    click.option("--kind", multiple=True, type=click.Choice(get_args(Kind)), help="Only of this kind."),
+    click.option("--source", multiple=True, type=click.Choice(get_args(Source)), help="Only of this source."),
+    click.option("--type", multiple=True, help="Only of this record type."),
+    click.option("--category", "categories", multiple=True, help="Only in this category."),
+    click.option("--session", "session_id", multiple=True, help="Only from this session."),
+    click.option("--namespace", metavar="PATH", help="Only in or below this namespace."),
+    click.option("--since", metavar="TIME", help="Only from this time on (UTC, unless it has a zone)."),
+    click.option("--until", metavar="TIME", help="Only before this time."),
+)
+
+
+def _filter_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_FILTERS):
+        function = option(function)
+    return function
+
+
+def _filter_of(options: dict[str, Any]) -> MemoryFilter | None:
+    from ..model.filter import MemoryFilter
+    from ..model.times import parse_moment, to_iso
+
+    given = {name: value for name, value in options.items() if value not in (None, ())}
+    for name in given.keys() & {"since", "until"}:
+        given[name] = to_iso(parse_moment(f"--{name}", given[name]))
+    return MemoryFilter(**given) if given else None
+
+
+@command(owner="required", searches=True)
 @click.argument("query")
-@owner_options
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="The most hits.")
 @click.option("--why", is_flag=True, help="Show what each signal added to the score.")
-@embedder_option
-@filter_options
-@json_option
+@_filter_options
 async def search(
-    service: ExtendedMemoryService,
-    query: str,
-    owner: Owner,
-    limit: int | None,
-    why: bool,
-    filter: MemoryFilter | None,
-    as_json: bool,
+    service: ExtendedMemoryService, query: str, owner: Owner, limit: int | None, why: bool, **filters: Any
 ) -> None:
     """Find the memories that an agent would be given.
 
     If the database's vectors are from a local model, that model is used. Any other needs --embedder.
     """
-    hits = await service.search(**owner, query=query, limit=limit, filter=filter, why=why)
-    if as_json:
-        output.print_json(hits)
-    elif hits:
-        output.print_hits(hits)
-    else:
-        output.note(_NOTHING)
+    hits = await service.search(**owner, query=query, limit=limit, filter=_filter_of(filters), why=why)
+    output.show(hits, output.print_hits, _NOTHING)
 
 
-@click.command("list")
-@pass_service()
-@owner_options
+@command(owner="required")
 @click.option(
     "--limit", type=click.IntRange(1), metavar="N", help="The most to list: 50, or all with --json."
 )
 @click.option("--all", "everything", is_flag=True, help="List them all.")
 @click.option("--after", metavar="ID", help="Go on from this memory.")
-@filter_options
-@json_option
+@_filter_options
 async def list_(
     service: ExtendedMemoryService,
     owner: Owner,
     limit: int | None,
     everything: bool,
     after: str | None,
-    filter: MemoryFilter | None,
-    as_json: bool,
+    **filters: Any,
 ) -> None:
     """List memories, newest first."""
+    count, filter, as_json = 0, _filter_of(filters), output.wants_json()
     if limit is None and not (everything or as_json):
         limit = _LISTED
-    count = 0
     async for page in pages(service, owner, filter, after, limit):
         if as_json:
             for position, entry in enumerate(page, count):
@@ -90,30 +100,18 @@ async def list_(
         output.note(f"There are more: go on with --after {after}")
 
 
-@click.command()
-@pass_service(needs="history")
+@command(owner="required", needs="history")
 @click.argument("memory_id")
-@owner_options
-@json_option
-async def explain(service: MemoryService, memory_id: str, owner: Owner, as_json: bool) -> None:
+async def explain(service: MemoryService, memory_id: str, owner: Owner) -> None:
     """Show a memory's sources, versions and expiry."""
-    explanation = await service.explain(**owner, memory_id=memory_id)
-    (output.print_json if as_json else output.print_explanation)(explanation)
+    output.show(await service.explain(**owner, memory_id=memory_id), output.print_explanation)
 
 
-@click.command()
-@pass_service()
-@owner_options
-@json_option
-async def profile(service: ExtendedMemoryService, owner: Owner, as_json: bool) -> None:
+@command(owner="required")
+async def profile(service: ExtendedMemoryService, owner: Owner) -> None:
     """Show what is lastingly true of a user."""
-    entries = await service.profile(**owner)
-    if as_json:
-        output.print_json(entries)
-    elif entries:
-        output.print_entries(entries)
-    else:
-        output.note("The profile is empty. `adk-memory list` shows all of a user's memories.")
+    hint = "The profile is empty. `adk-memory list` shows all of a user's memories."
+    output.show(await service.profile(**owner), output.print_entries, hint)
 
 
 async def pages(

@@ -13,10 +13,12 @@ from google.adk.events.event_actions import EventActions
 
 from ..backends.stores.sqlite import split_location
 from ..ingest.controls import KEYS, stamped
+from ..ingest.events import read_events
+from ..ingest.off_record import covers
 from ..model.errors import BackendError, ConfigurationError, InvalidInputError
 from ..runtime.timeouts import DEFAULT_TIMEOUT
 
-Query = Callable[[str, Mapping[str, str]], Awaitable[Sequence[Any]]]
+Query = Callable[[str, Mapping[str, Any]], Awaitable[Sequence[Any]]]
 
 _ELSEWHERE = "adk_memory_ext:elsewhere"
 _EVALUATION = "___eval___session___"
@@ -38,10 +40,8 @@ class SessionDatabase:
 
     async def keys(self, app_name: str | None, user_id: str | None) -> list[SessionKey]:
         """Oldest first."""
-        wanted = {
-            name: value for name, value in (("app_name", app_name), ("user_id", user_id)) if value is not None
-        }
-        where = " AND ".join(f"{name} = :{name}" for name in wanted) or "1 = 1"
+        wanted = {"app_name": app_name, "user_id": user_id}
+        where = " AND ".join(f"{name} = :{name}" for name in wanted if wanted[name] is not None) or "1 = 1"
         statement = f"SELECT app_name, user_id, id FROM sessions WHERE {where} ORDER BY create_time"
         keys = [SessionKey(*row) for row in await self._query(statement, wanted)]
         return [key for key in keys if not key.session_id.startswith(_EVALUATION)]
@@ -52,10 +52,7 @@ class SessionDatabase:
         statement = f"SELECT event_data FROM events WHERE {where} ORDER BY timestamp, {self._tiebreak}"
         rows = await self._query(statement, key._asdict())
         try:
-            events = [
-                Event.model_validate_json(data if isinstance(data, str) else json.dumps(data))
-                for (data,) in rows
-            ]
+            events = [Event.model_validate_json(json.dumps(_loaded(data))) for (data,) in rows]
             others, state = await self._set_elsewhere(key), await self._state(key)
         except (ValueError, TypeError):
             raise InvalidInputError("it has an event that this release of ADK cannot read") from None
@@ -94,13 +91,15 @@ class SessionDatabase:
             delta = (event.get("actions") or {}).get("state_delta") or {}
             change = {name: delta[name] for name in KEYS & delta.keys() if name.startswith(prefixes)}
             if change and (user_id, session_id) != key[1:]:
-                actions = EventActions(state_delta=change)
-                events.append(
-                    Event(
-                        author="user", invocation_id=_ELSEWHERE, timestamp=event["timestamp"], actions=actions
-                    )
-                )
+                stamp = {"invocation_id": _ELSEWHERE, "timestamp": event["timestamp"]}
+                events.append(Event(author="user", actions=EventActions(state_delta=change), **stamp))
         return events
+
+
+def count_private(events: Sequence[Event]) -> int:
+    """How many turns are not stored, as memory was not on or the user asked that they not be remembered."""
+    said = read_events(events)
+    return len(said.private) + sum(map(bool, covers(said.turns, {turn.id for turn in said.turns}).values()))
 
 
 def _loaded(data: Any) -> dict[str, Any]:
@@ -127,14 +126,11 @@ async def _sqlite(location: str) -> AsyncIterator[tuple[Query, list[str]]]:
     path = Path(split_location(location)[0]).expanduser()
     if not path.is_file():
         raise ConfigurationError(f"There is no file at {path}; pass one such as my_agent/.adk/session.db")
+    uri, timeout = f"{path.absolute().as_uri()}?mode=ro", DEFAULT_TIMEOUT.total_seconds()
     try:
-        with closing(
-            sqlite3.connect(
-                f"{path.absolute().as_uri()}?mode=ro", timeout=DEFAULT_TIMEOUT.total_seconds(), uri=True
-            )
-        ) as connection:
+        with closing(sqlite3.connect(uri, timeout=timeout, uri=True)) as connection:
 
-            async def query(statement: str, values: Mapping[str, str]) -> Sequence[Any]:
+            async def query(statement: str, values: Mapping[str, Any]) -> Sequence[Any]:
                 return connection.execute(statement, values).fetchall()
 
             yield query, [row[1] for row in await query("PRAGMA table_info(events)", {})]
@@ -175,7 +171,7 @@ async def _sqlalchemy(url: str) -> AsyncIterator[tuple[Query, list[str]]]:
                 f"The session database cannot be read ({type(error).__name__}); check its URL and its server"
             ) from None
 
-    async def query(statement: str, values: Mapping[str, str]) -> Sequence[Any]:
+    async def query(statement: str, values: Mapping[str, Any]) -> Sequence[Any]:
         return list(await run(lambda connection: connection.execute(text(statement), values).all()))
 
     def columns(connection: Any) -> list[str]:

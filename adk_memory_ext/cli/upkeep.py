@@ -11,46 +11,38 @@ from ..model.errors import BackendError
 from ..model.scope import SharedScope
 from ..service.capabilities import supports
 from . import output
-from .options import embedder_option, json_option, pass_service
+from .options import command, embedder_option
+from .output import counted
 
 if TYPE_CHECKING:
     from .. import ExtendedMemoryService, MemoryService
 
 
-@click.command()
-@pass_service(needs="upkeep")
-@json_option
-async def stats(service: MemoryService, as_json: bool) -> None:
+@command(needs="upkeep")
+async def stats(service: MemoryService) -> None:
     """Count each user's memories, and those waiting to be embedded."""
-    (output.print_json if as_json else output.print_stats)(await service.stats())
+    output.show(await service.stats(), output.print_stats)
 
 
-@click.command()
-@pass_service()
-@json_option
-async def sweep(service: ExtendedMemoryService, as_json: bool) -> None:
+@command()
+async def sweep(service: ExtendedMemoryService) -> None:
     """Clear expired memories, and finish pending vector work."""
     with output.progress_bar("Sweeping") as progress:
         count = await (service.sweep(progress=progress) if supports(service, "upkeep") else service.sweep())
-    output.report(
-        as_json, f"Cleared {output.counted(count, 'expired memory', 'expired memories')}.", swept=count
-    )
+    output.report(f"Cleared {counted(count, 'expired memory')}.", swept=count)
 
 
-@click.command()
-@pass_service(needs="upkeep")
+@command(needs="upkeep")
 @click.option("--language", metavar="NAME", help="The stemming language, such as german.")
 @embedder_option
-@json_option
-async def reindex(service: MemoryService, as_json: bool) -> None:
+async def reindex(service: MemoryService) -> None:
     """Rebuild search data, or change the language or the embedder."""
     with output.progress_bar("Reindexing") as progress:
         count = await service.reindex(progress=progress)
-    output.report(as_json, f"Reindexed {output.counted(count)}.", reindexed=count)
+    output.report(f"Reindexed {counted(count)}.", reindexed=count)
 
 
-@click.command()
-@pass_service(needs="distillation")
+@command(needs="distillation")
 @click.option("--model", required=True, metavar="NAME", help="The chat model, named as for an ADK agent.")
 @click.option("--instruction", default="", metavar="TEXT", help="Added to the built-in instruction.")
 @click.option(
@@ -63,15 +55,8 @@ async def reindex(service: MemoryService, as_json: bool) -> None:
 )
 @click.option("--app", metavar="NAME", help="Only this app.")
 @click.option("--user", metavar="ID", help="Only this user.")
-@json_option
 async def distill(
-    service: MemoryService,
-    model: str,
-    instruction: str,
-    timeout: int,
-    app: str | None,
-    user: str | None,
-    as_json: bool,
+    service: MemoryService, model: str, instruction: str, timeout: int, app: str | None, user: str | None
 ) -> None:
     """Have a chat model draw facts from every user's unread turns."""
     from ..distill.llm_extractor import LlmExtractor
@@ -87,21 +72,18 @@ async def distill(
         for done, scope in enumerate(scopes, 1):
             user_id = SharedScope(scope.user_id) if scope.shared else scope.user_id
             try:
-                stored += len(
-                    await service.distill(app_name=scope.app_name, user_id=user_id, extractor=extractor)
-                )
+                facts = await service.distill(app_name=scope.app_name, user_id=user_id, extractor=extractor)
+                stored += len(facts)
             except BackendError as error:
                 failed += 1
                 output.note(f'Warning: user "{scope.user_id}" in app "{scope.app_name}": {error}')
             progress(done, len(scopes))
     await finish_embedding(service)
     users = len(scopes) - failed
-    sentence = f"Distilled {output.counted(stored)}. Up to date: {output.counted(users, 'user', 'users')}."
-    output.report(as_json, sentence, stored=stored, users=users, failed=failed)
+    sentence = f"Distilled {counted(stored)}. Up to date: {counted(users, 'user')}."
+    output.report(sentence, stored=stored, users=users, failed=failed)
     if failed:
-        raise BackendError(
-            f"Turns of {output.counted(failed, 'user', 'users')} are still unread; run it again"
-        )
+        raise BackendError(f"Turns of {counted(failed, 'user')} are still unread; run it again")
 
 
 async def finish_embedding(service: ExtendedMemoryService) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import tzinfo
@@ -53,9 +53,10 @@ class Line:
     item: Exported | Draft | Row
 
 
-def to_json(values: object) -> str:
+def to_json(values: object, default: Callable[[Any], object] | None = None) -> str:
     """One line of JSON that any reader or terminal takes as it is."""
-    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(values, ensure_ascii=False))
+    text = json.dumps(values, ensure_ascii=False, default=default)
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def write_lines(scope: str, owner: Scope | None, rows: Iterable[Row]) -> Iterator[dict[str, Any]]:

@@ -54,7 +54,7 @@ def sessions(request, run):
 def test_backfill_stores_each_turn_once_and_leaves_the_sessions_alone(run, sessions):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     first = run("backfill", "memory.db", sessions, "--create", "--user", "ann", "--json").json
-    assert first == {"sessions": 1, "events": 4, "skipped": 0}
+    assert first == {"sessions": 1, "events": 4, "private": 0, "skipped": 0}
     listed = run("list", "memory.db", *ANN, "--json").json
     assert [(each["text"], each["custom_metadata"]["session_id"]) for each in listed] == [
         ("Nice", "s1"),
@@ -105,7 +105,7 @@ def test_backfill_leaves_out_what_was_said_while_memory_was_not_on(run, request,
             await service.close()
 
     asyncio.run(write())
-    run("backfill", "memory.db", url, "--create")
+    assert run("backfill", "memory.db", url, "--create").out.endswith(" Left out 4 private turns.\n")
     listed = [
         run("list", "memory.db", "--app", "app", "--user", user, "--json").json for user in ("ann", "cy")
     ]

@@ -250,3 +250,9 @@ def test_search_sends_its_query_to_a_remote_embedder_only_if_asked(run, asked):
     assert "keyword only" in run("search", DB, "wasps", *ANN).err
     assert "I keep bees" in run("search", DB, "bees", *ANN, "--embedder", "stored").out
     assert asked == ["bees"]
+
+
+def test_day_that_is_given_to_add_is_that_day_in_the_services_zone(run):
+    database = "sqlite:///zoned.db?timezone=America/Los_Angeles"
+    added = run("add", database, "I keep bees", *ANN, "--timestamp", "2025-07-01", "--create", "--json")
+    assert added.json["timestamp"] == "2025-07-01T07:00:00+00:00"
