@@ -44,7 +44,10 @@ def features_of_all(memories: Sequence[Memory], language: str) -> list[bytes]:
 
 
 def _features(memory: Memory, said: str, reading: Reading, language: str) -> bytes:
-    text, digest = without_blobs(memory.text), key_of(memory.text)
+    # The same words from two people of a group are no copies, and no repeats.
+    speaker = layout.speaker_label(memory.speaker) if memory.speaker else 0
+    text, digest = without_blobs(memory.text), key_of(memory.text) ^ speaker
+    author = (memory.speaker or memory.author) if memory.author in ("user", None) else memory.author
     labels = [
         *map(label_of, labels_of(memory)),
         number_label(digest),
@@ -54,7 +57,7 @@ def _features(memory: Memory, said: str, reading: Reading, language: str) -> byt
     if type_terms:
         labels.append(number_label(type_terms[-1]))
     named = {term for name in _names_of(memory) for term in _name_terms(name, language)}
-    flags = _flags_of(memory, reading, is_all_said=said == text)
+    flags = _flags_of(memory, reading, is_all_said=said == text) | layout.HAS_SPEAKER * bool(speaker)
     spans = passage_spans(text)
     headers, entries = [], []
     for span, (start, end) in enumerate(spans):
@@ -79,7 +82,8 @@ def _features(memory: Memory, said: str, reading: Reading, language: str) -> byt
             own_flags |= _flags_of_statement(sentence, memory)
         if reading.inquiry and not span:
             health = reading.inquiry.health
-        own = [number_label(passage.shape) ^ flags & 3, *map(layout.day_label, passage.days)]
+        own = [number_label(passage.shape ^ speaker) ^ flags & 3, *filter(None, [speaker])]
+        own += map(layout.day_label, passage.days)
         own += [layout.topic_label(topic) | level for topic, level in sorted(levels.items())]
         if not span:
             own += labels
@@ -95,7 +99,7 @@ def _features(memory: Memory, said: str, reading: Reading, language: str) -> byt
                 math.inf if memory.expires_at is None else memory.expires_at,
                 _session_key(memory.session_id),
                 digest,
-                _author_term(memory.author, language),
+                _author_term(author, language),
                 type_terms[-1] if type_terms else 0,
                 flags | own_flags,
                 memory.importance,

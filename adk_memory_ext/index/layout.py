@@ -28,6 +28,8 @@ STATES = 1 << 5
 SAYS_WHEN, TELLS_TASTE, HAS_NUMBER, SAYS_CHANGE = 1 << 6, 1 << 7, 1 << 9, 1 << 10
 PINNED, EXCLUDED = 1 << 17, 1 << 18
 """Someone has put it in the profile; or has said that it is not about this user."""
+HAS_SPEAKER = 1 << 13
+"""It is of one person in a group, whom its second label stands for."""
 SMALL_TALK, YES_OR_NO = 1 << 14, 1 << 15
 RECALLS = 1 << 16
 """The user only asks what they once said, or the agent says that it does not know."""
@@ -86,6 +88,10 @@ def number_label(number: int) -> int:
 @cache
 def topic_label(topic: str) -> int:
     return label_of(f"topic={topic}") & -len(TOPIC_LEVELS)
+
+
+def speaker_label(speaker: str) -> int:
+    return label_of(f"speaker={speaker}")
 
 
 def day_label(mention: str) -> int:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..backends.stores.base import Change
 from ..model.digests import key_of
-from ..model.filter import MemoryFilter, label_groups_of, period_of
+from ..model.filter import IN_NAMESPACE, MemoryFilter, label_groups_of, period_of
 from ..model.memory import Memory
 from . import layout
 from .arrays import Floats, Mask, Rows, grown, nth_highest, ranges
@@ -42,6 +42,7 @@ class ScopeIndex:
         flags: The headers' `flags` side by side, which is quicker to read in bulk. `spans` and `times` likewise.
         weights: How much each row counts in the statistics of words. It is 0 if the row is not live.
         shapes: Equal for passages that have the same words apart from their numbers.
+        speakers: The label of a row's speaker in a group, or 0.
         copied: The digests of the texts that have been stored more than once.
         lasting: The live rows that belong in the profile, or whose answers do, or that are marked.
             `preferences`, `frames` and `revisable` likewise have those with a flag.
@@ -60,6 +61,7 @@ class ScopeIndex:
         self.window = np.zeros((1, BEFORE + 1 + AFTER), np.int32)
         self.weights = np.zeros(1, np.float32)
         self.shapes = np.zeros(1, np.uint32)
+        self.speakers = np.zeros(1, np.uint32)
         self.sessions = np.zeros(1, np.int32)  # A small number for each session, and 0 for facts.
         self._expiry = np.full(1, -math.inf)
         self._starts = np.zeros(1, np.int64)
@@ -131,9 +133,9 @@ class ScopeIndex:
             return allowed
         allowed, headers = allowed.copy(), self.headers[: self.size]
         for group in label_groups_of(filter):
-            labelled = np.zeros(self.size, bool)
-            labelled[self.postings.find([label_of(label) for label in group]).rows] = True
-            allowed &= labelled[np.arange(self.size) - self.spans[: self.size]]
+            allowed &= self._labelled(group)
+        if filter.seen_from:
+            allowed &= self._labelled([f"namespace={filter.seen_from}"]) | ~self._labelled([IN_NAMESPACE])
         if filter.since is not None or filter.until is not None:
             since, until = period_of(filter)
             allowed &= (since <= self.times[: self.size]) & (self.times[: self.size] < until)
@@ -142,6 +144,12 @@ class ScopeIndex:
         if filter.exclude_ids:
             allowed[self.rows_of_ids(filter.exclude_ids)] = False
         return allowed
+
+    def is_anothers(self, rows: Rows, filter: MemoryFilter | None) -> Mask:
+        """Which rows are of other people in a group than the one who asks, if the filter names one."""
+        if not filter or not (speaker := filter.asked_by):
+            return np.zeros(len(rows), bool)
+        return np.asarray((self.speakers[rows] != 0) & (self.speakers[rows] != layout.speaker_label(speaker)))
 
     def newest(
         self, filter: MemoryFilter | None, now: float, *, before: tuple[float, int] | None, limit: int | None
@@ -192,6 +200,11 @@ class ScopeIndex:
         start, count = self._starts.item(row), self.headers["terms"].item(row)
         entries = self._entries[start : start + count + self.headers["labels"].item(row)].tolist()
         return entries[:count], entries[count:]
+
+    def _labelled(self, labels: Collection[str]) -> Mask:
+        labelled = np.zeros(self.size, bool)
+        labelled[self.postings.find([label_of(label) for label in labels]).rows] = True
+        return np.asarray(labelled[np.arange(self.size) - self.spans[: self.size]])
 
     def _add(self, changes: Collection[Change]) -> None:
         # No object is made for each row, or Python's garbage collector would stall the whole process.
@@ -245,6 +258,8 @@ class ScopeIndex:
         self.shapes[start : start + len(headers)] = headers["digest"]
         rows = start + (headers["flags"] >> layout.FORMAT_SHIFT).nonzero()[0]
         self.shapes[rows] = self._entries[self._starts[rows] + self.headers["terms"][rows]]
+        rows = start + (headers["flags"] & layout.HAS_SPEAKER).nonzero()[0]
+        self.speakers[rows] = self._entries[self._starts[rows] + self.headers["terms"][rows] + 1]
         self.postings.add(entries, np.arange(start, start + len(headers), dtype=np.uint32).repeat(sizes))
 
     def _count_in(self, rows: Rows, sign: int) -> None:
@@ -309,6 +324,6 @@ _LISTED = {
 }
 _COLUMNS = (
     *("headers", "flags", "spans", "times", "keys", "live", "window"),
-    *("sessions", "weights", "shapes", "_expiry", "_starts"),
+    *("sessions", "weights", "shapes", "speakers", "_expiry", "_starts"),
 )
 _ROW_BYTES: int = sum(getattr(ScopeIndex(), name).nbytes for name in _COLUMNS)

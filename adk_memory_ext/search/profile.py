@@ -37,6 +37,7 @@ _SHORTEST_LINE = 40  # Of those that are common. It bounds how many rows are rea
 _ANSWER = 0.9  # How lasting an answer to a question about the user's life is taken to be.
 # What a row's worth is made of, beside its chance of being lasting.
 _STORED, _IMPORTANCE, _BEARING, _HEALTH, _ALLERGY, _LENGTH, _NEWEST = 0.3, 0.3, 1.5, 1.0, 0.5, 0.12, 0.05
+_ANOTHERS = 10.0  # More than all of those together.
 
 
 def profile_of(index: ScopeIndex, read: Read, query: Query, max_chars: int) -> Profile:
@@ -47,6 +48,10 @@ def profile_of(index: ScopeIndex, read: Read, query: Query, max_chars: int) -> P
     if not len(rows) or not max_chars:
         return Profile()
     tiers, worth = _worth(index, rows, questions)
+    # In a group, only the health and safety of others come before the lines of the one who asks.
+    is_anothers = index.is_anothers(rows, query.filter)
+    tiers[is_anothers & (tiers != Tier.SAFETY)] = Tier.OTHER
+    worth -= _ANOTHERS * is_anothers
     most = max_chars // _SHORTEST_LINE + 1
     if query.text.strip() and 2 * len(rows) > most:
         worth += _BEARING * np.minimum(Evidence(index, query, query.read(), allowed).strengths[rows], 1)
@@ -155,5 +160,7 @@ def _entries(
             entry = to_entry(memory)
             if question := quotes.get(asked.get(row, 0)):
                 entry.custom_metadata["in_answer_to"] = question.text
-            entries[row] = index.place_in_time(row), entry
+            asker = query.filter.asked_by if query.filter else None
+            is_behind = bool(asker) and memory.speaker != asker
+            entries[row] = (is_behind, *index.place_in_time(row)), entry
     return entries
