@@ -94,6 +94,12 @@ def _shared(name: str, value: str) -> list[SharedScope]:
         ) from None
 
 
+def _tools(name: str, value: str) -> object:
+    if value.lower() in ("true", "false", "1", "0", "yes", "no", "on", "off", ""):
+        return _flag(name, value)
+    return [each.strip() for each in value.split(",")]
+
+
 def _reranker(name: str, value: str) -> CrossEncoderReranker:
     kind, _, model = value.partition(":")
     if kind != "cross-encoder":
@@ -106,7 +112,7 @@ _EVERY: dict[str, Convert] = {
     "max_chars": _whole,
     "write_policy": _one_of({"redact_secrets": redact_secrets}),
     "mask_credentials": _flag,
-    "store_tool_results": _flag,
+    "store_tool_results": _tools,
     "store_pdf_text": _flag,
     "language": _text,
     "timezone": _text,

@@ -30,7 +30,7 @@ from google.genai import types
 from rich.progress import track
 
 from adk_memory_ext import SqliteMemoryService, preload_memory
-from adk_memory_ext.adk.recall.run_state import recorded
+from adk_memory_ext.adk.recall.run_state import Record, recorded
 from adk_memory_ext.testing import FakeClock, ScriptedModel
 
 from .conversations import Conversation, Question, load
@@ -48,9 +48,10 @@ class Prompt(NamedTuple):
     ids: frozenset[str]
 
 
-async def prompt_for(
-    service: BaseMemoryService, conversation: Conversation, text: str, tool: BaseTool = preload_memory
-) -> Prompt:
+async def block_for(
+    service: BaseMemoryService, user: str, text: str, tool: BaseTool = preload_memory
+) -> tuple[str, list[Record]]:
+    """What a message's prompt gains in a new session, and the records of that."""
     model = ScriptedModel()
     runner = Runner(
         app_name=APP,
@@ -59,7 +60,7 @@ async def prompt_for(
         memory_service=service,
         auto_create_session=True,
     )
-    run = runner.run_async(user_id=conversation.user, session_id="new", new_message=types.UserContent(text))
+    run = runner.run_async(user_id=user, session_id="new", new_message=types.UserContent(text))
     records = recorded([event async for event in run], "assistant")
     [request] = model.requests
     # ADK's own tool adds to the instruction, in some of its releases.
@@ -68,6 +69,13 @@ async def prompt_for(
         "".join(part.text for content in request.contents for part in content.parts).removesuffix(text)
         + added
     )
+    return block, records
+
+
+async def prompt_for(
+    service: BaseMemoryService, conversation: Conversation, text: str, tool: BaseTool = preload_memory
+) -> Prompt:
+    block, records = await block_for(service, conversation.user, text, tool)
     if not records:
         return Prompt(block, frozenset())
     lines = [json.loads(line)["text"] for line in block.splitlines()[2:-1]]

@@ -18,7 +18,7 @@ def print_model():
     print(f"Model: {GEMINI if has_gemini() else offline}", flush=True)
 
 
-async def converse(app, memory, title, user_id, *messages):
+async def converse(app, memory, title, user_id, *messages, calls=False):
     """Holds one new session. Its history is thrown away, so only `memory` can carry anything over."""
     print(f"\n{title}")
     async with Runner(app=app, session_service=InMemorySessionService(), memory_service=memory) as runner:
@@ -27,5 +27,7 @@ async def converse(app, memory, title, user_id, *messages):
             print(f"  {user_id}: {message}")
             content = types.UserContent(message)
             async for event in runner.run_async(user_id=user_id, session_id=session.id, new_message=content):
+                for call in event.get_function_calls() if calls else ():
+                    print(f"  calls {call.name}: {call.args}")
                 if event.is_final_response() and event.content and event.content.parts:
                     print("  agent:", "".join(part.text or "" for part in event.content.parts).strip())

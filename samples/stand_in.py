@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Callable
 
 from google.adk.models.base_llm import BaseLlm
 from google.adk.models.llm_response import LlmResponse
@@ -17,9 +18,12 @@ def has_gemini():
     return bool(on_vertex or os.getenv("GOOGLE_API_KEY") or os.getenv("GEMINI_API_KEY"))
 
 
-def pick_model(**calls):
-    """`calls` tells the stand-in when to call each tool: a pattern, whose named groups are the arguments."""
-    return GEMINI if has_gemini() else StandInModel(calls=calls)
+def pick_model(next_step=None, **calls):
+    """`calls` tells the stand-in when to call each tool: a pattern, whose named groups are the arguments.
+
+    `next_step` is asked first, with the message, the last result and the memories. It returns a part or None.
+    """
+    return GEMINI if has_gemini() else StandInModel(calls=calls, next_step=next_step)
 
 
 class StandInModel(BaseLlm):
@@ -27,6 +31,7 @@ class StandInModel(BaseLlm):
 
     model: str = "offline-stand-in"
     calls: dict[str, str]
+    next_step: Callable | None = None
 
     async def generate_content_async(self, llm_request, stream=False):
         yield LlmResponse(content=types.Content(role="model", parts=[self._reply(llm_request)]))
@@ -37,19 +42,22 @@ class StandInModel(BaseLlm):
         latest = [part for part in parts if part.text not in blocks][-1]
         if request.config.response_schema:
             return types.Part(text=_distil(json.loads(latest.text)))
+        lines = [line for block in blocks for line in block.splitlines() if line.startswith("{")]
+        memories, message = [json.loads(line) for line in lines], latest.text or ""
+        result = latest.function_response and latest.function_response.response
+        if self.next_step and (part := self.next_step(message, result, memories)):
+            return part
         if latest.function_response:
-            return _say(_report(latest.function_response))
-        message = latest.text or ""
+            return say(_report(latest.function_response))
         for name, pattern in self.calls.items():
             if match := re.search(pattern, message, re.IGNORECASE):
                 return types.Part.from_function_call(name=name, args=match.groupdict())
         if "?" not in message:
-            return _say("Noted.")
-        lines = [line for block in blocks for line in block.splitlines() if line.startswith("{")]
-        return _say(_recite(_ranked([json.loads(line) for line in lines])))
+            return say("Noted.")
+        return say(_recite(_ranked(memories)))
 
 
-def _say(text):
+def say(text):
     return types.Part(text=f"[stand-in] {text}")
 
 

@@ -107,6 +107,21 @@ def test_support_agent_shares_articles_but_not_what_it_distilled(run):
     assert "5 working days" in second and "prefers" not in second
 
 
+def test_coding_agent_fails_once_and_then_runs_what_worked(run):
+    _, first, later = (re.findall(r"'command': '(.*)'", part) for part in run("coding_agent").split("\n\n"))
+    assert first == ["npm install", "npm install --legacy-peer-deps"]
+    assert later == ["npm install --legacy-peer-deps"]
+
+
+def test_nightly_job_reports_each_alert_once(run):
+    assert [reply for (reply,) in answers(run("nightly_job"))] == [
+        "New: db-2 has 4% of its disk left.",
+        "New: the certificate of shop.example.com is about to expire.",
+        "Nothing new.",
+        "New: the backup of db-1 failed.",
+    ]
+
+
 def test_any_backend_keeps_its_records_in_the_file_that_is_named(run, monkeypatch):
     monkeypatch.setenv("MEMORY_DB", "kept.db")
     counts = [answers(run("any_backend"))[-1][0].count("Booking: the Green Door for 4") for _ in range(2)]

@@ -19,7 +19,7 @@ from .compat import CALLS_AFTER_RUN, REPORTS_EVERY_END, invocation_of
 from .recall.preload import PreloadMemoryTool
 from .recall.run_state import ShownRecorder
 from .saving.callback import SaveToMemory, is_cancelled
-from .saving.companion import Companion
+from .saving.companion import Companion, ending_by
 from .saving.outgoing import EventFilter, Redact
 
 logger = logging.getLogger(__name__)
@@ -104,8 +104,10 @@ class MemoryPlugin(BasePlugin):
         if not REPORTS_EVERY_END:
             await self._saver.save(invocation_of(callback_context), distill=False)
 
-    async def on_tool_error_callback(self, *, tool_context: Context, **_: Any) -> None:
-        await self.on_model_error_callback(callback_context=tool_context)
+    async def on_tool_error_callback(self, *, tool_context: Context, **given: Any) -> None:
+        if not REPORTS_EVERY_END:
+            coming = ending_by(given["error"], tool_context)
+            await self._saver.save(invocation_of(tool_context), distill=False, coming=coming)
 
     async def after_run_callback(self, *, invocation_context: InvocationContext) -> None:
         await self._saver.save(invocation_context, distill=True)

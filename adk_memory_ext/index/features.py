@@ -23,6 +23,7 @@ from . import layout
 from .contents import content_labels
 from .layout import ASKED, CERTAIN, label_of, number_label
 from .reading import is_statement, to_read
+from .work import work_labels
 
 _ROLES = {"user": layout.FROM_USER, "model": layout.FROM_AGENT}
 _IDENTITIES = {"event": 0, "id": layout.IS_FACT | layout.HAS_ID, "content": layout.IS_FACT}
@@ -59,6 +60,8 @@ def _features(memory: Memory, said: str, reading: Reading, language: str) -> byt
     named = {term for name in _names_of(memory) for term in _name_terms(name, language)}
     flags = _flags_of(memory, reading, is_all_said=said == text) | layout.HAS_SPEAKER * bool(speaker)
     spans = passage_spans(text)
+    if memory.source == "tool" and not said:
+        text = text.replace("\\n", "  ")  # Or JSON's escape would be part of the next word.
     headers, entries = [], []
     for span, (start, end) in enumerate(spans):
         sentences = [each for each in reading.sentences if start <= each.start < end and is_statement(each)]
@@ -86,7 +89,7 @@ def _features(memory: Memory, said: str, reading: Reading, language: str) -> byt
         own += map(layout.day_label, passage.days)
         own += [layout.topic_label(topic) | level for topic, level in sorted(levels.items())]
         if not span:
-            own += labels
+            own = [own[0], *work_labels(memory, language), *own[1:], *labels]
         entries += [*terms, *own]
         headers.append(
             layout.pack_header(

@@ -14,8 +14,9 @@ from ..model.digests import digest_bytes
 from ..model.errors import InvalidInputError
 from ..model.times import to_seconds
 from .attachments import attachments_of, with_attachments
+from .calls import CallReader, Tools
 from .controls import controls_of
-from .text import clean, spoken_text, tool_result_text, tool_results
+from .text import clean, spoken_text
 from .withheld import is_forgetting, remainder, withheld_in, without_content
 
 _HAS_WORKFLOWS = "node_info" in Event.model_fields  # ADK 1 has none.
@@ -33,7 +34,7 @@ class Answer:
     def see(self, event: Event, turn: "Turn | None") -> None:
         if target := event.actions.transfer_to_agent:
             self.agent, self._has_speaker = target, True
-        elif not self._has_speaker and turn and not turn.from_tool:
+        elif not self._has_speaker and turn:
             self.agent, self._has_speaker = event.author, True
         elif self.agent is None:
             self.agent = event.author
@@ -86,7 +87,7 @@ class Transcript(NamedTuple):
     private: Sequence[Turn] = ()
 
 
-def read_events(events: Sequence[Event], *, with_tool_results: bool = False) -> Transcript:
+def read_events(events: Sequence[Event], *, with_tool_results: Tools = False) -> Transcript:
     """Reads a whole session, a window of one, or any batch. Absent events mean nothing.
 
     A turn that was once taken back stays so, although ADK shows it again if a later rewind takes back that rewind.
@@ -102,6 +103,7 @@ def read_events(events: Sequence[Event], *, with_tool_results: bool = False) -> 
     starts: dict[str, tuple[int, float]] = {}
     standing: dict[str, None] = {}  # The invocations that no rewind has named yet, in order.
     forgets = has_user = False
+    calls = CallReader(with_tool_results)
     answer, next_answer = Answer(), Answer()  # They are one while a turn of the user's has had no reply.
     for place, event in enumerate(events):
         if type(event) is not Event and not isinstance(event, Event):
@@ -124,8 +126,8 @@ def read_events(events: Sequence[Event], *, with_tool_results: bool = False) -> 
             rewound += turns[kept:]
             del turns[kept:], places[kept:]
             continue
-        turn = read_event(event, with_tool_results=with_tool_results, answer=next_answer)
-        forgets = forgets or ((turn is None or turn.from_tool) and is_forgetting(event))
+        turn = read_event(event, answer=next_answer)
+        forgets = forgets or (turn is None and is_forgetting(event))
         has_user = has_user or event.author == "user"
         if turn and has_user and turn.role == "user" != turn.author:
             # A remote agent may answer in the user's role. Only in talk among named people is that role theirs.
@@ -138,6 +140,11 @@ def read_events(events: Sequence[Event], *, with_tool_results: bool = False) -> 
                 next_answer = Answer()
         if turn:
             turns.append(turn)
+            places.append(place)
+        for name, text, author, is_call in calls.read(event, is_turn=turn is not None):
+            name = _name_of(event, name, text, author)
+            time = to_seconds(event.timestamp)
+            turns.append(Turn(name, clean(text), author, "model", time, event.invocation_id, is_call))
             places.append(place)
     if forgets:
         return read_events(without_requests(events), with_tool_results=with_tool_results)
@@ -187,7 +194,7 @@ def _without(transcript: Transcript, ids: set[str]) -> Transcript:
     return transcript._replace(turns=[turns[index] for index in kept], rewinds=rewinds)
 
 
-def read_event(event: Event, *, with_tool_results: bool = False, answer: Answer | None = None) -> Turn | None:
+def read_event(event: Event, *, answer: Answer | None = None) -> Turn | None:
     """The turn that a complete event holds, if it is conversation."""
     author = event.author
     if event.actions.compaction or (author == "user" and _HAS_WORKFLOWS and event.node_info.path):
@@ -200,14 +207,11 @@ def read_event(event: Event, *, with_tool_results: bool = False, answer: Answer 
     else:
         text, attachments = spoken_text(content), attachments_of(content)
     role = (content and content.role) or ("user" if author == "user" else "model")
-    from_tool = False
     if not text or text.isspace():
         if event.input_transcription and event.input_transcription.text:
             text, author, role = event.input_transcription.text, "user", "user"
         elif event.output_transcription and event.output_transcription.text:
             text, role = event.output_transcription.text, "model"
-        elif with_tool_results and not attachments:
-            text, role, from_tool = "\n".join(map(tool_result_text, tool_results(content))), "model", True
         if not text or text.isspace():
             if not attachments:
                 return None
@@ -215,7 +219,7 @@ def read_event(event: Event, *, with_tool_results: bool = False, answer: Answer 
     text = clean(text)
     name = event.id
     if not name or len(name) > limits.ID_CHARS:
-        name = content_id(name or text or with_attachments("", attachments), author, event.timestamp)
+        name = _name_of(event, name, text or with_attachments("", attachments), author)
     return Turn(
         name,
         text,
@@ -223,10 +227,15 @@ def read_event(event: Event, *, with_tool_results: bool = False, answer: Answer 
         role,
         to_seconds(event.timestamp),
         event.invocation_id,
-        from_tool,
+        False,
         attachments,
         answer,
     )
+
+
+def _name_of(event: Event, name: str, text: str, author: str) -> str:
+    is_fit = event.id and len(name) <= limits.ID_CHARS
+    return name if is_fit else content_id(name if event.id else text, author, event.timestamp)
 
 
 def content_id(text: str, author: str | None, time: float | None, *more: str | None) -> str:

@@ -1,6 +1,5 @@
 """The text that an event or an entry holds."""
 
-import json
 import re
 
 from google.genai import types
@@ -31,17 +30,10 @@ def tool_results(content: types.Content | None) -> list[types.FunctionResponse]:
     """The results in a content, other than those of the memory tools."""
     parts = (content and content.parts) or ()
     results = [part.function_response for part in parts if part.function_response]
-    return [result for result in results if result.response and not _is_from_memory(result)]
+    return [result for result in results if result.response is not None and not _is_from_memory(result)]
 
 
 def _is_from_memory(result: types.FunctionResponse) -> bool:
     """A record type's query tool is named after the type, so it is known by the shape of its reply."""
     name, keys = result.name or "", (result.response or {}).keys()
     return name in RECALL_TOOLS or (name.startswith("query_") and {"count", "totals", "records"} <= keys)
-
-
-def tool_result_text(result: types.FunctionResponse) -> str:
-    try:
-        return f"{result.name}: {json.dumps(result.response, ensure_ascii=False, default=str)}"
-    except (TypeError, ValueError, RecursionError):
-        return f"{result.name}: (a result that is not JSON)"

@@ -24,6 +24,7 @@ class SearchHit:
         outdated: A fact that was remembered or distilled from it has since been replaced.
         question: For a short answer such as "Kyoto", what the turn before it asked.
         later: The ids of later statements that may be on the same subject. They are hits too.
+        from_run: An agent said or noted it in an earlier run that began with the very text of the query.
     """
 
     memory: MemoryEntry
@@ -32,6 +33,7 @@ class SearchHit:
     outdated: bool = False
     question: str | None = None
     later: tuple[str, ...] = ()
+    from_run: bool = False
 
 
 @dataclass(frozen=True)

@@ -4,20 +4,32 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..index.reading import to_read
+from ..ingest.calls import split_call
 from ..ingest.entries import to_entry
 from ..ingest.text import clean
-from ..language import is_question, passages_of, read_turn, sentences_in, without_blobs
+from ..language import (
+    PASSAGE_CHARS,
+    is_question,
+    passages_of,
+    read_turn,
+    sentences_in,
+    terms_of,
+    without_blobs,
+)
 from ..model import limits
 from ..model.errors import InvalidInputError
 from ..model.memory import Memory
 from ..model.query import Hits, WeightedQuery
 from ..model.results import SearchHit
-from .query import Ranking
+from .fields import MOST_CHARS, call_excerpt
+from .query import Query, Ranking
+from .quotes import excerpt, with_particulars
 
 DEFAULT_RESULTS = 10
 DEFAULT_CHARS = 12_000
 PREFERENCE_SHARE = 0.3
 _QUESTION_CHARS = 300
+_FINDINGS_CHARS = 3_000
 
 
 class Found(NamedTuple):
@@ -41,22 +53,37 @@ class Found(NamedTuple):
     question: str | None = None
     later: tuple[str, ...] = ()
     matched: int = 0
+    from_run: bool = False
 
 
 def keys_to_read(ranking: Ranking) -> list[int]:
     return list({key: None for item in ranking for key in (item.key, item.question) if key is not None})
 
 
-def found_in(ranking: Ranking, memories: Mapping[int, Memory], shared: str | None = None) -> list[Found]:
+def found_in(
+    ranking: Ranking, memories: Mapping[int, Memory], query: Query, shared: str | None = None
+) -> list[Found]:
     """Gives each ranked memory its text. Those that are not among `memories` are passed over."""
     found = []
-    for key, span, score, signals, standing, later, asker in ranking:
+    for key, span, score, signals, standing, later, asker, from_run in ranking:
         if memory := memories.get(key):
             question = closing_question(memories[asker].text) if asker in memories else None
             ids = tuple(memories[each].id for each in later if each in memories)
-            text = _passage(memory, span)
+            text = _passage(memory, span, query, from_run)
             found.append(
-                Found(memory, text, score, signals, standing, shared, False, question, ids, ranking.matched)
+                Found(
+                    memory,
+                    text,
+                    score,
+                    signals,
+                    standing,
+                    shared,
+                    False,
+                    question,
+                    ids,
+                    ranking.matched,
+                    from_run,
+                )
             )
     return found
 
@@ -67,11 +94,20 @@ def closing_question(text: str) -> str | None:
     return asked[-1] if asked else None
 
 
-def _passage(memory: Memory, span: int) -> str:
+def _passage(memory: Memory, span: int, query: Query, from_run: bool) -> str:
     """A later passage of what the user pasted comes with the words that brought it in."""
     if "document" in memory.metadata:
         return without_blobs(memory.text)
-    *earlier, passage = passages_of(memory.text)[: span + 1]
+    *earlier, passage = (passages := passages_of(memory.text))[: span + 1]
+    if len(passages) > 1 and memory.identity == "event" and memory.role == "model":
+        text, terms = without_blobs(memory.text), terms_of(query.text, query.language)
+        if memory.source == "tool":
+            if len(text) > MOST_CHARS:
+                text = split_call(text)[0][:MOST_CHARS] + passage if span else passage
+            return call_excerpt(text, terms, query.language, PASSAGE_CHARS)
+        if from_run:
+            return excerpt(text[:MOST_CHARS], terms, query.language, _FINDINGS_CHARS)
+        return with_particulars(text, span, terms, query.language)
     if earlier and memory.role == "user":
         said, voice = to_read(memory)
         before = sum(map(len, earlier))
@@ -123,6 +159,7 @@ def fit(found: Sequence[Found], *, limit: int, max_chars: int) -> Hits:
             outdated=item.outdated,
             question=item.question,
             later=item.later,
+            from_run=item.from_run,
         )
         for item in kept
     ]

@@ -45,6 +45,7 @@ class Ranked(NamedTuple):
         standing: It is a preference that is offered whatever the query.
         later: The keys of the later statements on its subject, which are ranked too.
         question: The key of the turn that asked, if it is a short answer.
+        from_run: It is from an earlier run that began with the same message.
     """
 
     key: int
@@ -54,6 +55,7 @@ class Ranked(NamedTuple):
     standing: bool = False
     later: Sequence[int] = ()
     question: int | None = None
+    from_run: bool = False
 
 
 class Ranking(list[Ranked]):

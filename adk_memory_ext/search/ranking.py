@@ -1,18 +1,23 @@
 """Ranks one scope's memories for a query."""
 
+from functools import partial
+
 import numpy as np
 
 from ..index import layout
 from ..index.arrays import Floats, Mask, Rows
 from ..index.layout import flagged, number_label
 from ..index.scope_index import ScopeIndex
+from ..index.windows import BEFORE
 from ..language import Asks
 from .budget import PREFERENCE_SHARE
+from .calls import with_calls
 from .candidates import Candidates, Evidence
 from .distinct import first_distinct, leading
 from .intent import within
 from .precedence import RULES
 from .query import Query, Ranked, Ranking
+from .runs import with_runs
 from .shortlist import question_before, shortlist
 from .signals import itemised
 
@@ -53,8 +58,9 @@ def rank(index: ScopeIndex, query: Query) -> Ranking:
             ranking = Ranking(
                 ranking + [item for item in more if item.key not in shown], ranking.matched or more.matched
             )
+    ranked = with_runs(ranking, index, query, allowed)
     return Ranking(
-        ranking[: query.limit] + _standing(index, query, allowed, evidence.strengths), ranking.matched
+        ranked[: query.limit] + _standing(index, query, allowed, evidence.strengths), ranking.matched
     )
 
 
@@ -98,7 +104,28 @@ def _matches(evidence: Evidence, query: Query, allowed: Mask) -> Ranking:
                 question_before(c, pick),
             )
         )
+    ranked = _with_promise(ranked, evidence, query, allowed)
+    ranked = with_calls(ranked, evidence, allowed, partial(_best_span, evidence))
     return Ranking(ranked, _as_full(evidence, np.array([pick.row for pick in picks]), allowed))
+
+
+def _with_promise(ranked: list[Ranked], evidence: Evidence, query: Query, allowed: Mask) -> list[Ranked]:
+    """The reply to the best hit gets the last place, however long it is, if it is on the subject and has a number."""
+    index = evidence.index
+    best = index.first_row(ranked[0].key)
+    reply = index.window.item(best, BEFORE + 1)
+    if not (
+        allowed[reply] and index.flags[best] & layout.FROM_USER and index.flags[reply] & layout.FROM_AGENT
+    ):
+        return ranked
+    rows, key = index.rows_of([reply]), index.keys.item(reply)
+    is_due = evidence.words.shares[rows].any() and flagged(index.flags[rows], layout.HAS_NUMBER).any()
+    kept = ranked[: query.limit - 1]
+    is_needed = len(kept) < len(ranked) and any(ranked[-1].key in item.later for item in kept)
+    if not is_due or not kept or key in (item.key for item in ranked) or is_needed:
+        return ranked
+    score = kept[-1].score
+    return [*kept, Ranked(key, _best_span(evidence, reply), score, {"reply": score} if query.why else {})]
 
 
 def _best_span(evidence: Evidence, row: int) -> int:

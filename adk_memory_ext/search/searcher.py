@@ -179,7 +179,7 @@ class Searcher:
                 )
             successors = index.successors
         live = self._read(scope, keys_to_read(ranked), query.filter, query.now)
-        found = found_in(ranked, live, scope.user_id if scope.shared else None)
+        found = found_in(ranked, live, query, scope.user_id if scope.shared else None)
         if successors:
             shown = {
                 each.id for each in successors.values() if query.filter is None or matches(query.filter, each)

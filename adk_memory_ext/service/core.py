@@ -62,7 +62,7 @@ class MemoryService(ExtendedMemoryService):
         language: The stemming language. The default is the database's own, or English for a new one.
         timezone: Where the dates in queries are meant.
         mask_credentials: Whether passwords, keys and card numbers in turns and tool results are masked.
-        store_tool_results: Whether events that hold a tool's result are stored.
+        store_tool_results: Whether tool calls are stored with their results, or the names of the tools whose are.
         store_pdf_text: Whether the text of an attached PDF is stored. It needs the `pdf` extra.
         cache_bytes: The most memory that cached indexes take.
         clock: Tells the time, for expiry and for dates in queries.

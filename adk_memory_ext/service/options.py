@@ -1,6 +1,6 @@
 """The options that every `MemoryService` takes."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, timedelta, tzinfo
 from typing import TypedDict
@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from ..backends.embedders.resolve import EmbedderLike
 from ..backends.rerankers.base import Reranker
 from ..backends.vector_stores.base import VectorStore
+from ..ingest.calls import Tools
 from ..ingest.policy import WritePolicy
 from ..language import check_language
 from ..model.checks import check_positive
@@ -33,7 +34,7 @@ class Options(TypedDict, total=False):
     shared: Sequence[SharedScope]
     language: str | None
     timezone: tzinfo | str
-    store_tool_results: bool
+    store_tool_results: Tools
     store_pdf_text: bool
     cache_bytes: int
     clock: Clock
@@ -54,7 +55,7 @@ class Config:
     shared: Sequence[SharedScope] = ()
     language: str | None = None
     timezone: tzinfo | str = UTC
-    store_tool_results: bool = False
+    store_tool_results: Tools = False
     store_pdf_text: bool = False
     cache_bytes: int = 512 * 2**20
     clock: Clock = system_clock
@@ -69,6 +70,12 @@ class Config:
         _expect(self.reranker is None or isinstance(self.reranker, Reranker), "reranker", "a Reranker")
         _expect(self.write_policy is None or callable(self.write_policy), "write_policy", "a function")
         _expect(isinstance(self.mask_credentials, bool), "mask_credentials", "True or False")
+        if not isinstance(tools := self.store_tool_results, bool):
+            is_names = isinstance(tools, Collection) and all(isinstance(each, str) for each in tools)
+            _expect(
+                is_names and not isinstance(tools, str), "store_tool_results", "True, or a list of tool names"
+            )
+            object.__setattr__(self, "store_tool_results", frozenset(tools))
         _expect(callable(self.clock), "clock", "a function that returns a datetime")
         _expect(
             isinstance(self.shared, Sequence) and all(isinstance(each, SharedScope) for each in self.shared),

@@ -46,7 +46,7 @@ class TenantIndex:
                     for span in _spans_of(text, memory):
                         suggestions.setdefault((key, span), Match(key, span, similarity))
         return found_in(
-            rank(self._index, replace(query, suggestions=[*suggestions.values()])), self._memories
+            rank(self._index, replace(query, suggestions=[*suggestions.values()])), self._memories, query
         )
 
     def profile(self, live: Sequence[Memory], query: Query, max_chars: int) -> Profile:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from operator import attrgetter, itemgetter
 
+from ..ingest.calls import event_of, is_result
 from ..ingest.drafts import Draft
 from ..ingest.events import Transcript
 from ..ledger import decisions
@@ -104,7 +105,9 @@ class Replay:
         """Applies a write. Returns the drafts that changed something, each with the memory to store."""
         admitted, stopped_by, receipt = [], [], receipt or Receipt()
         receipt.arrive(drafts)
-        for draft in decisions.without_repeats(drafts):
+        for draft in decisions.without_repeats(
+            [each for each in drafts if not self._has_results(each.memory)]
+        ):
             if (fence := self._fence(draft.memory)).stops(draft):
                 stopped_by.append(fence)
                 continue
@@ -179,6 +182,12 @@ class Replay:
         return len(expired)
 
     # Writing
+
+    def _has_results(self, turn: Memory) -> bool:
+        """Whether this is a tool's result, and those of its event have been stored."""
+        if turn.identity != "event" or not is_result(turn.id, from_tool=turn.source == "tool"):
+            return False
+        return bool(self._latest(self._locate(replace(turn, id=event_of(turn.id))).id))
 
     def _admit_turn(self, draft: Draft) -> Memory | None:
         turn = self._locate(draft.memory)

@@ -152,13 +152,13 @@ async def test_workflow_is_saved_without_the_inputs_that_it_makes_for_its_nodes(
 
 
 @pytest.mark.parametrize("include_plugins", [True, False])
-async def test_throwaway_session_of_an_agent_tool_is_not_saved(saving, include_plugins):
+async def test_of_an_agent_tool_only_the_answer_is_saved(saving, include_plugins):
     options, plugins = saving
     service = Watched()
     helper = AgentTool(agent("Internal answer", name="helper", **options), include_plugins=include_plugins)
     root = agent(call("helper", request="Internal request"), "Noted", tools=[helper], **options)
     await Chat(root, service, *plugins).say("I keep bees")
-    assert await stored(service) == ["I keep bees", "Noted"]
+    assert await stored(service) == ["I keep bees", "Internal answer", "Noted"]
 
 
 def spoken(heard, reply):

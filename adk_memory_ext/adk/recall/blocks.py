@@ -10,13 +10,20 @@ from google.adk.memory.memory_entry import MemoryEntry
 from ...language import LAST_SESSION, terms_of
 from ...model.profile import Profile, choose
 from ...model.results import SearchHit
+from ...search.fields import call_excerpt
 from ...search.quotes import GAP, excerpt
 from .quoting import Quote, block, is_standing, quote_fact, quote_hit, shortened, size, today
 
 _EXCERPT_CHARS = 240  # Of an agent's turn, which is often ten times as long as the user's.
+_CALL_CHARS = 500
 # The turns' share of `max_chars`, and the least that it shrinks to as the profile grows. The rest is there for records
 # and documents, which are needed whole.
 _TURNS_SHARE, _LEAST_TURNS_SHARE = 0.33, 0.125
+_LABELS = {
+    "outdated": 'An "outdated" one has since been replaced.',
+    "earlier_run": 'Those with "earlier_run" are from earlier runs that began with this message, newest first.',
+    "noted_by": 'One with "noted_by" is that agent\'s own note, and may be about its work and not the user.',
+}
 
 
 class Block(NamedTuple):
@@ -57,8 +64,7 @@ class Layout:
         if found > (count := repeats + sum(not is_standing(hit) for hit, _ in shown)):
             notes.append(f"{found} memories matched, and only {count} are shown.")
         quotes = [quote for _, quote in (*facts, *shown)]
-        if any("outdated" in quote for quote in quotes):
-            notes.append('An "outdated" one has since been replaced.')
+        notes += [note for label, note in _LABELS.items() if any(label in quote for quote in quotes)]
         return Block(block(notes, quotes, has_profile=bool(facts)), entries, [hit for hit, _ in shown])
 
     def _notes(self, facts: int, hits: int, query: str | None) -> list[str]:
@@ -83,10 +89,13 @@ class Layout:
         for at in sorted(range(len(hits)), key=lambda at: (at > 0, not is_standing(hits[at]))):
             hit = hits[at]
             quote = quote_hit(hit, zone)
-            is_held = self.compact and is_turn(hit.memory) and bool(hit.score)
+            is_held = self.compact and bool(hit.score) and not hit.from_run
+            is_held = is_held and (is_turn(hit.memory) or is_call(hit.memory))
             # The agent's words lead the ranking only when they are what is asked for.
             leads = leads and at < 2 and hit.memory.content.role == "model"
-            if is_held and hit.memory.content.role == "model" and not leads:
+            if is_held and is_call(hit.memory):
+                quote["text"] = call_excerpt(quote["text"], terms, self.language, _CALL_CHARS)
+            elif is_held and hit.memory.content.role == "model" and not leads:
                 quote["text"] = excerpt(quote["text"], terms, self.language, _EXCERPT_CHARS)
             if not at:
                 quote = shortened(quote, room)
@@ -109,6 +118,12 @@ class Layout:
 def is_turn(entry: MemoryEntry) -> bool:
     metadata = entry.custom_metadata
     return metadata.get("source", "conversation") == "conversation" and not metadata.get("type")
+
+
+def is_call(entry: MemoryEntry) -> bool:
+    """What `remember` and records store is from a tool too, but has no author."""
+    metadata = entry.custom_metadata
+    return metadata.get("source") == "tool" and bool(entry.author) and not metadata.get("type")
 
 
 def _is_part(entry: MemoryEntry, line: Quote, hit: SearchHit, quote: Quote) -> bool:

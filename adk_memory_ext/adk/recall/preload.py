@@ -19,7 +19,7 @@ from ..saving.companion import before_request
 from . import placement as place
 from .blocks import Block
 from .quoting import DEFAULT_CHARS, check_options
-from .reading import Options, Recall
+from .reading import Options, QueryMaker, Recall
 from .run_state import Sent, record_of, record_shown, recorded, state_of
 
 logger = logging.getLogger(__name__)
@@ -42,6 +42,8 @@ class PreloadMemoryTool(BaseTool):
         profile_chars: How many of those the profile may take, up to half. With 0 there is no profile.
         min_score: Hits that score less, from 0 to 1, are left out. Other packages' services give no scores.
         filter: Which memories may be shown, in the profile too.
+        query: Is given the run's context, and returns the text to search for. It may be async. With None the
+            message is searched for as usual, and with "" nothing is.
         placement: "turn" puts them before the latest turn, which keeps the prompt cache intact.
             "system_instruction" puts them at its end, where they always go in a live run.
         raise_errors: End the run on a failed search, instead of logging it.
@@ -55,6 +57,7 @@ class PreloadMemoryTool(BaseTool):
         profile_chars: int = PROFILE_CHARS,
         min_score: float = 0.0,
         filter: MemoryFilter | None = None,
+        query: QueryMaker | None = None,
         placement: Placement = "turn",
         raise_errors: bool = False,
     ) -> None:
@@ -64,9 +67,15 @@ class PreloadMemoryTool(BaseTool):
             raise ConfigurationError("profile_chars is not a count; pass a whole number, or 0 for no profile")
         if isinstance(min_score, bool) or not isinstance(min_score, int | float) or not 0 <= min_score <= 1:
             raise ConfigurationError("min_score is not a score; pass a number from 0 to 1")
+        if query is not None and not callable(query):
+            raise ConfigurationError(
+                "query is not a function; pass one that takes the context and returns text"
+            )
         if placement not in get_args(Placement):
             raise ConfigurationError('placement is unknown; pass "turn" or "system_instruction"')
-        self._options = Options(max_results, max_chars, profile_chars, min_score, filter or MemoryFilter())
+        self._options = Options(
+            max_results, max_chars, profile_chars, min_score, filter or MemoryFilter(), query
+        )
         self._placement = placement
         self._raise_errors = raise_errors
 

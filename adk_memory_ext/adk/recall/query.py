@@ -5,6 +5,7 @@ from itertools import islice
 
 from google.genai import types
 
+from ...ingest.calls import is_adks, is_failure
 from ...ingest.events import Turn
 from ...ingest.text import tool_results
 from ...language import Asks, read_query, read_turn, without_blobs
@@ -44,14 +45,6 @@ def build_query(
     sized = [(text, share, read_query(text, language).subject_terms) for text, share in parts]
     own = max(read_query(main, language).subject_terms, 1) if sized else 0
     return WeightedQuery(main, [(text, share * min(own / size, 1)) for text, share, size in sized if size])
-
-
-def is_failure(response: object) -> bool:
-    """Whether a tool's result reports an error, in ADK's form, MCP's or the `status` convention."""
-    return isinstance(response, dict) and (
-        any(response.get(key) for key in ("error", "isError", "is_error"))
-        or str(response.get("status")).lower() in ("error", "failed", "failure")
-    )
 
 
 def _with_exchange(
@@ -114,7 +107,7 @@ def _result_texts(contents: Sequence[types.Content | None]) -> Iterator[str]:
     """The words of each successful tool result, newest first."""
     for content in reversed(contents):
         for result in reversed(tool_results(content)):
-            own = (result.name or "").startswith("adk_") or result.name == "transfer_to_agent"
+            own = is_adks(result.name or "")
             if not own and not is_failure(result.response) and (text := _words(result.response)):
                 yield without_blobs(text[:_SNIPPET_CHARS])
 

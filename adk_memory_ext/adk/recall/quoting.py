@@ -10,6 +10,7 @@ from typing import Any
 
 from google.adk.memory.memory_entry import MemoryEntry
 
+from ...ingest.metadata import REMEMBERED_IN
 from ...ingest.text import clean, spoken_text
 from ...language import without_blobs
 from ...model.checks import check_positive
@@ -55,6 +56,7 @@ def quote_hit(hit: SearchHit, zone: tzinfo, *, with_id: bool = False) -> Quote:
         "author": entry.author,
         "kind": "preference" if metadata.get("kind") == "preference" else None,
         **{name: metadata.get(name) for name in _LABELS},
+        "noted_by": metadata.get("agent") if REMEMBERED_IN in metadata else None,
         "in_answer_to": hit.question or metadata.get("in_answer_to"),
     }
     quote: Quote = {"id": clean(entry.id)} if with_id and entry.id else {}
@@ -66,6 +68,8 @@ def quote_hit(hit: SearchHit, zone: tzinfo, *, with_id: bool = False) -> Quote:
         quote |= {
             name: clean(text[:_CITATION_CHARS]) for name, text in cited.items() if isinstance(text, str)
         }
+    if hit.from_run:
+        quote["earlier_run"] = True
     if hit.outdated:
         quote["outdated"] = True
     return quote | {"text": clean(without_blobs(spoken_text(entry.content)))}

@@ -1,29 +1,37 @@
 """Reads the profile and the hits for one request, leaving out what the model has already."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from google.adk.agents.context import Context
 from google.adk.memory.memory_entry import MemoryEntry
 from google.genai import types
 
+from ...ingest.calls import event_of
 from ...ingest.text import spoken_text
 from ...language import LAST_SESSION
+from ...model.errors import ConfigurationError
 from ...model.filter import MemoryFilter
 from ...model.profile import Profile
 from ...model.query import WeightedQuery
 from ...model.results import SearchHit
+from ...runtime.process import awaited
 from ...service.capabilities import is_extended
 from ..compat import invocation_of
 from ..conversation import Conversation
 from ..history import History, messages_in, recent, rewound_ids
-from .blocks import Block, Layout, is_turn
+from .blocks import Block, Layout, is_call, is_turn
 from .query import build_query
 from .quoting import is_standing
 from .run_state import state_of
+
+logger = logging.getLogger(__name__)
+
+QueryMaker = Callable[[Context], str | Awaitable[str | None] | None]
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,7 @@ class Options:
     profile_chars: int
     min_score: float
     filter: MemoryFilter
+    query: QueryMaker | None
 
 
 class Recall:
@@ -55,16 +64,17 @@ class Recall:
 
     async def opening(self, results: Sequence[types.Content | None], *, is_live: bool = False) -> Block:
         """The profile, and the hits for the user's message and the tool results among `results`."""
-        query = self._query(results)
+        query = await self._query(results)
         if is_live and query is None and is_extended(self._conversation.service):
             query = LAST_SESSION
         profile, (hits, matched) = await asyncio.gather(self._profile(query), self._hits(query))
-        return self._layout.lay_out(profile, hits, query, matched)
+        notes = {hit.memory.id for hit in hits if hit.from_run}
+        return self._layout.lay_out(profile.without(lambda entry: entry.id in notes), hits, query, matched)
 
     async def addition(self, results: types.Content, earlier: Sequence[Block]) -> Block:
         """What a batch of tool results brings up, or has stored, that no earlier block of the turn has."""
-        query = self._query([results])
-        if query == self._query([]) and not self._state.has_changed:
+        query = await self._query([results])
+        if query == await self._query([]) and not self._state.has_changed:
             return Block()
         hits, _ = await self._hits(query)
         shown = {_name(hit.memory) for block in earlier for hit in block.hits}
@@ -74,7 +84,18 @@ class Recall:
         new = [hit for hit in hits if _name(hit.memory) not in shown]
         return replace(self._layout, max_chars=max(room, 0)).lay_out(Profile(), new, query, 0)
 
-    def _query(self, results: Sequence[types.Content | None]) -> WeightedQuery | None:
+    async def _query(self, results: Sequence[types.Content | None]) -> WeightedQuery | None:
+        if self._options.query:
+            try:
+                text = await awaited(self._options.query(self._context))
+                if text is not None and not isinstance(text, str):
+                    raise ConfigurationError(
+                        "query did not return a string; return the text to search for, or None"
+                    )
+            except Exception as error:
+                text, self.error = None, self.error or error
+            if text is not None:
+                return WeightedQuery(text) if text.strip() else None
         return build_query(self.history.message, self.history.earlier, results, self._conversation.language)
 
     @cached_property
@@ -123,6 +144,9 @@ class Recall:
         )
         hits = [hit for hit in found if not self._is_shown(hit.memory)]
         if not is_extended(self._conversation.service):
+            earlier = (hit.memory for hit in found if hit.memory.id not in self._shown)
+            if not self.history.earlier and query.main in (spoken_text(each.content) for each in earlier):
+                _tell_of_runs(type(self._conversation.service).__name__)
             return hits, getattr(found, "matched", 0) - (len(found) - len(hits))
         # The user's own preferences come with the profile, within its budget.
         kept = [
@@ -156,7 +180,9 @@ class Recall:
 
     def _is_shown(self, entry: MemoryEntry) -> bool:
         """Whether the request has this turn, or its very words under another id or none."""
-        return is_turn(entry) and (entry.id in self._shown or spoken_text(entry.content) in self._messages)
+        if (is_turn(entry) or is_call(entry)) and event_of(entry.id or "") in self._shown:
+            return True
+        return is_turn(entry) and spoken_text(entry.content) in self._messages
 
     @cached_property
     def _is_whole(self) -> bool:
@@ -177,6 +203,15 @@ class Recall:
     def _rewound(self) -> frozenset[str]:
         session = self._conversation.session
         return self.history.rewound if session is self._context.session else rewound_ids(session.events)
+
+
+@cache
+def _tell_of_runs(service: str) -> None:
+    logger.warning(
+        "%s cannot look up what earlier runs with the same message found, and is sent no tool calls; search for the"
+        " findings with PreloadMemoryTool(query=), or use a service of this package",
+        service,
+    )
 
 
 def _name(entry: MemoryEntry) -> Hashable:

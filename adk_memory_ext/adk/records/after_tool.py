@@ -14,13 +14,13 @@ from google.adk.agents.context import Context
 from google.adk.tools.base_tool import BaseTool
 from pydantic import BaseModel
 
+from ...ingest.calls import is_failure
 from ...ingest.metadata import MADE_AT
 from ...model.errors import BackendError, InvalidInputError
 from ...records.fields import Field, Json
 from ...runtime import backlog
 from ..conversation import Conversation
 from ..failures import report, reported
-from ..recall.query import is_failure
 from ..saving.companion import Companion
 from .entries import Entries
 from .owner import Owner

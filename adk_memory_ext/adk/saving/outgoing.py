@@ -2,18 +2,20 @@
 
 import json
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import takewhile
+from typing import Any
 
 from google.adk.events.event import Event
 from google.adk.events.event_actions import EventActions
 from google.genai import types
 
 from ...ingest.attachments import with_attachments
+from ...ingest.calls import AGENT_TOOLS, answer_in, as_json, finished_results, has_failed
 from ...ingest.controls import stamp_of
 from ...ingest.events import Turn, read_event
 from ...ingest.secrets import Masker
-from ...ingest.text import tool_result_text, tool_results
 from ...model.errors import ConfigurationError
 from ...runtime.process import awaited, in_thread
 
@@ -40,21 +42,26 @@ def stand_in(event: Event, content: types.Content | None = None) -> Event:
 async def as_conversation(
     event: Event, redact: Redact | None, *, with_tool_results: bool, read_pdfs: bool
 ) -> Event:
-    """The event with its redacted text as its only content, which any service reads rightly."""
+    """The event with its redacted text, which any service reads rightly. Ours also get its calls and results."""
+    text, author, role = "", event.author, "model"  # A remote agent may answer in the user's role.
     if turn := read_event(event):
-        text = turn.text
+        text, author, role = turn.text, turn.author, turn.role if turn.author == "user" else role
         if turn.attachments:  # Reading a PDF takes a while.
             text = await in_thread(partial(with_attachments, text, turn.attachments, read_pdfs=read_pdfs))
-        text = await _redacted(text, redact)
-        role = (
-            turn.role if turn.author == "user" else "model"
-        )  # A remote agent may answer in the user's role.
-        sent = stand_in(event, types.Content(role=role, parts=[types.Part(text=text)]) if text else None)
-        sent.author = turn.author
-        return sent
-    results = tool_results(event.content) if with_tool_results else []
-    parts = [types.Part(function_response=await _redacted_result(result, redact)) for result in results]
-    return stand_in(event, types.Content(role="user", parts=parts) if parts else None)
+    elif not with_tool_results:
+        answers = {each.name or "": answer_in(event, each) for each in finished_results(event)}
+        text, author = "\n".join(filter(None, answers.values())), next(filter(answers.get, answers), author)
+    text = text and await _redacted(text, redact)
+    parts = [types.Part(text=text)] if text else []
+    parts += await _tool_parts(event, redact) if with_tool_results else []
+    sent = stand_in(event, types.Content(role=role, parts=parts) if parts else None)
+    sent.author = author
+    if with_tool_results and event.error_code:
+        sent.error_code = event.error_code
+        sent.error_message = event.error_message and await _redacted(event.error_message, redact)
+    if names := (event.custom_metadata or {}).get(AGENT_TOOLS):
+        sent.custom_metadata = {**(sent.custom_metadata or {}), AGENT_TOOLS: names}
+    return sent
 
 
 def with_credentials_masked(
@@ -88,12 +95,24 @@ async def _redacted(text: str, redact: Redact | None) -> str:
     return result
 
 
-async def _redacted_result(result: types.FunctionResponse, redact: Redact | None) -> types.FunctionResponse:
-    if redact is None:
-        return result
-    # The result is redacted as the text that would be stored, where a key still stands beside its value.
-    text = await _redacted(tool_result_text(result).removeprefix(f"{result.name}: "), redact)
-    try:
-        return types.FunctionResponse(name=result.name, response=json.loads(text))
-    except ValueError:
-        return types.FunctionResponse(name=result.name, response={"result": text} if text else None)
+async def _tool_parts(event: Event, redact: Redact | None) -> list[types.Part]:
+    parts = []
+    for call in event.get_function_calls():
+        args = await _redacted_json(call.args, redact)
+        parts.append(types.Part(function_call=types.FunctionCall(id=call.id, name=call.name, args=args)))
+    for result in finished_results(event):
+        response = await _redacted_json(result.response, redact)
+        sent = types.FunctionResponse(id=result.id, name=result.name, response=response)
+        parts.append(types.Part(function_response=sent))
+    return parts
+
+
+async def _redacted_json(value: dict[str, Any] | None, redact: Redact | None) -> dict[str, Any] | None:
+    if redact is None or not value:
+        return value
+    # It is redacted as the text that would be stored, where a key still stands beside its value.
+    text = await _redacted(as_json(value), redact)
+    with suppress(ValueError):
+        if isinstance(parsed := json.loads(text), dict):
+            return parsed
+    return {"error" if has_failed(value) else "result": text} if text else None

@@ -13,6 +13,7 @@ from google.adk.events.event import Event
 from google.adk.memory.base_memory_service import BaseMemoryService
 from google.genai import errors
 
+from ...ingest.calls import with_their_calls
 from ...ingest.controls import may_save, newly_seen, stamped
 from ...ingest.events import without_requests
 from ...ingest.off_record import covered_events, log_kept_out
@@ -25,6 +26,7 @@ from ..compat import is_memory_bank
 from ..conversation import Conversation
 from ..failures import reported
 from ..history import rewound_ids
+from .agent_tools import mark_answers
 from .companion import Companion
 from .outgoing import EventFilter, Redact, as_conversation, is_wanted, stand_in, with_credentials_masked
 
@@ -63,6 +65,9 @@ class Sender:
         run, state = conversation.invocation.invocation_id, conversation.session.state
         sent = self._sent.get().of(conversation.service, *conversation.key)
         events = [event for event in events if not event.partial]
+        for event in events:
+            if event.id not in sent:
+                mark_answers(event, conversation.invocation)
         unsaved_since = next(
             (each.invocation_id for each in events if each.content and each.id not in sent), run
         )
@@ -106,7 +111,8 @@ class Sender:
         rewinds = any(each.actions.rewind_before_invocation_id for each in new) and not is_memory_bank(
             service
         )
-        batch = await self._prepare(conversation, events if rewinds else new, events, sent)
+        due = events if rewinds else with_their_calls(new, events) if ours else new
+        batch = await self._prepare(conversation, due, events, sent)
         if not rewinds and not any(event.content for event in batch):
             # They wait for a batch that has something to store.
             sent.difference_update(event.id for event in new)

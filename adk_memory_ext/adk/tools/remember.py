@@ -19,6 +19,7 @@ from ..recall.preload import drop_recalled
 from .base import MemoryTool, checked_writable, holder_of
 
 _QUOTED_CHARS = 1_000
+_KINDS = {"fact": "semantic", "preference": "preference", "note": "episodic"}
 
 
 class RememberTool(MemoryTool):
@@ -39,7 +40,8 @@ class RememberTool(MemoryTool):
             f"Stores one lasting fact or preference in {place}.",
             {
                 "text": "One sentence that makes sense without this conversation.",
-                "kind": '"fact" (the default), or "preference" for a wish that holds in every conversation.',
+                "kind": '"fact" (the default), "preference" for a wish that holds in every conversation, or "note"'
+                " for what you learnt about your own work, and not about the user.",
                 "key": 'A short name for what may change, such as "home_city". A new text under the same key'
                 " replaces the old one, so reuse the key of a memory that you are correcting.",
                 "importance": "From 1 to 5, and 3 by default. Give 5 to what bears on health or safety.",
@@ -56,8 +58,8 @@ class RememberTool(MemoryTool):
         key: str | None = None,
         importance: int | None = None,
     ) -> dict[str, Any]:
-        if kind not in ("fact", "preference"):
-            raise InvalidInputError('kind is unknown; pass "fact" or "preference"')
+        if kind not in _KINDS:
+            raise InvalidInputError('kind is unknown; pass "fact", "preference" or "note"')
         if importance is not None and not 1 <= importance <= 5:
             raise InvalidInputError("importance is out of range; pass a whole number from 1 to 5")
         conversation = Conversation.of(context)
@@ -70,7 +72,7 @@ class RememberTool(MemoryTool):
             del origin["session_id"]  # Other users will read this entry.
         elif is_extended(conversation.service):
             origin[REMEMBERED_IN] = conversation.invocation.invocation_id
-        metadata: dict[str, Any] = {"kind": "preference" if kind == "preference" else "semantic", **origin}
+        metadata: dict[str, Any] = {"kind": _KINDS[kind], **origin}
         if importance is not None:
             metadata["importance"] = importance
         # With no id, a fact that stands is not stored twice, and one that was forgotten can be stored again.
