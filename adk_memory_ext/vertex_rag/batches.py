@@ -5,7 +5,6 @@ A file's display name is the only proof of whose it is.
 
 import base64
 import math
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,8 +24,7 @@ from .corpus import RagFile
 NO_SESSION = 0
 
 _KEYS = 2**64
-_OURS = re.compile(r"amx1\.([0-9a-f]{32})\.([mfe])" + r"\.([0-9a-f]{1,16})" * 8)
-_ADK = re.compile(r"adk-memory-v1\.([\w-]+)\.([\w-]+)\.([\w-]*)", re.ASCII)
+_OURS, _ADK = "amx1", "adk-memory-v1"
 
 
 class FileKind(StrEnum):
@@ -63,7 +61,7 @@ class Name(NamedTuple):
 
     def of_part(self, part: int) -> str:
         tenant, kind, *numbers = self
-        return ".".join(["amx1", tenant, kind, *(f"{number % _KEYS:x}" for number in (*numbers, part))])
+        return ".".join([_OURS, tenant, kind, *(f"{number % _KEYS:x}" for number in (*numbers, part))])
 
     def is_expired(self, now: float) -> bool:
         return self.kind == FileKind.MEMORIES and 0 < self.moment <= now * 1e6
@@ -88,15 +86,18 @@ class Parsed(NamedTuple):
 
 def parse(display_name: str, *, legacy: bool = False) -> Parsed | None:
     """Reads a name of ours or of ADK's. With `legacy`, also ADK's earlier `app.user.session`."""
-    if match := _OURS.fullmatch(display_name):
-        tenant, kind, *digits = match.groups()
-        session, *numbers, part = (int(each, 16) for each in digits)
-        return Parsed(Name(tenant, FileKind(kind), _signed(session), *numbers), part)
+    prefix, *parts = display_name.split(".")
     with suppress(ValueError):
-        if match := _ADK.fullmatch(display_name):
-            return _of_adk(*(base64.urlsafe_b64decode(part + "===").decode() for part in match.groups()))
-        if legacy and display_name.count(".") == 2 and not display_name.startswith("adk-memory-v1."):
-            return _of_adk(*display_name.split("."))
+        if prefix == _OURS and len(parts) == 10:
+            tenant, kind, *digits = parts
+            session, *numbers, part = (int(each, 16) for each in digits)
+            name = Name(tenant, FileKind(kind), _signed(session), *numbers)
+            return Parsed(name, part) if kind != FileKind.ADK and name.of_part(part) == display_name else None
+        if prefix == _ADK and len(parts) == 3:
+            padded = (part + "=" * (-len(part) % 4) for part in parts)
+            return _of_adk(*(base64.b64decode(part, b"-_", validate=True).decode() for part in padded))
+        if legacy and prefix != _ADK and len(parts) == 2:
+            return _of_adk(prefix, *parts)
     return None
 
 

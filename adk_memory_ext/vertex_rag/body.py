@@ -76,11 +76,6 @@ def texts_in(chunk: str) -> dict[int, str]:
     return texts
 
 
-def most_chunks(size: int) -> int:
-    """The most chunks that a file of this many bytes can have."""
-    return size // _STRIDE_BYTES + 1
-
-
 def _scan(chunk: str) -> Iterator[tuple[int, int, str]]:
     for number, at, text in _PIECE.findall(chunk):
         with suppress(ValueError):

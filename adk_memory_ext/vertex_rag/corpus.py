@@ -6,13 +6,13 @@ to one event loop.
 
 import itertools
 import os
-import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
+from urllib.parse import quote
 
 import tenacity
 from google.auth.credentials import Credentials
@@ -36,23 +36,19 @@ _TIMEOUT_MS = 60_000  # An upload is answered only once it is embedded.
 _MANAGEMENT_DEADLINE = 90.0  # Outlasts a minute whose quota is spent.
 _RETRIEVAL_DEADLINE = 10.0  # Someone is waiting for an answer.
 _DELETION_DEADLINE = 300.0  # The SDK's own.
-_POLL_PAUSE, _LONGEST_POLL_PAUSE = (
-    0.25,
-    4.0,
-)  # Seconds. It doubles, as each poll takes a request of the quota.
+# Seconds. The pause doubles, as each poll takes a request of the quota.
+_POLL_PAUSE, _LONGEST_POLL_PAUSE = 0.25, 4.0
 _DESCRIPTION_CHARS = 4_096  # Covers most turns, and keeps a page of a listing under half a megabyte.
 _RELEARN = 600.0  # Seconds for which a refusal is taken as a limit on descriptions. It may have been chance.
 _TRANSIENT = (408, 429, 500, 502, 503, 504)
-_CORPUS = re.compile(r"(?:projects/([\w.:-]+)/locations/([\w-]+)/ragCorpora/)?([\w-]+)", re.ASCII)
 
 
 class RagFile(NamedTuple):
-    """`id` is None, and `size` 0, if the server's reply did not show it. A `failed` file could not be indexed."""
+    """`id` is None if the server's reply did not show it. A `failed` file could not be indexed."""
 
     id: str | None
     name: str
     description: str = ""
-    size: int = 0
     failed: bool = False
 
 
@@ -89,13 +85,8 @@ class Corpus:
         http_options: types.HttpOptions | types.HttpOptionsDict | None,
         requests_per_minute: int,
     ) -> None:
-        if not isinstance(name, str) or not (match := _CORPUS.fullmatch(name)):
-            raise ConfigurationError(
-                "rag_corpus does not name a corpus; pass its id, or"
-                ' "projects/{project}/locations/{location}/ragCorpora/{id}"'
-            )
         self.requests_per_minute = requests_per_minute
-        named_project, named_location, self._id = match.groups()
+        named_project, named_location, self._id = _parts_of(name)
         self._project, self._location = named_project or project, named_location or location
         self._credentials = credentials
         self._http = types.HttpOptions.model_validate(http_options or {})
@@ -149,8 +140,8 @@ class Corpus:
             if not (hasattr(rag, "_delete_file") and hasattr(rag, "_get_corpus_operation")):
                 self._call(lambda: rag.delete_file(name=name), requests=2)
                 return
-            operation = self._call(lambda: rag._delete_file(name=name), requests=1)
-            poll = partial(rag._get_corpus_operation, operation_name=operation.name)
+            operation = self._call(lambda: rag._delete_file(name=name), requests=1)  # noqa: SLF001
+            poll = partial(rag._get_corpus_operation, operation_name=operation.name)  # noqa: SLF001
             waited = pause = 0.0
             while not operation.done and waited < _DELETION_DEADLINE:
                 time.sleep(pause)
@@ -296,6 +287,20 @@ class Corpus:
         return _Connection(client, client.rag, sdk.types, corpus, RateLimiter(self.requests_per_minute))
 
 
+def _parts_of(name: object) -> tuple[str | None, str | None, str]:
+    """The project, location and id in a corpus's name."""
+    parts = name.split("/") if isinstance(name, str) else []
+    if all(part and quote(part, safe=":") == part and part.strip(".") for part in parts):
+        match parts:
+            case [corpus]:
+                return None, None, corpus
+            case ["projects", project, "locations", location, "ragCorpora", corpus] if "." not in location:
+                return project, location, corpus
+    raise ConfigurationError(
+        'rag_corpus does not name a corpus; pass its id, or "projects/{project}/locations/{location}/ragCorpora/{id}"'
+    )
+
+
 def _is_cut(error: BaseException) -> bool:
     """By name, as httpx, httpx2 and google-auth each have their own, and the SDK may use any."""
     return any(base.__name__ == "TransportError" for base in type(error).__mro__)
@@ -307,6 +312,4 @@ def _bare(name: str | None) -> str | None:
 
 def _rag_file(file: Any) -> RagFile:
     failed = bool(file.file_status and file.file_status.state == "ERROR")
-    return RagFile(
-        _bare(file.name), file.display_name or "", file.description or "", file.size_bytes or 0, failed
-    )
+    return RagFile(_bare(file.name), file.display_name or "", file.description or "", failed)

@@ -1,7 +1,7 @@
 """Reads a tenant's files by querying them, as a corpus has no download. Isolation is enforced here."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -11,19 +11,17 @@ from ..model.filter import matches
 from ..model.query import WeightedQuery
 from ..search.query import Query
 from .batches import Batch, Contents, FileKind, Parsed, marker_query
-from .body import most_chunks
-from .corpus import PAGE, Chunk, Corpus, IdsRefusedError, RagFile
+from .corpus import PAGE, Chunk, Corpus, IdsRefusedError
 from .index import nearest
 from .listing import CorpusListing
 
 logger = logging.getLogger(__name__)
 
-_CALLS_AT_ONCE = 8  # Reads 800 files in one round trip, and leaves the retrieval quota to other users.
+_CALLS_AT_ONCE = 8  # Leaves the retrieval quota to other users.
 _MARKER_CHUNKS = 20  # Only markers that are newer than the last listing need be found.
-_UNKNOWN_SIZE = 8_000  # Bytes. A guess for a file whose size is not listed; `_fetch` mends a wrong one.
-_CONTEXT_CHARS = (
-    500  # Of a query's context at full weight: an exchange's gist, which cannot drown the question.
-)
+_FILES_A_FETCH = 16  # One reply holds that many of 5 kB. `_fetch` asks again for larger ones.
+# Of a query's context at full weight: an exchange's gist, which cannot drown the question.
+_CONTEXT_CHARS = 500
 
 _Call = Callable[[], list[Chunk]]
 
@@ -60,7 +58,8 @@ class TenantReader:
         return found[:top_k]
 
     def read_files(self) -> None:
-        self._run([partial(self._fetch, ids) for ids in _groups(self.files.unread())])
+        unread = [file.id for file in self.files.unread() if file.id]
+        self._run([partial(self._fetch, ids) for ids in chunked(unread, _FILES_A_FETCH)])
 
     def _searchable(self, query: Query) -> list[Batch]:
         def may_match(contents: Contents) -> bool:
@@ -135,19 +134,3 @@ def _plain_text(query: str) -> str:
     if not isinstance(query, WeightedQuery):
         return query
     return "\n".join([query.main, *(text[: int(weight * _CONTEXT_CHARS)] for text, weight in query.context)])
-
-
-def _groups(files: Sequence[RagFile]) -> Iterator[list[str]]:
-    """Groups of ids that are small enough for one reply to hold every chunk of their files."""
-    ids: list[str] = []
-    room = PAGE
-    for file in files:
-        if file.id:
-            chunks = most_chunks(file.size or _UNKNOWN_SIZE)
-            if ids and chunks > room:
-                yield ids
-                ids, room = [], PAGE
-            ids.append(file.id)
-            room -= chunks
-    if ids:
-        yield ids

@@ -47,7 +47,6 @@ class FakeRag(LoopbackServer):
         bytes_per_token: 1 gives the most chunks that any tokeniser could; English is near 4.
         flatten: Every run of white space in a chunk becomes one space.
         delay_indexing, delay_listing: New files stay unseen until `catch_up`.
-        show_sizes: Whether a file has `sizeBytes`. Replies that people have published have none.
         delete_polls: How often a deletion's operation must be asked after before it is done.
         description_limit: A longer description is refused.
         faults: For each kind of request, what its next ones meet: an HTTP status, "hang up", or None for
@@ -65,7 +64,6 @@ class FakeRag(LoopbackServer):
     drop_description: bool = False
     description_limit: int = 10_000
     show_file_ids: bool = True
-    show_sizes: bool = False
     delete_polls: int = 1
     fault_every: int = 0
     faults: dict = field(default_factory=dict)
@@ -205,7 +203,6 @@ class FakeRag(LoopbackServer):
             "name": f"{CORPUS}/ragFiles/{file.id}",
             "displayName": file.name,
             "description": file.description,
-            "sizeBytes": self.show_sizes and str(len(file.body.encode())),
             "fileStatus": {"state": "ERROR" if file.failed else "ACTIVE"},
         }
         return {name: value for name, value in fields.items() if value}

@@ -11,7 +11,6 @@ class TestOnAnUnreliableCorpus(ExtendedServiceContract, KeywordCases):
     def harsh(self, rag):
         rag.delay_listing = rag.drop_description = True
         rag.fault_every = 3
-        rag.show_sizes = True
 
 
 class TestOnACorpusThatNeverIndexes(ExtendedServiceContract):

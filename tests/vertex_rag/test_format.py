@@ -90,7 +90,17 @@ def test_the_longest_name_fits():
 
 @pytest.mark.parametrize(
     "name",
-    ["", "a.b.pdf", TURN_NAME + ".0", TURN_NAME + "\n", "adk-memory-v1.YXBw.YW5u", "adk-memory-v1._w.YQ.YQ"],
+    [
+        "",
+        "a.b.pdf",
+        TURN_NAME + ".0",
+        TURN_NAME + "\n",
+        "adk-memory-v1.YXBw.YW5u",
+        "adk-memory-v1._w.YQ.YQ",
+        "adk-memory-v1.YX Bw.YW5u.YQ",
+        TURN_NAME.replace(".m.", ".adk."),
+        TURN_NAME[:-1] + "-1",
+    ],
 )
 def test_other_names_belong_to_nobody(name):
     assert batches.parse(name) is None
@@ -118,7 +128,7 @@ def test_text_that_is_no_body_holds_no_memory(text):
 def test_a_long_batch_is_split_into_files_that_one_query_can_fetch():
     record = body.Record("台北 \0" * 30_000, {})
     bodies = body.write([record])
-    assert max(body.most_chunks(len(each.encode())) for each in bodies) <= 100
+    assert max(len(cut(each, [768], 256, False)) for each in bodies) <= 100
     assert body.read(bodies) == {0: record}
 
 

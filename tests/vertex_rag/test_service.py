@@ -311,7 +311,7 @@ async def test_a_400_for_a_length_that_was_accepted_before_teaches_nothing(rag, 
     assert [len(file.description) for file in rag.files.values()] == [4_096, 0, 4_096]
 
 
-async def test_large_files_of_unlisted_size_are_read_whole(ann, elsewhere):
+async def test_large_files_are_read_whole(ann, elsewhere):
     for n in range(4):
         await ann.save(*(f"note {n}.{k} " + "word " * 150 for k in range(40)), session=f"s{n}")
     assert await elsewhere().listed() == await ann.listed()
@@ -474,6 +474,8 @@ async def test_a_missing_sdk_names_its_extra(ann, monkeypatch, module):
     [
         {"rag_corpus": None},
         {"rag_corpus": "42/ragFiles"},
+        {"rag_corpus": "42?x"},
+        {"rag_corpus": "projects/p/locations//ragCorpora/42"},
         {"similarity_top_k": 0},
         {"vector_distance_threshold": "0.5"},
         {"requests_per_minute": 0},
