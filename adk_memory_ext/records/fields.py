@@ -123,9 +123,7 @@ def _folded(text: str) -> str:
 
 
 def _moment(text: str, zone: tzinfo) -> float | None:
-    with suppress(
-        ValueError, OverflowError
-    ):  # The form that pydantic writes, which is much the quickest to read.
+    with suppress(ValueError, OverflowError):  # What pydantic writes is much the quickest to read.
         moment = datetime.fromisoformat(text)
         return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
     with suppress(InvalidInputError):

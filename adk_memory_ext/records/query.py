@@ -14,7 +14,7 @@ from ..model.checks import check_count
 from ..model.errors import InvalidInputError
 from ..model.times import parse_moment
 from .fields import Field, Json, scalars
-from .schema import fit_test
+from .schema import validator_of
 
 DEFAULT_LIMIT = 20
 _MOST_WORDS = 3  # Each costs a pass over the rows, and the first few leave little else.
@@ -59,7 +59,7 @@ class RecordQuery:
         zone: tzinfo = UTC,
     ) -> None:
         self.type, self.zone = type, zone
-        self.fits = fit_test(fields)
+        self.fits = validator_of(fields).isinstance_python
         fields = list(scalars(fields))
         self.fields = {field.name: field for field in fields}
         if not isinstance(where, Mapping | None):
@@ -101,12 +101,9 @@ class RecordQuery:
             ranges = [self._bounds(field, option) for option in options]
             if field.kind != "time":
                 allowed = {low for low, _ in ranges}
-                if (
-                    field.kind == "text"
-                    and len(allowed) == 1
-                    and not field.parent  # The whole of a nested model may be a default.
-                    and comparable(field.default, zone) not in allowed
-                ):
+                # A default, which may be that of a whole nested model, is not in the stored text.
+                is_spelt = not field.parent and comparable(field.default, zone) not in allowed
+                if field.kind == "text" and len(allowed) == 1 and is_spelt:
                     self.words += re.findall("[a-z0-9]+", str(min(allowed)))[:_MOST_WORDS]
                 return lambda value: comparable(read(value), zone) in allowed
 
@@ -133,11 +130,8 @@ class RecordQuery:
 
 
 def orders_of(fields: Sequence[Field]) -> list[str]:
-    return list(
-        dict.fromkeys(
-            ["newest", "oldest", *(sign + each.name for each in scalars(fields) for sign in ("", "-"))]
-        )
-    )
+    by_field = (sign + field.name for field in scalars(fields) for sign in ("", "-"))
+    return list(dict.fromkeys(["newest", "oldest", *by_field]))
 
 
 def groupings_of(fields: Sequence[Field]) -> list[str]:

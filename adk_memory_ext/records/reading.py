@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 from google.adk.memory.memory_entry import MemoryEntry
 
@@ -14,10 +14,13 @@ from .scan import Consumer, record_of
 from .schema import fields_of_value, load_schema
 from .tally import StoredRecord, Tally
 
-if TYPE_CHECKING:
-    from ..service.base import ExtendedMemoryService
-
 _MOST_FIELDS = 200  # Values whose keys are data would otherwise make a field of each.
+
+
+class Source(Protocol):
+    async def _scan_records(
+        self, app_name: str, user_id: str | SharedScope, type: str | None, consume: Consumer
+    ) -> None: ...
 
 
 class TypeSummary(NamedTuple):
@@ -26,7 +29,7 @@ class TypeSummary(NamedTuple):
 
 
 async def run_query(
-    service: "ExtendedMemoryService",
+    service: Source,
     app_name: str,
     user_id: str | SharedScope,
     query: RecordQuery,
@@ -38,12 +41,7 @@ async def run_query(
     pending = {entry.id: record_of(entry, order) for order, entry in enumerate(unsent)}
 
     def consume(records: Sequence[StoredRecord]) -> None:
-        tally.add(
-            [
-                each._replace(value=pending.pop(each.id).value) if each.id in pending else each
-                for each in records
-            ]
-        )
+        tally.add([pending.pop(each.id, each)._replace(time=each.time, order=each.order) for each in records])
 
     # A correction takes the time of the stored record, which must then be seen whether or not it matches.
     consumer = Consumer(consume) if pending else Consumer(tally.add, query.start, query.end, query.words)
@@ -52,9 +50,7 @@ async def run_query(
     return tally.result()
 
 
-async def record_types(
-    service: "ExtendedMemoryService", app_name: str, user_id: str | SharedScope
-) -> dict[str, TypeSummary]:
+async def record_types(service: Source, app_name: str, user_id: str | SharedScope) -> dict[str, TypeSummary]:
     """Each type's count, and the fields in the schema that was written last. With none, they are guessed."""
     counts: Counter[str] = Counter()
     guessed: dict[str, dict[str, Field]] = defaultdict(dict)

@@ -1,9 +1,8 @@
 """The two ways to read all of a user's records: from a store's rows, or from any service's listing."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from google.adk.memory.memory_entry import MemoryEntry
 from pydantic_core import from_json
@@ -17,11 +16,11 @@ from ..model.times import parse_moment
 from .fields import Json
 from .tally import StoredRecord
 
-if TYPE_CHECKING:
-    from ..service.base import ExtendedMemoryService
 
-# A body's own time comes before its metadata, and a quote inside a text is escaped.
-_TIME = re.compile(r',"time":([^,}]+)')
+class Listable(Protocol):
+    async def list_memories(
+        self, *, app_name: str, user_id: str | SharedScope, filter: MemoryFilter
+    ) -> list[MemoryEntry]: ...
 
 
 class Consumer(NamedTuple):
@@ -68,20 +67,21 @@ def _candidates(bodies: list[str], wanted: Consumer) -> list[str]:
     """Leaves out bodies that cannot match. A letter outside ASCII may fold to one inside, so its body stays."""
     for word in wanted.words:
         bodies = [body for body in bodies if word in body.lower() or not body.isascii() or "\\u" in body]
-    start, end = wanted.start, wanted.end
-    if (start, end) != (-math.inf, math.inf):
-        bodies = [
-            body for body in bodies if not (time := _TIME.search(body)) or start <= float(time[1]) < end
-        ]
+    if (wanted.start, wanted.end) != (-math.inf, math.inf):
+        bodies = [body for body in bodies if wanted.start <= _time_in(body) < wanted.end]
     return [body for body in bodies if '"type"' in body]
 
 
+def _time_in(body: str) -> float:
+    """A body's own time comes before its metadata, and a quote inside a text is escaped."""
+    try:
+        return float(body.partition(',"time":')[2].partition(",")[0])
+    except ValueError:
+        return float(load(body)["time"])
+
+
 async def scan_listing(
-    service: "ExtendedMemoryService",
-    app_name: str,
-    user_id: str | SharedScope,
-    type: str | None,
-    consume: Consumer,
+    service: Listable, app_name: str, user_id: str | SharedScope, type: str | None, consume: Consumer
 ) -> None:
     """As `scan_store`, in one batch."""
     filter = MemoryFilter(type=type, seen_from=consume.seen_from)

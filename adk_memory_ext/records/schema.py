@@ -4,7 +4,7 @@ Queries know only the fields, so a reader who has the stored ones answers as the
 """
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, time
@@ -15,7 +15,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from uuid import UUID
 
-from pydantic import BaseModel, BeforeValidator, PlainValidator, WrapValidator
+from pydantic import BaseModel, BeforeValidator, PlainValidator, RootModel, WrapValidator
 from pydantic.fields import FieldInfo
 from pydantic_core import SchemaError, SchemaValidator, ValidationError, core_schema, to_jsonable_python
 
@@ -77,12 +77,9 @@ def _field(name: str, info: FieldInfo, outer: tuple[type, ...], *, converted: bo
         or any(isinstance(each, BeforeValidator | PlainValidator | WrapValidator) for each in notes),
         description=info.description,
     )
-    inner = options[0] if len(options) == 1 else None
-    if (
-        isinstance(inner, type)
-        and issubclass(inner, BaseModel)
-        and not (inner in outer or inner.__pydantic_root_model__)
-    ):
+    inner: Any = options[0] if len(options) == 1 else None
+    is_model = isinstance(inner, type) and issubclass(inner, BaseModel) and not issubclass(inner, RootModel)
+    if is_model and inner not in outer:
         has_own_form = field.converted or bool(inner.__pydantic_decorators__.model_serializers)
         return replace(field, type="dict", fields=fields_of_model(inner, outer), converted=has_own_form)
     return field
@@ -160,29 +157,19 @@ def load_schema(text: object) -> tuple[Field, ...] | None:
     """The fields that `dump_schema` wrote, or None if this is anything else."""
     try:
         fields = _fields_in(json.loads(text))  # type: ignore[arg-type]
-        _validator(fields)
+        validator_of(fields)
     except (ArithmeticError, AttributeError, RecursionError, SchemaError, TypeError, ValueError):
         return None
     return fields
 
 
 def _fields_in(schema: dict[str, Any]) -> tuple[Field, ...]:
-    return tuple(
-        Field(name, given, required=True)
-        if isinstance(given, str)
-        else Field(
-            name,
-            **given
-            | {"choices": tuple(given.get("choices", ())), "fields": _fields_in(given.get("fields", {}))},
-            parent=None,
-        )
-        for name, given in schema.items()
-    )
-
-
-def fit_test(fields: Sequence[Field]) -> Callable[[object], bool]:
-    """Tells whether a stored value fits the fields. The model's own validators are not known to it."""
-    return _validator(fields).isinstance_python
+    fields = []
+    for name, brief in schema.items():
+        given = {"type": brief, "required": True} if isinstance(brief, str) else brief
+        nested = {"choices": tuple(given.get("choices", ())), "fields": _fields_in(given.get("fields", {}))}
+        fields.append(Field(name, **given | nested, parent=None))
+    return tuple(fields)
 
 
 def check_value(metadata: Mapping[str, Any], earlier: str | None = None) -> None:
@@ -197,7 +184,7 @@ def check_value(metadata: Mapping[str, Any], earlier: str | None = None) -> None
     if not fields:
         return
     try:
-        _validator(fields).validate_python(json.loads(metadata["value"]))
+        validator_of(fields).validate_python(json.loads(metadata["value"]))
     except ValidationError as error:  # Its own message would repeat the value.
         faults = [f"{'.'.join(map(str, each['loc'])) or 'value'}: {each['msg']}" for each in error.errors()]
         raise InvalidInputError(
@@ -209,29 +196,23 @@ def check_value(metadata: Mapping[str, Any], earlier: str | None = None) -> None
         ) from None
 
 
-def _validator(fields: Sequence[Field]) -> SchemaValidator:
-    # Rust's patterns take linear time, whoever wrote them. One that it cannot compile is not checked.
-    try:
-        return SchemaValidator(_object_schema(fields, with_patterns=True))
-    except SchemaError:
-        return SchemaValidator(_object_schema(fields, with_patterns=False))
+def validator_of(fields: Sequence[Field]) -> SchemaValidator:
+    """Tells whether a stored value fits the fields. The model's own validators are not known to it."""
+    return SchemaValidator(_object_schema(fields))
 
 
-def _object_schema(fields: Sequence[Field], *, with_patterns: bool) -> core_schema.CoreSchema:
-    return core_schema.typed_dict_schema(
-        {
-            field.name: core_schema.typed_dict_field(
-                _value_schema(field, with_patterns=with_patterns),
-                required=field.required,
-                validation_alias=[[field.alias or field.name], [field.name]],  # type: ignore[arg-type]
-            )
-            for field in fields
-        }
-    )
+def _object_schema(fields: Sequence[Field]) -> core_schema.CoreSchema:
+    members = {}
+    for field in fields:
+        names: Any = [[field.alias or field.name], [field.name]]
+        members[field.name] = core_schema.typed_dict_field(
+            _value_schema(field), required=field.required, validation_alias=names
+        )
+    return core_schema.typed_dict_schema(members)
 
 
-def _value_schema(field: Field, *, with_patterns: bool) -> Any:
-    limits = {name: value for name, value in field.limits.items() if with_patterns or name != "pattern"}
+def _value_schema(field: Field) -> Any:
+    limits = field.limits
     schema: Any
     if field.type not in (*KINDS, "list", "dict", "any"):
         raise ValueError("the type is unknown")
@@ -240,14 +221,18 @@ def _value_schema(field: Field, *, with_patterns: bool) -> Any:
     if field.choices:
         schema = core_schema.literal_schema(list(field.choices))
     elif field.fields:
-        schema = _object_schema(field.fields, with_patterns=with_patterns)
+        schema = _object_schema(field.fields)
     elif field.kind == "number":  # As a decimal, a boolean, NaN and infinity are all refused.
         bounds = {name: Decimal(str(value)) for name, value in limits.items() if name in _BOUNDS}
-        schema = {**limits, **bounds, "type": "decimal"} | (
-            {"decimal_places": 0} if field.type == "int" else {}
-        )
+        whole = {"decimal_places": 0} if field.type == "int" else {}
+        schema = {**limits, **bounds, **whole, "type": "decimal"}
     else:
         schema = {**limits, "type": "any" if field.type == "scalar" else field.type}
+        # Rust's patterns take linear time, whoever wrote them. One that it cannot compile is not checked.
+        try:
+            SchemaValidator(schema)
+        except SchemaError:
+            schema.pop("pattern", None)
     # A default need not fit its own annotation, and None is the usual one that does not.
     is_nullable = field.nullable or (not field.required and field.default is None)
     return core_schema.nullable_schema(schema) if is_nullable else schema

@@ -17,6 +17,7 @@ MOST_GROUPS = 10_000  # A group for each day of 27 years, in a few megabytes.
 # Neither depends on the precision that the application has set for its own arithmetic.
 _EXACT, _ROUNDED = Context(prec=MAX_PREC), Context(prec=28)
 _TEXT = Field("", "str")
+_NOTHING = Totals(Decimal(), None, None, None)
 
 
 class StoredRecord(NamedTuple):
@@ -67,19 +68,15 @@ class _Sums:
             if len(sums) > MOST_GROUPS:
                 raise InvalidInputError(f"{field.name} comes in over {MOST_GROUPS} units; narrow the query")
 
-    def totals(self) -> dict[str, Totals]:
-        return {
-            name: next(iter(sums.values())).totals() if sums else Totals(Decimal(), None, None, None)
-            for name, sums in self._sums.items()
-            if len(sums) <= 1
-        }
-
-    def totals_by_unit(self) -> dict[str, dict[str, Totals]]:
-        return {
-            name: {sums[key].unit: sums[key].totals() for key in sorted(sums)}
-            for name, sums in self._sums.items()
-            if len(sums) > 1
-        }
+    def totals(self) -> tuple[dict[str, Totals], dict[str, dict[str, Totals]]]:
+        """Those of the numbers that have one unit, and those of the others by unit."""
+        plain, by_unit = {}, {}
+        for name, sums in self._sums.items():
+            if len(sums) > 1:
+                by_unit[name] = {sums[key].unit: sums[key].totals() for key in sorted(sums)}
+            else:
+                plain[name] = next((each.totals() for each in sums.values()), _NOTHING)
+        return plain, by_unit
 
 
 def _by_unit(values: Sequence[Json], units: Sequence[Field]) -> Mapping[str, Sequence[Json]]:
@@ -130,7 +127,7 @@ class Tally:
         ]
         end, count = query.offset + len(page), self._all.count
         next_offset = end if page and end < count else None
-        totals, by_unit = self._all.totals(), self._all.totals_by_unit()
+        totals, by_unit = self._all.totals()
         return RecordResult(
             count, totals, page, self._ordered_groups(), next_offset, self._unreadable, by_unit
         )
@@ -173,9 +170,7 @@ class Tally:
         follows_order = grouped is None or grouped.kind == "time" or grouped is field
         keys = sorted(self._groups.keys() - {None}, reverse=follows_order and query.descending)
         ordered = [self._groups[key] for key in (*keys, None) if key in self._groups]
-        groups = [
-            RecordGroup(each.label, each.count, each.totals(), each.totals_by_unit()) for each in ordered
-        ]
+        groups = [RecordGroup(each.label, each.count, *each.totals()) for each in ordered]
         if field and grouped is not field and all(field.name in group.totals for group in groups):
             groups.sort(key=lambda group: group.totals[field.name].sum, reverse=query.descending)
         return groups

@@ -1,6 +1,5 @@
 """A record's value as a memory entry, and back."""
 
-import re
 import string
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -62,12 +61,8 @@ class Entries(Generic[T]):
             raise InvalidInputError(
                 f"{', '.join(unfit)} holds NaN, infinity or a number past 1e400; pass a finite number"
             )
-        metadata = {
-            "type": self.name,
-            "value": self.dump(value),
-            **origin,
-            **(self._schema if with_schema else {}),
-        }
+        metadata = {"type": self.name, "value": self.dump(value), **origin}
+        metadata |= self._schema if with_schema else {}
         try:
             checked_json(metadata)
         except InvalidInputError:
@@ -92,9 +87,7 @@ class Entries(Generic[T]):
             found = getattr(self.validated(value), field)
         except InvalidInputError:
             found, part = given.get(field), self.model.model_construct()
-            with suppress(
-                ValidationError, AttributeError
-            ):  # A validator may look at fields that are missing.
+            with suppress(ValidationError, AttributeError):  # A validator may look at missing fields.
                 self.model.__pydantic_validator__.validate_assignment(part, field, found)
             found = vars(part).get(field, found)
         return None if found is None else str(found)
@@ -147,7 +140,7 @@ def _check_format(text: str, model: type[BaseModel]) -> None:
     except ValueError:
         raise ConfigurationError("text has an unmatched brace; write a literal one twice") from None
     for field in used:
-        if re.split(r"[.\[]", field)[0] not in _field_names(model):
+        if field.partition(".")[0].partition("[")[0] not in _field_names(model):
             raise ConfigurationError(
                 f"text uses {{{field}}}, which {model.__name__} lacks; use {', '.join(_field_names(model))}"
             )

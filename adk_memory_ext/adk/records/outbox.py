@@ -3,24 +3,20 @@
 import asyncio
 import math
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from itertools import compress
 from typing import Any
 
 from google.adk.agents.context import Context
-from google.adk.memory.base_memory_service import BaseMemoryService
 from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.sessions.session import Session
 from google.genai import errors, types
 
 from ...ingest.metadata import MADE_AT
 from ...ingest.text import spoken_text
-from ...model.errors import InvalidInputError, MemoryNotFoundError
-from ...model.filter import MemoryFilter
-from ...model.scope import SharedScope
+from ...model.errors import InvalidInputError
 from ...model.times import parse_duration, parse_moment, system_clock
 from ...runtime import backlog
-from ...service.capabilities import is_extended, supports
+from ...service.capabilities import is_extended
 from ..conversation import Conversation, outermost
 from ..failures import report, reported
 from ..saving.companion import Companion
@@ -58,22 +54,6 @@ async def write(add: Callable[[MemoryEntry], Awaitable[None]], entry: MemoryEntr
     return True
 
 
-async def stored_record(
-    service: BaseMemoryService, app_name: str, user_id: str | SharedScope, type: str, memory_id: str
-) -> MemoryEntry | None:
-    """The live record with an id. Another package's service cannot tell, and gives None."""
-    if supports(service, "history"):
-        with suppress(MemoryNotFoundError):
-            found = await service.explain(app_name=app_name, user_id=user_id, memory_id=memory_id)
-            return found.memory if found.status == "current" else None
-    elif is_extended(service):
-        entries = await service.list_memories(
-            app_name=app_name, user_id=user_id, filter=MemoryFilter(type=type)
-        )
-        return next((entry for entry in entries if entry.id == memory_id), None)
-    return None
-
-
 def hold(context: Context, entry: MemoryEntry) -> None:
     """A record waits with the time of this call. If it has a time of its own, the call's is `held_at`."""
     conversation = Conversation.of(context)
@@ -94,7 +74,7 @@ def with_given_time(context: Context, entry: MemoryEntry) -> MemoryEntry:
 def release(context: Context, memory_id: str) -> bool:
     """Drops a value that waits under this id, which would undo a later write. Returns whether there was one."""
     conversation, state, key = Conversation.of(context), outermost(context).state, _PREFIX + memory_id
-    backlog.take(conversation.invocation.memory_service, _job_key(conversation, memory_id))
+    backlog.take(conversation.invocation.memory_service, (conversation.key, memory_id))
     if was_held := bool(state.get(key)):
         state[key] = None
     return was_held
@@ -144,10 +124,6 @@ async def deliver(conversation: Conversation, context: Context | None) -> None:
         raise error
 
 
-def _job_key(conversation: Conversation, memory_id: str) -> backlog.Key:
-    return conversation.key, memory_id
-
-
 def _queue(conversation: Conversation, data: dict[str, Any]) -> None:
     async def retry() -> bool:
         with reported("deliver a record that waits", raise_errors=False):
@@ -156,12 +132,12 @@ def _queue(conversation: Conversation, data: dict[str, Any]) -> None:
         return False
 
     if (service := conversation.invocation.memory_service) is not None:
-        backlog.put(service, _job_key(conversation, data["id"]), retry)
+        backlog.put(service, (conversation.key, data["id"]), retry)
         Companion.join(conversation.invocation)
 
 
 async def _deliver_one(conversation: Conversation, data: dict[str, Any]) -> None:
-    backlog.take(conversation.service, _job_key(conversation, data["id"]))
+    backlog.take(conversation.service, (conversation.key, data["id"]))
     if not (entry := _aged(data)):
         return
     if is_extended(conversation.service):

@@ -13,14 +13,14 @@ from google.adk.memory.memory_entry import MemoryEntry
 from ...ingest.controls import Controls
 from ...ingest.metadata import SAID_NOW
 from ...model.digests import digest_bytes
-from ...model.errors import ConfigurationError, InvalidInputError
-from ...model.filter import parse_namespace
+from ...model.errors import ConfigurationError, InvalidInputError, MemoryNotFoundError
+from ...model.filter import MemoryFilter, parse_namespace
 from ...model.scope import SharedScope, check_name
 from ...records.fields import Json
 from ...records.query import RecordQuery
 from ...records.reading import run_query
 from ...records.results import RecordResult
-from ...service.capabilities import is_extended
+from ...service.capabilities import is_extended, supports
 from ..conversation import Conversation, origin_of
 from ..recall.preload import drop_recalled
 from . import outbox
@@ -54,7 +54,8 @@ class Owner:
                 "pass either a run's context alone, or a service with app_name and user_id"
             )
         conversation = Conversation.of(source)
-        return cls(None, *conversation.key[:2], source, conversation.controls.namespace)
+        service = conversation.invocation.memory_service
+        return cls(service, *conversation.key[:2], source, conversation.controls.namespace)
 
     @property
     def service(self) -> BaseMemoryService:
@@ -66,14 +67,11 @@ class Owner:
     @property
     def is_extended(self) -> bool:
         """Whether the service is one of this package's. A run may have none."""
-        return is_extended(
-            Conversation.of(self.context).invocation.memory_service if self.context else self._service
-        )
+        return is_extended(self._service)
 
     @property
     def zone(self) -> tzinfo:
-        service = self.service
-        return service._zone if is_extended(service) else UTC
+        return (is_extended(service := self.service) and service.now().tzinfo) or UTC
 
     def memory_id(self, type: str, *event: str) -> str:
         # Memory Bank's ids start with a letter, and are shared by all its users.
@@ -85,10 +83,8 @@ class Owner:
 
     async def read(self, type: str, memory_id: str) -> MemoryEntry | None:
         """The live record with an id, whether it waits or is stored."""
-        unsent = await outbox.undelivered(Conversation.of(self.context), type) if self.context else []
-        return next((entry for entry in unsent if entry.id == memory_id), None) or await outbox.stored_record(
-            self.service, self.app_name, self.user_id, type, memory_id
-        )
+        waiting = (entry for entry in await self._unsent(type) if entry.id == memory_id)
+        return next(waiting, None) or await self._stored(type, memory_id)
 
     async def write(self, entry: MemoryEntry, *, is_correction: bool) -> bool:
         """Returns whether the service now holds this value. In a run, a record whose write fails is left waiting."""
@@ -107,7 +103,7 @@ class Owner:
 
     async def delete(self, type: str, memory_id: str) -> bool:
         service = self.service
-        stored = await outbox.stored_record(service, self.app_name, self.user_id, type, memory_id)
+        stored = await self._stored(type, memory_id)
         await delete_memory(service, self.app_name, self.user_id, memory_id)
         was_waiting = False
         if self.context:
@@ -122,8 +118,25 @@ class Owner:
                 f"{type(service).__name__} cannot list every record, so a count or a total might be short;"
                 " use one of this package's services"
             )
-        unsent = await outbox.undelivered(Conversation.of(self.context), query.type) if self.context else []
+        unsent = await self._unsent(query.type)
         return await run_query(service, self.app_name, self.user_id, query, unsent, self.namespace)
+
+    async def _unsent(self, type: str) -> list[MemoryEntry]:
+        return await outbox.undelivered(Conversation.of(self.context), type) if self.context else []
+
+    async def _stored(self, type: str, memory_id: str) -> MemoryEntry | None:
+        """Another package's service cannot tell, and gives None."""
+        service, scope = self.service, {"app_name": self.app_name, "user_id": self.user_id}
+        if supports(service, "history"):
+            with suppress(MemoryNotFoundError):
+                found = await service.explain(**scope, memory_id=memory_id)
+                return found.memory if found.status == "current" else None
+        elif is_extended(service):
+            entries = await service.list_memories(
+                app_name=self.app_name, user_id=self.user_id, filter=MemoryFilter(type=type)
+            )
+            return next((entry for entry in entries if entry.id == memory_id), None)
+        return None
 
     async def _send(self, entry: MemoryEntry, is_correction: bool) -> bool:
         if is_extended(service := self.service):

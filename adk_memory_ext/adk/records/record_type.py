@@ -68,7 +68,6 @@ class RecordType(Generic[T]):
         self.model = model
         seconds = None if ttl is None else parse_duration("ttl", ttl)
         self._entries = Entries(self.name, model, seconds, text, raise_errors)
-        self._raise_errors = raise_errors
 
     async def record(
         self,
@@ -113,7 +112,7 @@ class RecordType(Generic[T]):
         try:
             is_kept = await owner.write(entry, is_correction=id is not None)
         except Exception as error:
-            if self._raise_errors or not owner.context:
+            if self._entries.raise_errors or not owner.context:
                 raise
             report(f"write a {self.name} record", error)
             return None if isinstance(error, InvalidInputError) else memory_id
@@ -198,7 +197,7 @@ class RecordType(Generic[T]):
             max_chars: The most characters that a page of records may take as JSON.
         """
         about = description or inspect.cleandoc(self.model.__doc__ or "")
-        return QueryTool(self.name, self._entries.fields, about, max_chars, self._raise_errors)
+        return QueryTool(self.name, self._entries.fields, about, max_chars, self._entries.raise_errors)
 
     async def recent(self, context: Context, *, limit: int | None = None) -> list[T]:
         """The current user's live records, newest first, with those that still wait to be written.
@@ -261,21 +260,18 @@ def _with_waiting(stored: Sequence[MemoryEntry], waiting: Sequence[MemoryEntry])
     """A record that waits may be stored too, if it is a correction or only the reply to its write was lost."""
     entries = list(stored)
     for entry in waiting:
-        # Memory Bank returns no ids, so there a record is known by its value and its origin.
-        own = entry.custom_metadata
-        twins = (
-            each
-            for each in entries
-            if each.id == entry.id
-            or (
-                not each.id
-                and all(each.custom_metadata.get(key) == own.get(key) for key in ("value", "session_id"))
-            )
-        )
-        if twin := next(twins, None):
+        if twin := next((each for each in entries if _is_twin(each, entry)), None):
             entries.remove(twin)
         entries.insert(0, entry.model_copy(update={"timestamp": (twin or entry).timestamp}))
     return entries
+
+
+def _is_twin(stored: MemoryEntry, waiting: MemoryEntry) -> bool:
+    """Memory Bank returns no ids, so there a record is known by its value and its origin."""
+    one, other = (
+        [each.custom_metadata.get(key) for key in ("value", "session_id")] for each in (stored, waiting)
+    )
+    return stored.id == waiting.id if stored.id else one == other
 
 
 def _call_identity(context: Context) -> list[str]:

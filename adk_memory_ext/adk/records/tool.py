@@ -1,7 +1,6 @@
 """The tool with which a model queries the records of one type."""
 
 import json
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC
@@ -91,9 +90,7 @@ class QueryTool(BaseTool):
         await super().process_llm_request(tool_context=tool_context, llm_request=llm_request)
         await before_request(tool_context)
         if is_extended(service := Conversation.of(tool_context).invocation.memory_service):
-            today = (
-                f"For queries of records, today is {service._clock().astimezone(service._zone):%A %Y-%m-%d}."
-            )
+            today = f"For queries of records, today is {service.now():%A %Y-%m-%d}."
             if today not in str(llm_request.config.system_instruction):
                 llm_request.append_instructions([today])
 
@@ -123,16 +120,15 @@ class QueryTool(BaseTool):
                 f"{min(unknown)[:_NAME_CHARS]} is not a parameter; use {', '.join(valid)}"
             )
         owner, fields = Owner.of(context), self._schema
-        since, until = (
-            str(given[name]).strip().removesuffix(".0") if name in given else None
-            for name in ("since", "until")
-        )
+        period = {
+            name: str(given[name]).strip().removesuffix(".0") for name in given.keys() & {"since", "until"}
+        }
         query = RecordQuery(
             self._type,
             fields,
             where=(where := self._where(given)),
-            since=since,
-            until=until,
+            since=period.get("since"),
+            until=period.get("until"),
             order=_choice(given.get("order", "newest"), orders_of(fields)),
             group_by=_choice(given.get("group_by"), groupings_of(fields)),
             limit=min(_count("limit", given.get("limit", DEFAULT_LIMIT)), _MOST_RECORDS),
@@ -233,7 +229,7 @@ def _free_name(name: str, taken: Collection[str], prefix: str) -> str:
 
 def _valid_name(name: str) -> str:
     """A name that every provider takes. One that loses letters gets a digest, so that it stays distinct."""
-    plain = re.sub(r"[^A-Za-z0-9_]", "_", name)
+    plain = "".join(each if each.isascii() and each.isalnum() else "_" for each in name)
     if name.isascii() and len(name) <= _NAME_CHARS:
         return plain
     return f"{plain[: _NAME_CHARS - 9]}_{digest_bytes(name, size=4).hex()}"
@@ -261,12 +257,8 @@ def _summary(found: RecordResult[Json] | RecordGroup) -> Json:
 
 def _totals(totals: Mapping[str, Totals]) -> dict[str, Json]:
     return {
-        name: {
-            "sum": _number(each.sum),
-            "min": _number(each.min),
-            "max": _number(each.max),
-            "mean": None if each.mean is None else float(each.mean),
-        }
+        name: {"sum": _number(each.sum), "min": _number(each.min), "max": _number(each.max)}
+        | {"mean": None if each.mean is None else float(each.mean)}
         for name, each in totals.items()
     }
 
