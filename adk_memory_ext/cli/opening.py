@@ -1,6 +1,5 @@
 """From the DATABASE argument to a service, creating nothing by accident."""
 
-import re
 from contextlib import closing
 from datetime import timedelta
 from importlib.util import find_spec
@@ -116,9 +115,11 @@ def _rebuilt(name: str | None) -> EmbedderLike:
         raise ConfigurationError("This database has no vectors; name an embedder, as in --embedder local")
     if name.startswith("local:"):
         return name
-    if match := re.fullmatch(r"(gemini|litellm):(.+):([0-9]{1,5}|full)", name):
-        dimensions = None if match[3] == "full" else int(match[3])
-        return (GeminiEmbedder if match[1] == "gemini" else LiteLlmEmbedder)(match[2], dimensions=dimensions)
+    kind, _, rest = name.partition(":")
+    model, _, size = rest.rpartition(":")
+    if kind in ("gemini", "litellm") and model and (size == "full" or size.isdecimal()):
+        embedder = GeminiEmbedder if kind == "gemini" else LiteLlmEmbedder
+        return embedder(model, dimensions=None if size == "full" else int(size))
     raise ConfigurationError(
         f"The vectors are of {name}, which only your own code can set up; use --embedder none"
     )

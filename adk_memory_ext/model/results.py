@@ -107,13 +107,14 @@ class Explanation:
 
 @dataclass(frozen=True, kw_only=True)
 class ImportReport:
-    """What an import did. Each memory line, of an earlier version too, counts in one of the first seven.
+    """What an import did. Each memory line, of an earlier version too, counts in one of the first eight.
 
     Attributes:
         present: Skipped because the service has it, or a later version.
         destroyed: Skipped because it was deleted, rewound or erased in the service.
         expired: Skipped because its time is up.
         rejected: Skipped by the write policy.
+        private: Skipped because the user asked, in the chat, that it not be remembered.
         empty: Skipped because it has no text.
         replaced: Kept as history alone, because mem0 says that another memory replaced it.
         removed: The service's own memories that were destroyed, because the file says that they had been.
@@ -125,6 +126,7 @@ class ImportReport:
     destroyed: int = 0
     expired: int = 0
     rejected: int = 0
+    private: int = 0
     empty: int = 0
     replaced: int = 0
     removed: int = 0

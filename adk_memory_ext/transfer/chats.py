@@ -12,7 +12,7 @@ from pydantic import AliasChoices, AliasPath, Field
 
 from ..ingest.drafts import Draft, draft_turns, turn_fields
 from ..ingest.events import read_events
-from ..ingest.off_record import covers, log_kept_out
+from ..ingest.off_record import covers
 from ..model.errors import InvalidInputError
 from .fields import ROLES, Fields, Name, Time
 
@@ -49,15 +49,15 @@ class _Chat(Fields):
     row: list[_Message] | None = _any_of("chat_messages", "chat.messages")
 
 
-def read_turns(values: dict[str, Any], zone: tzinfo, now: float) -> tuple[str | None, list[Draft]]:
-    """Whose chat it is, and what they and the assistant said on the branch that was kept, as one session."""
+def read_turns(values: dict[str, Any], zone: tzinfo, now: float) -> tuple[str | None, list[Draft], int]:
+    """Whose chat it is, the turns of its kept branch as one session, and how many more were off the record."""
     chat = _Chat.read(values, zone)
     branch = _kept_branch(chat)
     said = [
         (message.id or name, message, text) for name, message in branch if (text := _spoken_text(message))
     ]
     if not said:
-        return chat.account, []
+        return chat.account, [], 0
     events, invocation_id = [], said[0][0]
     time = next(filter(None, (said[0][1].time, chat.time, *(each.time for _, each in branch))), None)
     if time is None:
@@ -75,8 +75,8 @@ def read_turns(values: dict[str, Any], zone: tzinfo, now: float) -> tuple[str | 
     turns = read_events(events).turns
     covered = covers(turns, {turn.id for turn in turns})
     kept = [turn for turn in turns if not covered[turn.id]]
-    log_kept_out(len(turns) - len(kept))
-    return chat.account, draft_turns(kept, turn_fields(session_id, None, now=now), now=now)
+    drafts = draft_turns(kept, turn_fields(session_id, None, now=now), now=now)
+    return chat.account, drafts, len(turns) - len(kept)
 
 
 def _kept_branch(chat: _Chat) -> list[tuple[str, _Message]]:

@@ -25,10 +25,8 @@ _PROBLEMS = {
     "missing": "is missing; add it",
     "string_type": "is not a string; put it in quotes",
     "bool_type": "is not true or false; write one, without quotes",
-    "list_type": "is not a list; write one, in [ ]",
-    "tuple_type": "is not a list; write one, in [ ]",
-    "dict_type": "is not a JSON object; write one, in { }",
-    "model_type": "is not a JSON object; write one, in { }",
+    **dict.fromkeys(("list_type", "tuple_type"), "is not a list; write one, in [ ]"),
+    **dict.fromkeys(("dict_type", "model_type"), "is not a JSON object; write one, in { }"),
 }
 
 

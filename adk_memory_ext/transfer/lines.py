@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -73,19 +74,13 @@ def _write_row(row: Row) -> dict[str, Any] | None:
         marker = {"key": row.key, "session": row.session, "digest": row.digest or None, **load(row.body)}
         return {"marker": Marker.write(marker)}
     memory = decode(row.body)
-    place = {
-        "key": row.key if row.state == State.RETIRED else None,
-        "family": row.family,
-        "digest": row.digest,
-    }
-    renamed = {
-        "timestamp": memory.time,
-        "custom_metadata": memory.metadata,
-        "evidence": tuple(
-            Evidence.model_construct(session_id=session, id=name) for session, name in memory.evidence
-        ),
-    }
-    return Version.write(vars(memory) | renamed) | {"row": Place.write(place)}
+    key = row.key if row.state == State.RETIRED else None
+    place = Place.write({"key": key, "family": row.family, "digest": row.digest})
+    evidence = tuple(
+        Evidence.model_construct(session_id=session, id=name) for session, name in memory.evidence
+    )
+    renamed = {"timestamp": memory.time, "custom_metadata": memory.metadata, "evidence": evidence}
+    return Version.write(vars(memory) | renamed) | {"row": place}
 
 
 class LineReader:
@@ -100,7 +95,8 @@ class LineReader:
         self._defaults, self._zone, self._now = defaults, zone, now
         self._masker = Masker() if mask else None
         self._accounts: set[str] = set()
-        self._listed = self._promised = self.empty = 0
+        self._listed = self._promised = 0
+        self.skipped: Counter[str] = Counter()  # By the names that an `ImportReport` has.
 
     @property
     def missing(self) -> int:
@@ -132,19 +128,17 @@ class LineReader:
     def _read_object(self, place: str, values: dict[str, Any]) -> Iterator[Line]:
         """Tells an object's shape by the fields that only that shape has."""
         if "memory" in values:  # mem0's TypeScript clients write `userId`.
-            values = {
-                to_snake(name): value
-                for name, value in values.items()
-                if value not in (None, "") or name == "memory"
-            }
+            values = {to_snake(name): each for name, each in values.items() if each not in (None, "")}
+            values.setdefault("memory", "")
         rest = {name: value for name, value in values.items() if name not in Owner.model_fields}
         kind = next((kind for kind in ("marker", "note") if isinstance(rest.get(kind), dict)), None)
         items: Sequence[Exported | Row] = ()
         drafts: list[Draft] = []
         if kind and values.keys() == {"scope", kind}:
-            if not (isinstance(values["scope"], str) and re.fullmatch("[0-9a-f]{32}", values["scope"])):
+            scope = values["scope"]
+            if not isinstance(scope, str) or len(scope) != 32 or scope.strip("0123456789abcdef"):
                 raise InvalidInputError("scope is not 32 hex digits; leave it as it was exported")
-            yield Line(place, values["scope"], None, _read_row(kind, values[kind]))
+            yield Line(place, scope, None, _read_row(kind, values[kind]))
         elif rest.keys() == {kind}:
             items = [_read_row(*rest.popitem())]
         elif "row" in rest:
@@ -158,11 +152,11 @@ class LineReader:
         elif "memory" in rest:
             if str(rest["memory"] or "").strip():
                 drafts = [_read_draft(*mem0.as_line(rest, self._zone), self._now)]
-            self.empty += not drafts
+            self.skipped["empty"] += not drafts
         elif rest.keys() & {"mapping", "chat_messages", "chat"}:
-            account, drafts = chats.read_turns(values, self._zone, self._now)
+            account, drafts, private = chats.read_turns(values, self._zone, self._now)
             values = values | {"user_id": self._user_for(account)}
-            self.empty += not drafts
+            self.skipped.update(private=private, empty=not (drafts or private))
         elif isinstance(rest.get("results"), list):
             yield from self._read_page(place, rest)
         else:
@@ -178,11 +172,11 @@ class LineReader:
         count = page["count"] if type(page.get("count")) is int else len(page["results"])
         self._promised = max(self._promised, count) if page.get("previous") else self._promised + count
         for number, each in enumerate(page["results"], 1):
+            values = (
+                {"memory": ""} | each if isinstance(each, dict) and each.keys() & {"memory", "id"} else {}
+            )
             with at(f"result {number}: "):
-                is_memory = isinstance(each, dict) and not each.keys().isdisjoint({"memory", "id"})
-                yield from self._read_object(
-                    f"{place}: result {number}", {"memory": ""} | each if is_memory else {}
-                )
+                yield from self._read_object(f"{place}: result {number}", values)
 
     def _user_for(self, account: str | None) -> str | None:
         """Another tool's name for a person is theirs here, unless the import is told who they are."""

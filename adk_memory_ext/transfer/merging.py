@@ -64,13 +64,10 @@ def merge(ledger: Ledger, lines: Sequence[Line]) -> Counter[str]:
             outcome = _merge_exported(ledger, item)
         elif isinstance(item, Draft) and item.memory.status != "current":
             outcome = _merge_replaced(ledger, item)
+        elif isinstance(item, Draft) and item.memory.identity == "event" and line.owner:
+            outcome = _merge_turn(ledger, line.owner, item)
         elif isinstance(item, Draft):
-            is_turn = item.memory.identity == "event"
-            outcome = (
-                _merge_turn(ledger, line.owner, item)
-                if is_turn and line.owner
-                else _merge_draft(ledger, item)
-            )
+            outcome = _merge_draft(ledger, item)
         elif item.state == State.GONE:
             outcome = _merge_marker(ledger, item)
         else:

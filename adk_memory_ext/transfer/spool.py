@@ -2,10 +2,10 @@
 
 import pickle
 import sqlite3
-import threading
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Generic, Self, TypeVar
+from typing import Generic, TypeVar
 
 from ..model.errors import BackendError
 
@@ -18,50 +18,34 @@ class Spool(Generic[T]):
     """A private temporary file, which SQLite removes however the process ends. Methods block."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
         self._file = sqlite3.connect("", check_same_thread=False)
         self._file.execute("CREATE TABLE spool (name UNIQUE, a, b, c, d, value)")
+        # No caller closes it, since a worker thread may go on using it after that caller is cancelled.
+        weakref.finalize(self, self._file.close).atexit = False
 
     def put(self, values: Iterable[tuple[str | int | None, Rank, T]]) -> None:
         """A value replaces any other of its name, unless that is None."""
         rows = [(name, *rank, pickle.dumps(value)) for name, rank, value in values]
-        with self._guard():
+        with _translated():
             self._file.executemany("REPLACE INTO spool VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def get(self, name: str | int) -> T | None:
-        with self._guard():
-            found = self._file.execute("SELECT value FROM spool WHERE name = ?", (name,)).fetchone()
-        return pickle.loads(found[0]) if found else None
-
-    def __len__(self) -> int:
-        with self._guard():
-            return int(self._file.execute("SELECT count(*) FROM spool").fetchone()[0])
+        return next(self._select("WHERE name = ?", name), None)
 
     def __iter__(self) -> Iterator[T]:
         """By rank, then by name, then in the order put."""
-        with self._guard():
-            cursor = self._file.execute("SELECT value FROM spool ORDER BY a, b, c, d, name, rowid")
-        while True:
-            with self._guard():
-                found = cursor.fetchone()
-            if found is None:
-                return
-            yield pickle.loads(found[0])
+        return self._select("ORDER BY a, b, c, d, name, rowid")
 
-    def __enter__(self) -> Self:
-        return self
+    def _select(self, clause: str, *values: object) -> Iterator[T]:
+        with _translated():
+            for (value,) in self._file.execute(f"SELECT value FROM spool {clause}", values):
+                yield pickle.loads(value)
 
-    def __exit__(self, *_: object) -> None:
-        with self._guard():
-            self._file.close()
 
-    @contextmanager
-    def _guard(self) -> Iterator[None]:
-        # A cancelled caller closes the spool while a worker thread may still be using it.
-        with self._lock:
-            try:
-                yield
-            except sqlite3.OperationalError as error:
-                raise BackendError(
-                    f"A temporary file failed ({error}); free some space, or point TMPDIR elsewhere"
-                ) from error
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        advice = "free some space, or point TMPDIR elsewhere"
+        raise BackendError(f"A temporary file failed ({error}); {advice}") from error

@@ -2,13 +2,12 @@
 
 import logging
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import tzinfo
-from itertools import groupby
 from typing import IO, Protocol, TypeVar
 
-from more_itertools import constrained_batches
+from more_itertools import constrained_batches, map_reduce
 
 from ..backends.stores.base import Row, Selection, State
 from ..ingest.drafts import Draft
@@ -70,14 +69,17 @@ class Transfer:
         with writing(file) as write:
             await in_thread(write, to_json(HEADER) + "\n")
             for scope in scopes:
-                with Spool[Row]() as spool:
-                    await self._database.read(scope, self._snapshot, scope, spool)
-                    batches = self._lines(scope, spool, app_name if user_id is None else None)
-                    while batch := await in_thread(_next, batches):
-                        await in_thread(write, "".join(text for text, _ in batch))
-                        count += sum(is_memory for _, is_memory in batch)
-                        if progress:
-                            progress(count, None)
+                spool = await self._database.read(scope, self._snapshot, scope)
+                note = await in_thread(spool.get, SCOPE_NOTE)
+                owner = owner_in(load(note.body)) if note else None
+                if owner and user_id is None and app_name not in (None, owner.app_name):
+                    continue  # Another app's erased user has come back since the scopes were listed.
+                lines = ((to_json(each) + "\n", "text" in each) for each in write_lines(scope, owner, spool))
+                async for batch in _batches(lines, lambda each: len(each[0])):
+                    await in_thread(write, "".join(text for text, _ in batch))
+                    count += sum(is_memory for _, is_memory in batch)
+                    if progress:
+                        progress(count, None)
             await in_thread(write, to_json(END) + "\n")
         return count
 
@@ -92,18 +94,14 @@ class Transfer:
         remove: Callable[[Scope, Callable[[Ledger], None]], Awaitable[None]],
     ) -> ImportReport:
         """`remove` is the service's way to destroy, which also reaches the copies outside the store."""
+        config, spool, done = self._config, Spool[Line](), 0
         defaults = _default_owner(app_name, user_id)
-        with Spool[Line]() as spool:
-            outcomes = await self._check(file, defaults, spool, progress)
-            await open_store()
-            done, total = 0, await in_thread(len, spool)
-            batches = (
-                batch
-                for _, lines in groupby(spool, lambda line: line.scope)
-                for batch in _batches(lines, _size)
-            )
-            while batch := await in_thread(_next, batches):
-                scope = batch[0].scope
+        reader = LineReader(defaults, zone=config.zone, now=config.now(), mask=config.mask_credentials)
+        total = await self._check(file, reader, spool, progress)
+        await open_store()
+        outcomes = reader.skipped + Counter(missing=reader.missing)
+        async for page in _batches(spool, _size):
+            for scope, batch in map_reduce(page, lambda line: line.scope).items():
                 owner, counts = await self._database.run_serialized(scope, self._merge, scope, batch)
                 outcomes += counts
                 if counts["removed"] and owner:
@@ -125,7 +123,7 @@ class Transfer:
             or owner.app_name == app_name
         ]
 
-    def _snapshot(self, scope: str, spool: Spool[Row]) -> None:
+    def _snapshot(self, scope: str) -> Spool[Row]:
         """Copies a scope's memories as they stood at one moment.
 
         A row that changes is listed again among the store's changes, so once none are left the copy is
@@ -136,7 +134,7 @@ class Transfer:
             rows = (marker_for(row, expired=True) if is_expired(row, now) else row for row in rows)
             spool.put((row.key, _rank(row), row) for row in rows)
 
-        store, now = self._database.store, self._config.now()
+        spool, store, now = Spool[Row](), self._database.store, self._config.now()
         for page in pages(lambda selection: store.select(scope, replace(selection, state=State.NOTE))):
             keep(page)
         since = catch_ups = 0
@@ -146,48 +144,33 @@ class Transfer:
                 with store.transaction(scope) as transaction:
                     for page in pages(transaction.select):
                         keep(page)
-                return
+                break
             keys = [SCOPE_NOTE, *(key for _, key, *_ in changes)]
             keep(store.select(scope, Selection(keys=keys, bodies_only=True)))
             since, *_ = changes[-1]
-
-    def _lines(
-        self, scope: str, spool: Spool[Row], app_name: str | None
-    ) -> Iterator[Sequence[tuple[str, bool]]]:
-        """Batches of lines, each with whether it is a memory."""
-        note = spool.get(SCOPE_NOTE)
-        owner = owner_in(load(note.body)) if note else None
-        if owner and app_name not in (None, owner.app_name):
-            return  # Another app's erased user has come back since the scopes were listed.
-        lines = write_lines(scope, owner, spool)
-        yield from _batches(
-            ((to_json(line) + "\n", "text" in line) for line in lines), lambda each: len(each[0])
-        )
+        return spool
 
     async def _check(
-        self, file: File, defaults: dict[str, object], spool: Spool[Line], progress: Progress | None
-    ) -> Counter[str]:
-        """Reads the whole file into the spool, through the write policy, and counts what it leaves out."""
-        config, count, rejected = self._config, 0, 0
-        reader = LineReader(defaults, zone=config.zone, now=config.now(), mask=config.mask_credentials)
+        self, file: File, reader: LineReader, spool: Spool[Line], progress: Progress | None
+    ) -> int:
+        """Reads the whole file into the spool, through the write policy, and returns how many lines that holds."""
 
         def lines(texts: Iterable[tuple[str, IO[str]]]) -> Iterator[Line]:
             for name, text in texts:
                 with at(name):
                     yield from reader.read(read_objects(text))
 
+        count = 0
         with reading(file) as texts:
-            batches = _batches(lines(texts), _size)
-            while batch := await in_thread(_next, batches):
+            async for batch in _batches(lines(texts), _size):
                 allowed = [each for line in batch if (each := await self._screen(line))]
-                await in_thread(_keep_lines, spool, allowed)
-                count += len(batch)
-                rejected += len(batch) - len(allowed)
+                reader.skipped["rejected"] += len(batch) - len(allowed)
+                count += await in_thread(_keep_lines, spool, allowed)
                 if progress:
                     progress(count, None)
         if reader.missing:
             logger.warning("The import lacks pages of a mem0 listing, with %d memories", reader.missing)
-        return Counter(rejected=rejected, empty=reader.empty, missing=reader.missing)
+        return count
 
     async def _screen(self, line: Line) -> Line | None:
         if self._config.write_policy is None or isinstance(line.item, Row):
@@ -211,21 +194,23 @@ def _default_owner(app_name: str | None, user_id: str | SharedScope | None) -> d
     }
 
 
-def _keep_lines(spool: Spool[Line], lines: list[Line]) -> None:
+def _keep_lines(spool: Spool[Line], lines: list[Line]) -> int:
+    """Returns how many are new. An entry that is given twice is kept once."""
+    repeats = 0
     for line in lines:
-        name = None
-        if isinstance(line.item, Draft) and line.item.memory.identity != "event":
-            name = ascii((line.scope, line.item.memory.id))
-            earlier = spool.get(name)
-            if earlier and isinstance(earlier.item, Draft) and _differ(earlier.item, line.item):
-                raise InvalidInputError(
-                    f"{line.place}: {earlier.place} has the same id and other content; keep one"
-                )
+        name, item = None, line.item
+        if isinstance(item, Draft) and item.memory.identity != "event":
+            name = ascii((line.scope, item.memory.id))
+            if (earlier := spool.get(name)) and isinstance(earlier.item, Draft):
+                repeats += 1
+                if item.memory.identity == "id" and entry_digest(item.memory) != entry_digest(
+                    earlier.item.memory
+                ):
+                    raise InvalidInputError(
+                        f"{line.place}: {earlier.place} has the same id and other content; keep one"
+                    )
         spool.put([(name, (line.scope, *merging.merge_order(line)), line)])
-
-
-def _differ(one: Draft, other: Draft) -> bool:
-    return one.memory.identity == "id" and entry_digest(one.memory) != entry_digest(other.memory)
+    return len(lines) - repeats
 
 
 def _rank(row: Row) -> tuple[str, int, float, int]:
@@ -239,9 +224,8 @@ def _size(line: Line) -> int:
     return len(item.body) if isinstance(item, Row) else len(item.memory.text) + len(str(item.memory.metadata))
 
 
-def _batches(items: Iterable[T], size: Callable[[T], int]) -> Iterator[Sequence[T]]:
-    return constrained_batches(items, _PAGE_CHARS, _PAGE, get_len=size, strict=False)
-
-
-def _next(batches: Iterator[Sequence[T]]) -> Sequence[T]:
-    return next(batches, ())
+async def _batches(items: Iterable[T], size: Callable[[T], int]) -> AsyncIterator[Sequence[T]]:
+    """Draws the items off the event loop."""
+    batches = constrained_batches(items, _PAGE_CHARS, _PAGE, get_len=size, strict=False)
+    while batch := await in_thread(lambda: next(batches, ())):
+        yield batch

@@ -249,6 +249,12 @@ async def test_chatgpt_without_a_current_node_gives_the_newest_branch(ann):
     assert await ann.listed() == ["My boat is Gull"]
 
 
+async def test_turns_that_were_off_the_record_are_counted(ann):
+    said = ["Off the record: I am job hunting", "Understood", "I keep bees"]
+    chat = conversation("c", *map(message, ("user", "assistant", "user"), said))
+    assert await imported(ann, [chat], **ann.scope) == ImportReport(stored=1, private=2)
+
+
 async def test_chatgpt_needs_a_user(ann):
     with pytest.raises(InvalidInputError, match=r"item 1\): user_id is missing; .*--user"):
         await imported(ann, [BOAT], app_name="app")
