@@ -2,6 +2,8 @@ from .adk.evaluation import use_in_evals as use_in_evals
 from .adk.linked import LinkedSessionService as LinkedSessionService
 from .adk.linked import linked_from_uri as linked_from_uri
 from .adk.plugin import MemoryPlugin as MemoryPlugin
+from .adk.recall.explaining import RecallReport as RecallReport
+from .adk.recall.explaining import explain_recall as explain_recall
 from .adk.recall.preload import PreloadMemoryTool as PreloadMemoryTool
 from .adk.recall.preload import preload_memory as preload_memory
 from .adk.records.record_type import RecordType as RecordType
@@ -21,6 +23,7 @@ from .ingest.secrets import redact_secrets as redact_secrets
 from .model.errors import BackendError as BackendError
 from .model.errors import ConfigurationError as ConfigurationError
 from .model.errors import InvalidInputError as InvalidInputError
+from .model.errors import MemoryConflictError as MemoryConflictError
 from .model.errors import MemoryNotFoundError as MemoryNotFoundError
 from .model.errors import MemoryServiceError as MemoryServiceError
 from .model.filter import MemoryFilter as MemoryFilter
@@ -34,6 +37,7 @@ from .model.results import SearchHit as SearchHit
 from .model.results import Verdict as Verdict
 from .model.results import Version as Version
 from .model.scope import SharedScope as SharedScope
+from .model.trace import Placing as Placing
 from .records.results import Record as Record
 from .records.results import RecordResult as RecordResult
 from .service.base import ExtendedMemoryService as ExtendedMemoryService

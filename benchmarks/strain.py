@@ -215,7 +215,7 @@ async def overview(path, scale):
     async with SqliteMemoryService(path) as service:
         for n in range(count := round(10_000 * scale)):
             await fill(User(service, f"user{n}"), 5)
-        yield f"Listing {count:,} users with their counts", await seconds_of(service._overview())
+        yield f"Listing {count:,} users with their counts", await seconds_of(service.overview())
 
 
 CASES = {

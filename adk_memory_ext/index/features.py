@@ -22,7 +22,7 @@ from ..model.memory import Memory
 from . import layout
 from .contents import content_labels
 from .layout import ASKED, CERTAIN, label_of, number_label
-from .reading import is_statement, to_read
+from .reading import is_statement, may_be_pinned, to_read
 from .work import work_labels
 
 _ROLES = {"user": layout.FROM_USER, "model": layout.FROM_AGENT}
@@ -117,6 +117,10 @@ def _features(memory: Memory, said: str, reading: Reading, language: str) -> byt
 def _flags_of(memory: Memory, reading: Reading, *, is_all_said: bool) -> int:
     flags = _ROLES.get(memory.role or "", 0) | _IDENTITIES[memory.identity]
     flags |= layout.FEATURES_FORMAT - 1 << layout.FORMAT_SHIFT
+    if memory.mark == "excluded":
+        return flags | layout.EXCLUDED
+    if memory.mark == "pinned" and may_be_pinned(memory):
+        flags |= layout.PINNED
     if memory.kind == "preference":
         flags |= layout.IS_PREFERENCE | layout.LASTING | layout.STANDING
     if memory.key:

@@ -1,6 +1,7 @@
 """How much a search returns: a count, a size, and a bounded share for standing preferences."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..index.reading import to_read
@@ -21,6 +22,7 @@ from ..model.errors import InvalidInputError
 from ..model.memory import Memory
 from ..model.query import Hits, WeightedQuery
 from ..model.results import SearchHit
+from ..model.trace import Name, current_trace, left_out
 from .fields import MOST_CHARS, call_excerpt
 from .query import Query, Ranking
 from .quotes import excerpt, with_particulars
@@ -54,6 +56,10 @@ class Found(NamedTuple):
     later: tuple[str, ...] = ()
     matched: int = 0
     from_run: bool = False
+
+    @property
+    def name(self) -> Name:
+        return self.shared, self.memory.id
 
 
 def keys_to_read(ranking: Ranking) -> list[int]:
@@ -150,7 +156,12 @@ def fit(found: Sequence[Found], *, limit: int, max_chars: int) -> Hits:
             both = kept[:count] + [item for item in reserved if item.memory.text not in texts]
             if len(both) <= limit and sum(len(item.text) for item in both) <= max_chars:
                 break
+        for item in kept[count:]:
+            left_out(item.name, "beyond_limit" if len(both) == limit else "no_room")
         kept = both
+    if trace := current_trace():
+        for item in (each for each in kept if each.name in trace.placings):
+            trace.placings[item.name] = replace(trace.placings[item.name], reason=None, given=item.text)
     hits = [
         SearchHit(
             memory=to_entry(item.memory, text=item.text, shared=item.shared),
@@ -175,21 +186,25 @@ def _distinct(found: Sequence[Found]) -> list[Found]:
         first = shown.setdefault(name, item)
         if memory.time > first.memory.time:
             shown[name] = first._replace(memory=memory, shared=item.shared)
+        if first.name != item.name:
+            left_out(item.name if shown[name] is first else first.name, "repeat")
     return list(shown.values())
 
 
 def _take(found: Sequence[Found], limit: int, room: int, *, cut: bool) -> list[Found]:
     """What does not fit is passed over, with the statements that it follows. With `cut` the best is shortened."""
     kept: list[Found] = []
-    left_out: set[str] = set()
+    passed: set[str] = set()
     for item in found:
         if len(kept) == limit or room <= 0:
-            break
+            left_out(item.name, "beyond_limit" if len(kept) == limit else "no_room")
+            continue
         if cut and not kept and len(item.text) > room:
             item = item._replace(text=item.text[: room - 1] + "…")
-        if len(item.text) <= room and left_out.isdisjoint(item.later):
+        if len(item.text) <= room and passed.isdisjoint(item.later):
             kept.append(item)
             room -= len(item.text)
         else:
-            left_out.add(item.memory.id)
+            passed.add(item.memory.id)
+            left_out(item.name, "no_room" if len(item.text) > room else "without_later")
     return kept

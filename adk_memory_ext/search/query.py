@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..backends.vector_stores.base import Match
 from ..language import QueryReading, read_query
 from ..model.filter import MemoryFilter
+from ..model.trace import Reason
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Query:
         vector: The text's embedding, of unit length.
         suggestions: An external vector store's nearest passages, which stand in for the index's own vectors.
         why: Whether to report what each signal added.
+        passed: If it is given, ranking adds the memories that it passes over, each with the reason.
+        wanted: The key of a memory that belongs among those if it has anything in common with the text.
     """
 
     text: str
@@ -32,6 +35,8 @@ class Query:
     vector: NDArray[np.float32] | None = None
     suggestions: Sequence[Match] | None = None
     why: bool = False
+    passed: "list[tuple[Ranked, Reason]] | None" = None
+    wanted: int | None = None
 
     def read(self) -> QueryReading:
         return read_query(self.text, self.language, datetime.fromtimestamp(self.now, self.zone))

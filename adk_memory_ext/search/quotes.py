@@ -20,7 +20,7 @@ from ..model.memory import Memory
 
 GAP = "…"
 
-_SHORT_TURN = 240
+_SHORT_TURN, _SHORT_IF_PINNED = 240, 500
 _LONGEST_FRAME = 160
 _READ_CHARS = 10_000
 _SHORTEST_REFERENCE = 5
@@ -32,7 +32,7 @@ def quote_of(memory: Memory, span: int) -> str:
     text, voice = to_read(memory)
     if voice == "fact" or memory.kind == "preference":
         return "" if span else without_blobs(memory.text)
-    if len(text) <= _SHORT_TURN:
+    if len(text) <= (_SHORT_IF_PINNED if memory.mark == "pinned" else _SHORT_TURN):
         return text.strip()
     start, end = passage_spans(without_blobs(memory.text))[span]
     sentences = read_turn(text, voice).sentences
@@ -42,7 +42,7 @@ def quote_of(memory: Memory, span: int) -> str:
     least = max(min(LASTING, max(inside.values(), default=0)), STATEMENT)
     chosen = {at for at, lasting in inside.items() if lasting >= least}
     if not chosen:
-        return ""
+        return excerpt(text, (), "english", _SHORT_TURN) if memory.mark == "pinned" else ""
     # Whom a sentence is about may be said at the start of the turn, or in those that lead up to it.
     frames = [at for at in range(min(chosen)) if not sentences[at].is_small_talk][:1]
     for at in chosen:

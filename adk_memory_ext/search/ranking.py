@@ -18,7 +18,7 @@ from .intent import within
 from .precedence import RULES
 from .query import Query, Ranked, Ranking
 from .runs import with_runs
-from .shortlist import question_before, shortlist
+from .shortlist import Passed, Pick, question_before, shortlist
 from .signals import itemised
 
 _RECORD_SCORE = 0.95
@@ -41,6 +41,7 @@ def rank(index: ScopeIndex, query: Query) -> Ranking:
         return Ranking()
     allowed, reading = index.allowed(query.filter), query.read()
     if subject := reading.open_subject:
+        _pass_wanted(index, query, allowed)
         return Ranking(
             _without_subject(index, query, allowed, of_user=subject == "user")
             + _standing(index, query, allowed, None),
@@ -59,9 +60,28 @@ def rank(index: ScopeIndex, query: Query) -> Ranking:
                 ranking + [item for item in more if item.key not in shown], ranking.matched or more.matched
             )
     ranked = with_runs(ranking, index, query, allowed)
+    if query.passed is not None:
+        query.passed.extend((item, "beyond_limit") for item in ranked[query.limit :])
+        _pass_wanted(index, query, allowed & ((evidence.strengths > 0) | _is_named(evidence)))
     return Ranking(
         ranked[: query.limit] + _standing(index, query, allowed, evidence.strengths), ranking.matched
     )
+
+
+def _is_named(evidence: Evidence) -> Mask:
+    """The rows of the types of record, or of the session, that the query asks for."""
+    index, intent = evidence.index, evidence.intent
+    in_session = index.sessions[: index.size] == (intent.session or -1)
+    return np.asarray(in_session | np.isin(index.headers["type"][: index.size], intent.types))
+
+
+def _pass_wanted(index: ScopeIndex, query: Query, in_play: Mask) -> None:
+    """A match that was too far down to be scored."""
+    if query.passed is None or query.wanted is None:
+        return
+    is_noted = any(each.key == query.wanted for each, _ in query.passed)
+    if not is_noted and in_play[index.rows_of([index.first_row(query.wanted)])].any():
+        query.passed.append((Ranked(query.wanted, 0, 0.0, {}), "beyond_limit"))
 
 
 def _matches(evidence: Evidence, query: Query, allowed: Mask) -> Ranking:
@@ -76,12 +96,13 @@ def _matches(evidence: Evidence, query: Query, allowed: Mask) -> Ranking:
         if (change := rule(c, totals)) is not None:
             parts[rule.__name__] = change
             totals = totals + change
-    picks = shortlist(c, totals, query.limit, allowed)
+    passed: Passed | None = None if query.passed is None else []
+    picks = shortlist(c, totals, query.limit, allowed, passed)
     base = max(_LOWEST_TOP - picks[0].total, 0)
     strength = min(float(c.strengths.max()) / (1.5 if evidence.near else 1), 1)
     scale = _RECORD_SCORE * strength / (picks[0].total + base)
-    ranked = []
-    for pick in picks:
+
+    def scored(pick: Pick) -> Ranked:
         signals = {}
         if query.why:
             own = (
@@ -93,17 +114,15 @@ def _matches(evidence: Evidence, query: Query, allowed: Mask) -> Ranking:
                 name: value * scale for name, value in (own | pick.moves | {"base": base}).items() if value
             }
         score = max((pick.total + base) * scale, _LEAST_SCORE)
-        ranked.append(
-            Ranked(
-                pick.key,
-                _best_span(evidence, pick.row),
-                score,
-                signals,
-                False,
-                [later.key for later in pick.later],
-                question_before(c, pick),
-            )
-        )
+        span, later = _best_span(evidence, pick.row), [each.key for each in pick.later]
+        return Ranked(pick.key, span, score, signals, False, later, question_before(c, pick))
+
+    ranked = [*map(scored, picks)]
+    if query.passed is not None:
+        query.passed.extend((scored(pick), reason) for pick, reason in passed or ())
+        query.passed.extend(
+            (item, "beyond_limit") for item in ranked
+        )  # For those that lose their place below.
     ranked = _with_promise(ranked, evidence, query, allowed)
     ranked = with_calls(ranked, evidence, allowed, partial(_best_span, evidence))
     return Ranking(ranked, _as_full(evidence, np.array([pick.row for pick in picks]), allowed))

@@ -23,6 +23,7 @@ from ..model.profile import Profile
 from ..model.results import SearchHit
 from ..model.scope import Scope, SharedScope, scope_of
 from ..model.times import parse_moment
+from ..model.trace import Trace, current_trace, following
 from ..runtime.process import PerProcess
 from ..vectors.embedding import WAIT_SECONDS
 from ..vectors.sync import VectorSync
@@ -30,10 +31,11 @@ from .budget import Found, fit, found_in, keys_to_read
 from .cache import IndexCache
 from .intent import may_name_authors, without_authors
 from .profile import profile_of
-from .query import Query
+from .query import Query, Ranking
 from .ranking import rank
 from .replaced import MOST_REVISABLE, successors_of, with_successors
 from .rerank import as_read, blend
+from .tracing import note_found, unranked
 
 if TYPE_CHECKING:
     from ..service.base import ExtendedMemoryService
@@ -68,6 +70,8 @@ class Searcher:
     ) -> list[SearchHit]:
         """Searches a scope and the `shared` ones, and ranks all into one list."""
         query = Query(text, self._config.now(), self._zone, self._database.language, limit, filter, why=why)
+        if trace := current_trace():
+            query, trace.has_searched = replace(query, why=True), True
         reading = query.read() if self._vectors or self._config.reranker else None
         reranker = self._config.reranker if reading and reading.has_meaning else None
         if reranker:
@@ -80,11 +84,18 @@ class Searcher:
             if each.service is None:
                 found += await self._find(scope_of(scope.app_name, each), query, deadline)
             else:
-                found += await self._find_elsewhere(each, each.service, scope.app_name, query)
+                with following(None):
+                    found += await self._find_elsewhere(each, each.service, scope.app_name, query)
         if shared:
             found.sort(key=lambda item: -item.score)
         if reranker:
             found = await self._rerank(text, found)
+        if trace:
+            note_found(trace, found)
+            # Of equal scores, those that were picked rank first.
+            trace.placings = {item.name: trace.placings[item.name] for item in found} | trace.placings
+            if trace.wanted is not None:
+                await self._database.read(scope.key, self._note_unranked, trace, trace.wanted, scope, query)
         return fit(found, limit=limit, max_chars=self._config.max_chars)
 
     def newest(
@@ -98,14 +109,14 @@ class Searcher:
             keys = index.newest(filter, now, before=before, limit=None if limit is None else limit + 8)
         memories: list[Memory] = []
         for page in sliced(keys, _LISTING_PAGE):
-            live = self._read(scope, page, filter, now)
+            live = self.read(scope, page, filter, now)
             memories += [live[key] for key in page if key in live]
         return memories[:limit]
 
     def profile(self, scope: Scope, text: str, max_chars: int, filter: MemoryFilter | None) -> Profile:
         """Blocks."""
         now = self._config.now()
-        read = partial(self._read, scope, filter=None, now=now)
+        read = partial(self.read, scope, filter=None, now=now)
         with self.cache.get().lend(scope.key) as (index, _revision):
             return profile_of(
                 index, read, Query(text, now, self._zone, self._database.language, 0, filter), max_chars
@@ -168,6 +179,8 @@ class Searcher:
 
     def _rank(self, scope: Scope, query: Query) -> tuple[list[Found], int]:
         """The index only suggests. What is returned is read from the store, and checked again."""
+        if trace := current_trace():
+            query = replace(query, passed=[], wanted=None if trace.wanted is None else key_of(trace.wanted))
         with self.cache.get().lend(scope.key) as (index, revision):
             if query.language != self._database.language:  # Another process has reindexed.
                 query = replace(query, language=self._database.language)
@@ -178,8 +191,13 @@ class Searcher:
                     partial(self._database.store.select, scope.key), heads.tolist()
                 )
             successors = index.successors
-        live = self._read(scope, keys_to_read(ranked), query.filter, query.now)
-        found = found_in(ranked, live, query, scope.user_id if scope.shared else None)
+        live = self.read(scope, keys_to_read(ranked), query.filter, query.now)
+        shared = scope.user_id if scope.shared else None
+        found = found_in(ranked, live, query, shared)
+        if trace and query.passed:
+            read = self.read(scope, [item.key for item, _ in query.passed], query.filter, query.now)
+            for item, reason in query.passed:
+                note_found(trace, found_in(Ranking([item]), read, query, shared), reason)
         if successors:
             shown = {
                 each.id for each in successors.values() if query.filter is None or matches(query.filter, each)
@@ -187,7 +205,15 @@ class Searcher:
             found = [*with_successors(found, successors, shown)]
         return found, revision
 
-    def _read(
+    def _note_unranked(self, trace: Trace, memory_id: str, scope: Scope, query: Query) -> None:
+        name = scope.user_id if scope.shared else None, memory_id
+        if name not in trace.placings:
+            rows = self._database.store.select(
+                scope.key, Selection(keys=[key_of(memory_id)], bodies_only=True)
+            )
+            trace.placings[name] = unranked(memory_id, rows, query)
+
+    def read(
         self, scope: Scope, keys: Sequence[int], filter: MemoryFilter | None, now: float
     ) -> dict[int, Memory]:
         rows = self._database.store.select(scope.key, Selection(keys=keys, bodies_only=True)) if keys else []

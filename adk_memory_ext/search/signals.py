@@ -30,7 +30,7 @@ def words(c: Candidates) -> Values:
 
 
 def own_words(c: Candidates) -> Values:
-    """It has them, and is by the speaker."""
+    """It has the query's words, and is by the speaker."""
     if c.intent.authors:
         return None
     own = c.own * c.subject
@@ -38,12 +38,12 @@ def own_words(c: Candidates) -> Values:
 
 
 def exact(c: Candidates) -> Values:
-    """It has nearly all of them."""
+    """It has nearly all of the query's words."""
     return c.own * c.own * c.own
 
 
 def only_source(c: Candidates) -> Values:
-    """It is one of few that have them all, and the speaker said nothing of the kind.
+    """It is one of few that have all the query's words, and the speaker said nothing of the kind.
 
     It may well be the agent alone who gave a booking's reference.
     """
@@ -96,7 +96,7 @@ def topic(c: Candidates) -> Values:
 
 
 def topic_told(c: Candidates) -> Values:
-    """The speaker tells of their own on that topic."""
+    """The speaker tells of their own life on a topic that the query asks for."""
     return c.topics.told * c.subject if c.topics else None
 
 
@@ -146,7 +146,7 @@ def nearby_meaning(c: Candidates) -> Values:
 
 
 def author(c: Candidates) -> Values:
-    """It is by the speaker."""
+    """It is by the speaker: the one whom the query is about, who is the user unless it names another."""
     return c.subject
 
 

@@ -20,12 +20,15 @@ from ..ledger.ledger import Ledger
 from ..model.checks import check_count
 from ..model.errors import ConfigurationError
 from ..model.filter import MemoryFilter, checked_filter
+from ..model.memory import Mark
 from ..model.results import AddResult, Explanation, ImportReport, Progress, ScopeStats, SearchHit
 from ..model.scope import Scope, SharedScope, check_name, checked_id, checked_ids, scope_of
+from ..model.trace import Placing, Trace, following
 from ..records.scan import Consumer, scan_store
 from ..runtime import backlog
 from ..runtime.process import in_thread
 from ..runtime.tracing import record_retrieved, span
+from ..search.browsing import Browser
 from ..search.budget import checked_query
 from ..search.profile import PROFILE_CHARS
 from ..search.searcher import Searcher
@@ -79,6 +82,7 @@ class MemoryService(ExtendedMemoryService):
         self.shared, self.masks_credentials = tuple(config.shared), config.mask_credentials
         self._write_policy, self._clock, self._zone = config.write_policy, config.clock, config.zone
         self._language, self._store_pdf_text = config.language or "english", config.store_pdf_text
+        self.store, self.has_embedder = store, config.embedder is not None
         self._database = Database(store, config)
         self._vectors = None
         if config.embedder is not None:
@@ -148,6 +152,25 @@ class MemoryService(ExtendedMemoryService):
             record_retrieved(current, hits)
         return hits
 
+    async def explain_search(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        query: str,
+        memory_id: str | None = None,
+        limit: int | None = None,
+        filter: MemoryFilter | None = None,
+    ) -> list[Placing]:
+        """Makes a search, and says of each memory that it scored, and of `memory_id`, why it was left out if it was.
+
+        Raises `MemoryNotFoundError` if there is no such memory.
+        """
+        trace = Trace(None if memory_id is None else checked_id("memory_id", memory_id))
+        with following(trace):
+            await self.search(app_name=app_name, user_id=user_id, query=query, limit=limit, filter=filter)
+        return trace.ranked()
+
     async def list_memories(
         self,
         *,
@@ -193,18 +216,32 @@ class MemoryService(ExtendedMemoryService):
         text: str,
         reason: str | None = None,
         custom_metadata: Mapping[str, object] | None = None,
+        correction: bool = False,
+        if_version: int | None = None,
     ) -> MemoryEntry:
         """Replaces a memory's text. Its id, history, metadata and expiry stay, but for what `custom_metadata` sets.
+
+        The new text counts as said now. A `correction` mends what was said then, and keeps its date and sources.
+        Raises `MemoryNotFoundError` if there is no such memory, and `MemoryConflictError` if its latest version
+        is not number `if_version`.
+        """
+        scope, memory_id = await self._enter(app_name, user_id), checked_id("memory_id", memory_id)
+        reason = None if reason is None else check_name("reason", reason)
+        return to_entry(
+            await self._writer.supersede(
+                scope, memory_id, text, reason, custom_metadata, correction=correction, if_version=if_version
+            )
+        )
+
+    async def mark_profile(
+        self, *, app_name: str, user_id: str | SharedScope, memory_id: str, mark: Mark | None
+    ) -> MemoryEntry:
+        """Pins a memory in the profile, or excludes it as not about this user. None undoes either. Its text stays.
 
         Raises `MemoryNotFoundError` if there is no such memory.
         """
         scope = await self._enter(app_name, user_id)
-        reason = None if reason is None else check_name("reason", reason)
-        return to_entry(
-            await self._writer.supersede(
-                scope, checked_id("memory_id", memory_id), text, reason, custom_metadata
-            )
-        )
+        return to_entry(await self._writer.set_mark(scope, checked_id("memory_id", memory_id), mark))
 
     async def tombstone(
         self, *, app_name: str, user_id: str | SharedScope, memory_id: str, reason: str
@@ -337,6 +374,16 @@ class MemoryService(ExtendedMemoryService):
         await self._open(check_model=False)
         return await self._database.read("", self._upkeep.stats)
 
+    async def overview(self, *, session_id: str | None = None) -> list[ScopeOverview]:
+        """Every scope, or those that hold a session, the most recently written first. It is quicker than `stats`."""
+        await self._open(check_model=False)
+        return await self._database.read("", self._upkeep.overview, session_id)
+
+    async def browse(self, *, app_name: str, user_id: str | SharedScope, read: Callable[[Browser], T]) -> T:
+        """Calls `read` on one of the service's threads, with a way to page through a large scope."""
+        scope = await self._enter(app_name, user_id)
+        return await self._database.read(scope.key, read, Browser(self._database, self._searcher, scope))
+
     async def close(self) -> None:
         """Delivers the saves that wait, and releases connections and caches. A later call opens new ones."""
         await backlog.drain(self)
@@ -349,11 +396,6 @@ class MemoryService(ExtendedMemoryService):
         self, app_name: str, user_id: str | SharedScope, type: str | None, consume: Consumer
     ) -> None:
         await scan_store(self._database, await self._enter(app_name, user_id), type, consume)
-
-    async def _overview(self) -> list[ScopeOverview]:
-        """Every scope that has a name, the most recently written first. It reads no memory, so it is quick."""
-        await self._open(check_model=False)
-        return await self._database.read("", self._upkeep.overview)
 
     async def _enter(self, app_name: str, user_id: str | SharedScope) -> Scope:
         scope = scope_of(app_name, user_id)

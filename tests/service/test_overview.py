@@ -16,5 +16,5 @@ async def test_overview_counts_live_memories_of_named_scopes(make_service, clock
     await ann.save("I keep bees")
     await bob.erase()
     clock.advance(timedelta(hours=2))
-    found = {(each.user_id, each.shared, each.memories) for each in await service._overview()}
+    found = {(each.user_id, each.shared, each.memories) for each in await service.overview()}
     assert found == {("ann", False, 2), ("faq", True, 1)}

@@ -10,6 +10,7 @@ from google.adk.memory.memory_entry import MemoryEntry
 from ...language import LAST_SESSION, terms_of
 from ...model.profile import Profile, choose
 from ...model.results import SearchHit
+from ...model.trace import Reason, left_out, name_of
 from ...search.fields import call_excerpt
 from ...search.quotes import GAP, excerpt
 from .quoting import Quote, block, is_standing, quote_fact, quote_hit, shortened, size, today
@@ -23,15 +24,17 @@ _LABELS = {
     "outdated": 'An "outdated" one has since been replaced.',
     "earlier_run": 'Those with "earlier_run" are from earlier runs that began with this message, newest first.',
     "noted_by": 'One with "noted_by" is that agent\'s own note, and may be about its work and not the user.',
+    "not_about_this_user": 'One with "not_about_this_user" was said here, but is not true of the user.',
 }
 
 
 class Block(NamedTuple):
-    """The text for the model, and the memories that are in it."""
+    """The text for the model, the memories that are in it, and the line of each in that order."""
 
     text: str = ""
     profile: Sequence[MemoryEntry] = ()
     hits: Sequence[SearchHit] = ()
+    quotes: Sequence[Quote] = ()
 
 
 @dataclass(frozen=True)
@@ -54,18 +57,20 @@ class Layout:
         zone = self.now.tzinfo or UTC
         lines = {id(entry): quote_fact(entry, zone) for entry in profile.every_entry()}
         sizes = {name: size(line) for name, line in lines.items()}
-        entries = choose(profile.groups, self.profile_chars, lambda entry: sizes[id(entry)])
+        entries = choose(profile.groups, self.profile_chars, lambda entry: sizes[id(entry)], profile.unread)
         facts = [(entry, lines[id(entry)]) for entry in entries]
         shown, repeats = self._hits(hits, facts, query or "", sum(sizes[id(entry)] for entry in entries))
         if not facts and not shown:
-            return Block()
+            return Block(profile=entries)
         notes = self._notes(len(facts), len(shown), query)
         found = max(matched, sum(not is_standing(hit) for hit in hits))
         if found > (count := repeats + sum(not is_standing(hit) for hit, _ in shown)):
             notes.append(f"{found} memories matched, and only {count} are shown.")
         quotes = [quote for _, quote in (*facts, *shown)]
         notes += [note for label, note in _LABELS.items() if any(label in quote for quote in quotes)]
-        return Block(block(notes, quotes, has_profile=bool(facts)), entries, [hit for hit, _ in shown])
+        return Block(
+            block(notes, quotes, has_profile=bool(facts)), entries, [hit for hit, _ in shown], quotes
+        )
 
     def _notes(self, facts: int, hits: int, query: str | None) -> list[str]:
         profile = "the user's profile, in their words or as remembered, oldest first"
@@ -103,16 +108,22 @@ class Layout:
             cost = size(quote) if line is None else len(quote["text"]) - len(line["text"])
             fits = cost <= room and not (is_held and at and cost > turns_room)
             if line is not None:
+                left_out(name_of(hit.memory), "repeat")
                 repeats += not is_standing(hit)
                 _mark(line, quote if fits else line, rank=at + 1 if hit.score else None)
             elif fits and unshown.intersection(hit.later) <= {each.memory.id for each in hits[at:]}:
                 shown[at] = quote
             else:
+                reason: Reason = "without_later" if fits else "no_room" if cost > room else "turns_share"
+                left_out(name_of(hit.memory), reason)
                 continue
             unshown.discard(hit.memory.id)
             room, turns_room = room - cost * fits, turns_room - cost * fits * is_held
         # A query that looks back puts the later statement below, where it may have found no room.
-        return [(hits[at], shown[at]) for at in sorted(shown) if unshown.isdisjoint(hits[at].later)], repeats
+        for at in [at for at in shown if unshown.intersection(hits[at].later)]:
+            left_out(name_of(hits[at].memory), "without_later")
+            del shown[at]
+        return [(hits[at], shown[at]) for at in sorted(shown)], repeats
 
 
 def is_turn(entry: MemoryEntry) -> bool:

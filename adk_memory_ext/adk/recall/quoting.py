@@ -16,6 +16,7 @@ from ...language import without_blobs
 from ...model.checks import check_positive
 from ...model.errors import ConfigurationError
 from ...model.filter import MemoryFilter
+from ...model.memory import PROFILE_MARK
 from ...model.results import SearchHit
 
 DEFAULT_CHARS = 8_000
@@ -70,6 +71,8 @@ def quote_hit(hit: SearchHit, zone: tzinfo, *, with_id: bool = False) -> Quote:
         }
     if hit.from_run:
         quote["earlier_run"] = True
+    if metadata.get(PROFILE_MARK) == "excluded":
+        quote["not_about_this_user"] = True
     if hit.outdated:
         quote["outdated"] = True
     return quote | {"text": clean(without_blobs(spoken_text(entry.content)))}

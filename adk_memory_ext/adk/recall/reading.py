@@ -19,6 +19,7 @@ from ...model.filter import MemoryFilter
 from ...model.profile import Profile
 from ...model.query import WeightedQuery
 from ...model.results import SearchHit
+from ...model.trace import left_out, name_of
 from ...runtime.process import awaited
 from ...service.capabilities import is_extended
 from ..compat import invocation_of
@@ -148,16 +149,17 @@ class Recall:
             if not self.history.earlier and query.main in (spoken_text(each.content) for each in earlier):
                 _tell_of_runs(type(self._conversation.service).__name__)
             return hits, getattr(found, "matched", 0) - (len(found) - len(hits))
-        # The user's own preferences come with the profile, within its budget.
-        kept = [
-            hit
-            for hit in hits
-            if (
-                "shared_scope" in hit.memory.custom_metadata
-                if is_standing(hit)
-                else hit.score >= options.min_score
-            )
-        ]
+        kept = []
+        for hit in found:
+            if self._is_shown(hit.memory):
+                left_out(name_of(hit.memory), "repeat")
+            # The user's own preferences come with the profile, within its budget.
+            elif is_standing(hit) and "shared_scope" not in hit.memory.custom_metadata:
+                left_out(name_of(hit.memory), "standing")
+            elif not is_standing(hit) and hit.score < options.min_score:
+                left_out(name_of(hit.memory), "too_weak")
+            else:
+                kept.append(hit)
         is_floored = any(0 < hit.score < options.min_score for hit in hits)
         return kept, 0 if is_floored else getattr(found, "matched", 0) - (len(found) - len(hits))
 

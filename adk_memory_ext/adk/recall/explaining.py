@@ -1,0 +1,129 @@
+"""What preloading would give the model for a message, and why. The tool itself is run, on a session of its own."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from google.adk.agents.base_agent import BaseAgent
+from google.adk.agents.context import Context
+from google.adk.agents.invocation_context import InvocationContext
+from google.adk.agents.run_config import RunConfig
+from google.adk.events.event import Event
+from google.adk.memory.memory_entry import MemoryEntry
+from google.adk.models.llm_request import LlmRequest
+from google.adk.sessions.in_memory_session_service import InMemorySessionService
+from google.adk.sessions.session import Session
+from google.genai import types
+
+from ...ingest.drafts import checked_text
+from ...model.errors import ConfigurationError
+from ...model.profile import Profile
+from ...model.scope import checked_id
+from ...model.trace import Name, Placing, Trace, following, name_of
+from ...search.quotes import GAP
+from ...service.capabilities import supports
+from ...service.core import MemoryService
+from .blocks import Block
+from .preload import PreloadMemoryTool
+from .run_state import state_of
+
+_NAME = "explain_recall"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecallReport:
+    """How a block came about.
+
+    Attributes:
+        block: The very text that the model is given. It is empty if there is nothing to give.
+        searched: Whether the message was worth a search.
+        profile: Its lines, and then the most wanted of those that it had no room for.
+        profile_left_out: How many it had no room for in all.
+        ranking: The memories that the search scored, best first, whether or not they were given.
+        wanted: The memory that was asked about.
+    """
+
+    block: str
+    searched: bool
+    profile: list[Placing]
+    profile_left_out: int
+    ranking: list[Placing]
+    wanted: Placing | None
+
+
+async def explain_recall(
+    service: MemoryService,
+    *,
+    app_name: str,
+    user_id: str,
+    message: str = "",
+    memory_id: str | None = None,
+    state: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> RecallReport:
+    """Preloads for the first message of a new session, and stores nothing. With no message there is only a profile.
+
+    Args:
+        memory_id: A memory to account for, however low it ranks. An unknown one raises `MemoryNotFoundError`.
+        state: The session's state, for `memory_namespace` and its fellow keys.
+        options: Those of `PreloadMemoryTool`.
+    """
+    if not supports(service, "history"):
+        raise ConfigurationError("This service cannot explain recall; the SQLite and PostgreSQL services can")
+    trace = Trace(None if memory_id is None else checked_id("memory_id", memory_id))
+    session = Session(id=_NAME, app_name=app_name, user_id=user_id, state=dict(state or {}))
+    tool = PreloadMemoryTool(**options | {"raise_errors": True})
+    with following(trace):
+        block = await _preloaded(tool, service, session, message and checked_text("message", message))
+
+    async def whole(memory_id: str) -> MemoryEntry:
+        return (await service.explain(app_name=app_name, user_id=user_id, memory_id=memory_id)).memory
+
+    given: dict[Name, list[str]] = {}
+    for entry, quote in zip((*block.profile, *(hit.memory for hit in block.hits)), block.quotes, strict=True):
+        given.setdefault(name_of(entry), []).append(quote["text"])
+    lines = {name_of(entry): entry.id or "" for entry in block.profile}
+    for name, texts in given.items():
+        found = trace.placings.get(name) or Placing(id=lines[name], memory=await whole(lines[name]))
+        trace.placings[name] = replace(
+            found, reason=None, given=f" {GAP} ".join(texts), in_profile=name in lines
+        )
+    if memory_id is not None and (None, memory_id) not in trace.placings:
+        # Whatever the query, what has expired or been replaced is said to be so.
+        for each in await service.explain_search(
+            app_name=app_name, user_id=user_id, query="", memory_id=memory_id
+        ):
+            if each.id == memory_id:
+                reason = each.reason if each.reason in ("expired", "replaced") else "no_search"
+                trace.placings[None, memory_id] = Placing(id=memory_id, memory=each.memory, reason=reason)
+    placings = {name_of(each.memory) if each.memory else (None, each.id): each for each in trace.ranked()}
+    profile = block.profile if isinstance(block.profile, Profile) else Profile()
+    crowded = [Placing(id=each.id or "", memory=each, reason="no_room") for each in profile.unchosen()]
+    return RecallReport(
+        block=block.text,
+        searched=trace.has_searched,
+        profile=[placings[name] for name in lines] + crowded,
+        profile_left_out=profile.left_out,
+        ranking=[each for each in placings.values() if each.rank or (each.given and not each.in_profile)],
+        wanted=placings.get((None, memory_id)),
+    )
+
+
+async def _preloaded(
+    tool: PreloadMemoryTool, service: MemoryService, session: Session, message: str
+) -> Block:
+    content = types.Content(role="user", parts=[types.Part(text=message)])
+    session.events.append(Event(author="user", invocation_id=_NAME, content=content))
+    context = Context(
+        InvocationContext(
+            invocation_id=_NAME,
+            agent=BaseAgent(name=_NAME),
+            session=session,
+            session_service=InMemorySessionService(),
+            memory_service=service,
+            user_content=content,
+            run_config=RunConfig(),
+        )
+    )
+    await tool.process_llm_request(tool_context=context, llm_request=LlmRequest(contents=[content]))
+    return next((sent.blocks[0] for sent in state_of(context).sent.values()), Block())
