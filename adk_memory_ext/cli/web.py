@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..model.errors import ConfigurationError
+from ..model.errors import BackendError, ConfigurationError
 from . import output
 from .options import embedder_option
 
@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 
 _PORT = 8377  # Clear of 8000, where `adk web` is likely to be running.
 _SECONDS_TO_STOP = 2  # How long Ctrl-C waits for requests that are under way.
+_NOT_TAKEN_IN = (
+    "That file has memories of ADK's own service, or of an older release, and taking them in is a write;"
+    " open it once without --read-only, or open a copy"
+)
+_IF_MISSING = "name the one that your agent saves to, or make one to look at with `adk-memory demo demo.db`"
 
 
 @click.command()
@@ -33,8 +38,7 @@ def ui(database: str, port: int, no_open: bool, read_only: bool, embedder: str |
     """Browse, question and correct memories in a browser."""
     import asyncio
     import secrets
-    import threading
-    import webbrowser
+    from tempfile import TemporaryDirectory
     from typing import cast
 
     import uvicorn
@@ -43,7 +47,14 @@ def ui(database: str, port: int, no_open: bool, read_only: bool, embedder: str |
     from .opening import open_service
 
     async def serve() -> None:
-        opened = open_service(database, needs="upkeep", searches=True, embedder=embedder, read_only=read_only)
+        opened = open_service(
+            database,
+            needs="upkeep",
+            searches=True,
+            embedder=embedder,
+            read_only=read_only,
+            if_missing=_IF_MISSING,
+        )
         async with cast("MemoryService", opened) as service:
             await warm_up(service)  # A database that cannot be read fails here, not in the browser.
             token = secrets.token_urlsafe(24)
@@ -52,15 +63,20 @@ def ui(database: str, port: int, no_open: bool, read_only: bool, embedder: str |
             config = uvicorn.Config(
                 app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=_SECONDS_TO_STOP
             )
-            with _listen(port) as listener:
+            with _listen(port) as listener, TemporaryDirectory() as folder:
                 address = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}"
                 output.say(address)
                 output.note(f"The inspector is at that address{', read-only' * read_only}. Ctrl-C stops it.")
-                if not no_open:  # Opening a browser may not return until it is closed.
-                    threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+                if not no_open:
+                    _open_browser(address, Path(folder))
                 await uvicorn.Server(config).serve([listener])
 
-    asyncio.run(serve())
+    try:
+        asyncio.run(serve())
+    except BackendError as error:
+        if read_only and getattr(error.__cause__, "sqlite_errorname", "") == "SQLITE_READONLY":
+            raise ConfigurationError(_NOT_TAKEN_IN) from None
+        raise
 
 
 @click.command()
@@ -75,16 +91,27 @@ def demo(database: str) -> None:
 
     async def fill() -> int:
         async with cast("MemoryService", open_service(database, needs="upkeep", create=True)) as service:
-            if await service._overview():
+            if await service.overview():
                 raise ConfigurationError(
                     "That database already has memories; name a new one, such as demo2.db"
                 )
             await fill_demo(service)
-            return sum(scope.memories for scope in await service._overview())
+            return sum(scope.memories for scope in await service.overview())
 
     output.say(f"Stored {output.counted(asyncio.run(fill()))}.")
     # A URI may hold a password.
     output.note(f"See them with: adk-memory ui {'DATABASE' if '://' in database else shlex.quote(database)}")
+
+
+def _open_browser(address: str, folder: Path) -> None:
+    """Other users can see a command line, so the browser is given a file in a private folder, which leads on."""
+    import threading
+    import webbrowser
+
+    page = folder / "inspector.html"
+    page.write_text(f'<!doctype html><meta http-equiv="refresh" content="0;url={address}">', "ascii")
+    # Opening a browser may not return until it is closed.
+    threading.Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()
 
 
 def _listen(port: int) -> socket.socket:

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query
 from fastapi.responses import StreamingResponse
@@ -13,24 +14,28 @@ from google.adk.memory.base_memory_service import BaseMemoryService
 from google.adk.memory.memory_entry import MemoryEntry
 from google.genai import types
 
+from ..adk.recall.explaining import RecallReport, explain_recall
 from ..ingest.drafts import checked_text
-from ..ingest.metadata import read_metadata
+from ..ingest.metadata import DERIVED_FROM, read_metadata
 from ..model.checks import check_positive
 from ..model.errors import BackendError, ConfigurationError, InvalidInputError, MemoryNotFoundError
-from ..model.filter import MemoryFilter
+from ..model.filter import MemoryFilter, parse_namespace
 from ..model.scope import check_name
 from ..search.profile import PROFILE_CHARS
+from ..search.tracing import SIGNALS
 from ..service.base import ExtendedMemoryService
 from ..service.capabilities import StoreCapability, is_extended, supports
 from . import schemas
 from .routing import Authorize, Authorized, Owner, owner_router
-from .schemas import MOST_PER_PAGE, MemoryConditions, MemoryHit, StoredMemory
+from .schemas import MOST_PER_PAGE, MemoryConditions, MemoryHit, MemoryPlacing, StoredMemory
 
 if TYPE_CHECKING:
     from ..service.core import MemoryService
 
 MAX_BODY_BYTES = 2**20  # A book as one memory, or 25,000 ids to forget.
 _EXPORT_CHUNK_BYTES = 2**20  # An export of up to this size never touches the disk.
+_LEFT_OUT_LISTED = 20
+_FILE_NAME_CHARS = 100
 _JSON_LINES = "application/x-ndjson"
 _NOT_STORED = "It was not stored: it has expired, or was destroyed or replaced before; use a new id"
 
@@ -52,7 +57,8 @@ def memory_router(
         authorize: Is called as `authorize(request, app_name, user_id, action)` before the body or any memory is
             read, and may be `async`. Anything but True is a 403; for another status, raise `HTTPException`.
             For a shared scope, `user_id` is a `SharedScope`. The actions are "list", "search", "profile",
-            "explain", "add", "correct", "delete", "preview_forget", "forget", "export" and "erase".
+            "explain", "explain_recall", "add", "correct", "mark", "delete", "preview_forget", "forget", "export"
+            and "erase".
         allow_records: Let "add" and "correct" write records. By default that is a 403, as a record says what
             the app did.
         max_body_bytes: A larger body is answered with 413.
@@ -121,6 +127,24 @@ def _add_reading(router: APIRouter, service: BaseMemoryService) -> None:
         found = await _able(service, "history", "explain a memory").explain(**owner, memory_id=memory_id)
         return schemas.MemoryExplanation.of(found)
 
+    @router.post("/recall", name="explain_recall")
+    async def recall(owner: Authorized, body: schemas.RecallQuestion) -> schemas.RecallExplanation:
+        """What preloading gives the model for a message, and why each memory that it leaves out is left out."""
+        report = await _recall_report(_able(service, "history", "explain recall"), owner, body)
+        passed = [each.id for each in report.ranking if each.reason][:_LEFT_OUT_LISTED]
+        return schemas.RecallExplanation(
+            block=report.block if isinstance(owner["user_id"], str) else None,
+            searched=report.searched,
+            scored=sum(each.rank is not None for each in report.ranking),
+            profile=list(map(MemoryPlacing.of, report.profile)),
+            profile_left_out=report.profile_left_out,
+            ranking=[
+                MemoryPlacing.of(each) for each in report.ranking if not each.reason or each.id in passed
+            ],
+            wanted=report.wanted and MemoryPlacing.of(report.wanted),
+            signals=dict(SIGNALS),
+        )
+
     @router.get("/export", response_class=StreamingResponse, responses={200: {"content": {_JSON_LINES: {}}}})
     async def export(owner: Authorized) -> StreamingResponse:
         """All of the user's memories and versions, as JSON Lines that `adk-memory import` reads."""
@@ -135,22 +159,26 @@ def _add_reading(router: APIRouter, service: BaseMemoryService) -> None:
                 file.seek(0)
                 yield from iter(partial(file.read, _EXPORT_CHUNK_BYTES), b"")
 
-        download = {"Content-Disposition": 'attachment; filename="memories.jsonl"'}
+        user_id = owner["user_id"]
+        name = f"{owner['app_name']}-{user_id if isinstance(user_id, str) else f'shared-{user_id.name}'}"
+        encoded = quote(name[:_FILE_NAME_CHARS], safe="", errors="replace")
+        download = {"Content-Disposition": f"attachment; filename*=UTF-8''{encoded}-memories.jsonl"}
         return StreamingResponse(chunks(), media_type=_JSON_LINES, headers=download)
 
 
 def _add_writing(router: APIRouter, service: BaseMemoryService, allow_records: bool) -> None:
-    @router.post("", status_code=201, responses={409: {"model": schemas.Problem, "description": _NOT_STORED}})
+    @router.post("", status_code=201)
     async def add(owner: Authorized, body: schemas.NewMemory) -> schemas.AddedMemory:
         """Stores one memory. A text that the write policy rejects is a 422 with its reason."""
         # Memory Bank's ids start with a letter.
         memory_id = f"m{uuid.uuid4().hex}" if body.id is None else check_name("id", body.id)
+        origin = {} if body.source_id is None else await _origin(service, owner, body.source_id)
         entry = MemoryEntry(
             id=memory_id,
             content=types.Content(parts=[types.Part(text=checked_text("text", body.text))]),
             author=body.author,
             timestamp=body.timestamp,
-            custom_metadata=body.custom_metadata,
+            custom_metadata=origin | body.custom_metadata,
         )
         if not allow_records:
             await _refuse_record(service, owner, body.id, body.custom_metadata)
@@ -175,6 +203,12 @@ def _add_writing(router: APIRouter, service: BaseMemoryService, allow_records: b
         if not allow_records:
             await _refuse_record(service, owner, memory_id, body.custom_metadata)
         return StoredMemory.of(await able.supersede(**owner, memory_id=memory_id, **dict(body)))
+
+    @router.put("/{memory_id}/mark")
+    async def mark(owner: Authorized, memory_id: MemoryId, body: schemas.ProfileMark) -> StoredMemory:
+        """Pins a memory in the profile, excludes it as not about this user, or undoes either. Its text stays."""
+        able = _able(service, "history", "mark a memory")
+        return StoredMemory.of(await able.mark_profile(**owner, memory_id=memory_id, mark=body.mark))
 
 
 def _add_forgetting(router: APIRouter, service: BaseMemoryService) -> None:
@@ -202,6 +236,40 @@ def _add_forgetting(router: APIRouter, service: BaseMemoryService) -> None:
             raise InvalidInputError('session_id or everything is needed; pass one id, or "everything": true')
         count = await _extended(service, "erase").erase(**owner, session_id=body.session_id)
         return schemas.DestroyedMemories(destroyed=count)
+
+
+async def _recall_report(
+    service: "MemoryService", owner: Owner, body: schemas.RecallQuestion
+) -> RecallReport:
+    """A shared scope has no profile and no block, so only its search is explained."""
+    user_id, filter = owner["user_id"], body.filter.as_filter()
+    if isinstance(user_id, str):
+        state = {
+            "memory_namespace": body.namespace and parse_namespace(body.namespace),
+            "memory_speaker": body.speaker,
+        }
+        given = body.model_dump(exclude={"namespace", "speaker", "filter"}, exclude_none=True)
+        return await explain_recall(
+            service, app_name=owner["app_name"], user_id=user_id, state=state, filter=filter, **given
+        )
+    found = await service.explain_search(
+        **owner, query=body.message, memory_id=body.memory_id, limit=body.max_results, filter=filter
+    )
+    wanted = next((each for each in found if each.id == body.memory_id), None)
+    ranking = [each for each in found if each.rank]
+    return RecallReport(
+        block="", searched=True, profile=[], profile_left_out=0, ranking=ranking, wanted=wanted
+    )
+
+
+async def _origin(service: BaseMemoryService, owner: Owner, source_id: str) -> dict[str, Any]:
+    """The metadata by which whatever ends a turn also ends what is kept of it."""
+    source = await _able(service, "history", "tie a memory to a turn").explain(**owner, memory_id=source_id)
+    if source_id not in source.source_ids:
+        raise InvalidInputError("source_id is not a turn's id; pass one, or leave it out")
+    theirs = source.memory.custom_metadata
+    kept = theirs.keys() & {"session_id", "namespace", "memory_speaker", "expire_time"}
+    return {DERIVED_FROM: source_id} | {name: theirs[name] for name in kept}
 
 
 async def _refuse_record(

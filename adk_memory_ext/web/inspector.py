@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 _STATIC = Path(__file__).with_name("static")
 _MAX_BODY_BYTES = 2**26  # The longest memory, or the most ids that one call deletes.
 _WARMED_SCOPES = 3  # More would delay the start by more than they save.
-_READING = frozenset({"list", "search", "profile", "explain", "export", "preview_forget"})
+_READING = frozenset({"list", "search", "profile", "explain", "explain_recall", "export", "preview_forget"})
 # With any port, as an SSH tunnel may change it.
 _LOOPBACK_HOST = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::[0-9]+)?", re.IGNORECASE)
 _HEADERS = {
@@ -77,8 +77,8 @@ def inspector_app(service: "MemoryService", *, token: str, database: str, read_o
         return {
             "database": database,
             "read_only": read_only,
-            "timezone": getattr(service._zone, "key", "UTC"),
-            "by_meaning": service._config.embedder is not None,
+            "timezone": getattr(service.now().tzinfo, "key", "UTC"),
+            "by_meaning": service.has_embedder,
         }
 
     return app
@@ -86,7 +86,7 @@ def inspector_app(service: "MemoryService", *, token: str, database: str, read_o
 
 async def warm_up(service: "MemoryService") -> None:
     """Loads the indexes of the largest scopes, each of which would hold up its first screen for up to a second."""
-    for scope in heapq.nlargest(_WARMED_SCOPES, await service._overview(), key=lambda each: each.memories):
+    for scope in heapq.nlargest(_WARMED_SCOPES, await service.overview(), key=lambda each: each.memories):
         user_id = SharedScope(scope.user_id) if scope.shared else scope.user_id
         await service.list_memories(app_name=scope.app_name, user_id=user_id, limit=1)
 

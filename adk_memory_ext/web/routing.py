@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect
 from starlette.routing import Match
 from starlette.types import Message, Scope
 
-from ..model.errors import InvalidInputError, MemoryNotFoundError, MemoryServiceError
+from ..model.errors import InvalidInputError, MemoryConflictError, MemoryNotFoundError, MemoryServiceError
 from ..model.scope import SharedScope, scope_of
 from ..runtime.process import awaited
 from .schemas import Problem
@@ -33,6 +33,7 @@ _ESCAPES = str.maketrans({"%": "%25", "/": "%2F", "\n": "%0A"})
 _PROBLEMS = {
     403: "`authorize` refused the request.",
     404: "The user has no such memory.",
+    409: "The memory has changed since it was read, or what was sent may not be stored again.",
     413: "The body is too large.",
     422: "A field is wrong. The message names it.",
     501: "This memory service cannot do that.",
@@ -118,6 +119,8 @@ def answering_errors(*, show_causes: bool) -> Iterator[None]:
         raise HTTPException(422, str(error)) from None
     except MemoryNotFoundError as error:
         raise HTTPException(404, str(error)) from None
+    except MemoryConflictError as error:
+        raise HTTPException(409, str(error)) from None
     except MemoryServiceError as error:
         logger.warning("A request for memories failed: %s", error)
         cause = str(error) if show_causes else "The memory backend failed; try again, or see the server's log"

@@ -10,8 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ..ingest.text import spoken_text
 from ..model.filter import MemoryFilter
-from ..model.memory import Kind, Source, Status
+from ..model.memory import Kind, Mark, Source, Status
 from ..model.results import Explanation, SearchHit
+from ..model.trace import REASONS, Placing, Reason
 
 MOST_PER_PAGE = 1_000
 
@@ -49,11 +50,26 @@ class MemorySearch(_Body):
     filter: MemoryConditions = Field(default_factory=MemoryConditions)
 
 
+class RecallQuestion(_Body):
+    """The last four are options of `PreloadMemoryTool`."""
+
+    message: str = Field("", description="With none, the block has only the profile.")
+    memory_id: str | None = Field(None, description="A memory to account for, however low it ranks.")
+    namespace: str | None = Field(None, description="The session's `memory_namespace`.")
+    speaker: str | None = Field(None, description="The session's `memory_speaker`.")
+    filter: MemoryConditions = Field(default_factory=MemoryConditions)
+    max_results: int | None = Field(None, ge=1, le=MOST_PER_PAGE)
+    max_chars: int | None = Field(None, ge=1, le=2**20)
+    profile_chars: int | None = Field(None, ge=0, le=2**20)
+    min_score: float | None = Field(None, ge=0, le=1)
+
+
 class NewMemory(_Body):
     text: str
     id: str | None = Field(None, description="Makes a retry safe. An id in use gets a new version.")
     author: str | None = None
     timestamp: str | None = None
+    source_id: str | None = Field(None, description="A turn that it comes from, and is destroyed with.")
     custom_metadata: dict[str, Any] = Field({}, examples=[{"kind": "preference", "ttl": "30d"}])
 
 
@@ -61,6 +77,12 @@ class MemoryCorrection(_Body):
     text: str
     reason: str | None = None
     custom_metadata: dict[str, Any] | None = None
+    correction: bool = Field(True, description="Keep its date and sources. With false, it is news as of now.")
+    if_version: int | None = Field(None, description="Answer 409 unless this is its latest version's number.")
+
+
+class ProfileMark(_Body):
+    mark: Mark | None = Field(description="Null undoes either mark.")
 
 
 class MemoryTopic(_Body):
@@ -124,6 +146,38 @@ class MemoryHit(BaseModel):
 
 class MemoryHits(BaseModel):
     hits: list[MemoryHit]
+
+
+class MemoryPlacing(BaseModel):
+    id: str
+    memory: StoredMemory | None = Field(description="All of it, or null if it has expired.")
+    rank: int | None
+    score: float | None
+    signals: dict[str, float]
+    reason: Reason | None = Field(description="Why it was left out, if it was.")
+    because: str | None = Field(description="The reason, as a sentence.")
+    given: str | None = Field(description='What of its text the model is given. "…" stands for a gap.')
+    in_profile: bool
+    outdated: bool
+
+    @classmethod
+    def of(cls, placing: Placing) -> Self:
+        memory, because = (
+            placing.memory and StoredMemory.of(placing.memory),
+            placing.reason and REASONS[placing.reason],
+        )
+        return cls.model_validate(vars(placing) | {"memory": memory, "because": because})
+
+
+class RecallExplanation(BaseModel):
+    block: str | None = Field(description="The very text that the model is given. A shared scope has none.")
+    searched: bool
+    scored: int = Field(description="How many memories have a rank. Any other match is below them all.")
+    profile: list[MemoryPlacing] = Field(description="Its lines, and then those that it had no room for.")
+    profile_left_out: int
+    ranking: list[MemoryPlacing] = Field(description="What was given, and the best of the rest, by score.")
+    wanted: MemoryPlacing | None
+    signals: dict[str, str] = Field(description="A line on each signal.")
 
 
 class MemoryVersion(BaseModel):

@@ -3,23 +3,26 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Mapping
+from datetime import UTC
+from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.encoders import jsonable_encoder
 from pydantic import BaseModel, Field
 
+from ..language import fold
 from ..model.filter import MemoryFilter
 from ..model.limits import QUERY_CHARS
+from ..model.memory import PROFILE_MARK
 from ..model.times import parse_moment, to_iso
 from ..records.fields import scalars
 from ..records.query import RecordQuery, groupings_of
 from ..records.reading import record_types, run_query
 from ..records.results import RecordGroup, RecordResult, Totals
 from ..service.upkeep import ScopeOverview
-from .asking import ask
 from .routing import AsciiJSONResponse, Authorized, Owner, answering_errors
-from .schemas import MemoryConditions
+from .schemas import MemoryConditions, StoredMemory
 from .timeline import Json, Timeline
 
 if TYPE_CHECKING:
@@ -34,10 +37,6 @@ _ORDERS: dict[str, Callable[[ScopeOverview], Any]] = {
     "memories": lambda scope: -scope.memories,
     "name": lambda scope: (scope.user_id.casefold(), scope.app_name),
 }
-
-
-class Question(BaseModel):
-    message: str
 
 
 class RecordsWanted(BaseModel):
@@ -60,22 +59,25 @@ def overview_router(service: "MemoryService") -> APIRouter:
         order: Literal["recent", "memories", "name"] = "recent",
         offset: Offset = 0,
     ) -> Response:
+        text, session_id = text.strip(), None
+        words = fold(text).split()
         with answering_errors(show_causes=True):
-            scopes = await service._overview()
-        words = text.casefold().split()
-        found = [
-            each
-            for each in scopes
-            if app in (None, each.app_name)
-            and all(word in f"{each.app_name} {each.user_id}".casefold() for word in words)
-        ]
-        page = sorted(found, key=_ORDERS[order])[offset : offset + _ROWS_PER_PAGE]
+            scopes = await service.overview()
+            found = [
+                each for each in scopes if all(w in fold(f"{each.app_name} {each.user_id}") for w in words)
+            ]
+            if words and not found:
+                found, session_id = await service.overview(session_id=text), text
+        found = sorted((each for each in found if app in (None, each.app_name)), key=_ORDERS[order])
+        found.sort(key=lambda each: (each.user_id != text, fold(each.user_id).split() != words))
+        page = found[offset : offset + _ROWS_PER_PAGE]
         shared = sum(each.shared for each in scopes)
         return _json(
             apps=sorted(Counter(each.app_name for each in scopes).items()),
             users=len(scopes) - shared,
             shared=shared,
             memories=sum(each.memories for each in scopes),
+            session_id=session_id,
             total=len(found),
             per_page=_ROWS_PER_PAGE,
             scopes=[each._asdict() for each in page],
@@ -86,12 +88,15 @@ def overview_router(service: "MemoryService") -> APIRouter:
 
 def with_screens(router: APIRouter, service: "MemoryService") -> APIRouter:
     """Adds the routes of one owner's screens. None of them changes anything."""
+    zone = service.now().tzinfo or UTC
 
     async def read(
         owner: Owner, filter: MemoryFilter | None, words: str, what: Callable[[Timeline], Json]
     ) -> Response:
-        scope = await service._enter(**owner)
-        return _json(**await service._database.read(scope.key, what, Timeline(service, scope, filter, words)))
+        now = service.now()
+        return _json(
+            **await service.browse(**owner, read=lambda each: what(Timeline(each, now, filter, words)))
+        )
 
     @router.get("/timeline")
     async def timeline(
@@ -100,17 +105,16 @@ def with_screens(router: APIRouter, service: "MemoryService") -> APIRouter:
         words: Annotated[str, Query(max_length=QUERY_CHARS)] = "",
         group: Annotated[int | None, Query(ge=-(2**63), lt=2**63)] = None,
         offset: Offset = 0,
+        limit: Offset = 100,
     ) -> Response:
         # The page's days are in the service's zone, and its last day counts whole.
         for name in ("since", "until"):
             if day := getattr(conditions, name):
-                setattr(
-                    conditions, name, to_iso(parse_moment(name, day, service._zone, day_end=name == "until"))
-                )
+                setattr(conditions, name, to_iso(parse_moment(name, day, zone, day_end=name == "until")))
         filter = conditions.as_filter()
         if group is None:
             return await read(owner, filter, words, lambda each: each.page(offset))
-        return await read(owner, filter, words, lambda each: each.more(group, offset))
+        return await read(owner, filter, words, lambda each: each.more(group, offset, limit))
 
     @router.get("/neighbours")
     async def neighbours(owner: Authorized, memory_id: str, session_id: str, timestamp: str) -> Response:
@@ -119,9 +123,12 @@ def with_screens(router: APIRouter, service: "MemoryService") -> APIRouter:
             owner, MemoryFilter(session_id=session_id), "", lambda each: each.around(memory_id, time)
         )
 
-    @router.post("/ask", name="ask")
-    async def ask_(owner: Authorized, body: Question) -> Response:
-        return _json(**await ask(service, owner, body.message))
+    @router.get("/excluded")
+    async def excluded(owner: Authorized) -> Response:
+        entries = await service.list_memories(
+            **owner, filter=MemoryFilter(metadata={PROFILE_MARK: "excluded"})
+        )
+        return _json(memories=list(map(StoredMemory.of, entries)))
 
     @router.get("/record-types")
     async def types(owner: Authorized) -> Response:
@@ -131,7 +138,10 @@ def with_screens(router: APIRouter, service: "MemoryService") -> APIRouter:
                 {
                     "name": name,
                     "count": count,
-                    "fields": [{"name": each.name, "kind": each.kind} for each in scalars(fields)],
+                    "fields": [
+                        {"name": each.name, "kind": each.kind, "choices": each.choices}
+                        for each in scalars(fields)
+                    ],
                     "groupings": groupings_of(fields),
                 }
                 for name, (count, fields) in found.items()
@@ -141,7 +151,7 @@ def with_screens(router: APIRouter, service: "MemoryService") -> APIRouter:
     @router.post("/records")
     async def records(owner: Authorized, body: RecordsWanted) -> Response:
         _, fields = (await record_types(service, **owner)).get(body.type, (0, ()))
-        query = RecordQuery(**body.model_dump(), fields=fields, limit=_ROWS_PER_PAGE, zone=service._zone)
+        query = RecordQuery(**body.model_dump(), fields=fields, limit=_ROWS_PER_PAGE, zone=zone)
         result = await run_query(service, **owner, query=query)
         groups = result.groups[body.offset : body.offset + _ROWS_PER_PAGE]
         return _json(
@@ -179,6 +189,8 @@ def _exact(totals: Mapping[str, Totals]) -> Json:
 
 
 def _cell(value: object) -> str | None:
+    if isinstance(value, float):
+        return f"{Decimal(repr(value)):f}"
     return value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
 
 

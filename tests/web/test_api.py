@@ -27,9 +27,11 @@ CALLS = {
     "search": ("POST", "/search", {"query": "bees"}),
     "profile": ("GET", "/profile", None),
     "explain": ("GET", "/m1/explain", None),
+    "explain_recall": ("POST", "/recall", {"message": "bees"}),
     "export": ("GET", "/export", None),
     "add": ("POST", "", {"text": "I keep goats"}),
     "correct": ("PATCH", "/m1", {"text": "I keep wasps"}),
+    "mark": ("PUT", "/m1/mark", {"mark": "pinned"}),
     "preview_forget": ("POST", "/forget/preview", {"topic": "bees"}),
     "delete": ("DELETE", "/m1", None),
     "forget": ("POST", "/forget", {"memory_ids": ["m1"]}),
@@ -329,6 +331,29 @@ async def test_what_is_not_stored_is_not_reported_as_added(make_service):
     assert refused.status_code == 409 and "new id" in refused.json()["detail"]
     late = {"text": "I keep hens", "custom_metadata": {"expire_time": "2001-01-01"}}
     assert (await api.post(ANN, json=late)).status_code == 409
+
+
+async def test_a_correction_keeps_its_date_unless_it_is_news_and_a_stale_one_is_a_conflict(service, api):
+    await User(service).add("Lives in Olso", "m1", "2025-01-05T10:00:00Z")
+    mended = await api.patch(f"{ANN}/m1", json={"text": "Lives in Oslo", "if_version": 1})
+    assert mended.json()["timestamp"].startswith("2025-01-05")
+    assert (await api.patch(f"{ANN}/m1", json={"text": "Lives in Olso!", "if_version": 1})).status_code == 409
+    moved = await api.patch(f"{ANN}/m1", json={"text": "Lives in Lima", "correction": False})
+    assert moved.json()["timestamp"] > mended.json()["timestamp"]
+
+
+async def test_what_is_kept_of_a_turn_goes_with_it_and_marks_show_in_the_recall(service, api):
+    await User(service).save(turn("Aisle, please?", id="t"), turn("I'm allergic to peanuts.", id="a"))
+    kept = {"text": "Wants an aisle seat", "source_id": "t", "custom_metadata": {"kind": "preference"}}
+    name = (await api.post(ANN, json=kept)).json()["id"]
+    assert (await api.post(ANN, json=kept | {"source_id": name})).status_code == 422
+    assert (await api.put(f"{ANN}/a/mark", json={})).status_code == 422
+    await api.put(f"{ANN}/a/mark", json={"mark": "excluded"})
+    found = (await api.post(f"{ANN}/recall", json={"message": "magnets", "memory_id": "a"})).json()
+    assert [each["given"] for each in found["profile"]] == ["Wants an aisle seat"]
+    assert (found["wanted"]["reason"], "no word" in found["wanted"]["because"]) == ("no_match", True)
+    await api.delete(f"{ANN}/t")
+    assert texts(await api.get(ANN)) == ["I'm allergic to peanuts."]
 
 
 TRADE = {"type": "trade", "value": '{"shares": 900}'}

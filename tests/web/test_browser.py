@@ -1,10 +1,13 @@
 """Every screen, in a real Chromium. A script error or a breach of the content security policy fails any test."""
 
 import asyncio
+import io
 import json
 import re
 import socket
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -12,8 +15,12 @@ import pytest
 import pytest_asyncio
 import uvicorn
 from playwright.async_api import async_playwright, expect
+from pydantic import BaseModel
 
-from adk_memory_ext import BackendError, InMemoryMemoryService, SharedScope
+from adk_memory_ext import BackendError, InMemoryMemoryService, MemoryService, SharedScope
+from adk_memory_ext.backends import PostgresStore
+from adk_memory_ext.records.schema import dump_schema, fields_of_model
+from adk_memory_ext.testing import HashEmbedder
 from adk_memory_ext.testing.actors import User, turn
 from adk_memory_ext.web.demo import fill_demo
 from adk_memory_ext.web.inspector import inspector_app
@@ -35,13 +42,26 @@ async def browser():
 
 
 @pytest.fixture
-def service():
-    return InMemoryMemoryService()
+def service(request):
+    """On PostgreSQL it has an embedder too."""
+    if getattr(request, "param", "memory") == "memory":
+        yield InMemoryMemoryService()
+        return
+    with closing(PostgresStore(request.getfixturevalue("postgres_dsn"))) as store:
+        yield MemoryService(store, embedder=HashEmbedder())
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def demo():
+    """As an export, which is quicker to read than the demo is to make."""
+    await fill_demo(service := InMemoryMemoryService())
+    await service.export_memories(file := io.BytesIO())
+    return file.getvalue()
 
 
 @pytest_asyncio.fixture(loop_scope="module")
-async def maya(service):
-    await fill_demo(service)
+async def maya(service, demo):
+    await service.import_memories(io.BytesIO(demo))
     return User(service, "maya", "concierge")
 
 
@@ -97,7 +117,7 @@ async def test_the_overview_is_searched_by_keyboard_and_survives_a_reload(maya, 
     await page.reload()
     await expect(page.locator("tbody tr")).to_have_text([re.compile(f"maya.*{len(await maya.listed())}")])
     await link(page, "maya").press("Enter")
-    await expect(page.locator(".profile")).to_contain_text("peanut allergy")
+    await expect(page.locator(".given")).to_contain_text("peanut allergy")
     await page.go_back()
     await page.get_by_role("searchbox").fill("nobody")
     await expect(page.get_by_text("Nobody matches")).to_be_visible()
@@ -125,33 +145,171 @@ async def test_the_timeline_is_paged_filtered_and_narrowed_by_the_chart(maya, vi
     await expect(page.locator(".line").last).to_contain_text("Oakwood Vets")
 
 
-async def test_ask_shows_the_block_its_size_and_signals(maya, visit):
+@pytest.mark.parametrize("service", ["memory", "postgres"], indirect=True)
+async def test_ask_shows_the_block_and_says_why_a_memory_is_not_in_it(maya, visit):
     page = await visit("ask", maya)
     await page.get_by_label("Message").fill("Which vet did you find?")
-    async with page.expect_response(re.compile("screens/ask")) as answer:
+    async with page.expect_response(re.compile("memories/recall")) as answer:
         await page.keyboard.press("Enter")
     block = (await (await answer.value).json())["block"]
     await page.reload()
     assert await page.locator("pre").text_content() == block
     await expect(page.locator(".size")).to_contain_text(f"{len(block):,} characters")
-    await expect(page.locator(".hits > li").first).to_contain_text(re.compile("vet", re.I))
+    await expect(page.locator(".ranking > li").first).to_contain_text(
+        re.compile("#1.*vet.*query's words", re.I)
+    )
     assert (await page.locator(".track i").first.bounding_box())["width"] > 10
+    await expect(page.get_by_text("No room in the profile")).to_be_visible()
+
+    await page.get_by_label("Find it by its words").fill("Fry garl")
+    await link(page, "Fry garlic").click()
+    await expect(page.locator(".wanted")).to_contain_text("left out")
+    await page.get_by_text("Ask as your agent is set up").click()
+    await page.get_by_label("Kind").select_option("preference")
+    await expect(page.locator(".wanted .because")).to_have_text("The filter keeps it out.")
+    await page.locator(".wanted a").click()
+    await page.get_by_label("Message").fill("garlic and cumin")
+    await page.keyboard.press("Enter")
+    await expect(page.locator(".wanted")).to_contain_text(re.compile("#1.*in the block"))
 
 
-async def test_a_memory_is_corrected_kept_and_deleted(maya, visit):
-    page = await visit("memory", maya, id=await maya.id_of("Aisle, always."))
+@pytest.mark.parametrize("service", ["postgres"], indirect=True)
+async def test_the_profile_is_put_right_and_follows_other_writers(service, visit):
+    ann, allergy = User(service), "I'm allergic to penicillin."
+    long = f"I live in Ghent. {'What is a good name for a boat, and why? ' * 9}"
+    await ann.save(allergy, long, "Aisle, please?")
+    page = await visit("user", ann)
+    given = page.locator(".given .text")
+    await expect(page.locator(".given del")).to_contain_text("What is a good name")
+    await button(page.locator(".given li", has_text=allergy), "Not about this user").click()
+    await expect(given).to_have_count(1)
+    await page.get_by_text("Not about this user (1)").click()
+    await button(page, "Put back").click()
+    await expect(given).to_have_count(2)
+
+    await button(page, "Add a memory").click()
+    await page.get_by_label("Text").fill("Has a boat")
+    await page.get_by_role("checkbox", name="Pin in the profile").check()
+    await button(page, "Add").click()
+    await expect(page.locator(".given li").last).to_contain_text(re.compile("Has a boat.*pinned"))
+    await link(page, "Aisle, please?").click()
+    await button(page, "Keep as a preference").click()
+    await page.get_by_label("Preference, worded").fill("Wants an aisle seat")
+    await button(page, "Keep").click()
+    await expect(page.locator("dialog")).to_have_count(0)
+    await expect(page.locator(".subject .text")).to_have_text("Aisle, please?")
+    await link(page, "Timeline").click()
+    await expect(given.last).to_have_text("Wants an aisle seat")
+
+    await ann.add("Keeps bees")
+    await button(page, "Refresh").click()
+    await expect(given.last).to_have_text("Keeps bees")
+    await ann.add("Keeps hens")
+    await page.get_by_role("searchbox").fill("hen")
+    await expect(page.locator(".line mark")).to_have_text("hen")
+    await expect(given.last).to_have_text("Keeps hens")
+
+
+async def test_a_long_session_keeps_its_place_and_shows_dates(service, visit):
+    ann = User(service)
+    await ann.save(*(turn(f"Step {n}?", id=f"t{n}", timestamp=1.75e9 + n * 30_000) for n in range(200)))
+    page = await visit("memory", ann, id="t150")
+    await expect(page.locator(".line time").first).to_contain_text("Aug 2025")
+    await link(page, "Whole session").click()
+    await expect(link(page, "Step 150?")).to_be_in_viewport()
+    await button(page, "Show more (30)").click()
+    await link(page, "Step 199?").click()
+    await expect(page.locator(".subject")).to_contain_text("Step 199?")
+    for move in (page.go_back, page.reload):
+        await move()
+        await expect(link(page, "Step 199?")).to_be_in_viewport()
+    await page.get_by_label("From").fill("2025-09-01")
+    await page.get_by_label("To", exact=True).fill("2025-08-01")
+    await expect(page.get_by_text("From is after To")).to_be_visible()
+    await page.goto(page.url.partition("#")[0] + "#/user?app=app&user=an")
+    await expect(page.get_by_text("No such user")).to_be_visible()
+
+
+async def test_a_delete_that_waits_says_so_and_offers_no_cancel(service, visit, monkeypatch):
+    gate, delete = asyncio.Event(), service.delete_memory
+
+    async def slowly(**arguments):
+        await gate.wait()
+        await delete(**arguments)
+
+    monkeypatch.setattr(service, "delete_memory", slowly)
+    await User(service).add("Keeps bees", id="m1")
+    page = await visit("memory", User(service), id="m1")
+    await button(page, "Delete").click()
+    await page.locator("dialog .destroy").click()
+    try:
+        await page.keyboard.press("Escape")
+        await expect(page.get_by_text("cannot be cancelled")).to_be_visible()
+        await expect(button(page, "Cancel")).to_be_disabled()
+    finally:
+        gate.set()
+    await expect(page.locator("#toast")).to_have_text("Deleted.")
+
+
+class Shop(BaseModel):
+    town: str
+
+
+class Bottle(BaseModel):
+    year: int
+    sulphur: float
+    price: Decimal
+    batch: str
+    bought: date
+    shop: Shop
+    notes: list[str] = []
+
+
+async def test_records_follow_their_schema(service, visit):
+    for sulphur, price, batch, bought in [
+        (0.004, "12.50", "1.1", "2025-05-03"),
+        (2e-5, "120", "1.10", "2025-06-01"),
+    ]:
+        bottle = Bottle(
+            year=2026,
+            sulphur=sulphur,
+            price=price,
+            batch=batch,
+            bought=bought,
+            shop={"town": "Ghent"},
+            notes=["dry"],
+        )
+        schema = dump_schema(fields_of_model(Bottle))
+        await User(service).add(
+            f"Batch {batch}", type="bottle", value=bottle.model_dump_json(), value_schema=schema
+        )
+    page = await visit("records", User(service))
+    await expect(page.locator("tbody tr").first).to_contain_text('20260.000021201.102025-06-01Ghent["dry"]')
+    await expect(page.locator("tfoot tr").first).to_have_text("Sum0.00402132.50")
+    await expect(page.locator("tfoot tr").nth(1)).to_have_text("Mean0.0020166.25")
+    await page.get_by_label("Group by").select_option("batch")
+    await expect(page.locator("tbody td:first-child")).to_have_text(["1.1", "1.10"])
+    await page.get_by_label("bought").first.fill("2025-05")
+    await expect(page.locator("tbody td:first-child")).to_have_text(["1.1"])
+
+
+async def test_a_memory_is_corrected_without_overwriting_a_newer_value_and_deleted(maya, visit):
+    name = await maya.id_of("Aisle, always.")
+    page = await visit("memory", maya, id=name)
     await expect(page.locator(".line").first).to_contain_text("interview in Lisbon")
     await button(page, "Correct").click()
     await page.get_by_label("Text").fill(" ")
     await button(page, "Save").click()
     await expect(page.locator("dialog")).to_contain_text("text has no text")
+    await maya.supersede(memory_id=name, text="Middle, always.")
     await page.get_by_label("Text").fill("Window, always.")
     await button(page, "Save").click()
-    await expect(page.locator(".versions .text")).to_have_text(["Window, always.", "Aisle, always."])
-    await button(page, "Keep as a preference").click()
-    await button(page, "Keep").click()
-    await expect(page.locator(".subject .tag")).to_have_text("preference")
-    assert "Window, always." in await maya.listed(kind="preference")
+    await expect(page.locator("dialog .problem")).to_contain_text(re.compile("has changed.*Middle, always."))
+    assert "Middle, always." in await maya.listed()
+    await button(page, "Save").click()
+    await expect(page.locator(".versions .text")).to_have_text(
+        ["Window, always.", "Middle, always.", "Aisle, always."]
+    )
 
     await button(page, "Delete").click()
     await page.keyboard.press("Enter")  # The focus starts on Cancel.
@@ -172,7 +330,7 @@ async def test_a_memory_is_corrected_kept_and_deleted(maya, visit):
 
 async def test_records_are_filtered_totalled_grouped_and_corrected(maya, visit):
     page = await visit("records", maya)
-    await expect(page.locator("tfoot tr").first).to_have_text(re.compile(r"Sum\s*5\s*1,110\.5"))
+    await expect(page.locator("tfoot tr").first).to_have_text(re.compile(r"Sum\s*5\s*1110\.5"))
     await page.get_by_label("what").first.fill("HOTEL")
     await expect(page.locator("tfoot tr").first).to_contain_text("434")
     await page.get_by_label("cost min").fill("200")
@@ -182,7 +340,13 @@ async def test_records_are_filtered_totalled_grouped_and_corrected(maya, visit):
     await page.locator("tbody a").click()
     await button(page, "Correct").click()
     value = page.get_by_label("Value, as JSON")
-    await value.fill((await value.input_value()).replace("238", "300"))
+    stored = await value.input_value()
+    await page.get_by_label("Text").fill("Three nights")
+    for wrong, refusal in [(stored, "must agree"), (stored.replace("238.0", '"512,50"'), "cost")]:
+        await value.fill(wrong)
+        await button(page, "Save").click()
+        await expect(page.locator("dialog .problem")).to_contain_text(refusal)
+    await value.fill(stored.replace("238", "300"))
     await button(page, "Save").click()
     await expect(page.locator(".versions li")).to_have_count(2)
     await link(page, "Records").click()
@@ -198,7 +362,12 @@ async def test_forgetting_spares_what_is_unticked_and_erasing_asks_first(maya, v
     await page.get_by_label("Topic").fill("my knee")
     await page.keyboard.press("Enter")
     await page.get_by_label(spared).uncheck()
+    await link(page, "Records").click()
+    await link(page, "Forget").click()
+    await expect(page.get_by_label(spared)).not_to_be_checked()
+    await page.get_by_label("Topic").fill("Biscuit")
     await button(page, "Forget").click()
+    await expect(page.locator("dialog h2")).to_contain_text("about “my knee”")
     await page.locator("dialog .destroy").click()
     await expect(page.locator("#toast")).to_contain_text("Forgot")
     assert [text for text in await maya.listed() if "knee" in text] == [spared]
@@ -207,9 +376,15 @@ async def test_forgetting_spares_what_is_unticked_and_erasing_asks_first(maya, v
     async with page.expect_download() as download:
         await button(page, "Download").click()
     assert "Biscuit" in Path(await (await download.value).path()).read_text("utf-8")
+    assert (await download.value).suggested_filename == "concierge-maya-memories.jsonl"
 
+    await page.get_by_label("Session").fill("mistyped")
+    await button(page, "Erase session").click()
+    await page.locator("dialog .destroy").click()
+    await expect(page.locator("dialog")).to_contain_text(re.compile("stays out.*No such session"))
+    await button(page, "Cancel").click()
     await page.get_by_label("Session").fill(
-        await page.locator("datalist option").first.get_attribute("value")
+        await page.locator("datalist option").first.get_attribute("value") + " "
     )
     await button(page, "Erase session").click()
     await page.locator("dialog .destroy").click()
@@ -240,7 +415,7 @@ async def test_stored_markup_and_odd_ids_stay_text_on_every_screen_of_a_narrow_w
 
     await check("tbody")
     await link(page, "..").click()
-    await check(".profile")
+    await check(".given")
     await page.locator(".line:has(.user)").click()
     await check(".subject")
     await expect(page.locator(".details")).to_contain_text("../x?#")
@@ -262,7 +437,7 @@ async def test_a_shared_scope_is_read_and_read_only_switches_off_every_change(se
     page = await visit(read_only=True)
     await link(page, "rules").click()
     await page.locator(".line").click()
-    for name in ("Correct", "Keep as a preference", "Delete"):
+    for name in ("Correct", "Delete"):
         await expect(button(page, name)).to_be_disabled()
     await link(page, "Ask").click()
     await page.get_by_label("Message").fill("returns")
@@ -283,7 +458,7 @@ async def test_loading_failed_and_empty_states_and_the_theme(service, visit, mon
         raise BackendError("The disk is full")
 
     with monkeypatch.context() as patch:
-        patch.setattr(service, "_overview", down)
+        patch.setattr(service, "overview", down)
         page = await visit()
         try:
             await expect(page.get_by_label("Loading")).to_be_visible()

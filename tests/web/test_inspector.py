@@ -1,13 +1,18 @@
 """The inspector's server and its two commands. Its pages are tested in test_browser.py."""
 
 import asyncio
+import queue
 import re
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import httpx
 import numpy as np
@@ -32,7 +37,7 @@ from adk_memory_ext.testing import ScriptedModel
 from adk_memory_ext.testing.actors import User, content, turn
 from adk_memory_ext.web import inspector
 from adk_memory_ext.web.demo import fill_demo
-from adk_memory_ext.web.timeline import activity
+from adk_memory_ext.web.timeline import activity, pieces_of
 from tests.cli.conftest import run  # noqa: F401
 from tests.web.clients import ANN, client_of, texts
 
@@ -96,6 +101,10 @@ async def test_the_overview_is_searched_sorted_and_paged(make_service):
     found = (await client.get("/overview")).json()
     assert (found["users"], found["shared"], found["memories"], len(found["scopes"])) == (52, 1, 54, 50)
     assert await names(order="name", app="app", offset=50) == ["user 50", "user 51"]
+    await User(service, "user 1").add("I keep hens")
+    await User(service, "zoë").save("I keep goats", session="chat-7")
+    assert (await names(text="User 1", order="name"))[0] == "user 1"
+    assert await names(text="zoe") == await names(text=" chat-7 ") == ["zoë"]
     assert await names(text="SHOP rul") == (await names(order="memories"))[:1] == ["Rules"]
 
 
@@ -116,7 +125,8 @@ async def test_the_timeline_groups_filters_and_leaves_out_what_is_gone(make_serv
         return [(each["session_id"], each["count"]) for each in (await page(**params))["sessions"]]
 
     assert await sessions() == [("new", 1), (None, 1), ("old", 5)]
-    assert await sessions(words="goat") == [("new", 1), (None, 1)]
+    assert await sessions(words="GÖA") == [("new", 1), (None, 1)]
+    assert await sessions(words="old ") == [("old", 5)]
     assert (
         await sessions(since="2025-05-02", until="2025-05-02")
         == await sessions(kind="semantic")
@@ -131,6 +141,12 @@ async def test_the_timeline_groups_filters_and_leaves_out_what_is_gone(make_serv
     place = {"memory_id": shown[1]["id"], "session_id": "old", "timestamp": shown[1]["timestamp"]}
     around = (await client.get(f"{SCREENS}/neighbours", params=place)).json()
     assert (around["before"], around["after"]) == (shown[:1], shown[2:])
+
+
+def test_an_excerpt_has_each_match_however_far_down_and_however_it_is_spelt():
+    pieces = pieces_of(f"Straße ﬁ {'so ' * 400}Zoë's {'on ' * 400}passport {'x' * 900}", ["passp", "zoe"])
+    assert pieces[1::2] == ["Zoë", "passp"]
+    assert len("".join(pieces)) < 700
 
 
 @given(st.lists(st.floats(EARLIEST, LATEST) | st.floats(MAY, MAY + 900 * DAY), min_size=1, max_size=5))
@@ -159,10 +175,12 @@ async def test_ask_shows_the_very_block_that_a_runner_sends(clock):
         session = await sessions.create_session(app_name=app, user_id=user)
         async for _ in runner.run_async(user_id=user, session_id=session.id, new_message=content(message)):
             pass
-        found = (await client.post(f"/apps/{app}/users/{user}/screens/ask", json={"message": message})).json()
+        found = (
+            await client.post(f"/apps/{app}/users/{user}/memories/recall", json={"message": message})
+        ).json()
         sent = [part.text for each in model.requests[0].contents for part in each.parts]
-        assert ([found["block"], message], found["chars"]) == (sent, len(sent[0]))
-        assert any(hit["place"] and hit["signals"] for hit in found["hits"]) == (message != "thanks!")
+        assert [found["block"], message] == sent
+        assert any(hit["given"] and hit["signals"] for hit in found["ranking"]) == (message != "thanks!")
     assert await service.stats() == before
 
 
@@ -181,13 +199,12 @@ async def test_read_only_shows_every_screen_and_writes_nothing(engine, request, 
             f"{ANN}/export",
         ):
             (await client.get(path)).raise_for_status()
-        assert (
-            "I keep bees" in (await client.post(f"{SCREENS}/ask", json={"message": "bees"})).json()["block"]
-        )
+        assert "I keep bees" in (await client.post(f"{ANN}/recall", json={"message": "bees"})).json()["block"]
         assert texts(await client.post(f"{ANN}/forget/preview", json={"topic": "bees"})) == ["I keep bees"]
         for method, path in [
             ("POST", ""),
             ("PATCH", "/m1"),
+            ("PUT", "/m1/mark"),
             ("DELETE", "/m1"),
             ("POST", "/forget"),
             ("POST", "/erase"),
@@ -214,12 +231,35 @@ def test_demo_fills_only_a_new_database(run):  # noqa: F811
 
 
 def test_ui_names_a_missing_database_and_a_port_in_use(run):  # noqa: F811
-    assert "There is no database" in run("ui", "memory.db", "--no-open", status=1).err
+    assert "adk-memory demo" in run("ui", "memory.db", "--no-open", status=1).err
     run("add", "memory.db", "I keep bees", "--app", "app", "--user", "ann", "--create")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert (
             "--port 0" in run("ui", "memory.db", "--no-open", "--port", taken.getsockname()[1], status=1).err
         )
+
+
+def test_ui_says_why_adks_own_file_cannot_be_opened_read_only(run):  # noqa: F811
+    with closing(sqlite3.connect("adk.db")) as file:
+        file.execute("CREATE TABLE memory_events (id, search_text)")
+    assert "without --read-only" in run("ui", "adk.db", "--read-only", "--no-open", status=1).err
+
+
+def test_the_browser_is_given_a_private_file_and_no_token(run, monkeypatch):  # noqa: F811
+    opened = queue.Queue()
+
+    async def serve(*_):
+        argument = opened.get(timeout=60)
+        page = Path(url2pathname(urlsplit(argument).path))
+        opened.put((argument, page.read_text(), page.parent.stat().st_mode & 0o077))
+
+    monkeypatch.setattr("webbrowser.open", opened.put)
+    monkeypatch.setattr("uvicorn.Server.serve", serve)
+    run("add", "memory.db", "I keep bees", "--app", "app", "--user", "ann", "--create")
+    address = run("ui", "memory.db", "--port", "0").out.strip()
+    argument, page, others_may = opened.get_nowait()
+    assert address.partition("token=")[2] not in argument
+    assert (f'url={address}"' in page, others_may) == (True, 0)
 
 
 def test_ui_serves_at_the_address_that_it_prints_until_it_is_stopped(tmp_path):

@@ -18,7 +18,18 @@ export function setParams(changes, { push = false } = {}) {
 }
 
 /** Draws the screen at an address, which takes the place of the present one in the history. */
-export function replaceWith(address = location.hash) {
+export function replaceWith(address) {
   history.replaceState(null, "", address);
+  dispatchEvent(new Event("hashchange"));
+}
+
+/** Notes something with this step of the history, so that Back and a reload find it. */
+export function remember(values) {
+  history.replaceState({ ...history.state, ...values }, "");
+}
+
+/** Reads the screen anew, and stays at the same place in it. */
+export function refresh() {
+  remember({ scroll: scrollY });
   dispatchEvent(new Event("hashchange"));
 }

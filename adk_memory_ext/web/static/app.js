@@ -1,9 +1,9 @@
 // Draws the screen that the address names, inside the frame that a user's screens share.
 
-import { current, href } from "./address.js";
+import { current, href, refresh, remember } from "./address.js";
 import { apiOf, get, settings } from "./api.js";
 import { fill, h, icon } from "./dom.js";
-import { failure, notice, tag } from "./parts.js";
+import { failure, notice, settled, tag } from "./parts.js";
 import { ask } from "./screens/ask.js";
 import { forget } from "./screens/forget.js";
 import { memory } from "./screens/memory.js";
@@ -13,6 +13,7 @@ import { user } from "./screens/user.js";
 
 const SCREENS = new Map(Object.entries({ user, ask, records, forget, memory }));
 const TABS = { user: "Timeline", ask: "Ask", records: "Records", forget: "Forget" };
+const SCROLL_PAUSE_MS = 150;
 const main = document.getElementById("main");
 
 function frame(screen, owner) {
@@ -39,7 +40,11 @@ function frame(screen, owner) {
   );
 }
 
-function draw() {
+let drawn = 0;
+
+async function draw() {
+  const [mine, scroll] = [++drawn, history.state?.scroll];
+  main.dataset.drawing = true;
   const { screen, params } = current();
   const owner = { app: params.app, user: params.user, shared: params.shared === "true" ? "true" : null };
   const focused = document.activeElement?.id;
@@ -56,6 +61,24 @@ function draw() {
   const target = main.querySelector("[data-first]") ?? (focused && document.getElementById(focused));
   (target || main).focus({ preventScroll: true });
   scrollTo(0, 0);
+  await settled();
+  if (mine !== drawn) return;
+  if (scroll != null) scrollTo(0, scroll);
+  else main.querySelector("[data-landing]")?.scrollIntoView({ block: "center" });
+  delete main.dataset.drawing;
+}
+
+/** The browser would restore the place before the screen has been read, when there is nothing to scroll. */
+function keepPlace() {
+  let timer;
+  const note = () => main.dataset.drawing || remember({ scroll: scrollY });
+  history.scrollRestoration = "manual";
+  addEventListener("click", note, { capture: true });
+  addEventListener("beforeunload", note);
+  addEventListener("scroll", () => {
+    clearTimeout(timer);
+    timer = setTimeout(note, SCROLL_PAUSE_MS);
+  });
 }
 
 function setUpTheme() {
@@ -98,5 +121,7 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   main.querySelector("[data-shortcut]")?.focus();
 });
+fill(document.getElementById("refresh"), icon("refresh"), h("span", "Refresh")).addEventListener("click", refresh);
+keepPlace();
 setUpTheme();
 start();

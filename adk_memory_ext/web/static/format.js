@@ -10,10 +10,13 @@ export const counted = (count, one = "memory", many = one === "memory" ? "memori
   `${number(count)} ${count === 1 ? one : many}`;
 export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-/** A number that came as text. `Intl` formats such text without rounding it to a float. */
-export function decimal(text, most = 20) {
-  const places = Math.min(text.split(".")[1]?.length ?? 0, most);
-  const options = { minimumFractionDigits: places, maximumFractionDigits: places };
+const MOST_PLACES = 100;
+export const placesIn = (text) => text.split(".")[1]?.length ?? 0;
+
+/** A number that came as text. `Intl` formats such text without rounding it to a float. 2026 gets no separator. */
+export function decimal(text, least = placesIn(text), most = least) {
+  const [fewest, utmost] = [least, most].map((places) => Math.min(places, MOST_PLACES));
+  const options = { minimumFractionDigits: fewest, maximumFractionDigits: utmost, useGrouping: "min2" };
   return /^-?\d+(\.\d+)?$/.test(text) ? new Intl.NumberFormat(undefined, options).format(text) : text;
 }
 

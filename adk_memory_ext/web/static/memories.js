@@ -29,17 +29,24 @@ export function speaker(memory) {
   );
 }
 
-export function memoryLine(owner, memory, when = moment) {
+export function markTag({ custom_metadata: { profile_mark: mark } }) {
+  return (mark === "pinned" && tag("pinned", "accent")) || (mark === "excluded" && tag("not about this user", "red"));
+}
+
+/** `to` is where it leads. The matches among a memory's `pieces` are marked. */
+export function memoryLine(owner, memory, when = moment, to = memoryHref(owner, memory)) {
+  const text = memory.pieces?.map((piece, at) => (at % 2 ? h("mark", piece) : piece)) ?? excerpt(memory.text);
   const { expire_time: expires } = memory.custom_metadata;
   return h(
     "li",
     h(
       "a.line",
-      { href: memoryHref(owner, memory) },
+      { href: to },
       h("span.speaker", speaker(memory)),
       h(
         memory.role === "model" && isTurn(memory) ? "span.text.reply" : "span.text",
-        h("bdi", excerpt(memory.text)),
+        h("bdi", text),
+        markTag(memory) && [" ", markTag(memory)],
         expires && [" ", tag(`expires ${relative(expires)}`)],
       ),
       h("time", { datetime: memory.timestamp }, when(memory.timestamp)),
@@ -49,15 +56,24 @@ export function memoryLine(owner, memory, when = moment) {
 
 export const FINAL = "This cannot be undone.";
 
+export const STAYS_OUT = "Importing an earlier export will not bring it back: erased data stays out of this database.";
+
+/** An id that was pasted may have a space around it, and one that was stored may too. */
 export function confirmEraseSession(api, sessionId, then) {
   dialog({
     title: "Erase this session?",
-    body: h("p", "Every memory of ", h("code", sessionId), ` is destroyed, with its earlier versions. ${FINAL}`),
+    body: [
+      h("p", "Every memory of ", h("code", sessionId), ` is destroyed, with its earlier versions. ${FINAL}`),
+      h("p", STAYS_OUT),
+    ],
     confirm: "Erase session",
     danger: true,
     async run() {
-      const { destroyed } = await api.post("memories/erase", { session_id: sessionId });
-      toast(destroyed ? `Erased ${counted(destroyed)}.` : "That session had no memories.");
+      const erase = async (id) => (await api.post("memories/erase", { session_id: id })).destroyed;
+      const trimmed = sessionId.trim();
+      const destroyed = (await erase(sessionId)) || (trimmed && trimmed !== sessionId && (await erase(trimmed)));
+      if (!destroyed) throw new Error("No such session is stored for this user. Check the user and the id.");
+      toast(`Erased ${counted(destroyed)}.`);
       then();
     },
   });

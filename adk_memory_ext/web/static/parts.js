@@ -7,6 +7,12 @@ import { number } from "./format.js";
 
 const TYPING_PAUSE_MS = 200;
 const TOAST_MS = 5000;
+const reading = new Set();
+
+/** Resolves once every region has been drawn, and the regions inside them. */
+export async function settled() {
+  while (reading.size) await Promise.all(reading);
+}
 
 /**
  * An element that shows what `draw(params, element)` resolves to, with a loading state before and an error state instead.
@@ -16,7 +22,12 @@ export function region(draw) {
   const skeleton = h("div.skeleton", { role: "status", "aria-label": "Loading" }, h("i"), h("i"), h("i"));
   const element = h("div.region", { tabindex: -1 }, skeleton);
   let latest = 0;
-  element.reload = async () => {
+  element.reload = () => {
+    const done = load().finally(() => reading.delete(done));
+    reading.add(done);
+    return done;
+  };
+  const load = async () => {
     const mine = ++latest;
     element.setAttribute("aria-busy", "true");
     const content = await draw(current().params, element).catch((error) => failure(error, element.reload));
@@ -47,6 +58,11 @@ export function failure(error, retry) {
   const element = notice("alert", titles[error.status] ?? "Something went wrong", error.message, again);
   element.setAttribute("role", "alert");
   return element;
+}
+
+/** What to show in place of a list whose From is after its To. */
+export function backwards({ since, until }) {
+  return since && until && since > until && notice("alert", "From is after To", "Swap the two days, or clear one.");
 }
 
 export function card(title, aside, ...body) {
@@ -108,14 +124,13 @@ export function input(name, attributes = {}) {
   return h("input", { name, value: current().params[name], autocomplete: "off", ...attributes });
 }
 
-export function searchBox(name, label) {
-  const box = input(name, { type: "search", placeholder: label, "aria-label": label, "data-shortcut": true });
-  return h("div.search", icon("search"), box, h("kbd", { "aria-hidden": "true" }, "/"));
+export function searchBox(name, label, hasKey = true) {
+  const box = input(name, { type: "search", placeholder: label, "aria-label": label, "data-shortcut": hasKey });
+  return h("div.search", icon("search"), box, hasKey && h("kbd", { "aria-hidden": "true" }, "/"));
 }
 
 /** `options` are pairs of a value and its label. */
-export function select(name, options) {
-  const chosen = current().params[name] ?? "";
+export function select(name, options, chosen = current().params[name] ?? "") {
   return h(
     "select",
     { name },
@@ -129,31 +144,46 @@ export function action(selector, symbol, label, onclick, attributes = {}) {
   return h(`button${selector}`, { type: "button", onclick, ...attributes, ...off }, symbol && icon(symbol), label);
 }
 
-/** Asks in a modal dialog. `run(values)` is called on confirmation, and its failure is shown in the dialog. */
+export const textBox = (name, text) => h("textarea", { name, rows: 4, required: true, dir: "auto" }, text);
+export const checkBox = (name, label) => h("label.check", h("input", { type: "checkbox", name }), label);
+
+/**
+ * Asks in a modal dialog. `run(values)` is called on confirmation, and its failure is shown in the dialog.
+ * A request that has been sent cannot be called back, so from then on the dialog offers no Cancel.
+ */
 export function dialog({ title, body, confirm, danger = false, run }) {
-  const problem = h("p.problem", { role: "alert" });
+  const problem = h("div.problem", { role: "alert" });
   const submit = h(danger ? "button.destroy" : "button.primary", confirm);
   const cancel = h("button", { type: "button", onclick: () => box.close() }, "Cancel");
   const onsubmit = async (event) => {
     event.preventDefault();
-    submit.disabled = true;
+    setBusy(true);
     try {
       await run(Object.fromEntries(new FormData(form)));
       box.close();
     } catch (error) {
-      box.open ? fill(problem, error.message) : toast(error.message);
-      submit.disabled = false;
+      setBusy(false);
+      box.open ? fill(problem, error.message, error.detail) : toast(error.message);
     }
   };
+  const progress = h("p.progress", { role: "status" });
+  const setBusy = (isBusy) => {
+    submit.disabled = cancel.disabled = isBusy;
+    box.setAttribute("closedby", isBusy ? "none" : "closerequest");
+    fill(problem);
+    fill(progress, isBusy && [h("progress"), "Waiting for the database. It has been sent, and cannot be cancelled."]);
+  };
+  const oncancel = (event) => cancel.disabled && event.preventDefault();
   const form = h(
     "form",
     { onsubmit },
     h("h2", { id: "dialog-title" }, title),
     body,
     problem,
+    progress,
     h("footer", cancel, submit),
   );
-  const box = h("dialog", { "aria-labelledby": "dialog-title", onclose: () => box.remove() }, form);
+  const box = h("dialog", { "aria-labelledby": "dialog-title", oncancel, onclose: () => box.remove() }, form);
   document.body.append(box);
   box.showModal();
   (form.querySelector("input, textarea") ?? cancel).focus();

@@ -3,7 +3,7 @@
 import { current, href, replaceWith, setParams } from "../address.js";
 import { fill, h, icon } from "../dom.js";
 import { counted, day, moment, number } from "../format.js";
-import { FINAL, confirmEraseSession, excerpt, speaker } from "../memories.js";
+import { FINAL, STAYS_OUT, confirmEraseSession, excerpt, speaker } from "../memories.js";
 import { action, card, dialog, field, notice, region, tag, toast } from "../parts.js";
 
 const ROWS_AT_ONCE = 200;
@@ -17,9 +17,22 @@ const REASONS = {
   earlier: "an earlier value",
 };
 
+/** The last topic and the ids that were unticked, which last until the browser's tab is closed. */
+function draftOf(owner) {
+  const key = JSON.stringify(["forget", owner]);
+  return {
+    read: () => JSON.parse(sessionStorage.getItem(key)) ?? { spared: [] },
+    write: (topic, spared) => sessionStorage.setItem(key, JSON.stringify({ topic, spared })),
+    clear: () => sessionStorage.removeItem(key),
+  };
+}
+
 export function forget(owner, api) {
+  const draft = draftOf(owner);
+  if (!current().params.topic && draft.read().topic) setParams({ topic: draft.read().topic });
   const preview = region(async ({ topic }) => {
     if (!topic?.trim()) {
+      draft.clear();
       return notice(
         "search",
         "Name a topic or a person",
@@ -28,7 +41,7 @@ export function forget(owner, api) {
     }
     const { memories } = await api.post("memories/forget/preview", { topic });
     return memories.length
-      ? choice(owner, api, memories)
+      ? choice(owner, api, topic, memories)
       : notice("inbox", "Nothing is about that", "Try another word for it, or a name.");
   });
   const box = h("input", {
@@ -52,8 +65,11 @@ export function forget(owner, api) {
 
 const remark = (label, text) => h("small", label, h("bdi", excerpt(String(text))));
 
-function choice(owner, api, memories) {
-  const chosen = new Set(memories.map((memory) => memory.id));
+function choice(owner, api, topic, memories) {
+  const [draft, ids] = [draftOf(owner), memories.map((memory) => memory.id)];
+  const spared = new Set(draft.read().spared);
+  const chosen = new Set(ids.filter((id) => !spared.has(id)));
+  const about = ["about “", h("bdi", topic), "”"];
   const list = h("ol.choices");
   const status = h("span", { role: "status" });
   const all = h("input", { type: "checkbox", "aria-label": "Choose all", onchange: () => chooseAll(all.checked) });
@@ -65,7 +81,9 @@ function choice(owner, api, memories) {
     all.checked = chosen.size === memories.length;
     all.indeterminate = !all.checked && chosen.size > 0;
     submit.disabled = isOff || !chosen.size;
-    fill(status, `${number(chosen.size)} of ${number(memories.length)} chosen`);
+    fill(status, `${number(chosen.size)} of ${number(memories.length)} chosen `, about);
+    for (const id of ids) spared[chosen.has(id) ? "delete" : "add"](id);
+    draft.write(topic, [...spared]);
   }
   function chooseAll(wanted) {
     for (const { id } of memories) chosen[wanted ? "add" : "delete"](id);
@@ -101,13 +119,14 @@ function choice(owner, api, memories) {
   }
   function confirm() {
     dialog({
-      title: `Forget ${counted(chosen.size)}?`,
+      title: [`Forget ${counted(chosen.size)} about “`, h("bdi", topic), "”?"],
       body: h("p", `They are destroyed, and what is not ticked stays. ${FINAL}`),
       confirm: `Forget ${counted(chosen.size)}`,
       danger: true,
       async run() {
         const { destroyed } = await api.post("memories/forget", { memory_ids: [...chosen] });
         toast(`Forgot ${counted(destroyed)}.`);
+        draft.clear();
         replaceWith(href("forget", owner)); // The topic leaves the address too.
       },
     });
@@ -121,8 +140,10 @@ function exporting(api) {
   const onclick = async () => {
     button.disabled = true;
     try {
-      const address = URL.createObjectURL(await (await api.raw("GET", "memories/export")).blob());
-      h("a", { href: address, download: "memories.jsonl" }).click();
+      const response = await api.raw("GET", "memories/export");
+      const name = decodeURIComponent(response.headers.get("Content-Disposition").split("''")[1]);
+      const address = URL.createObjectURL(await response.blob());
+      h("a", { href: address, download: name }).click();
       URL.revokeObjectURL(address);
     } catch (error) {
       toast(error.message);
@@ -136,6 +157,7 @@ function exporting(api) {
     h(
       "div.panel",
       h("p", "Every memory and version, as JSON Lines that ", h("code", "adk-memory import"), " reads."),
+      h("p", "It is no way to undo an erasure: what is erased stays out of this database, even if it is imported."),
       button,
     ),
   );
@@ -175,6 +197,7 @@ function erasingUser(owner, api) {
           h("strong", h("bdi", owner.app)),
           ` is destroyed. ${FINAL}`,
         ),
+        h("p", STAYS_OUT),
         field(
           "Type “erase” to confirm",
           h("input", { required: true, pattern: "[Ee]rase|ERASE", autocomplete: "off" }),
@@ -184,7 +207,9 @@ function erasingUser(owner, api) {
       danger: true,
       async run() {
         const { destroyed } = await api.post("memories/erase", { everything: true });
+        if (!destroyed) throw new Error(`No such ${who} has memories in this app. Check the name in the overview.`);
         toast(`Erased ${counted(destroyed)}.`);
+        draftOf(owner).clear();
         replaceWith(href(""));
       },
     });

@@ -1,13 +1,16 @@
 // One memory among its neighbours, with its metadata, versions and sources.
 
-import { href, replaceWith } from "../address.js";
+import { href, refresh, replaceWith } from "../address.js";
 import { fill, h } from "../dom.js";
-import { capitalized, clock, counted, moment, relative } from "../format.js";
-import { FINAL, excerpt, isTurn, memoryLine, speaker } from "../memories.js";
-import { action, card, dialog, field, notice, region, tag, toast } from "../parts.js";
+import { capitalized, clock, counted, day, moment, relative } from "../format.js";
+import { FINAL, excerpt, isTurn, markTag, memoryLine, speaker } from "../memories.js";
+import { action, card, checkBox, dialog, field, notice, region, tag, textBox, toast } from "../parts.js";
+import { keepAsPreference, markButtons } from "../profile.js";
+import { messageForm, recall, verdict } from "./ask.js";
 
 const SHOWN_CHARS = 20_000; // A browser takes seconds to lay out the longest memory.
-const SHOWN_APART = new Set(["kind", "source", "session_id", "expire_time"]);
+const SHOWN_APART = new Set(["kind", "source", "session_id", "expire_time", "value_schema", "profile_marked_at"]);
+const TURNS_BELOW = 20;
 
 export function memory(owner, api) {
   return region(async ({ id }) => {
@@ -17,23 +20,27 @@ export function memory(owner, api) {
     } catch (error) {
       if (error.status !== 404) throw error;
       const back = h("a", { href: href("user", owner) }, "Back to the timeline");
-      return h("section.card", notice("inbox", "This memory is not here", "It was deleted, or it has expired.", back));
+      const { isGone } = await recall(api, { about: id });
+      const cause = isGone ? "It was deleted or erased, or the address is wrong." : "It has expired, and is never recalled.";
+      return h("section.card", notice("inbox", "This memory is not here", cause, back));
     }
     const {
       timestamp,
       custom_metadata: { session_id },
     } = found.memory;
-    const { before, after } =
+    const { before, after, position } =
       typeof session_id === "string" && session_id
         ? await api.get("screens/neighbours", { memory_id: id, session_id, timestamp })
         : { before: [], after: [] };
+    const isOneDay = [...before, ...after].every((each) => day(each.timestamp) === day(timestamp));
     const lines = (memories) =>
       memories.length > 0 &&
       h(
         "ol.lines",
-        memories.map((each) => memoryLine(owner, each, clock)),
+        memories.map((each) => memoryLine(owner, each, isOneDay ? clock : moment)),
       );
-    const whole = session_id && h("a", { href: href("user", { ...owner, session_id }) }, "Whole session");
+    const there = { ...owner, session_id, at: id, turns: position + TURNS_BELOW };
+    const whole = position != null && h("a", { href: href("user", there) }, "Whole session");
     return h(
       "div.columns",
       h(
@@ -45,6 +52,7 @@ export function memory(owner, api) {
           subject(owner, api, found),
           lines(after),
         ),
+        why(owner, api, id),
         versions(owner, found),
         sources(owner, found),
       ),
@@ -55,87 +63,84 @@ export function memory(owner, api) {
 
 function subject(owner, api, found) {
   const { memory, status } = found;
-  const { kind, type, value } = memory.custom_metadata;
   const text = h("p.text", { dir: "auto" }, memory.text.slice(0, SHOWN_CHARS));
   const showAll = (event) => {
     fill(text, memory.text);
     event.currentTarget.remove();
   };
-  const isRecord = Boolean(type) && typeof value === "string";
   const isCurrent = status === "current";
   return h(
     "article.subject",
-    h("div.meta", speaker(memory), h("time", moment(memory.timestamp)), !isCurrent && tag(status, "red")),
+    h("div.meta", speaker(memory), h("time", moment(memory.timestamp)), markTag(memory), !isCurrent && tag(status, "red")),
     text,
     memory.text.length > SHOWN_CHARS &&
       h("button", { type: "button", onclick: showAll }, `Show all ${counted(memory.text.length, "character")}`),
     h(
       "div.actions",
-      isCurrent && action("", "edit", "Correct", () => correct(api, memory, isRecord), { id: "correct" }),
+      isCurrent && action("", "edit", "Correct", () => correct(api, found), { id: "correct" }),
       isCurrent &&
-        !isRecord &&
-        kind !== "preference" &&
-        action("", "star", "Keep as a preference", () => keep(api, found)),
+        !owner.shared && [
+          found.source_ids.includes(memory.id) &&
+            action("", "star", "Keep as a preference", () => keepAsPreference(api, memory)),
+          markButtons(api, memory),
+        ],
       action(".danger", "trash", "Delete", () => destroy(owner, api, found)),
     ),
   );
 }
 
-const textBox = (name, text) => h("textarea", { name, rows: 4, required: true, dir: "auto" }, text);
-
-async function patch(api, memory, body, done) {
-  await api.raw("PATCH", "memories/-", { memory_id: memory.id }, body);
-  toast(done);
-  replaceWith();
-}
-
-function correct(api, memory, isRecord) {
+function correct(api, { memory, versions: all }) {
+  const { type, value: stored } = memory.custom_metadata;
+  const isRecord = Boolean(type) && typeof stored === "string" && stored.startsWith("{");
+  let version = all.at(-1).number;
   dialog({
     title: "Correct this memory",
     body: [
-      h("p", "The agent will recall the new text. The old one stays in the history until the memory is deleted."),
+      h("p", "It keeps its date and its sources. The old text stays in the history until the memory is deleted."),
       field("Text", textBox("text", memory.text)),
-      isRecord && field("Value, as JSON", textBox("value", memory.custom_metadata.value)),
+      isRecord && field("Value, as JSON", textBox("value", stored)),
       field("Reason (optional)", h("input", { name: "reason", autocomplete: "off" })),
+      !isRecord && !isTurn(memory) && checkBox("isNews", "It was right then, and has changed: date it today"),
     ],
     confirm: "Save",
-    run({ text, value, reason }) {
-      if (isRecord && !isJsonObject(value)) throw new Error("The value is not a JSON object.");
+    async run({ text, value, reason, isNews }) {
+      if (isRecord && value === stored && text !== memory.text)
+        throw new Error("A record’s text and value must agree. Correct its value too.");
       const body = {
         text,
-        reason: reason.trim() || "corrected",
+        reason: reason.trim() || (isNews ? "changed" : "corrected"),
         custom_metadata: isRecord ? { value: value.trim() } : null,
+        correction: !isNews,
+        if_version: version,
       };
-      return patch(api, memory, body, "Corrected.");
+      try {
+        await api.raw("PATCH", "memories/-", { memory_id: memory.id }, body);
+      } catch (error) {
+        if (error.status !== 409) throw error;
+        const latest = (await api.get("memories/-/explain", { memory_id: memory.id })).versions.at(-1);
+        version = latest.number;
+        const now = [latest.memory.text, isRecord && latest.memory.custom_metadata.value].filter(Boolean).join("\n");
+        const detail = [h("blockquote.text", { dir: "auto" }, excerpt(now)), "Save again to replace that, or cancel."];
+        throw Object.assign(new Error("Not saved: it has changed since this page was read. It now says:"), { detail });
+      }
+      toast("Corrected.");
+      refresh();
     },
   });
 }
 
-function isJsonObject(text) {
-  try {
-    return JSON.parse(text)?.constructor === Object;
-  } catch {
-    return false;
-  }
-}
-
-function keep(api, { memory, expires_at: expires }) {
-  dialog({
-    title: "Keep as a preference",
-    body: [
-      h("p", "A preference is part of the profile, so the model has it on every turn. Word it to stand alone."),
-      field("Preference", textBox("text", memory.text)),
-      expires && h("p", `It will still expire ${relative(expires)}.`),
-    ],
-    confirm: "Keep",
-    run: ({ text }) =>
-      patch(
-        api,
-        memory,
-        { text, reason: "kept as a preference", custom_metadata: { kind: "preference" } },
-        "Kept as a preference.",
-      ),
-  });
+function why(owner, api, id) {
+  const result = region(async (params) =>
+    params.message?.trim()
+      ? [
+          verdict(owner, await recall(api, { message: params.message, about: id })),
+          h("p.note", h("a", { href: href("ask", { ...owner, message: params.message, about: id }) }, "See it in Ask")),
+        ]
+      : h("p.note", "See its rank for a message, and why it is left out if it is."),
+  );
+  const form = messageForm(result);
+  form.classList.add("inset");
+  return card("Would it be recalled?", null, form, result);
 }
 
 function destroy(owner, api, { memory }) {

@@ -32,7 +32,7 @@ export function overview() {
       ]);
     }
     if (!found.total)
-      return notice("search", "Nobody matches", "The search looks at the names of apps, users and shared scopes.");
+      return notice("search", "Nobody matches", "Type part of an app’s, a user’s or a scope’s name, or a whole session id.");
     const sortable = (selector, label, order, direction) => {
       const onclick = () => {
         setParams({ order, offset: null });
@@ -51,7 +51,8 @@ export function overview() {
       sortable("th.number", "Memories", "memories", "descending"),
       sortable("th.number", "Last activity", "recent", "descending"),
     ];
-    return [table("Users and shared scopes", head, found.scopes.map(row)), pager(found, params, list)];
+    const rows = found.scopes.map((each) => row(each, found.session_id));
+    return [table("Users and shared scopes", head, rows), pager(found, params, list)];
   });
   return [
     h("div.heading", h("h1", "Overview")),
@@ -59,17 +60,18 @@ export function overview() {
       "dl.totals",
       TOTALS.map((label, at) => h("div", h("dt", label), totals[at])),
     ),
-    filters(list, searchBox("text", "Search users and scopes"), field("App", apps)),
+    filters(list, searchBox("text", "Search users and scopes, or paste a session id"), field("App", apps)),
     h("section.card", list),
   ];
 }
 
-function row({ app_name: app, user_id: user, shared, memories, last_written: last }) {
+function row({ app_name: app, user_id: user, shared, memories, last_written: last }, session) {
   const initial = h(shared ? "span.avatar.shared" : "span.avatar", { "aria-hidden": "true" }, [...user.trim()][0]);
-  const link = h("a.whole-row", { href: href("user", { app, user, shared: shared ? "true" : null }) }, h("bdi", user));
+  const to = href("user", { app, user, shared: shared ? "true" : null, session_id: session });
+  const link = h("a.whole-row", { href: to }, h("bdi", user));
   return h(
     "tr",
-    h("td", h("div.person", initial, link, shared && tag("shared", "accent"))),
+    h("td", h("div.person", initial, link, shared && tag("shared", "accent"), session && tag("has this session"))),
     h("td.muted", h("bdi", app)),
     h("td.number", number(memories)),
     h("td.number.muted", last ? h("time", { datetime: last, title: moment(last) }, relative(last)) : "–"),

@@ -2,12 +2,21 @@
 
 import { href, setParams } from "../address.js";
 import { h } from "../dom.js";
-import { counted, decimal, moment, number } from "../format.js";
+import { counted, decimal, moment, number, placesIn } from "../format.js";
 import { excerpt } from "../memories.js";
-import { field, filters, input, notice, offsetIn, pager, region, select, table } from "../parts.js";
+import { backwards, field, filters, input, notice, offsetIn, pager, region, select, table } from "../parts.js";
 
 const TOTALS = { sum: "Sum", mean: "Mean", min: "Lowest", max: "Highest" };
 const MEAN_PLACES = 2;
+
+/** Years are whole numbers that it makes no sense to add up. */
+const isYear = ({ name, kind }, { totals }) =>
+  kind === "number" &&
+  /year/i.test(name) &&
+  [totals[name]?.min, totals[name]?.max].every((end) => /^[12]\d{3}$/.test(end));
+
+/** It has the places of the numbers that it is the mean of, and a few more if they are not 0. */
+const mean = ({ mean: value, sum }) => decimal(value, placesIn(sum), placesIn(sum) + MEAN_PLACES);
 
 export function records(owner, api) {
   return region(async (params) => {
@@ -41,7 +50,13 @@ export function records(owner, api) {
   });
 }
 
-function control({ name, kind }) {
+function control({ name, kind, choices }) {
+  if (choices.length)
+    return field(name, select(`is.${name}`, [["", "Any"], ...choices.map((each) => [String(each), String(each)])]));
+  if (kind === "time") {
+    const form = { placeholder: "2025-05 or 2025-05-03", size: 18 };
+    return field(name, input(`is.${name}`, form));
+  }
   if (kind === "boolean")
     return field(
       name,
@@ -66,6 +81,7 @@ function conditions(fields, params) {
 }
 
 async function rows(owner, api, { name: type, fields }, params, area) {
+  if (backwards(params)) return backwards(params);
   const { since, until, order = "newest", group_by } = params;
   const found = await api.post("screens/records", {
     type,
@@ -76,7 +92,10 @@ async function rows(owner, api, { name: type, fields }, params, area) {
     const clear = h("a", { href: href("records", { ...owner, type }) }, "Clear filters");
     return notice("search", "No record matches", "Text must match whole, in any case.", clear);
   }
-  const columns = group_by ? fields.filter(({ kind }) => kind === "number") : fields;
+  const columns = group_by ? fields.filter((each) => each.kind === "number" && !isYear(each, found)) : fields;
+  // A list or a dict cannot be sorted or added up, but is shown.
+  const isColumn = (key) => fields.some(({ name }) => name === key || name.startsWith(`${key}.`));
+  const others = [...new Set(found.records.flatMap(({ cells }) => Object.keys(cells)))].filter((key) => !isColumn(key));
   const heading = (selector, id, label, up, down) => {
     const onclick = () => {
       setParams({ order: order === down ? up : down, offset: null });
@@ -90,7 +109,8 @@ async function rows(owner, api, { name: type, fields }, params, area) {
   );
   const total = ({ totals, totals_by_unit }, part) =>
     columns.map(({ name, kind }) => {
-      const shown = ({ [part]: value }) => value != null && decimal(value, part === "mean" ? MEAN_PLACES : undefined);
+      if (["sum", "mean"].includes(part) && isYear({ name, kind }, found)) return h("td");
+      const shown = (each) => each[part] != null && (part === "mean" ? mean(each) : decimal(each[part]));
       const inUnit = ([unit, each]) => h("div", shown(each), " ", h("bdi", unit));
       const whole = kind === "number" && Object.hasOwn(totals, name);
       return h("td.number", whole ? shown(totals[name]) : Object.entries(totals_by_unit[name] ?? {}).map(inUnit));
@@ -117,12 +137,13 @@ async function rows(owner, api, { name: type, fields }, params, area) {
       "tr",
       h("td.when", h("a.whole-row", { href: href("memory", { ...owner, id }) }, moment(time))),
       columns.map(({ name, kind }) => cell(kind, Object.hasOwn(cells, name) ? cells[name] : null)),
+      others.map((name) => cell("text", Object.hasOwn(cells, name) ? cells[name] : null)),
     );
   const foot =
     columns.some(({ kind }) => kind === "number") &&
-    Object.entries(TOTALS).map(([part, label]) => h("tr", h("th", { scope: "row" }, label), total(found, part)));
+    Object.entries(TOTALS).map(([part, label]) => h("tr", h("th", { scope: "row" }, label), total(found, part), others.map(() => h("td"))));
   const first = heading("th", "by-time", "Recorded", "oldest", "newest");
-  return [summary, table("Records", [first, head], found.records.map(record), foot), pager(found, params, area)];
+  return [summary, table("Records", [first, head, others.map((name) => h("th", h("bdi", name)))], found.records.map(record), foot), pager(found, params, area)];
 }
 
 function cell(kind, text) {

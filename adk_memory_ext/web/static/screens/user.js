@@ -1,12 +1,14 @@
 // One user: the profile, activity over time, and the timeline by session.
 
-import { current, href, replaceWith } from "../address.js";
+import { current, href, refresh, remember } from "../address.js";
+import { get } from "../api.js";
 import { activityChart } from "../chart.js";
 import { fill, h } from "../dom.js";
 import { clock, counted, day, moment, number } from "../format.js";
-import { confirmEraseSession, excerpt, isTurn, memoryHref, memoryLine } from "../memories.js";
+import { confirmEraseSession, memoryLine } from "../memories.js";
 import {
   action,
+  backwards,
   card,
   field,
   filters,
@@ -19,8 +21,10 @@ import {
   select,
   toast,
 } from "../parts.js";
+import { addButton, profile } from "../profile.js";
 
-const KINDS = [
+const MORE_TURNS = 100;
+export const KINDS = [
   ["", "All"],
   ["episodic", "Turns"],
   ["semantic", "Facts, records"],
@@ -44,97 +48,85 @@ const conditionsIn = ({ words, kind, source, since, until, session_id }) => ({
 });
 
 export function user(owner, api) {
+  const lines = !owner.shared && region(() => profile(owner, api));
+  let isFirst = true;
   const timeline = region(async (params) => {
+    if (lines && !isFirst) lines.reload(); // Or it would be older than the timeline beside it.
+    isFirst = false;
+    if (backwards(params)) return h("section.card", backwards(params));
     const conditions = conditionsIn(params);
     const isFiltered = Object.values(conditions).some(Boolean);
     const found = await api.get("screens/timeline", { ...conditions, offset: offsetIn(params) });
     const clear = isFiltered && h("a", { href: href("user", owner) }, "Clear filters");
     if (!found.memories) {
-      const empty = isFiltered
-        ? notice(
-            "search",
-            "No memory matches",
-            "Words must all be in one memory, and the commonest are not indexed.",
-            clear,
-          )
-        : notice(
-            "inbox",
-            "Nothing is remembered",
-            "Nothing has been saved here, or it has all been erased or has expired.",
-          );
-      return h("section.card", empty);
+      const advice = "Every word must be in one memory. Part of a word will do, and so will a session’s id.";
+      return h("section.card", isFiltered ? notice("search", "No memory matches", advice, clear) : await nobody(owner));
     }
     const period = ({ since, until }) => href("user", { ...owner, ...conditions, since, until });
     return [
       card("Activity", [h("span", counted(found.memories)), clear], activityChart(found.activity, period)),
-      found.sessions.map((each) => session(owner, api, conditions, each)),
+      await Promise.all(found.sessions.map((each) => session(owner, api, params, each))),
       pager(found, params, timeline),
     ];
   });
   const form = filters(
     timeline,
-    searchBox("words", "Find words"),
+    searchBox("words", "Find words, or a session’s id"),
     field("Kind", select("kind", KINDS)),
     field("Source", select("source", SOURCES)),
     field("From", input("since", { type: "date" })),
     field("To", input("until", { type: "date" })),
     current().params.session_id && field("Session", input("session_id", { type: "search" })),
+    addButton(owner, api),
   );
-  return h("div.columns.user-screen", form, timeline, h("aside", profile(owner, api)));
+  const aside = lines && h("aside", card("Profile", "Given on every turn", lines));
+  return h("div.columns.user-screen", form, timeline, aside);
 }
 
-function profile(owner, api) {
-  const list = region(async () => {
-    const { memories } = await api.get("memories/profile");
-    if (!memories.length) {
-      return notice(
-        "inbox",
-        "No profile yet",
-        "It fills with preferences, stored facts and what users say about themselves.",
-      );
-    }
-    const origin = (memory) =>
-      memory.custom_metadata.kind === "preference" ? "Preference" : isTurn(memory) ? "Their own words" : "Fact";
-    const item = (memory) =>
-      h(
-        "a",
-        { href: memoryHref(owner, memory) },
-        h("span.text", { dir: "auto" }, excerpt(memory.text)),
-        h("small", `${origin(memory)} · ${day(memory.timestamp)}`),
-      );
-    return h(
-      "ul.profile",
-      memories.map((memory) => h("li", item(memory))),
-    );
-  });
-  return card("Profile", !owner.shared && "Given on every turn", list);
+async function nobody({ app, user: name, shared }) {
+  const { scopes } = await get("/overview", { text: name, app });
+  const isKnown = scopes.some((each) => each.user_id === name && each.shared === Boolean(shared));
+  const others = h("a", { href: href("", { text: scopes.length ? name.trim() : null }) }, "look through the others");
+  const saving = [
+    "An agent saves here once it has ",
+    h("code", "after_agent_callback=save_to_memory"),
+    " and a memory service on this database. You can also add a memory by hand, above.",
+  ];
+  return isKnown
+    ? notice("inbox", "Nothing is remembered now", "All that was saved has been deleted or has expired.", saving)
+    : notice("inbox", `No such ${shared ? "scope" : "user"}`, ["Check the name, or ", others, "."], saving);
 }
 
-function session(owner, api, conditions, { group, session_id: id, count, first, last, memories }) {
+async function session(owner, api, params, { group, session_id: id, count, first, last, memories }) {
   const isOneDay = day(first) === day(last);
-  const line = (memory) => memoryLine(owner, memory, isOneDay ? clock : moment);
+  const line = (memory) => {
+    const element = memoryLine(owner, memory, isOneDay ? clock : moment);
+    element.toggleAttribute("data-landing", memory.id === params.at);
+    return element;
+  };
   const lines = h("ol.lines", memories.map(line));
   const more = h("button.more", { type: "button", onclick: showMore });
-  const label = () => {
+  async function showUpTo(wanted) {
+    const offset = lines.children.length;
+    if (Math.min(wanted, count) > offset) {
+      const query = { ...conditionsIn(params), group, offset, limit: wanted - offset };
+      const next = (await api.get("screens/timeline", query)).memories;
+      for (const memory of next) lines.append(line(memory));
+      if (!next.length) count = offset;
+    }
     const left = count - lines.children.length;
     fill(more, `Show more (${number(left)})`).hidden = left <= 0;
-  };
+  }
   async function showMore() {
+    const offset = lines.children.length;
     more.disabled = true;
-    try {
-      const offset = lines.children.length;
-      const next = (await api.get("screens/timeline", { ...conditions, group, offset })).memories.map(line);
-      lines.append(...next);
-      if (!next.length) count = offset;
-      next[0]?.firstChild.focus({ preventScroll: true });
-      label();
-    } catch (error) {
-      toast(error.message);
-    }
+    await showUpTo(offset + MORE_TURNS).catch((error) => toast(error.message));
+    remember({ [group]: lines.children.length });
+    lines.children[offset]?.firstChild.focus({ preventScroll: true });
     more.disabled = false;
   }
-  label();
-  const erase = () => confirmEraseSession(api, id, () => replaceWith());
+  await showUpTo(history.state?.[group] ?? ((params.session_id && Number.parseInt(params.turns)) || 0));
+  const erase = () => confirmEraseSession(api, id, refresh);
   const name = id
     ? h(
         "a.session-id",
