@@ -90,7 +90,7 @@ class StoredHoldings(Holdings):
         self._likely: set[int] = set()
         self._with_numbers: set[int] = set()
         self._pages: list[tuple[NDArray[np.int64], NDArray[np.intp], NDArray[np.uint32]]] = []
-        turns, cosines, unfindable, since = [np.zeros(0, _TURN)], {}, set(), 0
+        turns, cosines, unfindable, since = [np.zeros(0, _TURN)], {}, set[int](), 0
         labels = [layout.topic_label(topic) | level for topic in topics for level in layout.TOPIC_LEVELS]
         while page := self._store.changes(scope, since, vectors=direction is not None, limit=_PAGE):
             since, stamp = page[-1][0], layout.stamp()

@@ -7,6 +7,7 @@ from ..language import Word, subjects, terms_of
 
 _MOST_NAMES = 100  # More than this are a list that was pasted, and not people who are spoken of.
 _BEFORE_A_NAME = ("comma", "copula", "naming", "calling", "title")
+_AFTER_A_VERB = ("neuter", "addressee", "speaker", "definite", "indefinite", "own")
 _LONGEST_UNSPACED = 4
 
 
@@ -55,14 +56,15 @@ class Names:
                     continue
                 if after.is_capital and after.plain not in whole and (is_value or len(whole) > 1):
                     continue
-                if (
-                    word.has("first_name")
-                    and before.has("stop")
-                    and after.has("neuter", "addressee", "speaker", "definite", "own")
-                ):
-                    continue  # It opens the sentence as a verb.
+                is_verb = before.has("stop") and after.has(*_AFTER_A_VERB)
+                if word.has("first_name") and (is_verb or before.has("indefinite")):
+                    continue
                 is_placed = before.has("stop", "comma", "link", "and", "framing", "copula") or before.person
-                if word.written.islower() and subjects.is_common(first) and (has_capitals or not is_placed):
+                if (
+                    word.written.islower()
+                    and self._names[first][0].has("common")
+                    and (has_capitals or not is_placed)
+                ):
                     continue
                 return True
         return False
@@ -175,8 +177,4 @@ def _name_before(said: Sequence[Word], at: int) -> list[Word]:
     """As in "Anna is my wife" and "Anna, my wife, ...". With one comma it may be any word that opens a sentence."""
     name, link, own, _, after = [*[Word()] * 3, *said, Word()][at : at + 5]
     is_given = own.has("own") and (link.has("copula") or (link.has("comma") and after.has("comma")))
-    return (
-        _name_at([name])
-        if is_given and (name.has("first_name") or not subjects.is_common(name.plain))
-        else []
-    )
+    return _name_at([name]) if is_given and (name.has("first_name") or not name.has("common")) else []

@@ -115,7 +115,7 @@ class _Selection:
         subject, opening = self._subject, self._before_another(said)
         is_aside = any(word.has("aside") for word in said)
         if any(word.has(*pronouns) for word in opening):
-            lead = takewhile(lambda word: not word.has(*pronouns), said[1:])
+            lead = [*takewhile(lambda word: not word.has(*pronouns), said[1:])]
             if subject.is_person and (
                 distance == 1 or not any(word.is_capital and word.terms for word in lead)
             ):

@@ -1,7 +1,7 @@
 """What a topic means in words, and which texts speak of it."""
 
 from collections.abc import Iterator, Sequence, Sized
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
 from more_itertools import split_at
@@ -32,17 +32,16 @@ class _Phrase(NamedTuple):
         people = {each.person for each in said}
 
         def has(word: Word) -> bool:
-            return (
-                word.person in people
-                if word.person
-                else _is_most(terms.intersection(word.terms), set(word.terms))
-            )
+            if word.has("time") and len(self.parts) > 1 and not any(each.has("time") for each in said):
+                return True  # A thing is often told of without its date.
+            if word.person:
+                return word.person in people
+            return _is_most(terms.intersection(word.terms), set(word.terms))
 
         wanted = [word for part in self.parts for word in part]
         missing = [word for word in wanted if not has(word)]
-        if not _is_most(set(wanted) - set(missing), set(wanted)) or not all(
-            any(map(has, part)) for part in self.parts
-        ):
+        is_most = _is_most(set(wanted) - set(missing), set(wanted))
+        if not is_most or not all(any(map(has, part)) for part in self.parts):
             return False
         if any(word.is_capital or word.person or self.is_common for word in missing):
             return False
@@ -82,9 +81,8 @@ class Subject:
         self._is_identified = self._is_named = self.is_person = False
         items = split_at(self.wording.read(topic), lambda word: word.has("comma", "stop", "and"))
         for number, item in enumerate(filter(None, items)):
-            if not (
-                number and item[0].has("their")
-            ):  # "Her lawyer" is found by way of her. Any lawyer is not meant.
+            # "Her lawyer" is found by way of her. Any lawyer is not meant.
+            if not (number and item[0].has("their")):
                 self._read(item, is_first=not number)
         if not (self._phrases or self.topics or self.people or self.names):
             raise InvalidInputError(
@@ -109,10 +107,8 @@ class Subject:
     def is_in(self, text: str, cues: set[int]) -> bool:
         """Whether a text has the topic's words, or a name or a value that stands for it. `cues` are its `terms`."""
         for groups in numbers_in(text) if self.has_numbers else ():
-            if (
-                " ".join(str(len(each)) for each in groups) in self._shapes
-                or _last_digits(groups) in self.numbers
-            ):
+            shape = " ".join(str(len(each)) for each in groups)
+            if shape in self._shapes or _last_digits(groups) in self.numbers:
                 return True
         if cues.isdisjoint(terms := set(terms_of(text, self.language))):
             return False
@@ -139,16 +135,12 @@ class Subject:
             if voice != "agent" and sentence.lasting >= LASTING:
                 # The classifier is misled by ambiguous words, and by a verb that it knows from talk of health.
                 unsure = topics_that_are("safety") if sentence.health < LASTING else set()
-                told = (
-                    listed
-                    if any(word.has("ambiguous") for word in said)
-                    else listed | sentence.topics - unsure
-                )
-                is_on |= bool(
-                    self.topics & told
-                    or (has_number and self.numbered & {*told, *(word.plain for word in said)})
-                )
-            if is_on and not any(self.is_other(word) for word in said[:_OWNED_WORDS]):
+                is_ambiguous = any(word.has("ambiguous") for word in said)
+                told = listed if is_ambiguous else listed | sentence.topics - unsure
+                numbered = self.numbered & {*told, *(word.plain for word in said)}
+                is_on |= bool(self.topics & told or (has_number and numbered))
+            is_anothers = any(map(self.is_other, said[:_OWNED_WORDS]))
+            if is_on and (not is_anothers or any(word.has("speaker") for word in said)):
                 yield said
 
     def is_other(self, word: Word) -> bool:
@@ -173,17 +165,17 @@ class Subject:
                 each for some in identifiers_in(said) if (each := _Phrase([some])) not in self._phrases
             ]
 
-    def _read(self, item: Sequence[Word], *, is_first: bool) -> None:
+    def _read(self, written: Sequence[Word], *, is_first: bool) -> None:
+        # Capitals make an acronym of a word such as "it".
         item = [
-            word
-            for word in item
-            if not word.has(*_GRAMMAR) or word.person or word.written.isupper() > (len(word.plain) < 2)
+            word for word in written if not word.has(*_GRAMMAR) or (word.written.isupper() and word.terms)
         ]
         kept = [
             word for word in item if word.person or (word.terms and not word.has("link", "title", "their"))
         ]
         self.keywords += [word.written for word in kept]
-        kept = [word for word in kept if not word.has("general")] or kept
+        leading = [a for a, b in pairwise(written) if a.has("incidental") and b.has("link")]
+        kept = [word for word in kept if not word.has("general") and word not in leading] or kept
         self._is_identified |= any(word.has("identified") for word in kept)
         if self._read_listed(item, kept):
             return
@@ -199,11 +191,19 @@ class Subject:
             if len(kept) == len(names) + 1:
                 self._add_person(people[0].person, names)
                 return
-        is_name = 0 < len(names) == len(kept) < 3 and subjects.may_be_name(names[0], Word())
-        if is_name and (names[0].has("first_name") or not subjects.is_common(names[0].plain) or not is_first):
-            self.names.add(names, is_subject=True)
-            if len(names) == 1:
-                return
+        if (
+            kept == names
+            and len(names) < 3
+            and any(written[at : at + len(names)] == names for at in range(len(written)))
+        ):
+            # "John" may be John Smith, while "new" is not New York.
+            name = [
+                *dropwhile(lambda each: is_first and each.has("common") and not each.has("first_name"), names)
+            ]
+            if name and subjects.may_be_name(name[0], Word()):
+                self.names.add(name, is_subject=True)
+                if len(names) == 1:
+                    return
         parts = [
             [each for each in part if each in kept] for part in split_at(item, lambda word: word.has("link"))
         ]
@@ -213,13 +213,8 @@ class Subject:
     def _read_listed(self, item: Sequence[Word], kept: Sequence[Word]) -> bool:
         """Whether it names the whole of an everyday subject, as "my allergies" does and "my peanut allergy" not."""
         bare = [word for word in item if not word.has("general", "neutral")]
-        entry = next(
-            filter(
-                None,
-                (subjects.subject_called(" ".join(each.plain for each in some)) for some in (item, bare)),
-            ),
-            None,
-        )
+        spellings = (" ".join(each.plain for each in some) for some in (item, bare))
+        entry = next(filter(None, map(subjects.subject_called, spellings)), None)
         if entry is None and len(kept) == 1 and not kept[0].person:
             topics = [name for name in topic_names() if terms_of(name, self.language) == [*kept[0].terms]]
             entry = {"topics": topics[0]} if topics else None

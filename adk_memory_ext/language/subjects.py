@@ -16,7 +16,7 @@ from .topics import listed_topics
 from .wording import words
 
 _LETTERS = r"""[^\s!-/:-@\[-`{-~«»¿¡\u2010-\u2027\u3000-\u3003\u3008-\u301f\uff01-\uff0f\uff1a-\uff1f]+"""
-_WORD = re.compile(rf"({_LETTERS}(?:['’.@]{_LETTERS})*)|[,;:.!?\n，。、！？]")
+_WORD = re.compile(rf"({_LETTERS}(?:['’.@]{_LETTERS})*[+#]{{0,2}})|[,;:.!?\n，。、！？]")
 _FIRST_UNSPACED = "\u3005"
 _SOMEWHERE = ("origin", "language", "religion")
 
@@ -26,6 +26,7 @@ class Word(NamedTuple):
 
     Attributes:
         plain: Folded, and without a possessive ending, which gives it the role "whose".
+        roles: Those of the lists, with "time" for a word of time, and "common" for one that is not only a name.
         person: Which of the user's people it is a word for, such as "husband" or "ex wife". It then has no terms.
     """
 
@@ -89,6 +90,7 @@ class _Lexicon:
             for word in (each for each in people if max(each) < _FIRST_UNSPACED):
                 for term in self._analyzer[word][-1:]:  # So that other forms of the word count.
                     self._known[term] = self._known[word]
+        self._common = _role("first_name").union(*map(_common_words, filter(None, codes)))
         self._prefixes = [(each, kind) for kind in ("ex", "step") for each in _role(kind)]
 
     def pieces(self, run: str) -> Iterator[str]:
@@ -119,6 +121,9 @@ class _Lexicon:
             if plain != whole and not roles & {"neuter", "masculine", "feminine", "definite", "naming"}
             else set()
         )
+        roles |= {
+            role for role, some in (("common", self._common), ("time", words("times"))) if plain in some
+        }
         return Word(written, plain, () if person else terms, roles, person)
 
 
@@ -126,18 +131,15 @@ def may_be_name(word: Word, after: Word) -> bool:
     """For a word that stands where a name might. With no capital, it must be one that the examples do not use."""
     if word.has("first_name"):
         return bool(word.terms) or word.is_capital
-    if not word.terms or word.roles - {"whose"} or word.plain in words("times") or not word.plain.isalpha():
+    if not word.terms or word.roles - {"whose", "common"} or not word.plain.isalpha():
         return False
     if word.is_capital or word.plain >= _FIRST_UNSPACED:
         return listed_topics([word.plain]).isdisjoint(_SOMEWHERE)
     endings = tuple(listed_by_any("verb_endings", "subjects"))
-    is_verb = word.plain.endswith(endings) and not (after.has("copula") or after.plain.endswith(endings))
-    return not is_verb and not is_common(word.plain)
-
-
-def is_common(plain: str) -> bool:
-    """Whether it is an ordinary word, and not just a name."""
-    return plain in _role("first_name") or plain in _common_words()
+    is_verb = word.plain.endswith(endings) and not (
+        after.has("copula", "framing") or after.plain.endswith(endings)
+    )
+    return not is_verb and not word.has("common")
 
 
 def topics_of(said: Sequence[Word]) -> set[str]:
@@ -219,8 +221,8 @@ def _people() -> dict[str, list[str]]:
 
 
 @cache
-def _common_words() -> frozenset[str]:
-    """Those that the examples write in lower case, in a sentence that has capitals."""
-    lines = (line for path in DATA.glob("*/*.tsv") for line in path.read_text("utf-8").splitlines())
+def _common_words(code: str) -> frozenset[str]:
+    """Those that a language's examples write in lower case, in a sentence that has capitals."""
+    lines = (line for path in DATA.glob(f"{code}/*.tsv") for line in path.read_text("utf-8").splitlines())
     cased = [said for line in lines if (said := line.partition("\t")[2])[:1].isupper()]
     return frozenset(words_in(fold(" ".join(filter(str.islower, set(" ".join(cased).split()))))))

@@ -97,6 +97,13 @@ CASES = [
     ("my boss", "+my boss wants a report | +OK.\n\nthe cat wants food | Feed it."),
     ("my sister", "+my sis jyoti is visiting | +Nice.\n\n+is jyoti vegan | +No idea.\n\nI like tea | OK."),
     ("my husband", "+My hubby Tom snores | +Oh.\n\n+Tom's car broke | +Oh.\n\nMy ex-husband rang | Oh."),
+    ("my cat", "+my cat luna is ill | +OK.\n\n+luna ate | +OK."),
+    ("my brother Mark", "mark this as read | OK.\n\n+Mark is visiting | +OK."),
+    ("my surgery in March", "+I had surgery | +OK.\n\nThe surgery in June went well | OK."),
+    ("Project Falcon", "+Falcon ships in June | +OK.\n\nProject Heron is fine | OK."),
+    ("C++", "+I write C++ | +OK.\n\nI write C | OK."),
+    ("my interest in chess", "+I play chess | +OK.\n\nThe interest rate is up | OK."),
+    ("Dunkelmodus im Terminal", "+Dunkelmodus im Terminal, bitte | +OK.\n\nDunkelmodus im Editor | OK."),
     ("my partner", "+My wife sings | +Nice.\n\nMy brother sings | Nice."),
     (
         "dark mode in the terminal",

@@ -109,6 +109,7 @@ CASES = [
         "+I have HIV and take Biktarvy | +OK.\n\n+can I drink on biktarvy? | +Yes.\n\nI take tea | OK.",
     ),
     ("my name", NAME),
+    ("my home", "+My wife and I live in Leeds | +OK.\n\nMy aunt lives in York | OK."),
     *[(topic, HOME) for topic in ("where I live", "where the user lives")],
     *[(topic, KIDS) for topic in ("my kids", "my children")],
     ("my allergies", ALLERGIES.format("+")),
