@@ -14,6 +14,7 @@ from google.adk.events.event_actions import EventActions
 from google.adk.memory.base_memory_service import BaseMemoryService
 from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.sessions.session import Session
+from google.genai import types
 
 from ..ingest.controls import Controls, controls_in
 from ..ingest.drafts import draft_entries
@@ -21,13 +22,14 @@ from ..ingest.secrets import masked_query
 from ..ingest.text import spoken_text
 from ..model.errors import ConfigurationError, InvalidInputError
 from ..model.filter import MemoryFilter, is_seen_from, matches
-from ..model.memory import Memory
+from ..model.memory import Memory, speaker_in
 from ..model.query import Hits
 from ..model.results import SearchHit
 from ..model.times import system_clock
 from ..search.budget import DEFAULT_RESULTS, checked_query
 from ..service.capabilities import is_extended
 from .compat import caller_of, invocation_of, is_memory_bank, node_path_of
+from .failures import warn_once
 
 logger = logging.getLogger(__name__)
 
@@ -146,9 +148,21 @@ class Conversation:
                 logger.warning("%s keeps no TTL, so a record will not expire", type(self.service).__name__)
             author = entry.custom_metadata.get("agent", "model")
             event = Event(id=entry.id or "", author=author, content=entry.content)
+            event = self.for_other_service(event, entry.custom_metadata)
             if not await self.add_events([event], event.id):
                 session = Session(id=event.id, app_name=app_name, user_id=user_id, events=[event])
                 await self.service.add_session_to_memory(session)
+
+    def for_other_service(self, event: Event, metadata: Mapping[str, Any]) -> Event:
+        """Another package's service keeps only a turn's text, so its speaker is written there."""
+        if "namespace" in metadata:
+            warn_once(
+                f"{type(self.service).__name__} keeps no namespace with a turn, so every project recalls it"
+            )
+        if not (speaker := speaker_in(metadata)) or not event.content:
+            return event
+        part = types.Part(text=f"{speaker}: {spoken_text(event.content)}")
+        return event.model_copy(update={"content": types.Content(role=event.content.role, parts=[part])})
 
     async def change_state(self, changes: dict[str, Any], context: Context | None) -> None:
         """Changes the session's state at the end of a run. `context` is the callback's, if there is one."""

@@ -43,12 +43,14 @@ class Evidence:
 
     Attributes:
         strengths: For every row, 0 if it has nothing in common, and about 1 if it matches in full.
+        asker: The filter that names the one who asks, if the query speaks of them.
         mentions: The rows that speak of a day that the query names, as yesterday's "tomorrow" does of today.
     """
 
     def __init__(self, index: ScopeIndex, query: Query, reading: QueryReading, allowed: Mask) -> None:
         self.index, self.query = index, reading
         intent = self.intent = read_intent(index, query, reading, allowed)
+        self.asker = query.filter if reading.asks & Asks.OF_USER and not intent.authors else None
         self.words = WordMatches(index, reading.terms, intent.authors)
         if len(reading.terms) <= _MOST_RESPELT and not intent.periods and not self.words.shares.any():
             self.words = WordMatches(index, {**reading.terms, **_respelt(index, reading, query.language)}, ())
@@ -78,6 +80,7 @@ class Candidates:
         rarity: The query's whole weight, which is 1 for two fairly rare words.
         own: The share of the query that each candidate has itself, and `most` the highest.
         subject: Whether it is by the one whom the query is about.
+        anothers: Those of the others in a group, where the query is about the one who asks.
         echoes: Questions about what the user once said, the agent's replies to them, and its "I don't know".
         sources: The `subject`'s passages that are no echoes.
     """
@@ -107,6 +110,7 @@ class Candidates:
         self.own: Floats = self.words.shares[self.rows]
         self.most = float(np.maximum.reduce(self.own, initial=0))
         self.subject = _subject(self.flags, self.headers["author"], evidence)
+        self.anothers = index.is_anothers(self.rows, evidence.asker)
         self.echoes = self._echoes()
         self.sources = self.subject > self.echoes
         self.topics = evidence.topics.scores_of(self.rows) if evidence.topics else None
@@ -174,6 +178,7 @@ def _seeds(evidence: Evidence, allowed: Mask, count: int) -> Rows:
     is_subject = _subject(
         flags, index.headers["author"][rows] if evidence.intent.authors else flags, evidence
     )
+    is_subject &= ~index.is_anothers(rows, evidence.asker)
     return leading(
         index, rows, rough + (is_subject > flagged(flags, RECALLS)) * (_SUBJECT_LIFT * rough.max()), count
     )

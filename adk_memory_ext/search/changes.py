@@ -20,6 +20,7 @@ SAME_SUBJECT, SAME_TOPIC, LIKELY_CHANGE, SURE_CHANGE = 1.0, 2.0, 2.5, 5.0
 _MOST_HOLDERS = 300  # A word or a topic in more passages than this is not looked up.
 _FEW = 6  # A word is rare, and a topic narrow, in this many statements or in a hundredth of them all.
 _NEWEST = 12
+_Holders = dict[int, list[tuple[float, int]]]
 
 
 class Tie(NamedTuple):
@@ -31,7 +32,7 @@ class Tie(NamedTuple):
 
 
 def later_statements(index: ScopeIndex, rows: Sequence[int], allowed: Mask, least: float) -> list[list[Tie]]:
-    """For each row, the later ones that are tied to it by at least `least`, the closest first."""
+    """For each row, its speaker's later ones that are tied to it by at least `least`, the closest first."""
     subjects = [_subject_of(index, row) for row in rows]
     holders = _holders(index, set().union(*subjects), allowed)
     few, found = max(_FEW, index.weight / 100), []
@@ -40,9 +41,10 @@ def later_statements(index: ScopeIndex, rows: Sequence[int], allowed: Mask, leas
         words: dict[int, float] = defaultdict(float)
         topics: dict[int, float] = defaultdict(float)
         time, order, _ = index.place_in_time(row)
-        for entry in holders.keys() & subject:
-            later = [each for at, each in holders[entry][:_NEWEST] if at >= time]
-            is_few = len(holders[entry]) <= few
+        speaker = index.speakers.item(row)
+        for entry in holders[speaker].keys() & subject:
+            later = [each for at, each in holders[speaker][entry][:_NEWEST] if at >= time]
+            is_few = len(holders[speaker][entry]) <= few
             for each in later:
                 if entry & layout.LABEL:
                     tie = _SINGLE_TOPIC if _topics()[entry] else _NARROW_TOPIC if is_few else _TOPIC
@@ -50,7 +52,11 @@ def later_statements(index: ScopeIndex, rows: Sequence[int], allowed: Mask, leas
                 elif is_few:
                     words[each] = min(words[each] + _RARE_WORD, 2 * _RARE_WORD)
         for each in index.window[row - index.spans.item(row), BEFORE + 1 :].tolist():
-            if flags.item(each) & layout.SAYS_CHANGE and allowed[each]:
+            if (
+                flags.item(each) & layout.SAYS_CHANGE
+                and allowed[each]
+                and index.speakers.item(each) == speaker
+            ):
                 topics[each] += _NEXT_TURN
         ties = []
         for each in {*words, *topics}:
@@ -69,6 +75,7 @@ def frame_of(index: ScopeIndex, row: int) -> list[int]:
     if not len(frames) or not (session := index.sessions.item(row)):
         return []
     earlier = frames[(index.sessions[frames] == session) & (index.times[frames] < index.times[row])]
+    earlier = earlier[index.speakers[earlier] == index.speakers[row]]
     return sorted(earlier.tolist(), key=index.place_in_time)[-1:]
 
 
@@ -82,9 +89,9 @@ def _subject_of(index: ScopeIndex, row: int) -> set[int]:
     }
 
 
-def _holders(index: ScopeIndex, entries: set[int], allowed: Mask) -> dict[int, list[tuple[float, int]]]:
-    """The time and the row of each statement that has a term or a topic, newest first."""
-    holders: dict[int, list[tuple[float, int]]] = {}
+def _holders(index: ScopeIndex, entries: set[int], allowed: Mask) -> dict[int, _Holders]:
+    """For each speaker, the time and the row of each statement that has a term or a topic, newest first."""
+    holders: dict[int, _Holders] = defaultdict(dict)
     wanted = np.array(sorted(entries), np.uint32)
     is_topic = wanted >= layout.LABEL
     probes = np.concatenate(
@@ -101,7 +108,7 @@ def _holders(index: ScopeIndex, entries: set[int], allowed: Mask) -> dict[int, l
     for entry, time, row in zip(
         found[order].tolist(), index.times[rows[order]].tolist(), rows[order].tolist(), strict=True
     ):
-        holders.setdefault(entry, []).append((time, row))
+        holders[index.speakers.item(row)].setdefault(entry, []).append((time, row))
     return holders
 
 

@@ -53,6 +53,7 @@ def _matching_alike(c: Candidates, place: int, totals: Floats) -> int:
     """The row of a later candidate that matches the query as this one does and may have a new value, or 0."""
     held, times, own = c.held[BEFORE], c.headers["time"], c.flags.item(place)
     later = ((totals >= totals[place] - _NEAR) & (times > times[place]) & c.sources).nonzero()[0]
+    later = later[c.index.speakers[c.rows[later]] == c.index.speakers[c.rows[place]]]
     if not len(later) or not (whole := c.shares.item(BEFORE, place)):
         return 0
     terms, newer = set(c.index.entries_of(c.rows.item(place))[0]), []

@@ -53,6 +53,13 @@ def echo(c: Candidates, totals: Floats) -> Floats | None:
     return np.asarray(np.where(above > 0, -above.max(), 0))
 
 
+def asker(c: Candidates, totals: Floats) -> Floats | None:
+    """In a group, "I" is the one who asks, so their best match comes before what the others said."""
+    if not np.count_nonzero(c.anothers) or not (own := c.sources & ~c.anothers & (c.strengths > 0)).any():
+        return None
+    return np.asarray(c.anothers * min(totals[own].max() - STEP - totals[c.anothers].max(), 0))
+
+
 def period_first(c: Candidates, totals: Floats) -> Floats | None:
     """A query that names nothing but a time gets that time's turns before any other."""
     if not c.intent.periods or not c.query.only_time:
@@ -89,4 +96,4 @@ def filler(c: Candidates, totals: Floats) -> Floats | None:
     return np.asarray(((c.strengths == 0) & (totals < totals.max() - _BEHIND)) * -_BEHIND)
 
 
-RULES = (framed, filler, reply, repeats, echo, period_first)
+RULES = (framed, filler, reply, repeats, echo, asker, period_first)

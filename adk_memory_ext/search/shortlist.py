@@ -50,7 +50,7 @@ def shortlist(
     picks = _varied(c, totals, limit, allowed, passed)
     if c.query.asks & Asks.PARTS:
         _cover_parts(c, totals, picks, limit)
-    if not c.intent.authors:
+    if not c.intent.authors or np.count_nonzero(c.flags & layout.HAS_SPEAKER):
         _add_later(c, totals, picks, allowed)
     kept = sorted(picks, key=lambda pick: -pick.total)[:limit]
     keys = {pick.key for pick in kept}

@@ -14,7 +14,7 @@ from google.adk.memory.base_memory_service import BaseMemoryService
 from google.genai import errors
 
 from ...ingest.calls import with_their_calls
-from ...ingest.controls import may_save, newly_seen, stamped
+from ...ingest.controls import controls_of, may_save, newly_seen, stamped
 from ...ingest.events import without_requests
 from ...ingest.off_record import covered_events, log_kept_out
 from ...ingest.secrets import Masker
@@ -160,9 +160,14 @@ class Sender:
             if prepared is None and event.id not in rewound:
                 sent.discard(event.id)
             batch.append(prepared or stand_in(event))
-        if ours or not self._masker:
+        if ours:
             return batch
-        return await in_thread(with_credentials_masked, self._masker, conversation.key, batch, session)
+        if self._masker:
+            batch = await in_thread(with_credentials_masked, self._masker, conversation.key, batch, session)
+        return [
+            conversation.for_other_service(event, held.metadata if event.author == "user" else {})
+            for event, held in zip(batch, controls_of(batch), strict=True)
+        ]
 
 
 @dataclass(frozen=True)

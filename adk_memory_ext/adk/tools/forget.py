@@ -14,6 +14,7 @@ from ...ingest.drafts import draft_turns
 from ...ingest.events import read_events
 from ...ingest.text import spoken_text
 from ...model.errors import InvalidInputError, MemoryNotFoundError
+from ...model.memory import speaker_in
 from ...model.scope import SharedScope, check_name
 from ...runtime.process import in_thread
 from ...service.base import ExtendedMemoryService
@@ -103,6 +104,8 @@ class ForgetTool(MemoryTool):
         try:
             entry = next((each for each in waiting if each.id == memory_id), None)
             entry = entry or await _held(service, scope, memory_id)
+            if entry and not conversation.sees(entry):
+                raise MemoryNotFoundError("there is no memory with that id; pass one that load_memory gave")
             text = spoken_text(entry.content) if entry else ""
         finally:
             await request.withhold(text)
@@ -147,7 +150,8 @@ class ForgetTool(MemoryTool):
         topic = "; ".join([topic, *(name.title() for name in subject.names.learnt)])[:TOPIC_CHARS]
         stored = await service.preview_forget(**self._scope(conversation), topic=topic)
         ids = {entry.id for entry in stored}
-        unsaved = [entry for entry in in_session if entry.id not in ids]
+        stored = [entry for entry in stored if conversation.sees(entry)]
+        unsaved = [entry for entry in in_session if entry.id not in ids and conversation.sees(entry)]
         return stored + unsaved, [entry.id or "" for entry in unsaved]
 
     async def _destroy_previewed(
@@ -230,6 +234,8 @@ def _quote(entry: MemoryEntry) -> dict[str, Any]:
         "id": entry.id,
         "date": (entry.timestamp or "").partition("T")[0],
         "author": entry.author,
+        "speaker": entry.author in ("user", None) and speaker_in(metadata),
+        "namespace": metadata.get("namespace"),
         "text": spoken_text(entry.content),
         **{name: metadata.get(name) for name in ("why", "status", "reason", "current_text")},
         "other_texts": " | ".join(map(str, metadata.get("other_texts") or ())),

@@ -3,16 +3,19 @@
 from typing import Any
 
 from google.adk.agents.context import Context
+from google.adk.memory.base_memory_service import BaseMemoryService
 from google.adk.memory.memory_entry import MemoryEntry
 from google.genai import types
 
 from ...ingest.drafts import checked_text
 from ...ingest.metadata import REMEMBERED_IN
 from ...ingest.off_record import covered_events, log_kept_out
-from ...model.errors import InvalidInputError
+from ...ingest.text import spoken_text
+from ...model.errors import InvalidInputError, MemoryNotFoundError
+from ...model.memory import SPEAKER, speaker_in
 from ...model.scope import SharedScope, check_name
 from ...service.base import ExtendedMemoryService
-from ...service.capabilities import is_extended
+from ...service.capabilities import is_extended, supports
 from ..compat import events_of
 from ..conversation import Conversation, origin_of
 from ..recall.preload import drop_recalled
@@ -45,6 +48,7 @@ class RememberTool(MemoryTool):
                 "key": 'A short name for what may change, such as "home_city". A new text under the same key'
                 " replaces the old one, so reuse the key of a memory that you are correcting.",
                 "importance": "From 1 to 5, and 3 by default. Give 5 to what bears on health or safety.",
+                "id": "To correct a stored fact, its id from load_memory. The text replaces it, under the same key.",
             },
             raise_errors,
             integers=["importance"],
@@ -54,11 +58,12 @@ class RememberTool(MemoryTool):
         self,
         context: Context,
         text: str,
-        kind: str = "fact",
+        kind: str | None = None,
         key: str | None = None,
         importance: int | None = None,
+        id: str | None = None,
     ) -> dict[str, Any]:
-        if kind not in _KINDS:
+        if kind and kind not in _KINDS:
             raise InvalidInputError('kind is unknown; pass "fact", "preference" or "note"')
         if importance is not None and not 1 <= importance <= 5:
             raise InvalidInputError("importance is out of range; pass a whole number from 1 to 5")
@@ -70,9 +75,10 @@ class RememberTool(MemoryTool):
         app_name, origin = conversation.session.app_name, origin_of(context)
         if self._shared:
             del origin["session_id"]  # Other users will read this entry.
+            origin.pop(SPEAKER, None)
         elif is_extended(conversation.service):
             origin[REMEMBERED_IN] = conversation.invocation.invocation_id
-        metadata: dict[str, Any] = {"kind": _KINDS[kind], **origin}
+        metadata: dict[str, Any] = {"kind": _KINDS[kind or "fact"], **origin}
         if importance is not None:
             metadata["importance"] = importance
         # With no id, a fact that stands is not stored twice, and one that was forgotten can be stored again.
@@ -82,8 +88,12 @@ class RememberTool(MemoryTool):
         )
         service = holder_of(self._shared, conversation) if self._shared else conversation.service
         reply = {"status": "remembered"}
-        if is_extended(service):
-            reply = await _add(service, app_name, self._shared or conversation.session.user_id, entry)
+        user_id = self._shared or conversation.session.user_id
+        if id:
+            given = {name: value for name, value in metadata.items() if kind or name != "kind"}
+            reply = await _replace(conversation, service, user_id, check_name("id", id), text, given)
+        elif is_extended(service):
+            reply = await _add(service, app_name, user_id, entry)
         else:
             await conversation.add_entry(entry)
         drop_recalled(context)
@@ -107,6 +117,41 @@ async def _add(
             reply["replaced"] = added.replaced[:_QUOTED_CHARS]
             reply["to_keep_both"] = "if the replaced text is still true, remember it again under another key"
     return reply
+
+
+async def _replace(
+    conversation: Conversation,
+    service: BaseMemoryService,
+    user_id: str | SharedScope,
+    memory_id: str,
+    text: str,
+    metadata: dict[str, Any],
+) -> dict[str, str]:
+    if not supports(service, "history"):
+        raise InvalidInputError(
+            "this memory cannot replace by id; call again without id, under the fact's key if any"
+        )
+    where: dict[str, Any] = {
+        "app_name": conversation.session.app_name,
+        "user_id": user_id,
+        "memory_id": memory_id,
+    }
+    found = await service.explain(**where)
+    old = found.versions[-1].memory
+    if not conversation.sees(old):
+        raise MemoryNotFoundError("there is no memory with that id; pass one that load_memory gave")
+    if memory_id in found.source_ids or old.custom_metadata.keys() & {"type", "document"}:
+        raise InvalidInputError("that is a turn, a record or a document, and no fact; call again without id")
+    if speaker_in(old.custom_metadata) not in (None, metadata.get(SPEAKER)):
+        raise InvalidInputError("that fact is another speaker's; call again without id, and both will stand")
+    # It stays filed where it was, or its key would come to name another fact.
+    for name in ("namespace", SPEAKER) if "key" in old.custom_metadata else ("namespace",):
+        metadata.pop(name, None)
+    new = await service.supersede(**where, text=text, custom_metadata=metadata)
+    reply = {"status": "remembered", "replaced": spoken_text(old.content)[:_QUOTED_CHARS]}
+    return (
+        reply if spoken_text(new.content) == text else reply | {"note": "it was changed before it was stored"}
+    )
 
 
 remember = RememberTool()
