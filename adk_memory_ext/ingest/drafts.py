@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Mapping, Sequence
+from datetime import UTC, tzinfo
 from typing import Any, NamedTuple
 
 from google.adk.memory.memory_entry import MemoryEntry
@@ -34,10 +35,10 @@ class Draft(NamedTuple):
 
 
 def turn_fields(
-    session_id: str | None, custom_metadata: Mapping[str, object] | None, *, now: float
+    session_id: str | None, custom_metadata: Mapping[str, object] | None, *, now: float, zone: tzinfo = UTC
 ) -> dict[str, Any]:
     """The fields of a `Memory` that all the turns of one call share."""
-    fields = read_metadata(custom_metadata, now=now).fields
+    fields = read_metadata(custom_metadata, now=now, zone=zone).fields
     fields.pop("key", None)  # Turns do not supersede one another.
     if session_id not in (None, ""):
         fields["session_id"] = check_name("session_id", session_id)
@@ -80,6 +81,7 @@ def draft_entries(
     custom_metadata: Mapping[str, object] | None,
     *,
     now: float,
+    zone: tzinfo = UTC,
     read_pdfs: bool = False,
 ) -> list[Draft]:
     """Makes memories of `add_memory`'s arguments, or raises `InvalidInputError` for all of them."""
@@ -87,14 +89,14 @@ def draft_entries(
         raise InvalidInputError("memories is not a list; pass a list of MemoryEntry")
     if len(memories) > limits.BATCH_ENTRIES:
         raise InvalidInputError(f"memories has over {limits.BATCH_ENTRIES} items; send it in several calls")
-    fields, memory_id = read_metadata(custom_metadata, now=now)
+    fields, memory_id = read_metadata(custom_metadata, now=now, zone=zone)
     if memory_id and len(memories) > 1:
         raise InvalidInputError("memory_id would give several memories one id; set each entry's own id")
     _check_batch("memories", _size_of(fields["metadata"]) * len(memories))
     drafts, size, first = [], 0, first_order(len(memories))
     for position, entry in enumerate(memories):
         try:
-            drafts.append(_draft_entry(entry, custom_metadata, first + position, now, read_pdfs))
+            drafts.append(_draft_entry(entry, custom_metadata, first + position, now, zone, read_pdfs))
         except InvalidInputError as error:
             raise InvalidInputError(f"memories[{position}]: {error}") from None
         size += len(drafts[-1].memory.text) + _size_of(drafts[-1].memory.metadata)
@@ -124,16 +126,21 @@ def first_order(count: int) -> int:
 
 
 def _draft_entry(
-    entry: MemoryEntry, shared: Mapping[str, object] | None, order: int, now: float, read_pdfs: bool
+    entry: MemoryEntry,
+    shared: Mapping[str, object] | None,
+    order: int,
+    now: float,
+    zone: tzinfo,
+    read_pdfs: bool,
 ) -> Draft:
     if not isinstance(entry, MemoryEntry):
         raise InvalidInputError("it is not a MemoryEntry; wrap the text in one")
     text = with_attachments(spoken_text(entry.content), attachments_of(entry.content), read_pdfs=read_pdfs)
     text = checked_text("content", text)
-    fields, memory_id = read_metadata(shared, entry.custom_metadata, now=now)
+    fields, memory_id = read_metadata(shared, entry.custom_metadata, now=now, zone=zone)
     name = check_name("id", entry.id) if entry.id else memory_id
     author = clean(check_name("author", entry.author)) if entry.author else None
-    said = parse_moment("timestamp", entry.timestamp) if entry.timestamp else None
+    said = parse_moment("timestamp", entry.timestamp, zone) if entry.timestamp else None
     waited = entry.custom_metadata.get(MADE_AT)
     made_at = parse_moment(MADE_AT, waited) if waited else None
     if made_at is not None:

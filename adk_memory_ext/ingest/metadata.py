@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from datetime import UTC, tzinfo
 from typing import Any, NamedTuple, get_args
 
 from ..model import limits
@@ -63,7 +64,7 @@ class Annotations(NamedTuple):
     memory_id: str | None
 
 
-def read_metadata(*layers: Mapping[str, object] | None, now: float) -> Annotations:
+def read_metadata(*layers: Mapping[str, object] | None, now: float, zone: tzinfo = UTC) -> Annotations:
     """Reads layers of `custom_metadata`, of which later ones win. Raises `InvalidInputError`."""
     merged: dict[str, object] = {}
     for layer in layers:
@@ -76,7 +77,7 @@ def read_metadata(*layers: Mapping[str, object] | None, now: float) -> Annotatio
     fields = {"metadata": kept, **fields_of(kept)}
     if "kind" in fields:
         kept["kind"] = fields["kind"]  # An alias is stored under the kind's own name.
-    if ends := _expiries(merged, now):
+    if ends := _expiries(merged, now, zone):
         fields["expires_at"] = min(*ends, LATEST)
     memory_id = merged.get("memory_id")
     return Annotations(fields, None if memory_id is None else check_name("memory_id", memory_id))
@@ -169,10 +170,10 @@ def _flatten(layer: Mapping[str, object] | None) -> dict[str, object]:
     return {**nested, **{key: value for key, value in layer.items() if key != "metadata"}}
 
 
-def _expiries(metadata: Mapping[str, object], now: float) -> list[float]:
+def _expiries(metadata: Mapping[str, object], now: float, zone: tzinfo) -> list[float]:
     ends = []
     if metadata.get("ttl") is not None:
         ends.append(now + parse_duration("ttl", metadata["ttl"]))
     if metadata.get("expire_time") is not None:
-        ends.append(parse_moment("expire_time", metadata["expire_time"]))
+        ends.append(parse_moment("expire_time", metadata["expire_time"], zone))
     return ends

@@ -148,10 +148,10 @@ class LineReader:
             filled = {
                 name: each for name, each in rest.items() if each != "" or name not in ByHand.model_fields
             }
-            drafts = [_read_draft(ByHand.read(filled, self._zone), {}, self._now)]
+            drafts = [_read_draft(ByHand.read(filled, self._zone), {}, self._zone, self._now)]
         elif "memory" in rest:
             if str(rest["memory"] or "").strip():
-                drafts = [_read_draft(*mem0.as_line(rest, self._zone), self._now)]
+                drafts = [_read_draft(*mem0.as_line(rest, self._zone), self._zone, self._now)]
             self.skipped["empty"] += not drafts
         elif rest.keys() & {"mapping", "chat_messages", "chat"}:
             account, drafts, private = chats.read_turns(values, self._zone, self._now)
@@ -243,7 +243,7 @@ def _read_version(version: Version) -> Exported:
     return Exported(memory, Row(key, state, "", family=row.family, digest=row.digest))
 
 
-def _read_draft(line: ByHand, fields: dict[str, Any], now: float) -> Draft:
+def _read_draft(line: ByHand, fields: dict[str, Any], zone: tzinfo, now: float) -> Draft:
     entry = MemoryEntry.model_construct(
         id=line.id,
         content=types.Content(parts=[types.Part(text=line.text)]),
@@ -252,7 +252,7 @@ def _read_draft(line: ByHand, fields: dict[str, Any], now: float) -> Draft:
         custom_metadata=line.custom_metadata,
     )
     try:
-        [draft] = draft_entries([entry], None, now=now)
+        [draft] = draft_entries([entry], None, now=now, zone=zone)
     except InvalidInputError as error:
         raise InvalidInputError(str(error).removeprefix("memories[0]: ")) from None
     return draft._replace(memory=replace(draft.memory, **fields))

@@ -250,7 +250,7 @@ async def test_chatgpt_without_a_current_node_gives_the_newest_branch(ann):
 
 
 async def test_turns_that_were_off_the_record_are_counted(ann):
-    said = ["Off the record: I am job hunting", "Understood", "I keep bees"]
+    said = ["Please keep this off the record. I am job hunting.", "Understood", "I keep bees"]
     chat = conversation("c", *map(message, ("user", "assistant", "user"), said))
     assert await imported(ann, [chat], **ann.scope) == ImportReport(stored=1, private=2)
 
