@@ -26,7 +26,8 @@ from ..model.memory import Memory, speaker_in
 from ..model.query import Hits
 from ..model.results import SearchHit
 from ..model.times import system_clock
-from ..search.budget import DEFAULT_RESULTS, checked_query
+from ..options import Config
+from ..search.budget import checked_query
 from ..service.capabilities import is_extended
 from .compat import caller_of, invocation_of, is_memory_bank, node_path_of
 from .failures import warn_once
@@ -93,18 +94,18 @@ class Conversation:
     @property
     def language(self) -> str:
         service = self.service
-        return service._language if is_extended(service) else "english"
+        return service.language if is_extended(service) else "english"
 
     def now(self) -> datetime:
         """The service's time, in its zone."""
         service = self.service
-        return service._clock().astimezone(service._zone) if is_extended(service) else datetime.now(UTC)
+        return service.now() if is_extended(service) else datetime.now(UTC)
 
     async def search(self, query: str, *, limit: int | None, filter: MemoryFilter) -> list[SearchHit]:
         """Other services have no scores, which are then 0, and are filtered after their own limit."""
         service, app_name, user_id = self.service, self.session.app_name, self.session.user_id
         filter = self.narrowed(filter)
-        if not is_extended(service) or service.masks_credentials:
+        if not is_extended(service) or service.config.mask_credentials:
             query = masked_query(checked_query(query))
         if is_extended(service):
             return await service.search(
@@ -116,7 +117,7 @@ class Conversation:
         found = await service.search_memory(app_name=app_name, user_id=user_id, query=text)
         kept = [entry for entry in found.memories if spoken_text(entry.content).strip()]
         kept = [entry for entry in kept if matches(filter, as_memory(entry))]
-        hits = [SearchHit(memory=entry, score=0) for entry in kept[: limit or DEFAULT_RESULTS]]
+        hits = [SearchHit(memory=entry, score=0) for entry in kept[: limit or Config.max_results]]
         return Hits(hits, matched=len(kept))
 
     async def add_events(

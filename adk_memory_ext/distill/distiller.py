@@ -1,10 +1,9 @@
 """Distillation, from the unread turns to the stored facts."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from ..backends.stores.base import Selection, State
 from ..ingest.policy import judge
@@ -17,18 +16,16 @@ from ..model.errors import BackendError, ConfigurationError, MemoryServiceError
 from ..model.filter import MemoryFilter
 from ..model.memory import Memory
 from ..model.scope import Scope
+from ..options import Config
 from ..runtime.process import PerProcess, in_thread
 from ..runtime.tracing import record_written, span
 from ..search.budget import checked_query
+from ..search.query import Query
 from ..search.searcher import Searcher
 from ..vectors.quota import is_over_quota
 from . import learning, stretches
 from .extractor import Extractor
 from .reading import ExtractionError, NoAnswerError, OverloadError, Reading, Setback
-
-if TYPE_CHECKING:
-    from ..service.options import Config
-    from ..service.writer import WritePath
 
 _KNOWN_FACTS = 50
 """Half match the turns, and half are the newest. More would crowd the turns out of a small model's context."""
@@ -37,10 +34,16 @@ _KNOWN_FACTS = 50
 class Distiller:
     """Each model call's facts are committed together with the mark that its turns are read."""
 
-    def __init__(self, database: Database, searcher: Searcher, writer: "WritePath", config: "Config") -> None:
+    def __init__(
+        self,
+        database: Database,
+        searcher: Searcher,
+        follow_up: Callable[[str], Awaitable[None]],
+        config: Config,
+    ) -> None:
         self._database = database
         self._searcher = searcher
-        self._writer = writer
+        self._follow_up = follow_up
         self._config = config
         self._readers: PerProcess[dict[tuple[str, int], object]] = PerProcess(dict)
 
@@ -115,7 +118,7 @@ class Distiller:
         with span("memory.write") as current:
             learnt = await self._database.run_serialized(scope.key, commit)
             record_written(current, [memory.id for memory in learnt or ()])
-            await self._writer.follow_up(scope.key)
+            await self._follow_up(scope.key)
         return learnt
 
     async def _extract(
@@ -157,9 +160,9 @@ class Distiller:
         said = checked_query(
             " ".join(stretches.words_of(turn) for turn in sorted(turns, key=lambda turn: turn.role != "user"))
         )
-        hits = await self._searcher.search(
-            scope, said, limit=_KNOWN_FACTS // 2, filter=facts, why=False, shared=()
-        )
+        config = self._config
+        query = Query(said, config.now(), config.zone, self._database.language, _KNOWN_FACTS // 2, facts)
+        hits = await self._searcher.search(scope, query)
         related = await self._database.read(
             scope.key, self._current, scope, [hit.memory.id or "" for hit in hits]
         )

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from ..backends.stores.base import Selection, Store, Transaction
 from ..index.features import features_of, features_of_all
@@ -11,12 +10,10 @@ from ..index.layout import FEATURES_FORMAT
 from ..model.errors import BackendError, ConfigurationError
 from ..model.memory import Memory
 from ..model.scope import Scope
+from ..options import Config
 from ..runtime.dispatcher import Dispatcher
 from .codec import load
 from .ledger import SCOPE_NOTE, Ledger, owner_in
-
-if TYPE_CHECKING:
-    from ..service.options import Config
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +29,7 @@ class Database(Dispatcher):
         is_reindexing: Whether a reindex is under way or was cut short, so that any row may be in another language.
     """
 
-    def __init__(self, store: Store, config: "Config") -> None:
+    def __init__(self, store: Store, config: Config) -> None:
         super().__init__(store.wait_seconds)
         self.store = store
         self.now = config.now

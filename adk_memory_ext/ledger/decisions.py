@@ -28,9 +28,8 @@ logger = logging.getLogger(__name__)
 
 _PROVENANCE = ("session_id", "agent", "source", REMEMBERED_IN)
 _CLOCK_JITTER = 5.0  # Seconds by which two healthy hosts may differ.
-_CLOCK_SKEW = (
-    300.0  # A turn that is dated further ahead than this is misdated, and says nothing of our clock.
-)
+# A turn that is dated further ahead than this is misdated, and says nothing of our clock.
+_CLOCK_SKEW = 300.0
 
 
 class Trace(NamedTuple):
@@ -140,16 +139,27 @@ def erasure_time(now: float, earlier: float, erased: Iterable[Trace]) -> float:
     return max(now, earlier, max(said, default=now))
 
 
-def warn_of_clock(fences: Iterable[Fence], now: float) -> None:
-    """Given the fences that stopped a write, says so if an erasure is dated in the future."""
+def admissible(drafts: Collection[Draft], fence_for: Callable[[Memory], Fence], now: float) -> list[Draft]:
+    """The drafts that pass their fences. It warns if one is stopped by an erasure that is dated in the future.
+
+    Of an id that comes twice in a batch only the last form counts, or each resend would add two versions.
+    """
+    last = {draft.memory.id: draft for draft in drafts}
+    passed, erased_at = [], -math.inf
+    for draft in drafts:
+        if (fence := fence_for(draft.memory)).stops(draft):
+            erased_at = max(erased_at, fence.erased_at)
+        elif draft.memory.identity == "content" or last[draft.memory.id] is draft:
+            passed.append(draft)
     # ADK dates its events by the system's clock, whichever one the service was given.
-    ahead = max((fence.erased_at for fence in fences), default=-math.inf) - min(now, time.time())
+    ahead = erased_at - min(now, time.time())
     if ahead > _CLOCK_JITTER:
         logger.warning(
             "Turns were not stored, as they are dated before an erasure that is %d s in the future. The clock"
             " of the host that erased was fast, or this host's is slow; set both right",
             ahead,
         )
+    return passed
 
 
 # Turns
@@ -204,12 +214,6 @@ def with_later_mark(memory: Memory, other: Memory) -> Memory:
 def is_anonymous(draft: Draft) -> bool:
     """Whether an entry has neither an id nor a time. It is being said now, so no marker keeps it out."""
     return draft.memory.identity == "content" and not draft.dated
-
-
-def without_repeats(drafts: Collection[Draft]) -> list[Draft]:
-    """Of an id that comes twice in a batch only the last form counts, or each resend would add two versions."""
-    last = {draft.memory.id: draft for draft in drafts}
-    return [draft for draft in drafts if draft.memory.identity == "content" or last[draft.memory.id] is draft]
 
 
 def named_by_content(draft: Draft, is_known: Callable[[Draft], object]) -> Draft:

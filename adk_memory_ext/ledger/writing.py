@@ -53,12 +53,10 @@ def write(ledger: Ledger, scope: Scope, drafts: Sequence[Draft], receipt: Receip
         [family for family in map(family_of, drafts) if family is not None],
     )
     fences = {session_id: ledger.fence(session_id) for session_id in sessions}
-    written, stopped_by, receipt = [], [], receipt or Receipt()
+    written, receipt = [], receipt or Receipt()
     receipt.arrive(drafts)
-    for draft in decisions.without_repeats(drafts):
-        if (fence := fences[draft.memory.session_id]).stops(draft):
-            stopped_by.append(fence)
-        elif draft.memory.identity == "event":
+    for draft in decisions.admissible(drafts, lambda memory: fences[memory.session_id], ledger.now):
+        if draft.memory.identity == "event":
             written.append(_write_turn(ledger, draft.memory))
         elif not _is_overtaken(ledger, draft):
             entry = locate_entry(ledger, draft)
@@ -67,7 +65,6 @@ def write(ledger: Ledger, scope: Scope, drafts: Sequence[Draft], receipt: Receip
             before = ledger.live(head or ledger.row(key_of(entry.memory.id)))
             written.append(write_entry(ledger, entry, family))
             receipt.note(entry, written[-1], before, ledger.now)
-    decisions.warn_of_clock(stopped_by, ledger.now)
     if any(written):
         name_scope(ledger, scope)
     return [memory.id for memory in written if memory]

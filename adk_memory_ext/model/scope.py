@@ -3,14 +3,13 @@
 from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from . import limits
 from .digests import digest_bytes
 from .errors import InvalidInputError
-
-if TYPE_CHECKING:
-    from ..service.base import ExtendedMemoryService
+from .filter import MemoryFilter
+from .results import SearchHit
 
 
 def check_name(field: str, value: object) -> str:
@@ -55,6 +54,21 @@ class Scope:
         return digest_bytes("shared" if self.shared else "user", self.app_name, self.user_id, size=16).hex()
 
 
+class Searchable(Protocol):
+    """Any service of this package."""
+
+    async def search(
+        self,
+        *,
+        app_name: str,
+        user_id: "SharedScope",
+        query: str,
+        limit: int,
+        filter: MemoryFilter | None,
+        why: bool,
+    ) -> list[SearchHit]: ...
+
+
 @dataclass(frozen=True)
 class SharedScope:
     """A named body of knowledge that no user id can alias.
@@ -71,7 +85,7 @@ class SharedScope:
     name: str
     _: KW_ONLY
     app_name: str | None = None
-    service: "ExtendedMemoryService | None" = None
+    service: Searchable | None = None
     writable: bool = False
 
     def __post_init__(self) -> None:

@@ -18,7 +18,7 @@ _MOST_FIELDS = 200  # Values whose keys are data would otherwise make a field of
 
 
 class Source(Protocol):
-    async def _scan_records(
+    async def scan_records(
         self, app_name: str, user_id: str | SharedScope, type: str | None, consume: Consumer
     ) -> None: ...
 
@@ -45,7 +45,7 @@ async def run_query(
 
     # A correction takes the time of the stored record, which must then be seen whether or not it matches.
     consumer = Consumer(consume) if pending else Consumer(tally.add, query.start, query.end, query.words)
-    await service._scan_records(app_name, user_id, query.type, consumer._replace(seen_from=seen_from))
+    await service.scan_records(app_name, user_id, query.type, consumer._replace(seen_from=seen_from))
     tally.add(list(pending.values()))
     return tally.result()
 
@@ -67,7 +67,7 @@ async def record_types(service: Source, app_name: str, user_id: str | SharedScop
             elif record.type not in schemas:
                 _widen(guessed[record.type], record.value)
 
-    await service._scan_records(app_name, user_id, None, Consumer(consume))
+    await service.scan_records(app_name, user_id, None, Consumer(consume))
     stored = {name: load_schema(schema) for name, (_, schema) in schemas.items()}
     return {
         name: TypeSummary(counts[name], stored.get(name) or list(guessed[name].values()))

@@ -1,8 +1,8 @@
-"""The two ways to read all of a user's records: from a store's rows, or from any service's listing."""
+"""The two ways to read all of a user's records: from a store's rows, or from a listing."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 from google.adk.memory.memory_entry import MemoryEntry
 from pydantic_core import from_json
@@ -10,17 +10,12 @@ from pydantic_core import from_json
 from ..ingest.metadata import VALUE_SCHEMA
 from ..ledger.codec import load
 from ..ledger.database import Database
-from ..model.filter import MemoryFilter, is_seen_from
-from ..model.scope import Scope, SharedScope
+from ..model.filter import is_seen_from
+from ..model.memory import Memory
+from ..model.scope import Scope
 from ..model.times import parse_moment
 from .fields import Json
 from .tally import StoredRecord
-
-
-class Listable(Protocol):
-    async def list_memories(
-        self, *, app_name: str, user_id: str | SharedScope, filter: MemoryFilter
-    ) -> list[MemoryEntry]: ...
 
 
 class Consumer(NamedTuple):
@@ -80,14 +75,15 @@ def _time_in(body: str) -> float:
         return float(load(body)["time"])
 
 
-async def scan_listing(
-    service: Listable, app_name: str, user_id: str | SharedScope, type: str | None, consume: Consumer
-) -> None:
+def scan_memories(memories: Iterable[Memory], type: str | None, consume: Consumer) -> None:
     """As `scan_store`, in one batch."""
-    filter = MemoryFilter(type=type, seen_from=consume.seen_from)
-    entries = await service.list_memories(app_name=app_name, user_id=user_id, filter=filter)
-    typed = [entry for entry in entries if entry.custom_metadata.get("type")]
-    consume.take([record_of(entry, -position) for position, entry in enumerate(typed)])
+    consume.take(
+        [
+            StoredRecord(each.time, each.order, each.id, each.type, *_contents(each.metadata))
+            for each in memories
+            if each.type and type in (None, each.type) and is_seen_from(consume.seen_from, each.namespace)
+        ]
+    )
 
 
 def record_of(entry: MemoryEntry, order: int) -> StoredRecord:

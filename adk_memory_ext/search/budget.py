@@ -27,8 +27,6 @@ from .fields import MOST_CHARS, call_excerpt
 from .query import Query, Ranking
 from .quotes import excerpt, with_particulars
 
-DEFAULT_RESULTS = 10
-DEFAULT_CHARS = 12_000
 PREFERENCE_SHARE = 0.3
 _QUESTION_CHARS = 300
 _FINDINGS_CHARS = 3_000

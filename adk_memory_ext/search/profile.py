@@ -1,24 +1,18 @@
 """What a user has lastingly said of themselves. It is derived from the live memories on reading, and never stored."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from datetime import UTC
 from operator import attrgetter
 
 import numpy as np
-from google.adk.memory.memory_entry import MemoryEntry
 from more_itertools import sliced
 
 from ..index import layout
 from ..index.arrays import Floats, Mask, Rows
-from ..index.features import features_of_all
 from ..index.layout import CERTAIN, flagged
 from ..index.scope_index import ScopeIndex
 from ..index.windows import BEFORE
-from ..ingest.drafts import draft_entries
 from ..ingest.entries import to_entry
 from ..language import LASTING
-from ..model.digests import key_of
 from ..model.filter import matches
 from ..model.memory import Memory, memory_with
 from ..model.profile import Group, Line, Profile, Tier, choose
@@ -73,19 +67,6 @@ def profile_of(index: ScopeIndex, read: Read, query: Query, max_chars: int) -> P
         if row in entries
     ]
     return choose(groups, max_chars, unread=len(rows) - len(leaders))
-
-
-def profile_among(entries: Sequence[MemoryEntry], query: str, *, now: float, max_chars: int) -> Profile:
-    """For a service that has a listing, newest first, but no index."""
-    by_key = {}
-    for order, entry in enumerate(reversed(entries)):
-        memory = draft_entries([entry], None, now=now)[0].memory
-        is_turn = memory.kind == "episodic" and memory.source == "conversation"
-        by_key[key_of(memory.id)] = replace(memory, order=order, identity="event" if is_turn else "id")
-    index = ScopeIndex()
-    features = features_of_all([*by_key.values()], "english")
-    index.apply([(0, key, each, None) for key, each in zip(by_key, features, strict=True)])
-    return profile_of(index, lambda _: by_key, Query(query, now, UTC, "english", 0), max_chars)
 
 
 def _candidates(index: ScopeIndex, allowed: Mask) -> tuple[Rows, Rows]:

@@ -6,7 +6,6 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from more_itertools import sliced
 
@@ -21,9 +20,10 @@ from ..model.filter import MemoryFilter, matches
 from ..model.memory import Memory
 from ..model.profile import Profile
 from ..model.results import SearchHit
-from ..model.scope import Scope, SharedScope, scope_of
+from ..model.scope import Scope, Searchable, SharedScope, scope_of
 from ..model.times import parse_moment
 from ..model.trace import Trace, current_trace, following
+from ..options import Config
 from ..runtime.process import PerProcess
 from ..vectors.embedding import WAIT_SECONDS
 from ..vectors.sync import VectorSync
@@ -37,10 +37,6 @@ from .replaced import MOST_REVISABLE, successors_of, with_successors
 from .rerank import as_read, blend
 from .tracing import note_found, unranked
 
-if TYPE_CHECKING:
-    from ..service.base import ExtendedMemoryService
-    from ..service.options import Config
-
 logger = logging.getLogger(__name__)
 
 # A turn has several vectors, so this many give about a hundred candidates.
@@ -49,27 +45,17 @@ _LISTING_PAGE = 5_000
 
 
 class Searcher:
-    def __init__(self, database: Database, vectors: VectorSync | None, config: "Config") -> None:
+    def __init__(self, database: Database, vectors: VectorSync | None, config: Config) -> None:
         self._database = database
         self._vectors = vectors
         self._config = config
-        self._zone = config.zone
         tags = vectors.embedding.tags if vectors and not vectors.vector_store else None
         self.cache = PerProcess(partial(IndexCache, database, config.cache_bytes, tags))
         self._unreachable: set[str] = set()
 
-    async def search(
-        self,
-        scope: Scope,
-        text: str,
-        *,
-        limit: int,
-        filter: MemoryFilter | None,
-        why: bool,
-        shared: Sequence[SharedScope],
-    ) -> list[SearchHit]:
+    async def search(self, scope: Scope, query: Query, shared: Sequence[SharedScope] = ()) -> list[SearchHit]:
         """Searches a scope and the `shared` ones, and ranks all into one list."""
-        query = Query(text, self._config.now(), self._zone, self._database.language, limit, filter, why=why)
+        text, limit, query = query.text, query.limit, replace(query, language=self._database.language)
         if trace := current_trace():
             query, trace.has_searched = replace(query, why=True), True
         reading = query.read() if self._vectors or self._config.reranker else None
@@ -113,14 +99,11 @@ class Searcher:
             memories += [live[key] for key in page if key in live]
         return memories[:limit]
 
-    def profile(self, scope: Scope, text: str, max_chars: int, filter: MemoryFilter | None) -> Profile:
+    def profile(self, scope: Scope, query: Query, max_chars: int) -> Profile:
         """Blocks."""
-        now = self._config.now()
-        read = partial(self.read, scope, filter=None, now=now)
+        read = partial(self.read, scope, filter=None, now=query.now)
         with self.cache.get().lend(scope.key) as (index, _revision):
-            return profile_of(
-                index, read, Query(text, now, self._zone, self._database.language, 0, filter), max_chars
-            )
+            return profile_of(index, read, replace(query, language=self._database.language), max_chars)
 
     async def _with_vector(
         self, vectors: VectorSync, scope: Scope, query: Query, reading: QueryReading
@@ -133,7 +116,7 @@ class Searcher:
         return replace(query, vector=await vectors.embedding.try_query(text))
 
     async def _find_elsewhere(
-        self, shared: SharedScope, service: "ExtendedMemoryService", app_name: str, query: Query
+        self, shared: SharedScope, service: Searchable, app_name: str, query: Query
     ) -> list[Found]:
         """Another service's outage costs its hits and one warning, and not the user's own memory."""
         try:

@@ -16,6 +16,7 @@ from ..ledger.database import Database
 from ..ledger.writing import locate_turn
 from ..model.errors import InvalidInputError
 from ..model.scope import Scope
+from .intake import Intake
 from .writer import WritePath
 
 logger = logging.getLogger(__name__)
@@ -27,9 +28,10 @@ _PAGE = 2_000  # Rows copied between two moves of the cursor.
 class Adoption:
     """Keeps the copies of ADK's rows, and the rows themselves, in step."""
 
-    def __init__(self, file: AdkFile, database: Database, writer: WritePath) -> None:
+    def __init__(self, file: AdkFile, database: Database, intake: Intake, writer: WritePath) -> None:
         self._file = file
         self._database = database
+        self._intake = intake
         self._writer = writer
 
     async def take_in(self) -> None:
@@ -39,8 +41,9 @@ class Adoption:
         while rows := await database.read("", self._file.rows_after, taken, _PAGE):
             for (app_name, user_id, session_id), group in groupby(sorted(rows, key=_place), key=_place):
                 try:
-                    await self._writer.add_events(
-                        Scope(app_name, user_id), list(map(_event, group)), session_id, None
+                    scope, events = Scope(app_name, user_id), list(map(_event, group))
+                    await self._writer.write(
+                        scope, self._intake.of_events(scope.key, events, session_id, None)
                     )
                 except InvalidInputError as error:
                     logger.warning("Some of ADK's rows stay where they are, and will not be found: %s", error)

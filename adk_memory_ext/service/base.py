@@ -1,9 +1,9 @@
-"""What every service of this package offers beyond ADK's five methods. The glue builds on this."""
+"""The methods of every service of this package. Their arguments are checked here, and nowhere else."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, tzinfo
-from typing import ClassVar, Self
+from datetime import datetime
+from typing import Self, TypeGuard
 
 from google.adk.events.event import Event
 from google.adk.memory.base_memory_service import BaseMemoryService, SearchMemoryResponse
@@ -11,43 +11,44 @@ from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.sessions.session import Session
 
 from ..documents.loading import Paths, load_documents, unload_documents
-from ..forgetting.preview import preview_listed
 from ..ingest.controls import stamped
 from ..ingest.drafts import draft_entries
-from ..ingest.policy import WritePolicy, judge
+from ..ingest.policy import judge
+from ..ledger.receipt import Receipt
 from ..model.checks import check_count
-from ..model.filter import MemoryFilter
+from ..model.filter import MemoryFilter, checked_filter
 from ..model.reports import LoadReport
 from ..model.results import AddResult, Progress, SearchHit, Verdict
-from ..model.scope import SharedScope, scope_of
-from ..model.times import Clock, system_clock
-from ..records.scan import Consumer, scan_listing
-from ..runtime.process import in_thread
+from ..model.scope import Scope, SharedScope, check_name, checked_id, checked_ids, scope_of
+from ..options import Config
+from ..records.scan import Consumer
+from ..runtime import backlog
+from ..runtime.tracing import record_retrieved, record_written, span
 from ..search.budget import checked_query
-from ..search.profile import PROFILE_CHARS, profile_among
+from ..search.profile import PROFILE_CHARS
+from ..search.query import Query
+from .intake import Intake, Prepare
 
 
 class ExtendedMemoryService(BaseMemoryService):
-    """A memory service with scores, filters, listing, expiry and erasure."""
+    """A memory service with scores, filters, listing, expiry and erasure.
 
-    shared: Sequence[SharedScope] = ()
-    """The shared scopes that are searched together with each user's own memory."""
+    Bad arguments raise `InvalidInputError`, a bad setup `ConfigurationError`, and a failed backend `BackendError`.
 
-    masks_credentials = True
-    """Whether credentials are masked in turns, and in the queries that an agent makes of them."""
+    Attributes:
+        shared: The shared scopes that are searched together with each user's own memory.
+        language: The stemming language.
+    """
 
-    capabilities: ClassVar[frozenset[str]] = frozenset({"listing"})
-    """What the tools and the command line may ask of it, beyond ADK's five methods."""
-
-    _zone: tzinfo = UTC
-    _language = "english"
-    _store_pdf_text = False
-    _write_policy: WritePolicy | None = None
-    _clock: Clock = staticmethod(system_clock)
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.shared = tuple(config.shared)
+        self.language = config.language or "english"
+        self._intake = Intake(config)
 
     def now(self) -> datetime:
         """The time by the service's clock, in its zone."""
-        return self._clock().astimezone(self._zone)
+        return self.config.clock().astimezone(self.config.zone)
 
     async def add_session_to_memory(self, session: Session) -> None:
         """Stores a session's turns. Those sent before are left as they are, and absent ones are kept.
@@ -59,12 +60,35 @@ class ExtendedMemoryService(BaseMemoryService):
             app_name=session.app_name, user_id=session.user_id, events=events, session_id=session.id
         )
 
-    async def search_memory(
-        self, *, app_name: str, user_id: str | SharedScope, query: str
-    ) -> SearchMemoryResponse:
-        """`search` on default settings, in ADK's form."""
-        hits = await self.search(app_name=app_name, user_id=user_id, query=query)
-        return SearchMemoryResponse(memories=[hit.memory for hit in hits])
+    async def add_events_to_memory(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        events: Sequence[Event],
+        session_id: str | None = None,
+        custom_metadata: Mapping[str, object] | None = None,
+    ) -> None:
+        """Stores the turns among `events` that are new, and applies their rewinds."""
+        scope = scope_of(app_name, user_id)
+        prepare = self._intake.of_events(scope.key, events, session_id, custom_metadata)
+        with span("memory.write") as current:
+            record_written(current, await self._write(scope, prepare))
+
+    async def add_memory(  # type: ignore[override]
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        memories: Sequence[MemoryEntry],
+        custom_metadata: Mapping[str, object] | None = None,
+    ) -> list[AddResult]:
+        """Stores the entries that are new, and says what became of each. Their metadata wins over the call's."""
+        scope, receipt = scope_of(app_name, user_id), Receipt()
+        prepare = self._intake.of_entries(memories, custom_metadata, receipt)
+        with span("memory.write") as current:
+            record_written(current, await self._write(scope, prepare))
+        return receipt.results
 
     async def propose(
         self,
@@ -77,9 +101,51 @@ class ExtendedMemoryService(BaseMemoryService):
         """Says what the write policy would do with an entry. Nothing is stored."""
         scope_of(app_name, user_id)
         [draft] = draft_entries(
-            [memory], custom_metadata, now=self._clock().timestamp(), read_pdfs=self._store_pdf_text
+            [memory], custom_metadata, now=self.config.now(), read_pdfs=self.config.store_pdf_text
         )
-        return (await judge(self._write_policy, draft.memory))[0]
+        return (await judge(self.config.write_policy, draft.memory))[0]
+
+    async def search_memory(
+        self, *, app_name: str, user_id: str | SharedScope, query: str
+    ) -> SearchMemoryResponse:
+        """`search` on default settings, in ADK's form."""
+        hits = await self.search(app_name=app_name, user_id=user_id, query=query)
+        return SearchMemoryResponse(memories=[hit.memory for hit in hits])
+
+    async def search(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        query: str,
+        limit: int | None = None,
+        filter: MemoryFilter | None = None,
+        why: bool = False,
+    ) -> list[SearchHit]:
+        """Returns the best memories for a query, then the user's preferences, within the count and size budgets.
+
+        A blank query returns the most important, then the newest. With `why`, each hit has its score by signal.
+        """
+        limit = self.config.max_results if limit is None else check_count("limit", limit)
+        scope, asked = scope_of(app_name, user_id), self._query(query, limit, filter, why)
+        with span("memory.search") as current:
+            hits = await self._search(scope, asked) if limit else []
+            record_retrieved(current, hits)
+        return hits
+
+    async def list_memories(
+        self,
+        *,
+        app_name: str,
+        user_id: str | SharedScope,
+        limit: int | None = None,
+        filter: MemoryFilter | None = None,
+        after: str | None = None,
+    ) -> list[MemoryEntry]:
+        """Returns live memories whole, newest first. For the next page, pass the last id as `after`."""
+        limit = None if limit is None else check_count("limit", limit)
+        after = None if after is None else checked_id("after", after)
+        return await self._list(scope_of(app_name, user_id), limit, checked_filter(filter), after)
 
     async def profile(
         self,
@@ -95,27 +161,41 @@ class ExtendedMemoryService(BaseMemoryService):
         That is their statements and standing requests, and stored facts, each with the later ones on its subject.
         Health and safety lead the choice, then standing requests, then what lasts and bears on `query`.
         """
-        entries = await self.list_memories(app_name=app_name, user_id=user_id, filter=filter)
-        now, max_chars = self._clock().timestamp(), check_count("max_chars", max_chars)
-        return await in_thread(
-            lambda: profile_among(entries, checked_query(query), now=now, max_chars=max_chars)
-        )
+        asked = self._query(query, 0, filter)
+        return await self._profile(scope_of(app_name, user_id), asked, check_count("max_chars", max_chars))
 
-    @abstractmethod
-    async def delete_memories(
-        self, *, app_name: str, user_id: str | SharedScope, memory_ids: Sequence[str]
-    ) -> int:
-        """Destroys exactly these memories, all or none, and returns how many were there."""
+    async def delete_memory(
+        self, *, app_name: str, user_id: str | SharedScope, memory_id: str | None = None
+    ) -> None:
+        """Destroys a memory, its earlier versions and what was derived from it alone. An unknown id does nothing."""
+        scope = scope_of(app_name, user_id)
+        if memory_id not in (None, ""):
+            await self._delete_with_history(scope, checked_id("memory_id", memory_id))
 
     async def preview_forget(
         self, *, app_name: str, user_id: str | SharedScope, topic: str
     ) -> list[MemoryEntry]:
         """Returns all that is about a topic, oldest first, for `delete_memories`. Nothing is changed.
 
-        That is the memories that speak of it, and the replies, follow-on turns and facts that go with them.
+        That is the memories that speak of it, hidden versions too, and the turns and facts that go with them.
         """
-        entries = await self.list_memories(app_name=app_name, user_id=user_id)
-        return await preview_listed(entries, topic, self._language)
+        scope = scope_of(app_name, user_id)
+        await backlog.deliver(self)  # Or a save that waits would bring the topic back.
+        return await self._preview(scope, topic)
+
+    async def delete_memories(
+        self, *, app_name: str, user_id: str | SharedScope, memory_ids: Sequence[str]
+    ) -> int:
+        """Destroys exactly these memories, all or none, and returns how many were there."""
+        return await self._delete(scope_of(app_name, user_id), checked_ids(memory_ids))
+
+    async def erase(self, *, app_name: str, user_id: str | SharedScope, session_id: str | None = None) -> int:
+        """Destroys a user's memories, or one session's, with their history, and returns how many there were.
+
+        What was said before the erasure is not stored if it is sent again. Later turns are.
+        """
+        session_id = None if session_id is None else check_name("session_id", session_id)
+        return await self._erase(scope_of(app_name, user_id), session_id)
 
     async def load_documents(
         self, *, app_name: str, user_id: str | SharedScope, paths: Paths, progress: Progress | None = None
@@ -132,78 +212,60 @@ class ExtendedMemoryService(BaseMemoryService):
         """Destroys what was loaded from files and folders, which need not exist, and returns how many files."""
         return await unload_documents(self, app_name, user_id, paths)
 
-    async def _scan_records(
-        self, app_name: str, user_id: str | SharedScope, type: str | None, consume: Consumer
-    ) -> None:
-        """Gives `consume` every live record of a type, or of all types, in batches."""
-        await scan_listing(self, app_name, user_id, type, consume)
-
-    @abstractmethod
-    async def add_events_to_memory(
-        self,
-        *,
-        app_name: str,
-        user_id: str | SharedScope,
-        events: Sequence[Event],
-        session_id: str | None = None,
-        custom_metadata: Mapping[str, object] | None = None,
-    ) -> None: ...
-
-    @abstractmethod
-    async def add_memory(  # type: ignore[override]
-        self,
-        *,
-        app_name: str,
-        user_id: str | SharedScope,
-        memories: Sequence[MemoryEntry],
-        custom_metadata: Mapping[str, object] | None = None,
-    ) -> list[AddResult]:
-        """Stores the entries that are new, and says what became of each. ADK's own method returns nothing."""
-
-    @abstractmethod
-    async def delete_memory(
-        self, *, app_name: str, user_id: str | SharedScope, memory_id: str | None = None
-    ) -> None: ...
-
-    @abstractmethod
-    async def search(
-        self,
-        *,
-        app_name: str,
-        user_id: str | SharedScope,
-        query: str,
-        limit: int | None = None,
-        filter: MemoryFilter | None = None,
-        why: bool = False,
-    ) -> list[SearchHit]:
-        """Returns the best memories for a query, best first, within the count and size budgets."""
-
-    @abstractmethod
-    async def list_memories(
-        self,
-        *,
-        app_name: str,
-        user_id: str | SharedScope,
-        limit: int | None = None,
-        filter: MemoryFilter | None = None,
-        after: str | None = None,
-    ) -> list[MemoryEntry]:
-        """Returns live memories whole, newest first. For the next page, pass the last id as `after`."""
-
-    @abstractmethod
-    async def erase(self, *, app_name: str, user_id: str | SharedScope, session_id: str | None = None) -> int:
-        """Destroys a user's memories, or those of one session, and returns how many there were."""
-
-    @abstractmethod
-    async def sweep(self) -> int:
-        """Clears expired memories, which no read returns anyway, and returns how many there were."""
-
-    @abstractmethod
     async def close(self) -> None:
-        """Releases connections and caches. A later call opens new ones."""
+        """Delivers the saves that wait, and releases connections and caches. A later call opens new ones."""
+        await backlog.drain(self)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+    def _query(self, text: str, limit: int, filter: MemoryFilter | None, why: bool = False) -> Query:
+        now, zone = self.config.now(), self.config.zone
+        return Query(checked_query(text), now, zone, self.language, limit, checked_filter(filter), why=why)
+
+    # What a store and a RAG corpus each do in their own way.
+
+    @abstractmethod
+    async def sweep(self) -> int:
+        """Clears expired memories, which no read returns anyway, and returns how many there were."""
+
+    @abstractmethod
+    async def scan_records(
+        self, app_name: str, user_id: str | SharedScope, type: str | None, consume: Consumer
+    ) -> None:
+        """Gives `consume` every live record of a type, or of all types, in batches."""
+
+    @abstractmethod
+    async def _write(self, scope: Scope, prepare: Prepare) -> list[str]:
+        """Screens and stores a batch, and returns the ids of what was new."""
+
+    @abstractmethod
+    async def _search(self, scope: Scope, query: Query) -> list[SearchHit]: ...
+
+    @abstractmethod
+    async def _list(
+        self, scope: Scope, limit: int | None, filter: MemoryFilter | None, after: str | None
+    ) -> list[MemoryEntry]: ...
+
+    @abstractmethod
+    async def _profile(self, scope: Scope, query: Query, max_chars: int) -> list[MemoryEntry]: ...
+
+    @abstractmethod
+    async def _preview(self, scope: Scope, topic: str) -> list[MemoryEntry]: ...
+
+    @abstractmethod
+    async def _delete(self, scope: Scope, memory_ids: Sequence[str]) -> int: ...
+
+    async def _delete_with_history(self, scope: Scope, memory_id: str) -> None:
+        await self._delete(scope, [memory_id])
+
+    @abstractmethod
+    async def _erase(self, scope: Scope, session_id: str | None) -> int: ...
+
+
+def is_extended(service: object) -> TypeGuard[ExtendedMemoryService]:
+    """Whether a service is one of this package's. Others have ADK's methods alone."""
+    return isinstance(service, ExtendedMemoryService)

@@ -1,10 +1,9 @@
-"""The one service that holds the rules, over any store. It checks arguments and delegates."""
+"""The service over any store. It adds what needs history or transactions, and delegates."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TypeVar, Unpack, get_args
+from typing import TypeVar, Unpack
 
-from google.adk.events.event import Event
 from google.adk.memory.memory_entry import MemoryEntry
 
 from ..backends.embedders.resolve import resolve_embedder
@@ -17,28 +16,24 @@ from ..ingest.entries import to_entry
 from ..ledger import destroying, versions
 from ..ledger.database import Database
 from ..ledger.ledger import Ledger
-from ..model.checks import check_count
 from ..model.errors import ConfigurationError
-from ..model.filter import MemoryFilter, checked_filter
+from ..model.filter import MemoryFilter
 from ..model.memory import Mark
-from ..model.results import AddResult, Explanation, ImportReport, Progress, ScopeStats, SearchHit
-from ..model.scope import Scope, SharedScope, check_name, checked_id, checked_ids, scope_of
+from ..model.results import Explanation, ImportReport, Progress, ScopeStats, SearchHit
+from ..model.scope import Scope, SharedScope, check_name, checked_id, scope_of
 from ..model.trace import Placing, Trace, following
+from ..options import Config, Options, check_known
 from ..records.scan import Consumer, scan_store
-from ..runtime import backlog
 from ..runtime.process import in_thread
-from ..runtime.tracing import record_retrieved, span
 from ..search.browsing import Browser
-from ..search.budget import checked_query
-from ..search.profile import PROFILE_CHARS
+from ..search.query import Query
 from ..search.searcher import Searcher
 from ..transfer.files import File
 from ..transfer.transfer import Transfer
 from ..vectors.embedding import Embedding
 from ..vectors.sync import VectorSync
 from .base import ExtendedMemoryService
-from .capabilities import StoreCapability
-from .options import Config, Options
+from .intake import Prepare
 from .upkeep import ScopeOverview, Upkeep
 from .writer import WritePath
 
@@ -48,10 +43,9 @@ T = TypeVar("T")
 class MemoryService(ExtendedMemoryService):
     """Long-term memory over any `Store`. The constructor opens nothing.
 
-    Writes are atomic, durable when they return, and safe to repeat. Bad arguments raise
-    `InvalidInputError`, a bad setup `ConfigurationError`, and a failed backend `BackendError`. A service
-    may be shared by threads and event loops, copied, pickled and forked. It has threads of its own, of which
-    no one user takes all, and it follows a database that is restored or reindexed under it.
+    Writes are atomic, durable when they return, and safe to repeat. A service may be shared by threads and
+    event loops, copied, pickled and forked. It has threads of its own, of which no one user takes all, and it
+    follows a database that is restored or reindexed under it.
 
     Args:
         max_results: The most hits that a search returns.
@@ -71,18 +65,11 @@ class MemoryService(ExtendedMemoryService):
         clock: Tells the time, for expiry and for dates in queries.
     """
 
-    capabilities = ExtendedMemoryService.capabilities | set(get_args(StoreCapability))
-
     def __init__(self, store: Store, **options: Unpack[Options]) -> None:
         if not isinstance(store, Store):
             raise ConfigurationError("store is not a Store; for a file, use SqliteMemoryService(path)")
-        if unknown := options.keys() - Options.__optional_keys__:
-            raise TypeError(f"{type(self).__name__} has no option {min(unknown)!r}")
-        config = self._config = Config(**options)
-        self.shared, self.masks_credentials = tuple(config.shared), config.mask_credentials
-        self._write_policy, self._clock, self._zone = config.write_policy, config.clock, config.zone
-        self._language, self._store_pdf_text = config.language or "english", config.store_pdf_text
-        self.store, self.has_embedder = store, config.embedder is not None
+        check_known(self, options, Options.__optional_keys__)
+        super().__init__(config := Config(**options))
         self._database = Database(store, config)
         self._vectors = None
         if config.embedder is not None:
@@ -96,61 +83,10 @@ class MemoryService(ExtendedMemoryService):
             self._vectors = VectorSync(self._database, embedding, vector_store)
         self._writer = WritePath(self._database, self._vectors, config)
         self._searcher = Searcher(self._database, self._vectors, config)
-        self._distiller = Distiller(self._database, self._searcher, self._writer, config)
+        self._distiller = Distiller(self._database, self._searcher, self._writer.follow_up, config)
         self._upkeep = Upkeep(self._database, self._vectors)
         self._transfer = Transfer(self._database, self._vectors, config)
         self._is_open = False
-
-    async def add_events_to_memory(
-        self,
-        *,
-        app_name: str,
-        user_id: str | SharedScope,
-        events: Sequence[Event],
-        session_id: str | None = None,
-        custom_metadata: Mapping[str, object] | None = None,
-    ) -> None:
-        """Stores the turns among `events` that are new, and applies their rewinds."""
-        scope = await self._enter(app_name, user_id)
-        await self._writer.add_events(scope, events, session_id, custom_metadata)
-
-    async def add_memory(  # type: ignore[override]
-        self,
-        *,
-        app_name: str,
-        user_id: str | SharedScope,
-        memories: Sequence[MemoryEntry],
-        custom_metadata: Mapping[str, object] | None = None,
-    ) -> list[AddResult]:
-        """Stores the entries in one commit, and says what became of each. Their metadata wins over the call's."""
-        return await self._writer.add_entries(await self._enter(app_name, user_id), memories, custom_metadata)
-
-    async def search(
-        self,
-        *,
-        app_name: str,
-        user_id: str | SharedScope,
-        query: str,
-        limit: int | None = None,
-        filter: MemoryFilter | None = None,
-        why: bool = False,
-    ) -> list[SearchHit]:
-        """Returns the best memories for a query, then the user's preferences, within the count and size budgets.
-
-        A blank query returns the most important, then the newest. With `why`, each hit has its score by signal.
-        """
-        query, filter = checked_query(query), checked_filter(filter)
-        limit = self._config.max_results if limit is None else check_count("limit", limit)
-        with span("memory.search") as current, self._database.one_call():
-            scope = await self._enter(app_name, user_id)
-            shared = () if scope.shared else self.shared
-            hits = (
-                await self._searcher.search(scope, query, limit=limit, filter=filter, why=why, shared=shared)
-                if limit
-                else []
-            )
-            record_retrieved(current, hits)
-        return hits
 
     async def explain_search(
         self,
@@ -171,42 +107,6 @@ class MemoryService(ExtendedMemoryService):
             await self.search(app_name=app_name, user_id=user_id, query=query, limit=limit, filter=filter)
         return trace.ranked()
 
-    async def list_memories(
-        self,
-        *,
-        app_name: str,
-        user_id: str | SharedScope,
-        limit: int | None = None,
-        filter: MemoryFilter | None = None,
-        after: str | None = None,
-    ) -> list[MemoryEntry]:
-        """Returns live memories whole, newest first. For the next page, pass the last id as `after`."""
-        scope = await self._enter(app_name, user_id)
-        newest = partial(
-            self._searcher.newest,
-            scope,
-            limit=None if limit is None else check_count("limit", limit),
-            filter=checked_filter(filter),
-            after=None if after is None else checked_id("after", after),
-        )
-        return await self._database.read(scope.key, lambda: [to_entry(memory) for memory in newest()])
-
-    async def profile(
-        self,
-        *,
-        app_name: str,
-        user_id: str | SharedScope,
-        query: str = "",
-        max_chars: int = PROFILE_CHARS,
-        filter: MemoryFilter | None = None,
-    ) -> list[MemoryEntry]:
-        """Quotes what the user has lastingly said of themselves, oldest first, in at most `max_chars` characters."""
-        max_chars, filter = check_count("max_chars", max_chars), checked_filter(filter)
-        scope = await self._enter(app_name, user_id)
-        return await self._database.read(
-            scope.key, self._searcher.profile, scope, checked_query(query), max_chars, filter
-        )
-
     async def supersede(
         self,
         *,
@@ -225,7 +125,7 @@ class MemoryService(ExtendedMemoryService):
         Raises `MemoryNotFoundError` if there is no such memory, and `MemoryConflictError` if its latest version
         is not number `if_version`.
         """
-        scope, memory_id = await self._enter(app_name, user_id), checked_id("memory_id", memory_id)
+        scope, memory_id = await self._enter(scope_of(app_name, user_id)), checked_id("memory_id", memory_id)
         reason = None if reason is None else check_name("reason", reason)
         return to_entry(
             await self._writer.supersede(
@@ -240,7 +140,7 @@ class MemoryService(ExtendedMemoryService):
 
         Raises `MemoryNotFoundError` if there is no such memory.
         """
-        scope = await self._enter(app_name, user_id)
+        scope = await self._enter(scope_of(app_name, user_id))
         return to_entry(await self._writer.set_mark(scope, checked_id("memory_id", memory_id), mark))
 
     async def tombstone(
@@ -257,54 +157,11 @@ class MemoryService(ExtendedMemoryService):
 
     async def explain(self, *, app_name: str, user_id: str | SharedScope, memory_id: str) -> Explanation:
         """Gives a memory's sources, versions, reasons and expiry, or raises `MemoryNotFoundError`."""
-        scope = await self._enter(app_name, user_id)
+        scope = await self._enter(scope_of(app_name, user_id))
         select = partial(self._database.store.select, scope.key)
         return await self._database.read(
-            scope.key, versions.explain, select, checked_id("memory_id", memory_id), self._config.now()
+            scope.key, versions.explain, select, checked_id("memory_id", memory_id), self.config.now()
         )
-
-    async def delete_memory(
-        self, *, app_name: str, user_id: str | SharedScope, memory_id: str | None = None
-    ) -> None:
-        """Destroys a memory, its earlier versions and what was derived from it alone. An unknown id does nothing."""
-        scope = scope_of(app_name, user_id)
-        if memory_id not in (None, ""):
-            await self._remove(
-                scope, partial(destroying.delete, memory_id=checked_id("memory_id", memory_id))
-            )
-
-    async def preview_forget(
-        self, *, app_name: str, user_id: str | SharedScope, topic: str
-    ) -> list[MemoryEntry]:
-        """Returns all that is about a topic, hidden versions too, for `delete_memories`. Nothing is changed."""
-        await backlog.deliver(self)  # Or a save that waits would bring the topic back.
-        return await preview_stored(
-            self._database, self._vectors, await self._enter(app_name, user_id), topic
-        )
-
-    async def delete_memories(
-        self, *, app_name: str, user_id: str | SharedScope, memory_ids: Sequence[str]
-    ) -> int:
-        """Destroys exactly these memories, all or none, and returns how many were there."""
-        scope = scope_of(app_name, user_id)
-        return await self._remove(
-            scope, partial(destroying.delete_exactly, memory_ids=checked_ids(memory_ids))
-        )
-
-    async def erase(self, *, app_name: str, user_id: str | SharedScope, session_id: str | None = None) -> int:
-        """Destroys a user's memories, or one session's, with their history, and returns how many there were.
-
-        What was said before the erasure is not stored if it is sent again. Later turns are.
-        """
-        scope = scope_of(app_name, user_id)
-        if session_id is None:
-            count = await self._remove(scope, destroying.erase_user)
-        else:
-            count = await self._remove(
-                scope, partial(destroying.erase_session, session_id=check_name("session_id", session_id))
-            )
-        self._searcher.cache.get().drop(scope.key)
-        return count
 
     async def distill(
         self,
@@ -318,7 +175,7 @@ class MemoryService(ExtendedMemoryService):
 
         If it fails or its reply is malformed, `BackendError` is raised and those turns stay unread.
         """
-        scope = await self._enter(app_name, user_id)
+        scope = await self._enter(scope_of(app_name, user_id))
         session_id = None if session_id is None else check_name("session_id", session_id)
         return [to_entry(memory) for memory in await self._distiller.distill(scope, extractor, session_id)]
 
@@ -381,28 +238,67 @@ class MemoryService(ExtendedMemoryService):
 
     async def browse(self, *, app_name: str, user_id: str | SharedScope, read: Callable[[Browser], T]) -> T:
         """Calls `read` on one of the service's threads, with a way to page through a large scope."""
-        scope = await self._enter(app_name, user_id)
+        scope = await self._enter(scope_of(app_name, user_id))
         return await self._database.read(scope.key, read, Browser(self._database, self._searcher, scope))
 
     async def close(self) -> None:
-        """Delivers the saves that wait, and releases connections and caches. A later call opens new ones."""
-        await backlog.drain(self)
+        await super().close()
         if self._vectors:
             await self._vectors.close()
         self._searcher.cache.take()
         await in_thread(self._database.close)
 
-    async def _scan_records(
+    async def scan_records(
         self, app_name: str, user_id: str | SharedScope, type: str | None, consume: Consumer
     ) -> None:
-        await scan_store(self._database, await self._enter(app_name, user_id), type, consume)
+        await scan_store(self._database, await self._enter(scope_of(app_name, user_id)), type, consume)
 
-    async def _enter(self, app_name: str, user_id: str | SharedScope) -> Scope:
-        scope = scope_of(app_name, user_id)
+    async def _enter(self, scope: Scope) -> Scope:
+        """Opens the store at the first call."""
         if not self._is_open:
             await self._open(check_model=True)
             self._is_open = True
+        self.language = self._database.language
         return scope
+
+    async def _write(self, scope: Scope, prepare: Prepare) -> list[str]:
+        return await self._writer.write(await self._enter(scope), prepare)
+
+    async def _search(self, scope: Scope, query: Query) -> list[SearchHit]:
+        with self._database.one_call():
+            return await self._searcher.search(
+                await self._enter(scope), query, () if scope.shared else self.shared
+            )
+
+    async def _list(
+        self, scope: Scope, limit: int | None, filter: MemoryFilter | None, after: str | None
+    ) -> list[MemoryEntry]:
+        newest = partial(
+            self._searcher.newest, await self._enter(scope), limit=limit, filter=filter, after=after
+        )
+        return await self._database.read(scope.key, lambda: [to_entry(memory) for memory in newest()])
+
+    async def _profile(self, scope: Scope, query: Query, max_chars: int) -> list[MemoryEntry]:
+        return await self._database.read(
+            scope.key, self._searcher.profile, await self._enter(scope), query, max_chars
+        )
+
+    async def _preview(self, scope: Scope, topic: str) -> list[MemoryEntry]:
+        return await preview_stored(self._database, self._vectors, await self._enter(scope), topic)
+
+    async def _delete(self, scope: Scope, memory_ids: Sequence[str]) -> int:
+        return await self._remove(scope, partial(destroying.delete_exactly, memory_ids=memory_ids))
+
+    async def _delete_with_history(self, scope: Scope, memory_id: str) -> None:
+        await self._remove(scope, partial(destroying.delete, memory_id=memory_id))
+
+    async def _erase(self, scope: Scope, session_id: str | None) -> int:
+        rule = (
+            partial(destroying.erase_session, session_id=session_id) if session_id else destroying.erase_user
+        )
+        count = await self._remove(scope, rule)
+        self._searcher.cache.get().drop(scope.key)
+        return count
 
     async def _open(self, *, check_model: bool) -> None:
         """Checks that the store fits the options. Destroying and exporting do not need the right embedder."""

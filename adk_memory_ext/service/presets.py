@@ -15,10 +15,10 @@ from ..ledger.ledger import Ledger
 from ..model.checks import check_positive
 from ..model.errors import ConfigurationError
 from ..model.scope import Scope
+from ..options import Options
 from ..runtime.timeouts import DEFAULT_TIMEOUT
 from .adoption import Adoption
 from .core import MemoryService
-from .options import Options
 
 T = TypeVar("T")
 
@@ -62,7 +62,7 @@ class SqliteMemoryService(MemoryService):
         path, query = split_location(db_path)
         file = None if path == ":memory:" or "mode=memory" in query else SqliteStore(db_path, timeout=timeout)
         super().__init__(file or InMemoryStore(), **options)
-        self._adoption = file and Adoption(AdkFile(file), self._database, self._writer)
+        self._adoption = file and Adoption(AdkFile(file), self._database, self._intake, self._writer)
 
     async def _open(self, *, check_model: bool) -> None:
         await super()._open(check_model=check_model)

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections import defaultdict
 from concurrent.futures import Future, wait
+from datetime import timedelta
 
 from ..model.errors import BackendError
 from ..model.times import Clock
@@ -20,10 +21,10 @@ _REFRESH_WAIT = 2.0  # Seconds. Past that, a slightly old listing serves a conve
 class CorpusListing:
     """Thread-safe, with one listing under way at a time. Only a complete listing is ever believed."""
 
-    def __init__(self, corpus: Corpus, *, clock: Clock, interval: float, legacy_names: bool) -> None:
+    def __init__(self, corpus: Corpus, clock: Clock, interval: timedelta, legacy_names: bool) -> None:
         self._corpus = corpus
         self._clock = clock
-        self._interval = interval
+        self._interval = interval.total_seconds()
         self._legacy_names = legacy_names
         self._lock = threading.Lock()
         self._tenants: dict[str, TenantFiles] = defaultdict(TenantFiles)

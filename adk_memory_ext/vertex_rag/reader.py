@@ -32,7 +32,7 @@ class TenantReader:
     def __init__(self, corpus: Corpus, listing: CorpusListing, tenant: str) -> None:
         self._corpus = corpus
         self._listing = listing
-        self._tenant = tenant
+        self.tenant = tenant
         self.files = listing.files_of(tenant)
 
     def catch_up(self) -> bool:
@@ -79,7 +79,7 @@ class TenantReader:
         ]
 
     def _find_markers(self) -> list[Chunk]:
-        return self._retrieve(marker_query(self._tenant), None, top_k=_MARKER_CHUNKS)
+        return self._retrieve(marker_query(self.tenant), None, top_k=_MARKER_CHUNKS)
 
     def _fetch(self, ids: list[str]) -> list[Chunk]:
         """Reads files whole. A full reply may have left something out, so it is asked for again in halves."""
@@ -119,7 +119,7 @@ class TenantReader:
     def _own(self, chunks: Sequence[Chunk]) -> list[tuple[Parsed, Chunk]]:
         """Goes by the file's name, even after a scoped query, and never by what a chunk says."""
         named = [(self._listing.parse(chunk.file.name), chunk) for chunk in chunks]
-        return [(parsed, chunk) for parsed, chunk in named if parsed and parsed.name.tenant == self._tenant]
+        return [(parsed, chunk) for parsed, chunk in named if parsed and parsed.name.tenant == self.tenant]
 
     @staticmethod
     def _run(calls: Sequence[_Call]) -> list[list[Chunk]]:

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from operator import attrgetter, itemgetter
 
-from ..ingest.calls import event_of, is_result
 from ..ingest.drafts import Draft
 from ..ingest.events import Transcript
 from ..ledger import decisions
@@ -86,8 +85,14 @@ class Replay:
             *(each for each in self._rewinds.values() if session in (NO_SESSION, each.session)),
         ]
 
-    def traces_in(self, session: int) -> list[Trace]:
-        return [each for each in self._traces() if each.session == session]
+    def digests_in(self, session: int) -> dict[int, int]:
+        return {each.key: each.sent for each in self._traces() if each.session == session}
+
+    def markers_in(self, session: int) -> list[Trace]:
+        return [each for each in self._traces() if each.session == session and not each.status]
+
+    def memories_in(self, session: int) -> list[Memory]:
+        return [each for each in self.live() if optional_key(each.session_id) == session]
 
     def pending(self) -> int:
         """How much is waiting to be destroyed or marked. It grows when a change ends a memory."""
@@ -101,16 +106,11 @@ class Replay:
             "after is not the id of one of this user's memories; pass the last id of a page"
         )
 
-    def admit(self, drafts: Sequence[Draft], receipt: Receipt | None = None) -> list[tuple[Draft, Memory]]:
-        """Applies a write. Returns the drafts that changed something, each with the memory to store."""
-        admitted, stopped_by, receipt = [], [], receipt or Receipt()
+    def admit(self, drafts: Sequence[Draft], receipt: Receipt | None) -> list[Memory]:
+        """Applies a write, and returns the memories to store."""
+        admitted, receipt = [], receipt or Receipt()
         receipt.arrive(drafts)
-        for draft in decisions.without_repeats(
-            [each for each in drafts if not self._has_results(each.memory)]
-        ):
-            if (fence := self._fence(draft.memory)).stops(draft):
-                stopped_by.append(fence)
-                continue
+        for draft in decisions.admissible(drafts, self._fence, self._now):
             if draft.memory.identity == "event":
                 memory = self._admit_turn(draft)
             else:
@@ -121,8 +121,7 @@ class Replay:
                 held = self._put(memory, self.stamp)
                 if decisions.is_anonymous(draft):
                     self._anonymous[decisions.id_from_content(memory, dated=False)] = held
-                admitted.append((draft, memory))
-        decisions.warn_of_clock(stopped_by, self._now)
+                admitted.append(memory)
         return admitted
 
     def rewind(self, session_id: str | None, transcript: Transcript, rewound: Sequence[Memory]) -> None:
@@ -182,12 +181,6 @@ class Replay:
         return len(expired)
 
     # Writing
-
-    def _has_results(self, turn: Memory) -> bool:
-        """Whether this is a tool's result, and those of its event have been stored."""
-        if turn.identity != "event" or not is_result(turn.id, from_tool=turn.source == "tool"):
-            return False
-        return bool(self._latest(self._locate(replace(turn, id=event_of(turn.id))).id))
 
     def _admit_turn(self, draft: Draft) -> Memory | None:
         turn = self._locate(draft.memory)

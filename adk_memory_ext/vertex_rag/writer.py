@@ -1,18 +1,13 @@
 """Changes one tenant's files. What replaces or marks a memory is uploaded before the memory is deleted."""
 
 import logging
-from collections.abc import Collection, Iterable, Sequence
-
-from google.adk.events.event import Event
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from ..ingest.drafts import Draft
-from ..ingest.events import Transcript
 from ..ledger.decisions import optional_key
-from ..ledger.off_record import kept_out
 from ..ledger.receipt import Receipt
-from ..ledger.writing import unseen
 from ..model.errors import BackendError
-from ..model.memory import Memory
+from ..service.intake import Batch
 from . import batches
 from .batches import NO_SESSION, FileKind, Marker, Name, Parsed, Upload, micros
 from .corpus import Corpus, RagFile
@@ -38,63 +33,18 @@ class TenantWriter:
         self._tenant = tenant
         self._now = now
 
-    def unseen(self, drafts: Sequence[Draft]) -> list[Draft]:
-        """The drafts that `add` would store."""
-        return [draft for draft, _ in self._replay().admit(drafts)]
-
-    def add(self, drafts: Sequence[Draft], receipt: Receipt | None = None) -> list[str]:
-        """Stores what is new among `drafts`, and returns its ids."""
-        if not drafts:
-            return []
-        replay = self._replay()
-        pending = replay.pending()
-        new = [memory for _, memory in replay.admit(drafts, receipt)]
-        for upload in batches.of_memories(self._tenant, replay.stamp, new):
-            self._upload(upload)
-        if replay.pending() > pending:
-            try:
-                self._mark_and_purge(self._replay())
-            except BackendError as error:
-                logger.warning(
-                    "A replaced memory is hidden, but stays in the corpus until a sweep: %s", error
-                )
-        return [memory.id for memory in new]
-
-    def add_rewound(
-        self,
-        drafts: Sequence[Draft],
-        session_id: str | None,
-        transcript: Transcript,
-        rewound: Sequence[Memory],
-    ) -> list[str]:
-        """`add` for a batch with rewinds. `rewound` are those of its own turns that they take back."""
-        # A rewind whose invocation is not in the batch may also take back the turns that come before it.
+    def write(self, batch: Batch) -> list[str]:
+        """Stores what is new in a batch, and returns its ids."""
+        drafts, transcript = batch.drafts, batch.transcript
+        if batch.private:
+            self._end(lambda replay: replay.bar(batch.private))
+        if not transcript.rewinds:
+            return self._add(drafts, batch.receipt)
+        # A rewind whose invocation is not in the batch may also cover the turns that come before it.
         before = {turn.id for turn in transcript.turns[: max(each.spared for each in transcript.rewinds)]}
-        written = self.add([draft for draft in drafts if draft.memory.id in before])
-        replay = self._replay()
-        pending = replay.pending()
-        replay.rewind(session_id, transcript, rewound)
-        if replay.pending() > pending:
-            self._mark_and_purge(replay)
-        return written + self.add([draft for draft in drafts if draft.memory.id not in before])
-
-    def off_record(self, events: Sequence[Event], transcript: Transcript, session_id: str | None) -> set[str]:
-        """Bars the new turns that the user asked not to be remembered, and returns their ids."""
-        replay = self._replay()
-        digests = {each.key: each.sent for each in replay.traces_in(optional_key(session_id))}
-        new = unseen(transcript, digests).turns
-        covered, markers = kept_out(events, transcript.turns, new, session_id, replay.traces_in, self._now)
-        if markers:
-            self.bar(markers)
-        return covered
-
-    def bar(self, turns: Sequence[Memory]) -> None:
-        """Keeps out for good those of `turns` that are not stored."""
-        replay = self._replay()
-        pending = replay.pending()
-        replay.bar(turns)
-        if replay.pending() > pending:
-            self._mark_and_purge(replay)
+        written = self._add([draft for draft in drafts if draft.memory.id in before])
+        self._end(lambda replay: replay.rewind(batch.session_id, transcript, batch.rewound))
+        return written + self._add([draft for draft in drafts if draft.memory.id not in before])
 
     def delete(self, memory_ids: Sequence[str]) -> int:
         """One batch of markers hides them all before any file is rewritten. Returns how many were live."""
@@ -152,6 +102,31 @@ class TenantWriter:
                 self._delete(files)
         self._delete(self._orphan_files())
         return count
+
+    def _add(self, drafts: Sequence[Draft], receipt: Receipt | None = None) -> list[str]:
+        if not drafts:
+            return []
+        replay = self._replay()
+        pending = replay.pending()
+        new = replay.admit(drafts, receipt)
+        for upload in batches.of_memories(self._tenant, replay.stamp, new):
+            self._upload(upload)
+        if replay.pending() > pending:
+            try:
+                self._mark_and_purge(self._replay())
+            except BackendError as error:
+                logger.warning(
+                    "A replaced memory is hidden, but stays in the corpus until a sweep: %s", error
+                )
+        return [memory.id for memory in new]
+
+    def _end(self, change: Callable[[Replay], None]) -> None:
+        """Marks and destroys whatever a change ends."""
+        replay = self._replay()
+        pending = replay.pending()
+        change(replay)
+        if replay.pending() > pending:
+            self._mark_and_purge(replay)
 
     def _orphan_files(self) -> list[RagFile]:
         """Files that serve nothing: second copies, failed uploads, and parts of a write that was given up."""

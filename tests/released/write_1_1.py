@@ -117,7 +117,7 @@ async def write(service, clock):
     )
     with TemporaryDirectory() as folder, chdir(folder):
         await load_handbook(service)
-    if "history" in service.capabilities:
+    if hasattr(service, "supersede"):
         await ann.add("Owns a boat", "boat")
         await ann.tombstone(memory_id="boat", reason="disputed")
         await ann.add("Has a dog", "pet")

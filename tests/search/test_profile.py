@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from adk_memory_ext import ExtendedMemoryService, InvalidInputError, MemoryFilter
+from adk_memory_ext import InvalidInputError, MemoryFilter
 from adk_memory_ext.testing import FakeClock
 from tests.search.chats import TODAY, WHO, Chats
 
@@ -22,7 +22,6 @@ async def test_a_short_turn_is_quoted_whole(said):
     assert await chats.profile() == [said]
     [entry] = await chats.service.profile(**WHO)
     assert (entry.id, entry.timestamp[:4]) == (event.id, "2025")
-    assert await ExtendedMemoryService.profile(chats.service, **WHO) == [entry]
 
 
 @pytest.mark.parametrize(

@@ -135,7 +135,8 @@ class Sender:
     ) -> list[Event]:
         """What is sent for each of `events`, which are among the `session`'s. One that is held back leaves `sent`."""
         service = conversation.service
-        ours, read_pdfs = is_extended(service), getattr(service, "_store_pdf_text", False)
+        ours = is_extended(service)
+        read_pdfs = is_extended(service) and service.config.store_pdf_text
         rewound = rewound_ids(events)
         # Ours mark a rewound turn so that it stays gone. Others might store it.
         unsaved = frozenset() if ours else rewound

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...model.filter import MemoryFilter
 from ...model.results import SearchHit
-from ...search.budget import DEFAULT_RESULTS
+from ...options import Config
 from ...service.capabilities import is_extended
 from ..conversation import Conversation
 from ..recall.quoting import Quote, fitted, is_standing, quote_hit
@@ -34,7 +34,7 @@ class Pager:
 
     async def page(self, query: str, number: int) -> Page:
         service, session = self.conversation.service, self.conversation.session
-        limit = number * (self.max_results or DEFAULT_RESULTS) + _COUNTED
+        limit = number * (self.max_results or Config.max_results) + _COUNTED
         if not is_extended(service):
             hits = await self.conversation.search(query, limit=limit, filter=self.filter)
         elif query.strip():
@@ -45,7 +45,7 @@ class Pager:
             )
             hits = [SearchHit(memory=entry, score=0) for entry in entries]
         count = len(hits)
-        size, rest, quotes = self.max_results or DEFAULT_RESULTS, list(hits), {}
+        size, rest, quotes = self.max_results or Config.max_results, list(hits), {}
         for _ in range(number):
             quotes = self._fit(rest[:size])
             if not quotes:
@@ -70,7 +70,7 @@ class Pager:
             seen.update(hits[at].memory.id or "" for at in quotes)
             if not shown:
                 return Page(list(quotes.values()) if page == number - 1 else [], 0, False)
-        is_full = len(found) >= (self.max_results or DEFAULT_RESULTS)
+        is_full = len(found) >= (self.max_results or Config.max_results)
         has_more = is_full or max(getattr(found, "matched", 0), len(ranked)) > shown
         return Page(list(quotes.values()), matched, has_more)
 
