@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatch
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import IO, Any
 
 from ..ingest.decoding import open_text
@@ -43,7 +43,8 @@ def _texts(stream: IO[Any]) -> Iterator[tuple[str, IO[str]]]:
 
 
 def _chat_parts(archive: zipfile.ZipFile) -> list[tuple[str, zipfile.ZipInfo]]:
-    named = [(each.filename.rpartition("/")[2], each) for each in archive.infolist()]
+    # Windows writes either kind of slash.
+    named = [(PureWindowsPath(each.filename).name.lower(), each) for each in archive.infolist()]
     parts = [
         (name, each) for name, each in named if fnmatch(name, "conversations*.json") and name.isprintable()
     ]
@@ -54,8 +55,9 @@ def _chat_parts(archive: zipfile.ZipFile) -> list[tuple[str, zipfile.ZipInfo]]:
     # Other methods unpack without bound, whatever size is declared. The flag is for a password.
     if any(each.compress_type > zipfile.ZIP_DEFLATED or each.flag_bits & 1 for _, each in parts):
         raise zipfile.BadZipFile
-    # An export in several zips has some with only the account's other data.
-    if not parts and not any(fnmatch(each.filename, other) for _, each in named for other in _BESIDE_CHATS):
+    # An export in several zips has some with only the account's other data. A zip inside may have the chats.
+    is_beside = any(fnmatch(each.filename, other) for _, each in named for other in _BESIDE_CHATS)
+    if not parts and (not is_beside or any(name.endswith(".zip") for name, _ in named)):
         raise InvalidInputError(
             "The zip has no conversations.json; unpack it, and import the file that you mean"
         )

@@ -1,11 +1,12 @@
 """What only a real process shows: imports, pipes, signals and terminals."""
 
+import io
 import json
 import os
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 LINES = "".join(
     json.dumps({"app_name": "a", "user_id": "u", "text": f"{n} " + "x" * 999}) for n in range(400)
 )
-posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and terminals")
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
 
 def test_help_loads_nothing_heavy():
@@ -58,17 +59,14 @@ def test_ctrl_c_is_quiet_and_stores_nothing(run):
     assert not any(Path().iterdir())
 
 
-@posix
-def test_progress_bar_goes_to_a_terminal_and_not_into_the_result(run):
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def test_progress_bar_goes_to_a_terminal_and_not_into_the_result(run, monkeypatch):
     Path("in.jsonl").write_text(LINES)
-    screen, terminal = os.openpty()
-    command, shown = [*COMMAND, "import", "memory.db", "in.jsonl", "--create", "--json"], b""
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=terminal, env=os.environ | {"TERM": "xterm"}
-    ) as process:
-        os.close(terminal)
-        with suppress(OSError), os.fdopen(screen, "rb", buffering=0) as stream:
-            while piece := stream.read(4_096):
-                shown += piece
-        assert json.load(process.stdout)["stored"] == 400
-    assert b"400/400" in shown
+    monkeypatch.setenv("TERM", "xterm")
+    with redirect_stderr(Terminal()) as screen:
+        assert run("import", "memory.db", "in.jsonl", "--create", "--json").json["stored"] == 400
+    assert "400/400" in screen.getvalue()

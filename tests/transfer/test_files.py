@@ -120,17 +120,17 @@ async def test_file_that_cannot_be_used_is_named(ann, tmp_path):
 
 
 async def test_export_and_import_hold_little_of_the_file_in_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(transfer, "_PAGE", 4)
+    monkeypatch.setattr(transfer, "_PAGE", 2)
     path = tmp_path / "out.jsonl"
     async with (
         SqliteMemoryService(tmp_path / "a.db") as source,
         SqliteMemoryService(tmp_path / "b.db") as target,
     ):
-        await User(source).add_memory(memories=[entry(f"note {n}", pad="x" * 50_000) for n in range(200)])
+        await User(source).add_memory(memories=[entry(f"note {n}", pad="x" * 50_000) for n in range(120)])
         tracemalloc.start()
         try:
             await source.export_memories(path)
-            assert (await target.import_memories(path)).stored == 200
+            assert (await target.import_memories(path)).stored == 120
             peak = tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

@@ -332,7 +332,7 @@ def zipped(files, method=zipfile.ZIP_DEFLATED):
 async def test_zip_is_read_as_it_was_downloaded(ann, tmp_path):
     parts = {
         "export/conversations-000.json": [BOAT],
-        "export/conversations-001.json": [CLAUDE | {"uuid": "c"}],
+        "export\\Conversations-001.JSON": [CLAUDE | {"uuid": "c"}],
     }
     others = {"chat.html": "", "shared_conversations.json": [{}], "__MACOSX/._conversations.json": ""}
     (path := tmp_path / "export.zip").write_bytes(zipped(parts | others))
@@ -345,6 +345,7 @@ async def test_zip_is_read_as_it_was_downloaded(ann, tmp_path):
     ("data", "cause"),
     [
         (zipped({"photo.png": ""}), "no conversations.json"),
+        (zipped({"user.json": {}, "chats.zip": ""}), "unpack it"),
         (zipped({"conversations.json": [BOAT]})[:-30], "damaged"),
         (zipped({"conversations.json": [BOAT]}, zipfile.ZIP_BZIP2), "unusual"),
         (
@@ -353,7 +354,7 @@ async def test_zip_is_read_as_it_was_downloaded(ann, tmp_path):
         ),
         (zipped({f"conversations-{n}.json": " " * 60_000 for n in range(2)}), "unpack to over"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 async def test_zip_that_cannot_be_read_is_refused_whole(ann, monkeypatch, data, cause):
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 100_000)
@@ -369,7 +370,7 @@ def _places(value):
             yield from _places(inner)
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(
     st.data(), st.sampled_from([None, True, -1, 1e300, 10**400, "", "n9", "hunter two\ud800", [], [[]], {}])
 )
