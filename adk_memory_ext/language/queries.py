@@ -212,10 +212,8 @@ def _asks_of(said: Sequence[str], recall: float, advice: float, yours: float) ->
             asks |= bit * (phrase in line)
     if recall >= _SURE > advice:
         asks &= ~Asks.ADVICE
-    is_yours = (
-        asks & Asks.OF_AGENT
-        or (yours >= 0.5
-        and (asks & Asks.PAST or not asks & Asks.ADVICE or recall >= _SURE))
+    is_yours = asks & Asks.OF_AGENT or (
+        yours >= 0.5 and (asks & Asks.PAST or not asks & Asks.ADVICE or recall >= _SURE)
     )
     return asks & ~(Asks.OF_USER | Asks.ADVICE) | Asks.OF_AGENT if is_yours else asks
 

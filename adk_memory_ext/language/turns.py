@@ -22,7 +22,8 @@ _MOST_CLAUSES = 8
 _LONGEST_SMALL_TALK = 200
 _FRAMES = 0.7
 _UNSURE, _HEALTH = 0.25, 0.8
-_PRIVATE = 0.9  # A wrong guess loses a turn, so it must be sure.
+_SURE = 0.9
+_PRIVATE = 0.75  # A wrong guess loses a turn, so it must be more than likely.
 
 
 class Sentence(NamedTuple):
@@ -122,6 +123,9 @@ def _merged(pieces: Sequence[str], labels: Sequence[Labels]) -> tuple[Labels, st
     if fact > kinds.fact:
         health, change = max(kinds.health, best.kinds.health), max(kinds.change, best.kinds.change)
         kinds = kinds._replace(fact=fact, health=health, change=change)
+    private = _discounted(max(each.kinds.private for each in labels[1:]), 2 * (len(labels) - 1))
+    if private > kinds.private:
+        kinds = kinds._replace(private=private)
     return whole._replace(kinds=kinds, topics=whole.topics + best.topics), gist.strip()
 
 
@@ -134,7 +138,7 @@ def _reading(
     for (start, end), ((kinds, guessed, listed, is_small_talk), gist) in zip(spans, read, strict=True):
         lasting = 1.0 if voice == "fact" else _lasting(kinds, len(spans))
         frames = (
-            voice == "user" and kinds.pasted >= _FRAMES and (kinds.fact < LASTING or kinds.pasted >= _PRIVATE)
+            voice == "user" and kinds.pasted >= _FRAMES and (kinds.fact < LASTING or kinds.pasted >= _SURE)
         )
         is_framed |= frames
         is_small_talk = is_small_talk or not any(map(str.isalnum, text[start:end]))
@@ -164,14 +168,14 @@ def _reading(
         return Reading(tuple(sentences), recalls=knows_not, inquiry=asked[-1] if asked else None)
     # What follows a frame is someone else's, and so is a request in it.
     own = next((at for at, (each, _) in enumerate(told) if each.frames), len(told) - 1) + 1
+    private = [
+        kinds.private for each, kinds in told[:own] + told[-1:] if _is_varied(text[each.start : each.end])
+    ]
     is_request = bool(told) and all(each.is_question or kinds.request >= 0.5 for each, kinds in told)
     return Reading(
         tuple(sentences),
         is_private=voice == "user"
-        and any(
-            kinds.private >= _PRIVATE and _is_varied(text[each.start : each.end])
-            for each, kinds in told[:own] + told[-1:]
-        ),
+        and _discounted(max(private, default=0), len(told) ** 0.5 / 2 + 0.5) >= _PRIVATE,
         is_request=is_request,
         recalls=is_request and all(kinds.recall >= 0.5 > each.lasting for each, kinds in told),
     )

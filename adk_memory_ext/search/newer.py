@@ -37,7 +37,8 @@ def later_values(
         for strength, when, row in tied:
             behind = min(totals.item(place) - scores.get(row, -np.inf), _FAR)
             least = SURE_CHANGE if place not in leading else SAME_TOPIC if behind <= _NEAR else LIKELY_CHANGE
-            if strength >= least:
+            is_lesser = c.index.headers["importance"].item(row) < c.headers["importance"].item(place)
+            if strength >= (max(least, SURE_CHANGE) if is_lesser else least):
                 choices.append((strength - _SCORE * behind, when, row))
         if choices:
             later[place] = max(choices)[-1]

@@ -12,6 +12,9 @@ from .budget import Found
 
 MOST_REVISABLE = 500
 """How many of the latest facts are looked at."""
+_ONE_SUBJECT = (
+    60  # A longer turn may have been found for something else than the fact, so it keeps its place.
+)
 
 
 def successors_of(select: Select, heads: Sequence[int]) -> dict[str, Memory]:
@@ -30,17 +33,18 @@ def successors_of(select: Select, heads: Sequence[int]) -> dict[str, Memory]:
 def with_successors(
     found: Sequence[Found], successors: Mapping[str, Memory], shown: set[str]
 ) -> Iterator[Found]:
-    """Each such turn is marked, and comes after the current fact if that is among the ids that may be `shown`."""
+    """Each such turn is marked, and comes with the current fact if that is among the ids that may be `shown`."""
     for item in found:
         memory = item.memory
         head = successors.get(memory.id) or successors.get(memory.invocation_id or "")
-        if head and memory.identity == "event":
-            if head.id in shown:
-                yield item._replace(memory=head, text=head.text, question=None, later=())
-            item = item._replace(
-                outdated=True, later=(*item.later, head.id) if head.id in shown else item.later
-            )
-        yield item
+        if not head or memory.identity != "event":
+            yield item
+        elif head.id not in shown:
+            yield item._replace(outdated=True)
+        else:
+            new = item._replace(memory=head, text=head.text, question=None, later=())
+            old = item._replace(outdated=True, later=(*item.later, head.id))
+            yield from (new, old) if len(item.text) <= _ONE_SUBJECT else (old, new)
 
 
 def _sources(fact: Memory) -> set[str]:

@@ -28,7 +28,7 @@ async def test_tool_rounds_are_cached_as_without_memory(route):
 async def test_new_turn_reads_all_but_the_last_turn_from_the_cache(route, calls):
     _, turns = await converse(route, Work(turns=4, calls=calls, result_chars=5_000), PRELOAD)
     _, before, last = (turn[0] for turn in turns[1:])
-    assert last.read > turns[1][0].size and before.size - last.read < 2_000  # A block and a message.
+    assert last.read > before.read and before.size - last.read < 2_000  # A block and a message.
 
 
 @pytest.mark.parametrize("route", PREFIX_ROUTES[:2])

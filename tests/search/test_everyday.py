@@ -102,8 +102,8 @@ async def test_the_new_employer_comes_first_and_a_friends_last(chats):
 async def test_a_change_comes_first_and_the_old_value_names_it(chats, old, new, asked):
     await chats.say(old, "Thanks for telling me.")
     await chats.say(new, "Understood.")
-    assert (await chats.ask(asked))[:2] == [new, old]
-    assert (await chats.followed(asked), await chats.outdated(asked)) == ([old], [])
+    assert (await chats.ask(asked))[0] == new
+    assert old in await chats.followed(asked) and await chats.outdated(asked) == []
     assert await chats.ask(asked, limit=1) == [new]
 
 
