@@ -28,10 +28,10 @@ from .model.errors import MemoryNotFoundError as MemoryNotFoundError
 from .model.errors import MemoryServiceError as MemoryServiceError
 from .model.filter import MemoryFilter as MemoryFilter
 from .model.memory import Memory as Memory
-from .model.reports import LoadReport as LoadReport
 from .model.results import AddResult as AddResult
 from .model.results import Explanation as Explanation
 from .model.results import ImportReport as ImportReport
+from .model.results import LoadReport as LoadReport
 from .model.results import ScopeStats as ScopeStats
 from .model.results import SearchHit as SearchHit
 from .model.results import Verdict as Verdict

@@ -28,7 +28,7 @@ from ..model.results import SearchHit
 from ..model.times import system_clock
 from ..options import Config
 from ..search.budget import checked_query
-from ..service.capabilities import is_extended
+from ..service.base import is_extended
 from .compat import caller_of, invocation_of, is_memory_bank, node_path_of
 from .failures import warn_once
 
@@ -185,3 +185,14 @@ def as_memory(entry: MemoryEntry) -> Memory:
         with suppress(InvalidInputError):
             return draft_entries([candidate], None, now=now)[0].memory
     return Memory(id=entry.id or "", text=spoken_text(entry.content), time=now)
+
+
+def refusal(context: Context, *, writes: bool) -> dict[str, Any] | None:
+    """What a tool answers if the conversation's `memory_mode` does not allow it."""
+    controls = Conversation.of(context).controls
+    if controls.saves or (controls.recalls and not writes):
+        return None
+    state = "read-only" if controls.recalls else "off"
+    return {
+        "error": f"memory is {state} in this conversation, so this call did nothing; tell the user if it matters"
+    }

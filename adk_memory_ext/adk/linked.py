@@ -11,7 +11,7 @@ from google.adk.sessions.session import Session
 
 from ..model.errors import ConfigurationError
 from ..model.scope import check_name
-from ..service.capabilities import is_extended
+from ..service.base import is_extended
 from ..service.presets import InMemoryMemoryService
 from .failures import warn_once
 from .saving.outgoing import stand_in

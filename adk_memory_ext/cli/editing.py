@@ -14,7 +14,6 @@ import click
 from ..model.errors import InvalidInputError
 from ..model.memory import Kind
 from ..model.scope import SharedScope
-from ..service.capabilities import supports
 from . import output
 from .options import Owner, command, create_option, yes_option
 from .output import counted
@@ -78,8 +77,10 @@ async def add(service: ExtendedMemoryService, text: str, owner: Owner, **given: 
 @click.argument("memory_id")
 async def delete(service: ExtendedMemoryService, memory_id: str, owner: Owner) -> None:
     """Destroy one memory, its history and what came from it alone."""
+    from .. import MemoryService
+
     try:
-        if supports(service, "history"):
+        if isinstance(service, MemoryService):
             await service.explain(**owner, memory_id=memory_id)  # A mistyped id must not pass for a deletion.
     finally:
         # An expired memory is not found, but its text may still be there.

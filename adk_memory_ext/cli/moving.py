@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .. import ExtendedMemoryService, MemoryService
 
 
-@command(owner="optional", needs="transfer")
+@command(owner="optional", needs_store=True)
 @click.argument("file", default="-")
 async def export(service: MemoryService, file: str, owner: Owner) -> None:
     """Write memories as JSON Lines, to FILE or standard output."""
@@ -35,7 +35,7 @@ async def export(service: MemoryService, file: str, owner: Owner) -> None:
         output.report(f"Exported {counted(count)} to {file}.", exported=count)
 
 
-@command(owner="optional", needs="transfer")
+@command(owner="optional", needs_store=True)
 @click.argument("file", nargs=-1, required=True)
 @create_option
 async def import_(service: MemoryService, file: Sequence[str], owner: Owner) -> None:

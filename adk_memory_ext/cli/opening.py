@@ -16,7 +16,7 @@ from ..backends.stores.sqlite import SqliteStore, split_location
 from ..model.errors import ConfigurationError
 from ..runtime.timeouts import DEFAULT_TIMEOUT
 from ..service.base import ExtendedMemoryService
-from ..service.capabilities import StoreCapability, supports
+from ..service.core import MemoryService
 from ..uri import Location, parse_uri
 from ..vectors.embedding import MODEL_SETTING
 from .output import note
@@ -25,7 +25,7 @@ from .output import note
 def open_service(
     database: str,
     *,
-    needs: StoreCapability | None = None,
+    needs_store: bool = False,
     create: bool | None = None,
     searches: bool = False,
     embedder: str | None = None,
@@ -36,7 +36,7 @@ def open_service(
     """The service for a database that exists, or raises `ConfigurationError`. The caller closes it.
 
     Args:
-        needs: What the command asks of the service.
+        needs_store: Whether the command asks what a RAG corpus does not offer.
         create: The command's `--create`, or None if it has no such flag.
         searches: Whether to use the database's local model unasked. It sends the query nowhere.
         read_only: Have the database itself refuse every write.
@@ -47,7 +47,7 @@ def open_service(
         _check_exists(location, if_missing if create is None else "check it, or pass --create")
     options = _embedder_options(location, embedder, guess=searches)
     service = location.service(**options, **({} if language is None else {"language": language}))
-    if needs and not supports(service, needs):
+    if needs_store and not isinstance(service, MemoryService):
         raise ConfigurationError("This command needs SQLite or PostgreSQL; a RAG corpus does not offer it")
     return service
 

@@ -7,7 +7,6 @@ from typing import Any, Literal
 import click
 
 from ..model.scope import SharedScope
-from ..service.capabilities import StoreCapability
 from .output import json_option
 
 Owner = dict[str, Any]
@@ -25,7 +24,7 @@ embedder_option = click.option(
 def command(
     *,
     owner: Literal["required", "optional"] | None = None,
-    needs: StoreCapability | None = None,
+    needs_store: bool = False,
     searches: bool = False,
     has_json: bool = True,
 ) -> Callable[[Callable[..., Awaitable[None]]], click.Command]:
@@ -57,7 +56,9 @@ def command(
                 arguments["owner"] = {"app_name": app, "user_id": user_id}
 
             async def call() -> None:
-                async with open_service(database, needs=needs, searches=searches, **setup) as service:
+                async with open_service(
+                    database, needs_store=needs_store, searches=searches, **setup
+                ) as service:
                     await function(service, **arguments)
 
             asyncio.run(call())

@@ -100,7 +100,7 @@ async def list_(
         output.note(f"There are more: go on with --after {after}")
 
 
-@command(owner="required", needs="history")
+@command(owner="required", needs_store=True)
 @click.argument("memory_id")
 async def explain(service: MemoryService, memory_id: str, owner: Owner) -> None:
     """Show a memory's sources, versions and expiry."""

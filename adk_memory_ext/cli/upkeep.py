@@ -9,7 +9,6 @@ import click
 
 from ..model.errors import BackendError
 from ..model.scope import SharedScope
-from ..service.capabilities import supports
 from . import output
 from .options import command, embedder_option
 from .output import counted
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
     from .. import ExtendedMemoryService, MemoryService
 
 
-@command(needs="upkeep")
+@command(needs_store=True)
 async def stats(service: MemoryService) -> None:
     """Count each user's memories, and those waiting to be embedded."""
     output.show(await service.stats(), output.print_stats)
@@ -28,11 +27,11 @@ async def stats(service: MemoryService) -> None:
 async def sweep(service: ExtendedMemoryService) -> None:
     """Clear expired memories, and finish pending vector work."""
     with output.progress_bar("Sweeping") as progress:
-        count = await (service.sweep(progress=progress) if supports(service, "upkeep") else service.sweep())
+        count = await service.sweep(progress=progress)
     output.report(f"Cleared {counted(count, 'expired memory')}.", swept=count)
 
 
-@command(needs="upkeep")
+@command(needs_store=True)
 @click.option("--language", metavar="NAME", help="The stemming language, such as german.")
 @embedder_option
 async def reindex(service: MemoryService) -> None:
@@ -42,7 +41,7 @@ async def reindex(service: MemoryService) -> None:
     output.report(f"Reindexed {counted(count)}.", reindexed=count)
 
 
-@command(needs="distillation")
+@command(needs_store=True)
 @click.option("--model", required=True, metavar="NAME", help="The chat model, named as for an ADK agent.")
 @click.option("--instruction", default="", metavar="TEXT", help="Added to the built-in instruction.")
 @click.option(
@@ -88,6 +87,8 @@ async def distill(
 
 async def finish_embedding(service: ExtendedMemoryService) -> None:
     """A save leaves a long backlog to the background, which would end with the command."""
-    if supports(service, "upkeep") and any(each.waiting for each in await service.stats()):
+    from .. import MemoryService
+
+    if isinstance(service, MemoryService) and any(each.waiting for each in await service.stats()):
         with output.progress_bar("Embedding") as progress:
             await service.sweep(progress=progress)

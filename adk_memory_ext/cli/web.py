@@ -49,7 +49,7 @@ def ui(database: str, port: int, no_open: bool, read_only: bool, embedder: str |
     async def serve() -> None:
         opened = open_service(
             database,
-            needs="upkeep",
+            needs_store=True,
             searches=True,
             embedder=embedder,
             read_only=read_only,
@@ -90,7 +90,7 @@ def demo(database: str) -> None:
     from .opening import open_service
 
     async def fill() -> int:
-        async with cast("MemoryService", open_service(database, needs="upkeep", create=True)) as service:
+        async with cast("MemoryService", open_service(database, needs_store=True, create=True)) as service:
             if await service.overview():
                 raise ConfigurationError(
                     "That database already has memories; name a new one, such as demo2.db"

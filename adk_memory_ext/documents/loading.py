@@ -13,8 +13,7 @@ from ..model import limits
 from ..model.digests import digest_bytes
 from ..model.errors import ConfigurationError, InvalidInputError
 from ..model.filter import MemoryFilter
-from ..model.reports import LoadReport
-from ..model.results import Progress, Verdict
+from ..model.results import LoadReport, Progress, Verdict
 from ..model.scope import SharedScope, scope_of
 from ..model.times import system_clock
 from ..runtime.process import in_thread

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import dropwhile, takewhile
 
-from ..language import Word, subjects, terms_of
+from ..language import Word, is_street, may_be_name, terms_of
 
 _MOST_NAMES = 100  # More than this are a list that was pasted, and not people who are spoken of.
 _BEFORE_A_NAME = ("comma", "copula", "naming", "calling", "title")
@@ -132,9 +132,9 @@ def identifiers_in(said: Sequence[Word]) -> Iterator[list[Word]]:
         digits = sum(map(str.isdigit, word.plain))
         if "@" in word.plain or (digits > 1 and word.written.isupper() and len(word.plain) > 4):
             yield [word._replace(terms=word.terms[-1:])]
-        elif digits and any(map(subjects.is_street, ahead := said[at + 1 : at + 4])):
-            yield [word, next((each for each in ahead if each.terms and not subjects.is_street(each)), after)]
-        elif digits and before.terms and any(map(subjects.is_street, said[max(at - 3, 0) : at])):
+        elif digits and any(map(is_street, ahead := said[at + 1 : at + 4])):
+            yield [word, next((each for each in ahead if each.terms and not is_street(each)), after)]
+        elif digits and before.terms and any(map(is_street, said[max(at - 3, 0) : at])):
             yield [before, word]
         elif (
             digits == 4 and not after.plain.isdigit() and (before.plain.isdigit() and len(before.plain) == 4)
@@ -154,7 +154,7 @@ def _is_form_of(word: Word, name: Word) -> bool:
 
 def _name_at(said: Sequence[Word]) -> list[Word]:
     first, after, *_ = *said[:2], Word(), Word()
-    if not subjects.may_be_name(first, after):
+    if not may_be_name(first, after):
         return []
     if not (first.written.islower() or first.written[0].isupper()) and len(first.written) > _LONGEST_UNSPACED:
         return []

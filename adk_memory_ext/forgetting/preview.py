@@ -14,7 +14,6 @@ from ..ledger.destroying import without_sources
 from ..model.memory import Memory
 from ..model.scope import Scope
 from ..model.times import parse_moment
-from ..runtime.process import in_thread
 from ..vectors.sync import VectorSync
 from .holdings import Holdings, StoredHoldings
 from .selection import about
@@ -33,12 +32,6 @@ async def preview_stored(
     topics = subject.topics | subject.numbered
     held = await database.read(scope.key, StoredHoldings, database, scope.key, topics, direction, tags)
     return await database.read(scope.key, _preview, subject, held)
-
-
-async def preview_listed(entries: Sequence[MemoryEntry], topic: str, language: str) -> list[MemoryEntry]:
-    """Looks, by words, at a listing that has the newest first."""
-    memories = [memory_of(entry, -position) for position, entry in enumerate(entries)]
-    return await in_thread(lambda: preview_among(Subject(topic, language), memories))
 
 
 def preview_among(subject: Subject, memories: Sequence[Memory]) -> list[MemoryEntry]:

@@ -7,7 +7,7 @@ from typing import Literal
 from more_itertools import split_at
 
 from ..index.contents import all_text
-from ..language import Word, is_question, read_turn, sentences_in, subjects
+from ..language import Word, is_question, people_in, read_turn, sentences_in, topics_of
 from ..model.memory import Memory
 from .holdings import Holdings, Place, place_of
 from .names import around
@@ -135,7 +135,7 @@ class _Selection:
                 for a, b, c in around(said)
             )
             or (has_parted and any(word.has("parting") for word in said))
-            or (subject.is_illness and subjects.topics_of(said) & {"medicine", "doctor"})
+            or (subject.is_illness and topics_of(said) & {"medicine", "doctor"})
         ):
             return True
         if distance > 1 or is_aside:
@@ -164,9 +164,7 @@ class _Selection:
         if subject.topics and not people and "pet" not in subject.topics:
             return ()
         sole = [
-            each
-            for each in ("feminine", "masculine")
-            if people and people <= {*subjects.people_in("kinds", each)}
+            each for each in ("feminine", "masculine") if people and people <= {*people_in("kinds", each)}
         ]
         return sole or ("feminine", "masculine", "plural")
 

@@ -8,7 +8,20 @@ from more_itertools import split_at
 
 from ..index.contents import numbers_in
 from ..index.reading import to_read
-from ..language import LASTING, Word, read_turn, subjects, terms_of, topic_names, topics_that_are
+from ..language import (
+    LASTING,
+    Word,
+    Wording,
+    may_be_name,
+    people_in,
+    read_turn,
+    subject_called,
+    terms_of,
+    topic_names,
+    topics_of,
+    topics_that_are,
+    words_like,
+)
 from ..model.errors import InvalidInputError
 from ..model.memory import Memory
 from .names import Names, around, identifiers_in
@@ -70,7 +83,7 @@ class Subject:
     def __init__(self, topic: str, language: str) -> None:
         if not isinstance(topic, str) or len(topic) > TOPIC_CHARS:
             raise InvalidInputError(f"topic is not text of up to {TOPIC_CHARS} characters; pass a few words")
-        self.language, self.wording, self.names = language, subjects.Wording(topic, language), Names()
+        self.language, self.wording, self.names = language, Wording(topic, language), Names()
         self.keywords: list[str] = []
         self.people: set[str] = set()
         self.topics: set[str] = set()
@@ -88,7 +101,7 @@ class Subject:
             raise InvalidInputError(
                 'topic names no subject; pass one, such as "my ex-wife". To destroy all of a user, use erase'
             )
-        named = self.topics | subjects.topics_of(self.wording.read(" ".join(self.keywords)))
+        named = self.topics | topics_of(self.wording.read(" ".join(self.keywords)))
         self.is_illness = not named.isdisjoint(("condition", "therapy"))
 
     @property
@@ -124,14 +137,14 @@ class Subject:
         text, voice = to_read(memory) if self.topics else ("", "fact")
         for sentence in read_turn(text, "fact" if voice == "agent" else voice).sentences if text else ():
             said = self.wording.read(text[sentence.start : sentence.end])
-            listed, has_number = subjects.topics_of(said), any(word.plain[:1].isdigit() for word in said)
+            listed, has_number = topics_of(said), any(word.plain[:1].isdigit() for word in said)
             owners = ("your", "addressee") if voice == "agent" else ("own",)
             owned = [
                 said[at : at + _OWNED_WORDS]
                 for at, (before, word, _) in enumerate(around(said))
                 if word.has(*owners) and not before.has("if")
             ]
-            is_on = any(self.topics & subjects.topics_of(each) for each in owned)
+            is_on = any(self.topics & topics_of(each) for each in owned)
             if voice != "agent" and sentence.lasting >= LASTING:
                 # The classifier is misled by ambiguous words, and by a verb that it knows from talk of health.
                 unsure = topics_that_are("safety") if sentence.health < LASTING else set()
@@ -153,7 +166,7 @@ class Subject:
             said, self.people, self.is_other, is_answer=any(each.has("naming", "calling") for each in asked)
         )
         for person in self.names.people_of(said) if not self.is_person else ():
-            if person.startswith("ex") or person in subjects.people_in("kinds", "sole"):
+            if person.startswith("ex") or person in people_in("kinds", "sole"):
                 self._add_person(person)
         if (self._is_named and is_stated) or self.is_illness:
             self.names.learn_values(said)
@@ -185,9 +198,7 @@ class Subject:
         people = [word for word in kept if word.person]
         if len(people) == 1 and not any(word.has("whose") for word in kept):
             # In lower case, a name is told by its place after the relation.
-            names = names or [
-                each for each in kept[kept.index(people[0]) + 1 :] if subjects.may_be_name(each, Word())
-            ]
+            names = names or [each for each in kept[kept.index(people[0]) + 1 :] if may_be_name(each, Word())]
             if len(kept) == len(names) + 1:
                 self._add_person(people[0].person, names)
                 return
@@ -200,7 +211,7 @@ class Subject:
             name = [
                 *dropwhile(lambda each: is_first and each.has("common") and not each.has("first_name"), names)
             ]
-            if name and subjects.may_be_name(name[0], Word()):
+            if name and may_be_name(name[0], Word()):
                 self.names.add(name, is_subject=True)
                 if len(names) == 1:
                     return
@@ -208,13 +219,13 @@ class Subject:
             [each for each in part if each in kept] for part in split_at(item, lambda word: word.has("link"))
         ]
         self._phrases += [_Phrase([*filter(None, parts)])] if kept else []
-        self._add_words(subjects.words_like(kept[0].plain) if len(kept) == 1 else ())
+        self._add_words(words_like(kept[0].plain) if len(kept) == 1 else ())
 
     def _read_listed(self, item: Sequence[Word], kept: Sequence[Word]) -> bool:
         """Whether it names the whole of an everyday subject, as "my allergies" does and "my peanut allergy" not."""
         bare = [word for word in item if not word.has("general", "neutral")]
         spellings = (" ".join(each.plain for each in some) for some in (item, bare))
-        entry = next(filter(None, map(subjects.subject_called, spellings)), None)
+        entry = next(filter(None, map(subject_called, spellings)), None)
         if entry is None and len(kept) == 1 and not kept[0].person:
             topics = [name for name in topic_names() if terms_of(name, self.language) == [*kept[0].terms]]
             entry = {"topics": topics[0]} if topics else None
@@ -233,16 +244,16 @@ class Subject:
         self._phrases += [_Phrase([self.wording.read(each)]) for each in phrases if each]
 
     def _add_person(self, person: str, name: Sequence[Word] = ()) -> None:
-        partners = ["partner", *subjects.people_in("groups", "partner")]
-        people = {person, *subjects.people_in("groups", person)}
+        partners = ["partner", *people_in("groups", "partner")]
+        people = {person, *people_in("groups", person)}
         if person == "ex":
             people.update(f"ex {each}" for each in partners)
         elif person.startswith("ex ") and person[3:] in partners:
             people.add("ex")
-        is_sole = person.rpartition(" ")[2] in ("ex", *subjects.people_in("kinds", "sole"))
+        is_sole = person.rpartition(" ")[2] in ("ex", *people_in("kinds", "sole"))
         (self.people if is_sole or not name else self.names.people).update(people)
         self.names.add(name)
-        if person in subjects.people_in("kinds", "pet"):
+        if person in people_in("kinds", "pet"):
             self.topics.add(person)
         else:
             self.is_person = True

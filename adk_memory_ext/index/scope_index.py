@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..backends.stores.base import Change
 from ..model.digests import key_of
-from ..model.filter import IN_NAMESPACE, MemoryFilter, label_groups_of, period_of
+from ..model.filter import IN_NAMESPACE, MemoryFilter
 from ..model.memory import Memory
 from . import layout
 from .arrays import Floats, Mask, Rows, grown, nth_highest, ranges
@@ -132,12 +132,12 @@ class ScopeIndex:
         if filter is None:
             return allowed
         allowed, headers = allowed.copy(), self.headers[: self.size]
-        for group in label_groups_of(filter):
+        for group in filter.label_groups:
             allowed &= self._labelled(group)
         if filter.seen_from:
             allowed &= self._labelled([f"namespace={filter.seen_from}"]) | ~self._labelled([IN_NAMESPACE])
         if filter.since is not None or filter.until is not None:
-            since, until = period_of(filter)
+            since, until = filter.period
             allowed &= (since <= self.times[: self.size]) & (self.times[: self.size] < until)
         if filter.min_importance > 1:
             allowed &= headers["importance"] >= filter.min_importance

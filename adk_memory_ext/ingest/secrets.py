@@ -12,8 +12,14 @@ from typing import Any, Protocol
 
 from cachetools import LRUCache
 
-from ..language import credentials
-from ..language.credentials import Found
+from ..language import (
+    Found,
+    answered_credentials,
+    is_credential_label,
+    is_stand_in,
+    labelled_credentials,
+    may_be_credential,
+)
 from ..model import limits
 from ..model.memory import Memory
 from ..model.query import WeightedQuery
@@ -124,8 +130,8 @@ class Masker:
 
         found = [_find(turn.text) for turn in turns]
         for turn, own in zip(turns, found, strict=True):
-            if turn.role == "user" and credentials.may_be_answer(turn.text):
-                own += credentials.answered(question_for(turn), turn.text)
+            if turn.role == "user" and may_be_credential(turn.text):
+                own += answered_credentials(question_for(turn), turn.text)
         hashes = [_hashes(turn.text, own) for turn, own in zip(turns, found, strict=True)]
         lasting, passing = self._echoes.get().of(session)
         lasting = lasting.union(*(distinct for distinct, _ in hashes))
@@ -182,7 +188,7 @@ def masked_query(query: str) -> str:
         return masked(query)
     texts = [query.main, *(text for text, _ in query.context)]
     found = [
-        _find(text) + [each for other in texts for each in credentials.answered(other, text)]
+        _find(text) + [each for other in texts for each in answered_credentials(other, text)]
         for text in texts
     ]
     hashes = {
@@ -248,18 +254,18 @@ def _redact_json(value: Any, is_secret: bool) -> Any:
 def _is_secret_field(key: str, value: object) -> bool:
     """A flag is never one, and the rest are judged as they would be in a text."""
     return (
-        credentials.is_label(key)
+        is_credential_label(key)
         and not isinstance(value, bool)
-        and (isinstance(value, Mapping | list) or any(credentials.labelled(f'{key}: "{value}"')))
+        and (isinstance(value, Mapping | list) or any(labelled_credentials(f'{key}: "{value}"')))
         and value is not None
     )
 
 
 def _find(text: str, *, with_ids: bool = False) -> list[Found]:
-    found = list(credentials.labelled(text))
+    found = list(labelled_credentials(text))
     if _may_have_forms(text):
         for match in _matches(_FORMS, text):
-            if not credentials.is_stand_in(value := match[match.lastindex or 0]):
+            if not is_stand_in(value := match[match.lastindex or 0]):
                 found.append(Found(*match.span(match.lastindex or 0), may_echo=not value.isalpha()))
     for match in _matches(_NUMBERS, text):
         if _passes_luhn(match[0]) if match.lastindex == _CARD else with_ids:

@@ -3,14 +3,31 @@
 `read_turn` and `read_query` make the guesses. The other names cut text into passages, sentences and terms.
 """
 
-from . import subjects
 from .blobs import PLACEHOLDER, without_blobs
+from .credentials import (
+    Found,
+    answered_credentials,
+    is_credential_label,
+    is_stand_in,
+    labelled_credentials,
+    may_be_credential,
+)
 from .dates import Period, mentions_of
 from .passages import PASSAGE_CHARS, passage_spans, passages_of, read_passage
 from .privacy import is_bare_request
 from .queries import LAST_SESSION, Asks, QueryReading, read_query
 from .sentences import is_question, sentences_in
-from .subjects import Word, asks_to_forget
+from .subjects import (
+    Word,
+    Wording,
+    asks_to_forget,
+    is_street,
+    may_be_name,
+    people_in,
+    subject_called,
+    topics_of,
+    words_like,
+)
 from .tables import digest
 from .terms import analyzer_for, check_language, fold
 from .topics import topic_names, topics_that_are
@@ -22,31 +39,43 @@ __all__ = [
     "PASSAGE_CHARS",
     "PLACEHOLDER",
     "Asks",
+    "Found",
     "Period",
     "QueryReading",
     "Reading",
     "Sentence",
     "Voice",
     "Word",
+    "Wording",
+    "answered_credentials",
     "asks_to_forget",
     "check_language",
     "digest",
     "fold",
     "is_bare_request",
+    "is_credential_label",
     "is_question",
+    "is_stand_in",
+    "is_street",
+    "labelled_credentials",
+    "may_be_credential",
+    "may_be_name",
     "mentions_of",
     "passage_spans",
     "passages_of",
+    "people_in",
     "read_passage",
     "read_query",
     "read_turn",
     "read_turns",
     "sentences_in",
-    "subjects",
+    "subject_called",
     "terms_of",
     "topic_names",
+    "topics_of",
     "topics_that_are",
     "without_blobs",
+    "words_like",
 ]
 
 

@@ -27,7 +27,7 @@ class Found(NamedTuple):
     may_echo: bool = True
 
 
-def labelled(text: str) -> Iterator[Found]:
+def labelled_credentials(text: str) -> Iterator[Found]:
     """The values that stand beside a label."""
     labels, last = labels_in(text), Label(len(text) + _REACH, 0, "")
     for label, following, third in zip(labels, [*labels[1:], last], [*labels[2:], last, last], strict=False):
@@ -37,18 +37,18 @@ def labelled(text: str) -> Iterator[Found]:
             yield from _assigned(text, label) or _told(text, label, following.start) or _named(text, label)
 
 
-def answered(question: str, text: str) -> list[Found]:
+def answered_credentials(question: str, text: str) -> list[Found]:
     """The values in a turn, if the turn before it asked for a credential."""
-    kinds = _asked_for(question) if may_be_answer(text) else ()
+    kinds = _asked_for(question) if may_be_credential(text) else ()
     return [found for kind in kinds for found in _answer(text, kind)]
 
 
-def may_be_answer(text: str) -> bool:
+def may_be_credential(text: str) -> bool:
     """Whether it is worth finding out what was asked."""
     return len(text) <= _ANSWER_CHARS and any(_answer(text, kind) for kind in ("phrases", "pins"))
 
 
-def is_label(name: str) -> bool:
+def is_credential_label(name: str) -> bool:
     """Whether a field of this name holds a credential."""
     return any(each.end == len(name) and each.kind not in ("fields", "vague") for each in labels_in(name))
 
@@ -237,7 +237,7 @@ def _is_topic(text: str, label: Label, reach: int) -> bool:
 
 
 def _is_ordinary(piece: Piece) -> bool:
-    return piece.is_in("ordinary", "fillers", "copulas", "links", "stops") or is_label(piece.text)
+    return piece.is_in("ordinary", "fillers", "copulas", "links", "stops") or is_credential_label(piece.text)
 
 
 def _is_code(value: str) -> bool:

@@ -61,17 +61,19 @@ class MemoryFilter:
         if not isinstance(self.asked_by, str | None):
             raise InvalidInputError("filter asked_by is not text; pass a speaker's name")
         object.__setattr__(self, "exclude_ids", frozenset(_values("exclude_ids", self.exclude_ids)))
-        _ = self._period, self._label_groups  # Bad values fail here, not in a later search.
+        _ = self.period, self.label_groups  # Bad values fail here, not in a later search.
 
     @cached_property
-    def _period(self) -> tuple[float, float]:
+    def period(self) -> tuple[float, float]:
+        """The half-open range of times that it allows."""
         return (
             EARLIEST if self.since is None else parse_moment("filter since", self.since),
             LATEST + 1 if self.until is None else parse_moment("filter until", self.until),
         )
 
     @cached_property
-    def _label_groups(self) -> tuple[frozenset[str], ...]:
+    def label_groups(self) -> tuple[frozenset[str], ...]:
+        """A memory must carry one label from every group."""
         groups = [
             frozenset(f"{name}={value}" for value in _values(name, wanted))
             for name in (*_FIELDS, "categories")
@@ -92,16 +94,6 @@ def checked_filter(filter: MemoryFilter | None) -> MemoryFilter | None:
     return filter
 
 
-def period_of(filter: MemoryFilter) -> tuple[float, float]:
-    """The half-open range of times that a filter allows."""
-    return filter._period
-
-
-def label_groups_of(filter: MemoryFilter) -> tuple[frozenset[str], ...]:
-    """The labels that a filter asks for. A memory must carry one label from every group."""
-    return filter._label_groups
-
-
 def labels_of(memory: Memory) -> list[str]:
     """Every equality that a filter can ask of this memory, as strings that an index can hold."""
     labels = [f"{name}={value}" for name in _FIELDS if (value := getattr(memory, name)) is not None]
@@ -116,8 +108,8 @@ def labels_of(memory: Memory) -> list[str]:
 
 
 def matches(filter: MemoryFilter, memory: Memory) -> bool:
-    since, until = period_of(filter)
-    groups = label_groups_of(filter)
+    since, until = filter.period
+    groups = filter.label_groups
     labels = labels_of(memory) if groups else ()
     return (
         since <= memory.time < until

@@ -17,8 +17,7 @@ from ..ingest.policy import judge
 from ..ledger.receipt import Receipt
 from ..model.checks import check_count
 from ..model.filter import MemoryFilter, checked_filter
-from ..model.reports import LoadReport
-from ..model.results import AddResult, Progress, SearchHit, Verdict
+from ..model.results import AddResult, LoadReport, Progress, SearchHit, Verdict
 from ..model.scope import Scope, SharedScope, check_name, checked_id, checked_ids, scope_of
 from ..options import Config
 from ..records.scan import Consumer
@@ -229,7 +228,7 @@ class ExtendedMemoryService(BaseMemoryService):
     # What a store and a RAG corpus each do in their own way.
 
     @abstractmethod
-    async def sweep(self) -> int:
+    async def sweep(self, *, progress: Progress | None = None) -> int:
         """Clears expired memories, which no read returns anyway, and returns how many there were."""
 
     @abstractmethod

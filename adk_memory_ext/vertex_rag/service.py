@@ -18,7 +18,7 @@ from ..ingest.policy import screen
 from ..ingest.secrets import masked_query
 from ..model.checks import check_positive
 from ..model.filter import MemoryFilter, matches
-from ..model.results import SearchHit
+from ..model.results import Progress, SearchHit
 from ..model.scope import Scope, SharedScope, scope_of
 from ..options import CommonOptions, Config, check_known, expect
 from ..records.scan import Consumer, scan_memories
@@ -107,15 +107,18 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         self._readers = Workers(_THREADS, "adk-memory-rag-reader", per_key=_THREADS_A_TENANT)
         self._writers = Workers(_THREADS, "adk-memory-rag-writer", per_key=_THREADS_A_TENANT)
 
-    async def sweep(self) -> int:
+    async def sweep(self, *, progress: Progress | None = None) -> int:
         """Deletes expired files and what failed calls left, and returns how many memories had expired."""
         listing, count = self._listing.get(), 0
         await self._writers.run(listing.refresh)
-        for tenant, files in listing.tenants().items():
+        tenants = listing.tenants()
+        for done, (tenant, files) in enumerate(tenants.items(), 1):
             if may_need_sweep(files.all(), self.config.now()):
                 reader = TenantReader(self._corpus, listing, tenant)
                 await self._on_writer(tenant, reader.read_files)
                 count += await self._on_writer(tenant, partial(self._change, reader, TenantWriter.sweep))
+            if progress:
+                progress(done, len(tenants))
         return count
 
     async def close(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from tempfile import SpooledTemporaryFile
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query
@@ -23,14 +23,11 @@ from ..model.filter import MemoryFilter, parse_namespace
 from ..model.scope import check_name
 from ..search.profile import PROFILE_CHARS
 from ..search.tracing import SIGNALS
-from ..service.base import ExtendedMemoryService
-from ..service.capabilities import StoreCapability, is_extended, supports
+from ..service.base import ExtendedMemoryService, is_extended
+from ..service.core import MemoryService
 from . import schemas
 from .routing import Authorize, Authorized, Owner, owner_router
 from .schemas import MOST_PER_PAGE, MemoryConditions, MemoryHit, MemoryPlacing, StoredMemory
-
-if TYPE_CHECKING:
-    from ..service.core import MemoryService
 
 MAX_BODY_BYTES = 2**20  # A book as one memory, or 25,000 ids to forget.
 _EXPORT_CHUNK_BYTES = 2**20  # An export of up to this size never touches the disk.
@@ -124,13 +121,13 @@ def _add_reading(router: APIRouter, service: BaseMemoryService) -> None:
     @router.get("/{memory_id}/explain")
     async def explain(owner: Authorized, memory_id: MemoryId) -> schemas.MemoryExplanation:
         """One memory, with its versions, sources and expiry."""
-        found = await _able(service, "history", "explain a memory").explain(**owner, memory_id=memory_id)
+        found = await _with_store(service, "explain a memory").explain(**owner, memory_id=memory_id)
         return schemas.MemoryExplanation.of(found)
 
     @router.post("/recall", name="explain_recall")
     async def recall(owner: Authorized, body: schemas.RecallQuestion) -> schemas.RecallExplanation:
         """What preloading gives the model for a message, and why each memory that it leaves out is left out."""
-        report = await _recall_report(_able(service, "history", "explain recall"), owner, body)
+        report = await _recall_report(_with_store(service, "explain recall"), owner, body)
         passed = [each.id for each in report.ranking if each.reason][:_LEFT_OUT_LISTED]
         return schemas.RecallExplanation(
             block=report.block if isinstance(owner["user_id"], str) else None,
@@ -151,7 +148,7 @@ def _add_reading(router: APIRouter, service: BaseMemoryService) -> None:
         # It is written whole first, so that a failure is a 503 and not a file that stops short.
         with ExitStack() as on_failure:
             file = on_failure.enter_context(SpooledTemporaryFile(_EXPORT_CHUNK_BYTES))
-            await _able(service, "transfer", "export").export_memories(file, **owner)
+            await _with_store(service, "export").export_memories(file, **owner)
             on_failure.pop_all()
 
         def chunks() -> Iterator[bytes]:
@@ -199,7 +196,7 @@ def _add_writing(router: APIRouter, service: BaseMemoryService, allow_records: b
     @router.patch("/{memory_id}")
     async def correct(owner: Authorized, memory_id: MemoryId, body: schemas.MemoryCorrection) -> StoredMemory:
         """Replaces a memory's text. The old text stays in its history until the memory is deleted."""
-        able = _able(service, "history", "correct a memory")
+        able = _with_store(service, "correct a memory")
         if not allow_records:
             await _refuse_record(service, owner, memory_id, body.custom_metadata)
         return StoredMemory.of(await able.supersede(**owner, memory_id=memory_id, **dict(body)))
@@ -207,7 +204,7 @@ def _add_writing(router: APIRouter, service: BaseMemoryService, allow_records: b
     @router.put("/{memory_id}/mark")
     async def mark(owner: Authorized, memory_id: MemoryId, body: schemas.ProfileMark) -> StoredMemory:
         """Pins a memory in the profile, excludes it as not about this user, or undoes either. Its text stays."""
-        able = _able(service, "history", "mark a memory")
+        able = _with_store(service, "mark a memory")
         return StoredMemory.of(await able.mark_profile(**owner, memory_id=memory_id, mark=body.mark))
 
 
@@ -238,9 +235,7 @@ def _add_forgetting(router: APIRouter, service: BaseMemoryService) -> None:
         return schemas.DestroyedMemories(destroyed=count)
 
 
-async def _recall_report(
-    service: "MemoryService", owner: Owner, body: schemas.RecallQuestion
-) -> RecallReport:
+async def _recall_report(service: MemoryService, owner: Owner, body: schemas.RecallQuestion) -> RecallReport:
     """A shared scope has no profile and no block, so only its search is explained."""
     user_id, filter = owner["user_id"], body.filter.as_filter()
     if isinstance(user_id, str):
@@ -264,7 +259,7 @@ async def _recall_report(
 
 async def _origin(service: BaseMemoryService, owner: Owner, source_id: str) -> dict[str, Any]:
     """The metadata by which whatever ends a turn also ends what is kept of it."""
-    source = await _able(service, "history", "tie a memory to a turn").explain(**owner, memory_id=source_id)
+    source = await _with_store(service, "tie a memory to a turn").explain(**owner, memory_id=source_id)
     if source_id not in source.source_ids:
         raise InvalidInputError("source_id is not a turn's id; pass one, or leave it out")
     theirs = source.memory.custom_metadata
@@ -277,7 +272,7 @@ async def _refuse_record(
 ) -> None:
     """A write takes the place of what has its id or its key, and may inherit a type or a value from it."""
     metadata, replaced = read_metadata(given, now=0).fields["metadata"], []
-    if memory_id and supports(service, "history"):
+    if memory_id and isinstance(service, MemoryService):
         with suppress(MemoryNotFoundError):
             replaced.append((await service.explain(**owner, memory_id=memory_id)).versions[-1].memory)
     elif memory_id and is_extended(service):
@@ -303,8 +298,8 @@ def _extended(service: object, what: str) -> ExtendedMemoryService:
     return service
 
 
-def _able(service: object, capability: StoreCapability, what: str) -> "MemoryService":
-    if not supports(service, capability):
+def _with_store(service: object, what: str) -> MemoryService:
+    if not isinstance(service, MemoryService):
         raise _cannot(service, what)
     return service
 

@@ -22,7 +22,7 @@ from adk_memory_ext import (
     preload_memory,
     save_to_memory,
 )
-from adk_memory_ext.adk.records import outbox
+from adk_memory_ext.adk.saving import outbox
 from tests.adk.chat import SCOPE, Chat, Watched, agent, call, entry, hits, needs_adk, results, seed, stored
 from tests.adk.trading import TOOLS, Trade, buy, place_order, trades
 

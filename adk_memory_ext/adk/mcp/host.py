@@ -18,7 +18,7 @@ from google.genai import types
 from ...ingest.text import spoken_text
 from ...model.errors import MemoryNotFoundError
 from ...service.base import ExtendedMemoryService
-from ...service.capabilities import supports
+from ...service.core import MemoryService
 from ..failures import reported
 from ..recall.preload import PreloadMemoryTool
 from ..tools.base import UNAVAILABLE
@@ -83,7 +83,7 @@ class ToolHost:
 
     async def _text(self, memory_id: str) -> str:
         service, session = self._service, self._session
-        if supports(service, "history"):
+        if isinstance(service, MemoryService):
             with suppress(MemoryNotFoundError):
                 found = await service.explain(
                     app_name=session.app_name, user_id=session.user_id, memory_id=memory_id

@@ -21,7 +21,6 @@ from ...model.profile import Profile
 from ...model.scope import checked_id
 from ...model.trace import Name, Placing, Trace, following, name_of
 from ...search.quotes import GAP
-from ...service.capabilities import supports
 from ...service.core import MemoryService
 from .blocks import Block
 from .preload import PreloadMemoryTool
@@ -68,7 +67,7 @@ async def explain_recall(
         state: The session's state, for `memory_namespace` and its fellow keys.
         options: Those of `PreloadMemoryTool`.
     """
-    if not supports(service, "history"):
+    if not isinstance(service, MemoryService):
         raise ConfigurationError("This service cannot explain recall; the SQLite and PostgreSQL services can")
     trace = Trace(None if memory_id is None else checked_id("memory_id", memory_id))
     session = Session(id=_NAME, app_name=app_name, user_id=user_id, state=dict(state or {}))

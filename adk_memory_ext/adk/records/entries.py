@@ -18,7 +18,7 @@ from ...model.errors import ConfigurationError, InvalidInputError
 from ...records.fields import Field, Json, to_decimal
 from ...records.schema import dump_schema, fields_of_model
 from ..failures import reported
-from . import outbox
+from ..saving import outbox
 
 T = TypeVar("T", bound=BaseModel)
 

@@ -20,10 +20,11 @@ from ...records.fields import Json
 from ...records.query import RecordQuery
 from ...records.reading import run_query
 from ...records.results import RecordResult
-from ...service.capabilities import is_extended, supports
+from ...service.base import is_extended
+from ...service.core import MemoryService
 from ..conversation import Conversation, origin_of
 from ..recall.preload import drop_recalled
-from . import outbox
+from ..saving import outbox
 
 logger = logging.getLogger(__name__)
 
@@ -127,7 +128,7 @@ class Owner:
     async def _stored(self, type: str, memory_id: str) -> MemoryEntry | None:
         """Another package's service cannot tell, and gives None."""
         service, scope = self.service, {"app_name": self.app_name, "user_id": self.user_id}
-        if supports(service, "history"):
+        if isinstance(service, MemoryService):
             with suppress(MemoryNotFoundError):
                 found = await service.explain(**scope, memory_id=memory_id)
                 return found.memory if found.status == "current" else None

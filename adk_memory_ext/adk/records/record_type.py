@@ -24,12 +24,12 @@ from ...model.scope import check_name
 from ...model.times import parse_duration, parse_moment, to_iso
 from ...records.query import DEFAULT_LIMIT, RecordQuery
 from ...records.results import Record, RecordResult
-from ...service.capabilities import is_extended
+from ...service.base import is_extended
 from ..compat import node_path_of
 from ..conversation import Conversation, as_memory
 from ..failures import report
 from ..recall.quoting import DEFAULT_CHARS
-from . import outbox
+from ..saving import outbox
 from .after_tool import AfterTool
 from .entries import Entries
 from .owner import Owner

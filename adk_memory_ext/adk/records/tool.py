@@ -19,11 +19,10 @@ from ...model.errors import ConfigurationError, InvalidInputError
 from ...records.fields import Field, Json, scalars, to_decimal
 from ...records.query import DEFAULT_LIMIT, RecordQuery, groupings_of, orders_of
 from ...records.results import Record, RecordGroup, RecordResult, Totals
-from ...service.capabilities import is_extended
-from ..conversation import Conversation
+from ...service.base import is_extended
+from ..conversation import Conversation, refusal
 from ..failures import report
 from ..saving.companion import before_request
-from ..tools.base import refusal
 from .owner import Owner
 
 _NAME_CHARS = 64  # The most that Gemini, OpenAI and Anthropic all allow a tool or a parameter.

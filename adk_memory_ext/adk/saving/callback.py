@@ -14,11 +14,11 @@ from ...model.errors import ConfigurationError
 from ...model.times import parse_duration
 from ...runtime import backlog
 from ...runtime.process import PerProcess
-from ...service.capabilities import supports
+from ...service.core import MemoryService
 from ..compat import caller_of, events_of, invocation_of
 from ..conversation import Conversation
 from ..failures import reported
-from ..records import outbox
+from . import outbox
 from .companion import Companion, Saver
 from .outgoing import EventFilter, Redact
 from .sender import RecentSets, Sender
@@ -98,7 +98,7 @@ class SaveToMemory(Saver):
     async def _distill(self, conversation: Conversation, extractor: Extractor, *, now: bool) -> None:
         """Reads this session, and then those of the user's others that failed or were cut short."""
         service, session = conversation.service, conversation.session
-        if not supports(service, "distillation"):
+        if not isinstance(service, MemoryService):
             raise ConfigurationError(
                 f"{type(service).__name__} cannot distil; drop extractor=, or use a MemoryService"
             )

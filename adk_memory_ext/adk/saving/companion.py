@@ -16,7 +16,7 @@ from google.adk.plugins.base_plugin import BasePlugin
 from ...ingest.calls import raised
 from ...ingest.controls import mark_private
 from ...runtime import backlog
-from ...service.capabilities import is_extended
+from ...service.base import is_extended
 from ..compat import REPORTS_EVERY_END, invocation_of
 from ..conversation import Conversation
 from ..failures import reported

@@ -21,7 +21,7 @@ from ...ingest.secrets import Masker
 from ...model.errors import InvalidInputError
 from ...runtime import backlog
 from ...runtime.process import PerProcess, in_thread
-from ...service.capabilities import is_extended
+from ...service.base import is_extended
 from ..compat import is_memory_bank
 from ..conversation import Conversation
 from ..failures import reported

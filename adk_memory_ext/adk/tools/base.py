@@ -13,9 +13,8 @@ from google.genai import types
 from ...model.errors import ConfigurationError, InvalidInputError, MemoryNotFoundError
 from ...model.scope import SharedScope
 from ...runtime import backlog
-from ...service.base import ExtendedMemoryService
-from ...service.capabilities import is_extended
-from ..conversation import Conversation
+from ...service.base import ExtendedMemoryService, is_extended
+from ..conversation import Conversation, refusal
 from ..failures import report
 from ..saving.companion import before_request
 
@@ -87,17 +86,6 @@ class MemoryTool(BaseTool):
 
     @abstractmethod
     async def _run(self, context: Context, *args: Any, **kwargs: Any) -> dict[str, Any]: ...
-
-
-def refusal(context: Context, *, writes: bool) -> dict[str, Any] | None:
-    """What a tool answers if the conversation's `memory_mode` does not allow it."""
-    controls = Conversation.of(context).controls
-    if controls.saves or (controls.recalls and not writes):
-        return None
-    state = "read-only" if controls.recalls else "off"
-    return {
-        "error": f"memory is {state} in this conversation, so this call did nothing; tell the user if it matters"
-    }
 
 
 def _whole_number(name: str, value: object) -> int:

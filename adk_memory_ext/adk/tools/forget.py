@@ -17,13 +17,13 @@ from ...model.errors import InvalidInputError, MemoryNotFoundError
 from ...model.memory import speaker_in
 from ...model.scope import SharedScope, check_name
 from ...runtime.process import in_thread
-from ...service.base import ExtendedMemoryService
-from ...service.capabilities import is_extended, supports
+from ...service.base import ExtendedMemoryService, is_extended
+from ...service.core import MemoryService
 from ..compat import events_of
 from ..conversation import Conversation
 from ..recall.preload import drop_recalled
-from ..records import outbox
 from ..records.owner import delete_memory
+from ..saving import outbox
 from ..saving.forget_turns import Request
 from .base import MemoryTool, checked_writable, holder_of
 from .previews import Preview, topic_of
@@ -209,7 +209,7 @@ class ForgetTool(MemoryTool):
 
 async def _held(service: BaseMemoryService, scope: dict[str, Any], memory_id: str) -> MemoryEntry | None:
     """Deleting what is not there passes in silence, and the model would report success."""
-    if supports(service, "history"):
+    if isinstance(service, MemoryService):
         return (await service.explain(**scope, memory_id=memory_id)).memory
     if not is_extended(service):
         return None

@@ -9,7 +9,7 @@ from google.adk.models.llm_request import LlmRequest
 
 from ...language import read_query
 from ...model.errors import InvalidInputError
-from ...model.filter import MemoryFilter, period_of
+from ...model.filter import MemoryFilter
 from ...model.times import LATEST, parse_moment, to_datetime
 from ..conversation import Conversation
 from ..history import rewound_ids
@@ -98,7 +98,7 @@ class LoadMemoryTool(MemoryTool):
         return result
 
     def _narrowed(self, type: str | None, since: str | None, until: str | None, zone: tzinfo) -> MemoryFilter:
-        start, end = period_of(self._filter)
+        start, end = self._filter.period
         if since:
             start = max(start, parse_moment("since", since, zone))
         if until:

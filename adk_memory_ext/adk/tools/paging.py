@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...model.filter import MemoryFilter
 from ...model.results import SearchHit
 from ...options import Config
-from ...service.capabilities import is_extended
+from ...service.base import is_extended
 from ..conversation import Conversation
 from ..recall.quoting import Quote, fitted, is_standing, quote_hit
 

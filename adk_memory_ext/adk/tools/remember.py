@@ -14,8 +14,8 @@ from ...ingest.text import spoken_text
 from ...model.errors import InvalidInputError, MemoryNotFoundError
 from ...model.memory import SPEAKER, speaker_in
 from ...model.scope import SharedScope, check_name
-from ...service.base import ExtendedMemoryService
-from ...service.capabilities import is_extended, supports
+from ...service.base import ExtendedMemoryService, is_extended
+from ...service.core import MemoryService
 from ..compat import events_of
 from ..conversation import Conversation, origin_of
 from ..recall.preload import drop_recalled
@@ -127,7 +127,7 @@ async def _replace(
     text: str,
     metadata: dict[str, Any],
 ) -> dict[str, str]:
-    if not supports(service, "history"):
+    if not isinstance(service, MemoryService):
         raise InvalidInputError(
             "this memory cannot replace by id; call again without id, under the fact's key if any"
         )

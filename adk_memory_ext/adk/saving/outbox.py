@@ -16,10 +16,10 @@ from ...ingest.text import spoken_text
 from ...model.errors import InvalidInputError
 from ...model.times import parse_duration, parse_moment, system_clock
 from ...runtime import backlog
-from ...service.capabilities import is_extended
+from ...service.base import is_extended
 from ..conversation import Conversation, outermost
 from ..failures import report, reported
-from ..saving.companion import Companion
+from .companion import Companion
 
 # One key a record, so that parallel tool calls do not overwrite each other's.
 _PREFIX = "_adk_memory_ext:waiting:"
