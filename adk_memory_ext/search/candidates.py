@@ -140,7 +140,8 @@ def _worth_showing(evidence: Evidence, rows: Rows) -> Rows:
     flags = index.flags[rows]
     is_empty = flagged(flags, SMALL_TALK)
     if evidence.query.is_small_talk:
-        return rows[is_empty & (words.shares[rows] > 0)]
+        is_same = (words.shares[rows] >= 1) & (index.headers["terms"][rows] <= len(words.parts))
+        return rows[is_same | (is_empty & (words.shares[rows] > 0))]
     if not np.count_nonzero(is_empty):
         return rows
     is_empty &= words.shares[rows] < 1

@@ -12,12 +12,12 @@ from .intent import within
 
 STEP = 0.01
 """By how much a rule puts one candidate above or below another."""
-WEAK = 7.0
-"""A total is a log of odds, so a hit this far below the best is hundreds of times less likely to be wanted."""
+WEAK = 8.0
+"""A total is a log of odds, so a hit this far below the best is thousands of times less likely to be wanted."""
 # From this many texts that differ in their numbers alone, they are a log and not separate news.
 _FEWEST_REPEATS = 4
 _REPEAT_DROP = 2.5
-_BEHIND = 3.5
+_BEHIND = 4.0
 _FRAMED_DROP = 2.0
 
 
@@ -86,7 +86,7 @@ def framed(c: Candidates, totals: Floats) -> Floats | None:
         return None
     follows = flagged(np.bitwise_or.reduce(c.index.flags[c.window[:BEFORE]]), layout.FRAMES)
     is_frame = flagged(c.flags, layout.FRAMES) & bool(c.query.asks & Asks.RECALL)
-    return np.asarray(-_FRAMED_DROP * ((follows & flagged(c.flags, layout.STATES)) | is_frame))
+    return np.asarray(-_FRAMED_DROP * (follows & flagged(c.flags, layout.STATES)) - _BEHIND * is_frame)
 
 
 def filler(c: Candidates, totals: Floats) -> Floats | None:

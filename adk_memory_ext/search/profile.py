@@ -22,7 +22,7 @@ from .changes import LIKELY_CHANGE, SAME_SUBJECT, frame_of, later_statements
 from .query import Query
 from .quotes import quote_of
 
-PROFILE_CHARS = 1_500
+PROFILE_CHARS = 2_000
 
 Read = Callable[[Sequence[int]], Mapping[int, Memory]]
 """Gives the live memories that have these keys."""

@@ -156,6 +156,14 @@ def _add_later(c: Candidates, totals: Floats, picks: list[Pick], allowed: Mask) 
                 max(newer.total, pick.total + (-STEP if looks_back or is_aside or is_framed else STEP)),
             )
             pick.later.append(newer)
+    # Several earlier values of one thing share their places out again, the latest first.
+    for row in set(later.values()) if not c.query.asks & Asks.FIRST else ():
+        earlier = [told[place] for place in later if later[place] == row and c.flags[place] & layout.LASTING]
+        places = sorted(pick.total for pick in earlier)
+        for pick, total in zip(
+            sorted(earlier, key=lambda each: index.place_in_time(each.row)), places, strict=True
+        ):
+            pick.move("later", total)
 
 
 def _pick_of(c: Candidates, totals: Floats, picks: list[Pick], row: int) -> Pick:

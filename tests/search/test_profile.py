@@ -53,7 +53,7 @@ async def test_health_is_chosen_first_then_standing_requests_and_lines_are_in_or
     await chats.remember("No emoji", kind="preference")
     await chats.remember("Bought 3 NVDA", type="trade")
     assert await chats.profile() == ["Severe peanut allergy", "Likes jazz", "Answer in metric", "No emoji"]
-    assert await chats.profile(max_chars=40) == ["Severe peanut allergy", "Answer in metric"]
+    assert await chats.profile(max_chars=47) == ["Severe peanut allergy", "Answer in metric", "No emoji"]
     assert await chats.profile(max_chars=25) == ["Severe peanut allergy"]
     assert await chats.profile(max_chars=0) == []
     with pytest.raises(InvalidInputError, match="max_chars"):
