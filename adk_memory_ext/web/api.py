@@ -20,6 +20,7 @@ from ..ingest.metadata import DERIVED_FROM, read_metadata
 from ..model.checks import check_positive
 from ..model.errors import BackendError, ConfigurationError, InvalidInputError, MemoryNotFoundError
 from ..model.filter import MemoryFilter, parse_namespace
+from ..model.memory import SPEAKER
 from ..model.scope import check_name
 from ..search.profile import PROFILE_CHARS
 from ..search.tracing import SIGNALS
@@ -138,7 +139,7 @@ def _add_reading(router: APIRouter, service: BaseMemoryService) -> None:
             ranking=[
                 MemoryPlacing.of(each) for each in report.ranking if not each.reason or each.id in passed
             ],
-            wanted=report.wanted and MemoryPlacing.of(report.wanted),
+            wanted=MemoryPlacing.of(report.wanted) if report.wanted else None,
             signals=dict(SIGNALS),
         )
 
@@ -263,7 +264,7 @@ async def _origin(service: BaseMemoryService, owner: Owner, source_id: str) -> d
     if source_id not in source.source_ids:
         raise InvalidInputError("source_id is not a turn's id; pass one, or leave it out")
     theirs = source.memory.custom_metadata
-    kept = theirs.keys() & {"session_id", "namespace", "memory_speaker", "expire_time"}
+    kept = theirs.keys() & {"session_id", "namespace", SPEAKER, "expire_time"}
     return {DERIVED_FROM: source_id} | {name: theirs[name] for name in kept}
 
 

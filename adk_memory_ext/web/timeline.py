@@ -97,7 +97,8 @@ def pieces_of(text: str, words: list[str]) -> list[str]:
     def folded_size(end: int) -> int:  # Folding changes a text's length.
         return len(fold(text[:end]))
 
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for at, size in sorted((folded.find(word), len(word)) for word in words if word in folded):
         start = max(bisect_right(places, at, key=folded_size) - 1, done)
         end = max(bisect_left(places, at + size, key=folded_size), done)

@@ -205,8 +205,8 @@ async def test_the_profile_is_put_right_and_follows_other_writers(service, visit
     await button(page, "Refresh").click()
     await expect(given.last).to_have_text("Keeps bees")
     await ann.add("Keeps hens")
-    await page.get_by_role("searchbox").fill("hen")
-    await expect(page.locator(".line mark")).to_have_text("hen")
+    await page.get_by_role("searchbox").fill("KEEPS he")
+    await expect(page.locator(".line mark")).to_have_text(["Keeps", "he"])
     await expect(given.last).to_have_text("Keeps hens")
 
 

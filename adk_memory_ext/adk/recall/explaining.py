@@ -71,7 +71,8 @@ async def explain_recall(
         raise ConfigurationError("This service cannot explain recall; the SQLite and PostgreSQL services can")
     trace = Trace(None if memory_id is None else checked_id("memory_id", memory_id))
     session = Session(id=_NAME, app_name=app_name, user_id=user_id, state=dict(state or {}))
-    tool = PreloadMemoryTool(**options | {"raise_errors": True})
+    options["raise_errors"] = True
+    tool = PreloadMemoryTool(**options)
     with following(trace):
         block = await _preloaded(tool, service, session, message and checked_text("message", message))
 

@@ -18,19 +18,25 @@ export function memoryHref(owner, memory) {
 
 /** Who said a turn, or what sort of thing another memory is. */
 export function speaker(memory) {
-  const { kind, type } = memory.custom_metadata;
+  const { kind, type, memory_speaker: named } = memory.custom_metadata;
   if (kind === "preference") return tag("preference", "accent");
   if (type) return tag(type, "amber");
   if (!isTurn(memory)) return tag("fact", "amber");
   return h(
     memory.role === "user" ? "span.who.user" : "span.who",
     { dir: "auto" },
-    memory.author ?? memory.role ?? "turn",
+    (memory.role === "user" && typeof named === "string" ? named : memory.author) ?? memory.role ?? "turn",
   );
 }
 
-export function markTag({ custom_metadata: { profile_mark: mark } }) {
-  return (mark === "pinned" && tag("pinned", "accent")) || (mark === "excluded" && tag("not about this user", "red"));
+/** Its namespace and its mark, each after a space. */
+export function labels({ custom_metadata: { namespace, profile_mark: mark } }) {
+  const tags = [
+    namespace && tag(`in ${namespace}`),
+    mark === "pinned" && tag("pinned", "accent"),
+    mark === "excluded" && tag("not about this user", "red"),
+  ];
+  return tags.filter(Boolean).map((each) => [" ", each]);
 }
 
 /** `to` is where it leads. The matches among a memory's `pieces` are marked. */
@@ -46,7 +52,7 @@ export function memoryLine(owner, memory, when = moment, to = memoryHref(owner, 
       h(
         memory.role === "model" && isTurn(memory) ? "span.text.reply" : "span.text",
         h("bdi", text),
-        markTag(memory) && [" ", markTag(memory)],
+        labels(memory),
         expires && [" ", tag(`expires ${relative(expires)}`)],
       ),
       h("time", { datetime: memory.timestamp }, when(memory.timestamp)),

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { capitalized, counted, moment } from "./format.js";
-import { excerpt, markTag, memoryHref, speaker } from "./memories.js";
+import { excerpt, labels, memoryHref, speaker } from "./memories.js";
 import { tag } from "./parts.js";
 
 const FAINTEST = 0.005; // A weaker signal would read as 0.00.
@@ -69,7 +69,7 @@ export function placing(owner, { memory, rank, score, signals, reason, because, 
       memory && [
         speaker(memory),
         h("time", moment(memory.timestamp)),
-        markTag(memory),
+        labels(memory),
         !owner.shared && memory.custom_metadata.shared_scope && tag(`shared: ${memory.custom_metadata.shared_scope}`),
       ],
       rest.outdated && tag("outdated", "red"),
@@ -77,7 +77,7 @@ export function placing(owner, { memory, rank, score, signals, reason, because, 
     ),
     memory && h("a.text", { href: memoryHref(owner, memory), dir: "auto" }, text),
     isCut && h("small", "The model is not given what is struck through."),
-    because && h("p.because", because),
+    reason && h("p.because", because),
     Object.keys(signals).length > 0 &&
       h("details", { open }, h("summary", "Why this score"), signalList(signals, meanings)),
   );

@@ -3,7 +3,7 @@
 import { refresh } from "./address.js";
 import { h } from "./dom.js";
 import { counted, day } from "./format.js";
-import { isTurn, markTag, memoryHref } from "./memories.js";
+import { isTurn, labels, memoryHref } from "./memories.js";
 import { action, checkBox, dialog, field, notice, select, textBox, toast } from "./parts.js";
 import { givenText } from "./placings.js";
 
@@ -50,7 +50,7 @@ export async function profile(owner, api) {
         "a",
         { href: memoryHref(owner, memory) },
         h("span.text", { dir: "auto" }, givenText(memory.text, given)),
-        h("small", `${origin(memory)} · ${day(memory.timestamp)} `, markTag(memory)),
+        h("small", `${origin(memory)} · ${day(memory.timestamp)}`, labels(memory)),
       ),
       h("span.marks", markButtons(api, memory, ".quiet.square")),
     );

@@ -26,11 +26,18 @@ export async function recall(api, { message, about, namespace, speaker, kind, ..
   }
 }
 
-export function verdict(owner, { wanted, signals, scored, isGone }) {
+export function verdict(owner, { wanted, signals, scored, profile, isGone }) {
   if (isGone) return h("p.note", "No such memory is stored for this user. It may have been deleted or erased.");
   if (!wanted) return null;
   const isFarDown = wanted.reason === "beyond_limit" && !wanted.rank && scored > 0;
-  const because = isFarDown ? `${wanted.because} It ranks below #${scored}, where scoring stops.` : wanted.because;
+  const isCrowdedOut = wanted.reason && profile.some((each) => each.id === wanted.id);
+  const because = [
+    wanted.because,
+    isFarDown && `It ranks below #${scored}, where scoring stops.`,
+    isCrowdedOut && "It belongs in the profile, which had no room for it. A pin would keep it there.",
+  ]
+    .filter(Boolean)
+    .join(" ");
   return h("ol.hits.wanted", placing(owner, { ...wanted, because }, signals, true));
 }
 

@@ -3,7 +3,7 @@
 import { href, refresh, replaceWith } from "../address.js";
 import { fill, h } from "../dom.js";
 import { capitalized, clock, counted, day, moment, relative } from "../format.js";
-import { FINAL, excerpt, isTurn, markTag, memoryLine, speaker } from "../memories.js";
+import { FINAL, excerpt, isTurn, labels, memoryLine, speaker } from "../memories.js";
 import { action, card, checkBox, dialog, field, notice, region, tag, textBox, toast } from "../parts.js";
 import { keepAsPreference, markButtons } from "../profile.js";
 import { messageForm, recall, verdict } from "./ask.js";
@@ -71,7 +71,7 @@ function subject(owner, api, found) {
   const isCurrent = status === "current";
   return h(
     "article.subject",
-    h("div.meta", speaker(memory), h("time", moment(memory.timestamp)), markTag(memory), !isCurrent && tag(status, "red")),
+    h("div.meta", speaker(memory), h("time", moment(memory.timestamp)), labels(memory), !isCurrent && tag(status, "red")),
     text,
     memory.text.length > SHOWN_CHARS &&
       h("button", { type: "button", onclick: showAll }, `Show all ${counted(memory.text.length, "character")}`),
