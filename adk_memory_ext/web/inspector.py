@@ -78,7 +78,7 @@ def inspector_app(service: "MemoryService", *, token: str, database: str, read_o
             "database": database,
             "read_only": read_only,
             "timezone": getattr(service.now().tzinfo, "key", "UTC"),
-            "by_meaning": service.has_embedder,
+            "by_meaning": service.config.embedder is not None,
         }
 
     return app
