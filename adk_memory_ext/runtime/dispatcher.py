@@ -7,8 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 from ..model.errors import BackendError
-from .outage import Outage, UnavailableError
-from .process import PerProcess
+from .breaker import CircuitBreaker
 from .timeouts import Allowance
 from .workers import Workers
 
@@ -19,6 +18,22 @@ _READERS_OF_A_SCOPE = 4  # One of them at a time has its index, and the others r
 _SHARE_OF_TIMEOUT = 0.9  # The rest is for giving up, so that a call has ended by its timeout.
 
 _calls: ContextVar["dict[Dispatcher, Allowance] | None"] = ContextVar("calls", default=None)
+
+
+class UnavailableError(BackendError):
+    """A store's word that other calls would fail as this one did.
+
+    Attributes:
+        probe: Blocks, and raises `BackendError` while that is still so.
+        hangs: Whether the probe is likely to take a whole timeout.
+        writes_only: Whether reads still work.
+    """
+
+    def __init__(
+        self, message: str, probe: Callable[[], object] = bool, hangs: bool = False, writes_only: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.probe, self.hangs, self.writes_only = probe, hangs, writes_only
 
 
 class Dispatcher:
@@ -32,7 +47,7 @@ class Dispatcher:
         self._seconds = timeout * _SHARE_OF_TIMEOUT
         self._readers = Workers(_THREADS, "adk-memory", per_key=_READERS_OF_A_SCOPE)
         self._writers = Workers(_THREADS, "adk-memory-writer")
-        self._outage = PerProcess(Outage)
+        self._down, self._locked = CircuitBreaker(), CircuitBreaker()
 
     async def read(self, scope: str, function: Callable[..., T], *args: object) -> T:
         """Runs a function that reads the store. `scope` is empty for work on no one scope."""
@@ -55,20 +70,24 @@ class Dispatcher:
 
     def close(self) -> None:
         """Forgets an outage, which ends its probing."""
-        self._outage.get().end()
+        self._down.close()
+        self._locked.close()
 
     def _allowance(self) -> Allowance:
         return (_calls.get() or {}).get(self) or Allowance(self._seconds)
 
     async def _run(self, workers: Workers, scope: str, work: Callable[[], T], *, write: bool) -> T:
         def unless_down() -> T:
-            outage.check(write=write)  # It may have been found down while this was in the queue.
+            for breaker in breakers:  # One may have opened while this was in the queue.
+                breaker.raise_if_open()
             try:
                 return work()
             except UnavailableError as error:
-                outage.begin(error)
+                breaker = self._locked if error.writes_only else self._down
+                breaker.open(BackendError(str(error)), error.probe, hangs=error.hangs)
                 raise BackendError(str(error)) from error.__cause__
 
-        outage = self._outage.get()
-        await outage.probe(write=write)
+        breakers = (self._down, self._locked) if write else (self._down,)
+        for breaker in breakers:
+            await breaker.check()
         return await workers.run_for(scope, self._allowance(), unless_down)

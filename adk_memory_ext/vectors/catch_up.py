@@ -120,12 +120,11 @@ class CatchUp:
             key: blob for key, blob in rows.items() if blob is not None and marks[key] != self._sent.get(key)
         }
         if gone := [key for key, blob in new.items() if not blob or blob in tags]:
-            await self.external.delete(self.scope, gone)
+            await self.external.call(self.external.store.delete, self.scope, gone)
         if ready := {key: blob for key, blob in new.items() if blob.startswith(tags) and blob not in tags}:
             dimension = await self.database.read(self.scope, self.embedding.stored_dimension)
-            await self.external.upsert(
-                self.scope, {key: blobs.unpack(blob, dimension) for key, blob in ready.items()}
-            )
+            matrices = {key: blobs.unpack(blob, dimension) for key, blob in ready.items()}
+            await self.external.call(self.external.store.upsert, self.scope, matrices)
         self._sent |= marks
 
 

@@ -5,7 +5,7 @@ import logging
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
 
@@ -20,7 +20,7 @@ from ..runtime.breaker import CircuitBreaker
 from ..runtime.process import PerProcess
 from ..runtime.workers import Workers
 from . import blobs, quota
-from .background import Loop, SharedRuns, on_loop
+from .background import Loop, on_loop
 
 logger = logging.getLogger(__name__)
 
@@ -31,13 +31,13 @@ WAIT_SECONDS = 1.5
 """The longest that a search or a save waits for background work, so that the whole call ends within 2 s."""
 
 _BATCHES_AT_ONCE = 8
-_FIRST_QUOTA_REST_SECONDS = 1.0
-_LONGEST_REST_TIMEOUTS = 10
-"""Each probe of a function that hangs costs a thread, so the rests between them grow."""
+_LONGEST_QUOTA_REST_SECONDS = 60.0
+"""Providers count by the minute."""
+_MOST_QUOTA_RESTS = 10
+"""About five minutes with no batch answered. The quota is then probably the day's, and a later call resumes."""
 _LOAD_SECONDS = 10.0
 """Searches wait this long in all for a model that is being loaded, which is enough to download a small one."""
 _PROBE_TEXT = "hello"
-_TIMED_OUT = "the embedder timed out; check it, or raise embed_timeout"
 
 
 class EmbedderError(BackendError):
@@ -59,7 +59,6 @@ class Embedding:
         tag: Starts the vectors that are written, so that those of another model are never used.
         tags: Start the vectors that are read: `tag`, then the model's earlier ones, with that of release 1 last.
         english_only: Whether the model knows no other language.
-        quota: Open while documents wait for the provider's quota. Queries are small, and still try.
     """
 
     def __init__(
@@ -70,18 +69,17 @@ class Embedding:
         unrevised = [blobs.tag_of(embedder.name)] if embedder._revision else []
         self.tags: tuple[bytes, ...] = (self.tag, *unrevised, blobs.release_1_tag_of(earlier.name))
         self.english_only = embedder._english_only
-        self.quota = CircuitBreaker(_FIRST_QUOTA_REST_SECONDS, longest_rest=quota.LONGEST_REST_SECONDS)
-        self.batches_answered = 0
         self._wanted = self._embedder = embedder
         self._earlier = earlier
         self._mask = mask
         self._database = database
         self._timeout = timeout.total_seconds()
-        self._hang = CircuitBreaker(self._timeout, longest_rest=_LONGEST_REST_TIMEOUTS * self._timeout)
+        self._hang = CircuitBreaker()
+        self._quota = CircuitBreaker()  # For documents. Queries are small, and still try.
+        self._quota_rests = 0
         self._batch_size = embedder.batch_size
         self._slots = PerProcess(partial(asyncio.Semaphore, _BATCHES_AT_ONCE))
         self._spare_threads = Workers(_BATCHES_AT_ONCE, "adk-memory-embedder")
-        self._probes: PerProcess[SharedRuns[int]] = PerProcess(SharedRuns)
         self._first_query_at = PerProcess(time.monotonic)
         self._reported = ""
 
@@ -133,37 +131,35 @@ class Embedding:
     def end_rest(self) -> None:
         """Has the next call go to the model, even if it hung or was over its quota a moment ago."""
         self._hang.close()
-        self.quota.close()
+        self._quota.close()
+
+    def seconds_to_retry(self) -> float | None:
+        """When documents that the quota stopped are to be tried again, or None if they have been too often."""
+        return self._quota.seconds_to_probe() if self._quota_rests <= _MOST_QUOTA_RESTS else None
 
     async def measure(self) -> int:
         """The length of the model's vectors."""
         self.end_rest()
-        return await self.probe(asyncio.get_running_loop())
-
-    async def probe(self, loop: Loop) -> int:
-        """Embeds a text that no model refuses, and returns the length of its vector."""
         await self._load()
-        with self._unless_hung():
-            return int((await self._documents([_PROBE_TEXT], loop)).shape[1])
+        return await self._probe(asyncio.get_running_loop())
 
     async def try_query(self, text: str) -> NDArray[np.float32] | None:
-        """`query`, or None, with the failure reported."""
-        try:
-            return await self.query(text)
-        except EmbedderError as error:
-            self.report(error)
-            return None
-
-    async def query(self, text: str) -> NDArray[np.float32]:
+        """The query's vector, or None, with the embedder's failure reported."""
         text = masked(text) if self._mask else text
 
         async def embed() -> list[Vector]:
             return [await self._embedder.embed_query(text)]
 
-        await self._wait_for_model()
-        await self._wait_for_probe()
-        with self._unless_hung():
-            vector: NDArray[np.float32] = (await self._call(embed, [text]))[0]
+        try:
+            await self._load(
+                self._first_query_at.get() + min(self._timeout, _LOAD_SECONDS) - time.monotonic()
+            )
+            await self._hang.check()
+            with self._watching(asyncio.get_running_loop()):
+                vector: NDArray[np.float32] = (await self._call(embed, [text]))[0]
+        except EmbedderError as error:
+            self.report(error)
+            return None
         # What another process's `reindex` has changed shows in the settings that the last call brought back.
         settings = self._database.settings
         if (settings.get(MODEL_SETTING), settings.get(_DIMENSION)) != (self._embedder.name, str(len(vector))):
@@ -177,19 +173,18 @@ class Embedding:
         """
         await self._load()
         async with self._slots.get():
-            if self._hang.is_open:
-                await self.probe(loop)
+            await self._hang.check()
             began = time.monotonic()
             try:
                 vectors = await self._documents(texts, loop)
             except QuotaError:
                 raise
             except EmbedderError as error:
-                await self.probe(loop)
+                await self._probe(loop)
                 if len(texts) > 1:
                     self._batch_size = 1 if isinstance(error, EmbedderTimeoutError) else len(texts) // 2
                 return None
-        self.batches_answered += 1
+        self._quota_rests = 0
         if time.monotonic() - began < self._timeout / 4:  # Twice as many will be well in time too.
             self._batch_size = max(self._batch_size, 2 * len(texts))
         return vectors
@@ -200,47 +195,40 @@ class Embedding:
 
     async def _documents(self, texts: Sequence[str], loop: Loop) -> NDArray[np.float32]:
         call = partial(self._call, partial(self._embedder.embed_documents, texts), texts)
-        with _raised_as(QuotaError), self.quota.attempt():
-            try:
-                if self._embedder._runs_on_any_loop or loop is asyncio.get_running_loop():
-                    return await call()
-                return await on_loop(loop, call, self._spare_threads)
-            except QuotaError as error:
-                self.quota.open(str(error), rest=quota.retry_after(error))
-                self._batch_size = max(1, len(texts) // 2)  # A whole window may hold less than a batch.
-                raise
+        await self._quota.check()
+        try:
+            if self._embedder._runs_on_any_loop or loop is asyncio.get_running_loop():
+                return await call()
+            return await on_loop(loop, call, self._spare_threads)
+        except QuotaError as error:
+            rest = min(quota.retry_after(error) or 2**self._quota_rests, _LONGEST_QUOTA_REST_SECONDS)
+            self._quota_rests += self._quota.open(error, rest=rest)
+            self._batch_size = max(1, len(texts) // 2)  # A whole window may hold less than a batch.
+            raise
+
+    async def _probe(self, loop: Loop) -> int:
+        """Embeds a text that no model refuses, and returns the length of its vector."""
+        with self._watching(loop):
+            return int((await self._documents([_PROBE_TEXT], loop)).shape[1])
 
     @contextmanager
-    def _unless_hung(self) -> Iterator[None]:
+    def _watching(self, loop: Loop) -> Iterator[None]:
         """Surrounds a call for one short text. If that times out, the model is at fault."""
-        with _raised_as(EmbedderError), self._hang.attempt():
-            try:
-                yield
-            except EmbedderTimeoutError as error:
-                self._hang.open(str(error))
-                raise
-
-    async def _load(self) -> None:
-        with _raised_as(EmbedderError):
-            await self._embedder._wait_until_loaded()
-
-    async def _wait_for_model(self) -> None:
-        limit = self._first_query_at.get() + min(self._timeout, _LOAD_SECONDS) - time.monotonic()
         try:
-            async with asyncio.timeout(limit):
-                await self._load()
+            yield
+        except EmbedderTimeoutError as error:
+            # Each probe of a function that hangs costs a thread, so there are rests between them.
+            self._hang.open(error, lambda: asyncio.run(self._probe(loop)), rest=self._timeout)
+            raise
+
+    async def _load(self, seconds: float | None = None) -> None:
+        try:
+            async with asyncio.timeout(seconds):
+                await self._embedder._wait_until_loaded()
         except TimeoutError:
             raise EmbedderError("the embedding model is still being downloaded or loaded") from None
-
-    async def _wait_for_probe(self) -> None:
-        """A model that has hung is tried again in the background, so that no turn waits out a second timeout."""
-        if self._hang.is_open and not self._hang.seconds_to_probe():
-            probes, probe = self._probes.get(), partial(self.probe, asyncio.get_running_loop())
-            if not probes.tasks:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(probes.run("", probe), WAIT_SECONDS)
-        if self._hang.is_open:
-            raise EmbedderError(_TIMED_OUT)
+        except BackendError as error:
+            raise EmbedderError(str(error)) from error
 
     async def _call(
         self, embed: Callable[[], Awaitable[Sequence[Vector]]], texts: Sequence[str]
@@ -252,35 +240,22 @@ class Embedding:
         except ConfigurationError:
             raise
         except TimeoutError:
-            raise EmbedderTimeoutError(_TIMED_OUT) from None
+            raise EmbedderTimeoutError("the embedder timed out; check it, or raise embed_timeout") from None
         except Exception as error:
             if quota.is_over_quota(error, texts):
                 raise QuotaError("the embedder is over its quota; send less, or have it raised") from error
-            known = isinstance(error, BackendError)
-            raise EmbedderError(
-                str(error) if known else f"the embedder raised {type(error).__name__}"
-            ) from error
-        if (
-            vectors.ndim != 2
-            or len(vectors) != len(texts)
-            or not vectors.size
-            or not np.isfinite(vectors).all()
-        ):
+            reason = (
+                str(error)
+                if isinstance(error, BackendError)
+                else f"the embedder raised {type(error).__name__}"
+            )
+            raise EmbedderError(reason) from error
+        if vectors.shape[:-1] != (len(texts),) or not vectors.size or not np.isfinite(vectors).all():
             raise EmbedderError("the embedder did not return one vector of finite numbers for each text")
         self._reported = ""
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         np.divide(vectors, lengths, out=vectors, where=lengths > 0)
         return vectors
-
-
-@contextmanager
-def _raised_as(kind: type[EmbedderError]) -> Iterator[None]:
-    try:
-        yield
-    except EmbedderError:
-        raise
-    except BackendError as error:
-        raise kind(str(error)) from error
 
 
 def _expect(what: str, stored: str | None, ours: str) -> None:

@@ -1,22 +1,20 @@
 """A vector store as the service uses it: on threads of its own, and left alone for a while if it hangs."""
 
-import time
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from time import monotonic
+from typing import Concatenate, ParamSpec, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ..backends.exit_gate import before_exit
-from ..backends.vector_stores.base import Match, VectorStore
+from ..backends.vector_stores.base import VectorStore
 from ..ledger.database import Database
 from ..model.digests import digest_bytes
 from ..model.errors import BackendError
 from ..runtime.breaker import CircuitBreaker
+from ..runtime.exit_gate import before_exit
 from ..runtime.workers import Workers
 from .embedding import MODEL_SETTING, PREFIX_SETTING
 
 T = TypeVar("T")
+P = ParamSpec("P")
 
 _THREADS = 16
 _SLOW_SECONDS = 1.0
@@ -27,51 +25,40 @@ _REST_FACTOR = 3
 
 def own_scope(settings: Mapping[str, str], scope: str) -> str:
     """What a database calls a scope in a vector store, where another database may have the same app and user."""
-    return (
-        digest_bytes(settings[PREFIX_SETTING], scope, size=16).hex() if PREFIX_SETTING in settings else scope
-    )
+    prefix = settings.get(PREFIX_SETTING)
+    return digest_bytes(prefix, scope, size=16).hex() if prefix else scope
 
 
 class ExternalVectors:
-    """Its methods are those of `VectorStore`, awaited."""
-
-    def __init__(
-        self, store: VectorStore, database: Database, clock: Callable[[], float] = time.monotonic
-    ) -> None:
-        self._store, self._database, self._clock = store, database, clock
+    def __init__(self, store: VectorStore, database: Database) -> None:
+        self.store, self._database = store, database
         self._workers = Workers(_THREADS, "adk-memory-vector-store")
-        self._breaker = CircuitBreaker(_SLOW_SECONDS, clock=clock)
+        self._breaker = CircuitBreaker()
 
-    async def upsert(self, scope: str, vectors: dict[int, NDArray[np.float32]]) -> None:
-        await self._call(self._store.upsert, scope, vectors)
+    async def call(
+        self, method: Callable[Concatenate[str, P], T], scope: str, *args: P.args, **options: P.kwargs
+    ) -> T | None:
+        """Runs a method of `store`, unless this database has never had a vector."""
 
-    async def delete(self, scope: str, keys: list[int]) -> None:
-        await self._call(self._store.delete, scope, keys)
+        def timed() -> T:
+            self._breaker.raise_if_open()
+            began = monotonic()
+            try:
+                with before_exit():
+                    return method(own_scope(settings, scope), *args, **options)
+            except BackendError:
+                if (took := monotonic() - began) >= _SLOW_SECONDS:
+                    error = BackendError(f"{self.store.name} timed out a moment ago; try again shortly")
+                    self._breaker.open(error, rest=took * _REST_FACTOR)
+                raise
 
-    async def clear(self, scope: str) -> None:
-        await self._call(self._store.clear, scope)
-
-    async def query(self, scope: str, vector: NDArray[np.float32], limit: int) -> list[Match]:
-        return await self._call(self._store.query, scope, vector, limit) or []
-
-    async def close(self) -> None:
-        self._breaker.close()
-        await self._workers.run(self._store.close)
-
-    async def _call(self, method: Callable[..., T], scope: str, *args: Any) -> T | None:
         if MODEL_SETTING not in (settings := self._database.settings):
             settings = await self._database.read(scope, self._database.store.settings)
         if MODEL_SETTING not in settings:
-            return None  # Nothing has been embedded, so whatever is under that scope is another database's.
-        return await self._workers.run(self._guarded, method, own_scope(settings, scope), *args)
+            return None  # Whatever is under that scope is another database's.
+        await self._breaker.check()
+        return await self._workers.run(timed)
 
-    def _guarded(self, method: Callable[..., T], *args: Any) -> T:
-        with before_exit(), self._breaker.attempt():
-            began = self._clock()
-            try:
-                return method(*args)
-            except BackendError:
-                if (took := self._clock() - began) >= _SLOW_SECONDS:
-                    reason = f"{self._store.name} timed out a moment ago; try again shortly"
-                    self._breaker.open(reason, rest=took * _REST_FACTOR)
-                raise
+    async def close(self) -> None:
+        self._breaker.close()
+        await self._workers.run(self.store.close)

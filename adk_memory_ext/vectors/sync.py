@@ -29,10 +29,6 @@ from .external import ExternalVectors
 
 logger = logging.getLogger(__name__)
 
-_MOST_QUOTA_RETRIES = 10
-"""About five minutes with no batch answered. The quota is then probably the day's, and a later call resumes."""
-_SHORTEST_QUOTA_WAIT_SECONDS = 0.1
-
 
 @dataclass
 class _Work:
@@ -70,8 +66,10 @@ class VectorSync:
 
     async def suggest(self, scope: str, vector: NDArray[np.float32], limit: int) -> list[Match] | None:
         """The vector store's nearest vectors, or None if there is no vector store or it failed, which is logged."""
+        if self._external is None:
+            return None
         try:
-            return await self._external.query(scope, vector, limit) if self._external else None
+            return await self._external.call(self._external.store.query, scope, vector, limit) or []
         except BackendError as error:
             logger.warning("Searching by keyword alone: %s", error)
             return None
@@ -84,10 +82,10 @@ class VectorSync:
             if not (gone := await self._database.read(scope, self._unsent_removals, scope)):
                 return
             if await self._database.read(scope, self._database.named_scope, scope):
-                await self._external.delete(scope, gone)
+                await self._external.call(self._external.store.delete, scope, gone)
                 return
             # An erased user's namespace or collection goes too. A write that came meanwhile is sent again.
-            await self._external.clear(scope)
+            await self._external.call(self._external.store.clear, scope)
             if await self._database.read(scope, self._database.named_scope, scope):
                 await self._database.run_serialized(scope, self._restart, scope)
         except BackendError as error:
@@ -104,10 +102,9 @@ class VectorSync:
         for scope in scopes:
             await self._database.run_serialized(scope, partial(self._restart, scope, renew=True, drop=drop))
             if self._external:
-                await self._external.clear(scope)
-                await self._database.run_serialized(
-                    scope, self._restart, scope
-                )  # A run may have come between.
+                await self._external.call(self._external.store.clear, scope)
+                # A run may have come between.
+                await self._database.run_serialized(scope, self._restart, scope)
         await self._database.run_serialized("", self.embedding.take_over, dimension)
 
     async def close(self) -> None:
@@ -135,10 +132,9 @@ class VectorSync:
         return await work.runs.run(scope, partial(self._run, work, scope, loop))
 
     async def _run(self, work: _Work, scope: str, loop: Loop) -> int:
+        run = CatchUp(scope, loop, self._database, self.embedding, self._cursor, self._external)
         try:
-            return await CatchUp(
-                scope, loop, self._database, self.embedding, self._cursor, self._external
-            ).run()
+            return await run.run()
         except EmbedderError as error:
             self.embedding.report(error)
             if isinstance(error, QuotaError):
@@ -152,18 +148,10 @@ class VectorSync:
 
     async def _resume(self, work: _Work) -> None:
         """After each rest, goes on with the scopes that the quota stopped, in turn."""
-        retries, answered = 0, self.embedding.batches_answered
-        while work.over_quota and retries < _MOST_QUOTA_RETRIES:
-            if self.embedding.quota.is_open:
-                await asyncio.sleep(
-                    max(self.embedding.quota.seconds_to_probe(), _SHORTEST_QUOTA_WAIT_SECONDS)
-                )
+        while work.over_quota and (seconds := self.embedding.seconds_to_retry()) is not None:
+            await asyncio.sleep(seconds)
             scope = next(iter(work.over_quota))
             await self._join(work, scope, work.over_quota.pop(scope))
-            retries = (
-                retries + self.embedding.quota.is_open if answered == self.embedding.batches_answered else 0
-            )
-            answered = self.embedding.batches_answered
 
     def _unsent_removals(self, scope: str) -> list[int]:
         changes = self._database.store.changes(scope, self.read_cursor(scope), vectors=False)

@@ -3,70 +3,77 @@
 import asyncio
 import copy
 import pickle
+import threading
 
 import pytest
 
 from adk_memory_ext import BackendError
 from adk_memory_ext.runtime.breaker import CircuitBreaker
+from adk_memory_ext.runtime.dispatcher import Dispatcher, UnavailableError
+
+DOWN = BackendError("it is down")
 
 
-class Seconds:
-    now = 0.0
-
-    def __call__(self):
-        return self.now
+def refuse():
+    raise BackendError("it refuses")
 
 
-@pytest.fixture
-def clock():
-    return Seconds()
+async def test_calls_fail_during_the_rest_and_the_first_after_it_works(skip_time):
+    breaker = CircuitBreaker()
+    assert (breaker.open(DOWN, rest=100), breaker.open(DOWN, rest=900)) == (True, False)
+    with pytest.raises(BackendError, match="it is down"):
+        await breaker.check()
+    skip_time(100)
+    await breaker.check()
 
 
-@pytest.fixture
-def breaker(clock):
-    breaker = CircuitBreaker(1, longest_rest=4, clock=clock)
-    breaker.open("it is down")
-    return breaker
-
-
-def test_calls_fail_at_once_until_one_probe_gets_an_answer(breaker, clock):
-    with pytest.raises(BackendError, match="it is down"), breaker.attempt():
-        pass
-    clock.now = 1
-    with breaker.attempt(), pytest.raises(BackendError, match="it is down"), breaker.attempt():
-        pass
-    assert not breaker.is_open
-
-
-def test_each_failed_probe_doubles_the_rest_up_to_a_limit(breaker, clock):
-    breaker.open("a call that was under way failed too")
-    rests = []
-    for _ in range(4):
+async def test_each_failed_probe_doubles_the_rest_up_to_a_limit(skip_time):
+    breaker, rests = CircuitBreaker(), []
+    breaker.open(DOWN, refuse, rest=100)
+    for _ in range(6):
         rests.append(breaker.seconds_to_probe())
-        clock.now += rests[-1]
-        with breaker.attempt():
-            breaker.open("still down")
-    assert rests == [1, 2, 4, 4]
+        skip_time(rests[-1])
+        with pytest.raises(BackendError, match="it refuses"):
+            await breaker.check()
+    assert rests == pytest.approx([100, 200, 400, 800, 1000, 1000], abs=10)
 
 
-def test_cancelled_probe_leaves_it_open_for_the_next(breaker, clock):
-    clock.now = 1
-    with pytest.raises(asyncio.CancelledError), breaker.attempt():
-        raise asyncio.CancelledError
-    assert breaker.is_open
-    with breaker.attempt():
-        pass
-    assert not breaker.is_open
+async def test_another_kind_of_error_is_an_answer():
+    breaker = CircuitBreaker()
+    breaker.open(DOWN, lambda: int("wrong"))
+    await breaker.check()
+    breaker.raise_if_open()
 
 
-def test_call_that_began_earlier_does_not_close_it(clock):
-    breaker = CircuitBreaker(1, clock=clock)
-    with breaker.attempt():
-        breaker.open("over quota", rest=60)
-    assert breaker.seconds_to_probe() == 60
+async def test_one_probe_waits_for_a_server_that_hangs_and_no_call_does():
+    breaker, answers, probes = CircuitBreaker(), threading.Event(), []
+    breaker.open(DOWN, lambda: probes.append(1) or answers.wait(), hangs=True)
+    for _ in range(100):
+        with pytest.raises(BackendError, match="it is down"):
+            await breaker.check()
+    answers.set()
+    while (await asyncio.gather(breaker.check(), return_exceptions=True)) != [None]:
+        await asyncio.to_thread(int)
+    assert probes == [1]
 
 
-def test_copies_start_closed(breaker):
-    assert not copy.deepcopy(breaker).is_open
-    assert not pickle.loads(pickle.dumps(breaker)).is_open
-    assert breaker.is_open
+async def test_outage_of_writes_lets_reads_through_until_reads_fail_too():
+    def fail(writes_only):
+        raise UnavailableError("it is locked", refuse, writes_only=writes_only)
+
+    dispatcher = Dispatcher(60)
+    for run, writes_only in (dispatcher.run_serialized, True), (dispatcher.read, False):
+        assert await dispatcher.read("", int) == 0
+        with pytest.raises(BackendError, match="locked"):
+            await run("", fail, writes_only)
+        with pytest.raises(BackendError, match="refuses"):
+            await run("", int)
+
+
+def test_copies_start_closed():
+    breaker = CircuitBreaker()
+    breaker.open(DOWN, lambda: None, rest=100)
+    copy.deepcopy(breaker).raise_if_open()
+    pickle.loads(pickle.dumps(breaker)).raise_if_open()
+    with pytest.raises(BackendError):
+        breaker.raise_if_open()

@@ -12,7 +12,7 @@ from adk_memory_ext import InMemoryMemoryService, MemoryService, SharedScope
 from adk_memory_ext.backends import InMemoryStore
 from adk_memory_ext.testing import HashEmbedder
 from adk_memory_ext.testing.actors import User, entry
-from adk_memory_ext.vectors import embedding, quota, sync
+from adk_memory_ext.vectors import quota, sync
 from tests.vectors.test_embedding import by_topic
 from tests.vectors.test_layout import Held
 
@@ -154,16 +154,17 @@ async def test_nothing_that_was_paid_for_is_lost_to_a_quota_or_a_restart(make_se
 
 
 async def test_a_429_starts_a_rest_after_which_the_work_resumes_unasked():
-    model, now = Metered(window=0), SimpleNamespace(seconds=0)
+    error = TooManyRequests()
+    error.response = SimpleNamespace(headers={"retry-after": "0.7"})
+    model = Metered(window=0, error=lambda: error)
     async with InMemoryMemoryService(embedder=model) as service:
-        service._vectors.embedding.quota._clock = lambda: now.seconds
         ann = User(service)
         for n in range(5):
-            await ann.add_memory(memories=[entry(f"note {n} {m}") for m in range(10)])
+            await ann.add_memory(memories=[entry(f"note {n} {m}") for m in range(2)])
             await ann.found("note")
         assert model.calls == 1
-        model.window, now.seconds = 100, 1
-        await has_embedded(service, 50)
+        model.window = 100
+        await has_embedded(service, 10)
 
 
 @pytest.mark.parametrize(
@@ -188,11 +189,8 @@ def test_the_providers_own_delay_is_read():
     assert quota.retry_after(TooManyRequests()) is None
 
 
-async def test_a_function_that_hangs_takes_few_threads_and_one_call_probes_it(
-    monkeypatch, short_wait, caplog
-):
-    monkeypatch.setattr(embedding, "WAIT_SECONDS", 0.02)
-    healed, calls, now = threading.Event(), [], SimpleNamespace(seconds=0)
+async def test_a_function_that_hangs_takes_few_threads_and_one_call_probes_it(skip_time, short_wait, caplog):
+    healed, calls = threading.Event(), []
 
     def embed(text):
         calls.append(threading.current_thread())
@@ -203,12 +201,12 @@ async def test_a_function_that_hangs_takes_few_threads_and_one_call_probes_it(
     await User(MemoryService(store)).add("I'm vegetarian")
     async with MemoryService(store, embedder=embed, embed_timeout=timedelta(seconds=0.2)) as service:
         ann, inner = User(service), service._vectors.embedding
-        inner._hang._clock = lambda: now.seconds
         try:
             found = await asyncio.gather(*(ann.found("vegetarian") for _ in range(100)))
             assert (found, len(calls) <= 16) == ([["I'm vegetarian"]] * 100, True)
             calls.clear()
-            inner._timeout, now.seconds = 60, 1
+            inner._timeout = 60
+            skip_time(1)
             await asyncio.gather(*(ann.found("vegetarian") for _ in range(100)))
             await until(lambda: asyncio.to_thread(len, calls))
             assert (len(calls), caplog.text.count("keyword alone")) == (1, 1)

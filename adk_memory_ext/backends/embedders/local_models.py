@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from ...model.errors import BackendError, ConfigurationError
+from ...runtime.exit_gate import before_exit
 from ...runtime.process import PerProcess, new_lock, require
-from ..exit_gate import before_exit
 from .base import Vector
 
 logger = logging.getLogger(__name__)

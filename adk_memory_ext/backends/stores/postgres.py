@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from more_itertools import sliced
 
 from ...model.errors import ConfigurationError, MemoryServiceError
-from ...runtime.outage import UnavailableError
+from ...runtime.dispatcher import UnavailableError
 from ...runtime.timeouts import DEFAULT_TIMEOUT, Allowance, drawing_on
 from .base import Change
 from .migrations import CREATE_LIVE_INDEX, LIVE_INDEX, MIGRATIONS

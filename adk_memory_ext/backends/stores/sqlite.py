@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from tenacity import RetryError, Retrying, retry_if_result, stop_after_delay, wait_fixed
 
 from ...model.errors import BackendError, ConfigurationError
-from ...runtime.outage import UnavailableError
+from ...runtime.dispatcher import UnavailableError
 from ...runtime.process import PerProcess, fork_gate, new_lock
 from ...runtime.timeouts import Allowance, drawing_on, is_fair_trial, waiting
 from .base import SCAN_ROWS, State

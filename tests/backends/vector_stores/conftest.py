@@ -10,6 +10,7 @@ import pytest
 from adk_memory_ext.backends.vector_stores.resolve import resolve_vector_store
 from tests.backends.postgres.server import free_port, require_pgvector, wait_until_listening
 from tests.backends.vector_stores.fake_pinecone import API_KEY, FakePinecone
+from tests.runtime.conftest import skip_time  # noqa: F401
 
 SDKS = {"qdrant": "qdrant_client", "chroma": "chromadb", "pinecone": "pinecone"}
 # Local Qdrant waits for the disk once for each point.

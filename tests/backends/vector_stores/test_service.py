@@ -3,9 +3,7 @@
 import contextlib
 import shutil
 from datetime import timedelta
-from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,8 +15,7 @@ from adk_memory_ext.backends.vector_stores.base import VectorStore
 from adk_memory_ext.model.digests import key_of
 from adk_memory_ext.model.scope import Scope
 from adk_memory_ext.testing import HashEmbedder
-from adk_memory_ext.vectors import sync
-from adk_memory_ext.vectors.external import ExternalVectors, own_scope
+from adk_memory_ext.vectors.external import own_scope
 from tests.backends.postgres.calls import APP, add, found
 
 VENDORS = ["pgvector", "qdrant", "chroma", "pinecone"]
@@ -206,22 +203,22 @@ async def test_an_outage_leaves_keyword_search_and_is_made_up_for(start, vector_
 
 @pytest.mark.parametrize("kind", ["pinecone"])
 async def test_a_vector_store_that_hangs_costs_one_timeout_and_is_tried_again_later(
-    start, vector_store, monkeypatch
+    start, vector_store, monkeypatch, skip_time
 ):
-    time = SimpleNamespace(now=100)
+    hung = []
 
     def hang():
-        time.now += 10
+        skip_time(10)
+        hung.append(True)
         raise BackendError("timed out")
 
-    monkeypatch.setattr(sync, "ExternalVectors", partial(ExternalVectors, clock=lambda: time.now))
     service = start()
     with monkeypatch.context() as outage:
         outage.setattr(vector_store, "_line", hang)
         await add(service, *FACTS)
         assert await found(service, "vegetarian") == ["diet"]
-    assert time.now == 110
-    time.now += 30
+    assert hung == [True]
+    skip_time(30)
     assert await found(service, "dinner") == ["diet"]
 
 

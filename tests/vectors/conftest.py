@@ -1,0 +1,1 @@
+from tests.runtime.conftest import skip_time  # noqa: F401
