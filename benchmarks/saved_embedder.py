@@ -17,7 +17,7 @@ class SavedEmbedder(Embedder):
     def __init__(self, path: Path | None) -> None:
         self._embedder = LocalEmbedder()
         self.name = self._embedder.name
-        self._english_only = self._embedder._english_only
+        self.english_only = self._embedder.english_only
         self._path = path
         self._vectors: dict[str, Vector] = {}
         if path and path.exists():

@@ -40,6 +40,10 @@ class PerProcess(Generic[T]):
                     self._values[pid] = self._make()
                 return self._values[pid]
 
+    def peek(self) -> T | None:
+        """The value, if it has been made."""
+        return self._values.get(os.getpid())
+
     def take(self) -> T | None:
         """Hands over the value, if one was made, to be closed. The next `get` makes another."""
         return self._values.pop(os.getpid(), None)

@@ -64,11 +64,11 @@ class Embedding:
     def __init__(
         self, embedder: Embedder, database: Database, timeout: timedelta, *, mask: bool = True
     ) -> None:
-        earlier = embedder._earlier_form() or embedder
-        self.tag = blobs.tag_of(embedder.name + embedder._revision)
-        unrevised = [blobs.tag_of(embedder.name)] if embedder._revision else []
+        earlier = embedder.earlier_form() or embedder
+        self.tag = blobs.tag_of(embedder.name + embedder.vector_revision)
+        unrevised = [blobs.tag_of(embedder.name)] if embedder.vector_revision else []
         self.tags: tuple[bytes, ...] = (self.tag, *unrevised, blobs.release_1_tag_of(earlier.name))
-        self.english_only = embedder._english_only
+        self.english_only = embedder.english_only
         self._wanted = self._embedder = embedder
         self._earlier = earlier
         self._mask = mask
@@ -197,7 +197,7 @@ class Embedding:
         call = partial(self._call, partial(self._embedder.embed_documents, texts), texts)
         await self._quota.check()
         try:
-            if self._embedder._runs_on_any_loop or loop is asyncio.get_running_loop():
+            if self._embedder.runs_on_any_loop or loop is asyncio.get_running_loop():
                 return await call()
             return await on_loop(loop, call, self._spare_threads)
         except QuotaError as error:
@@ -224,7 +224,7 @@ class Embedding:
     async def _load(self, seconds: float | None = None) -> None:
         try:
             async with asyncio.timeout(seconds):
-                await self._embedder._wait_until_loaded()
+                await self._embedder.wait_until_loaded()
         except TimeoutError:
             raise EmbedderError("the embedding model is still being downloaded or loaded") from None
         except BackendError as error:

@@ -149,7 +149,7 @@ def test_the_reranker_settles_close_calls_but_not_clear_ones():
 )
 async def test_an_english_model_is_left_out_for_other_languages(query, is_embedded):
     class English(HashEmbedder):
-        _english_only = True
+        english_only = True
         asked = ()
 
         async def embed_query(self, text):

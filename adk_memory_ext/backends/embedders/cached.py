@@ -21,11 +21,8 @@ class CachedEmbedder(Embedder):
         self._embedder = resolve_embedder(embedder)
         self._vectors: PerProcess[LRUCache[bytes, Vector]] = PerProcess(partial(LRUCache, max_entries))
         self._lock = ForkSafeLock()
-        self.name = self._embedder.name
-        self.batch_size = self._embedder.batch_size
-        self._english_only = self._embedder._english_only
-        self._revision = self._embedder._revision
-        self._runs_on_any_loop = self._embedder._runs_on_any_loop
+        for attribute in Embedder.__annotations__:
+            setattr(self, attribute, getattr(self._embedder, attribute))
 
     async def embed_documents(self, texts: Sequence[str]) -> Sequence[Vector]:
         found = {text: self._get("document", text) for text in texts}
@@ -39,11 +36,11 @@ class CachedEmbedder(Embedder):
         vector = self._get("query", text)
         return self._put("query", text, await self._embedder.embed_query(text)) if vector is None else vector
 
-    async def _wait_until_loaded(self) -> None:
-        await self._embedder._wait_until_loaded()
+    async def wait_until_loaded(self) -> None:
+        await self._embedder.wait_until_loaded()
 
-    def _earlier_form(self) -> Embedder | None:
-        earlier = self._embedder._earlier_form()
+    def earlier_form(self) -> Embedder | None:
+        earlier = self._embedder.earlier_form()
         return CachedEmbedder(earlier, max_entries=self._max_entries) if earlier else None
 
     def _get(self, use: str, text: str) -> Vector | None:

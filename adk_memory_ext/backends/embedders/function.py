@@ -5,8 +5,9 @@ import inspect
 from collections.abc import Awaitable, Callable, Sequence
 
 from ...runtime.process import awaited
+from ...runtime.workers import Workers
 from .base import Embedder, Vector
-from .threads import EmbedderThreads
+from .threaded import DOCUMENT_THREADS, QUERY_THREADS
 
 EmbedFunction = Callable[[str], Vector | Awaitable[Vector]]
 
@@ -19,29 +20,22 @@ class FunctionEmbedder(Embedder):
     def __init__(self, function: EmbedFunction) -> None:
         self._function = function
         self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
-        self._threads = EmbedderThreads()
+        self._documents = Workers(DOCUMENT_THREADS, "adk-memory-embedder")
+        self._queries = Workers(QUERY_THREADS, "adk-memory-embedder")
         self.name = f"function:{getattr(function, '__name__', type(function).__name__)}"
         # A batch shares one timeout, so it holds only calls that run side by side.
         self.batch_size = _ASYNC_CALLS_AT_ONCE if self._is_async else 1
 
     async def embed_documents(self, texts: Sequence[str]) -> Sequence[Vector]:
-        if not self._is_async:
-            return [
-                await self._vector(await self._threads.documents.run(self._function, text)) for text in texts
-            ]
-        calls = [asyncio.ensure_future(self._call_async(text)) for text in texts]
+        calls = [asyncio.ensure_future(self._embed(text, self._documents)) for text in texts]
         await asyncio.gather(*calls, return_exceptions=True)  # No call is left running when another fails.
         return [call.result() for call in calls]
 
     async def embed_query(self, text: str) -> Vector:
-        if self._is_async:
-            return await self._call_async(text)
-        return await self._vector(await self._threads.queries.run(self._function, text))
+        return await self._embed(text, self._queries)
 
-    async def _call_async(self, text: str) -> Vector:
-        return await awaited(self._function(text))
-
-    async def _vector(self, result: Vector | Awaitable[Vector]) -> Vector:
-        """A function that is not `async` may still return something to await, such as a lambda does."""
-        self._runs_on_any_loop = not inspect.isawaitable(result)
+    async def _embed(self, text: str, threads: Workers) -> Vector:
+        result = self._function(text) if self._is_async else await threads.run(self._function, text)
+        # A function that is not `async` may still return something to await, as a lambda does.
+        self.runs_on_any_loop = not inspect.isawaitable(result)
         return await awaited(result)

@@ -1,6 +1,5 @@
 """Gemini embeddings, from the Gemini API or Vertex AI."""
 
-import asyncio
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -8,18 +7,15 @@ from typing import Any
 from google import genai
 from google.auth.credentials import Credentials
 from google.genai import types
-from more_itertools import chunked
 
 from ...model.checks import check_positive
 from ...model.errors import ConfigurationError
 from ...runtime.process import PerProcess
 from ..google_errors import translate
-from .base import Embedder, Vector
-from .replies import unit_vectors
-from .threads import EmbedderThreads
+from .base import Vector, check_model_name
+from .threaded import DOCUMENT_THREADS, ThreadedEmbedder
 
 _MOST_TEXTS = 100  # The Gemini API's limit for one request. Vertex AI takes one.
-_CALLS_AT_ONCE = 8
 _TIMEOUT_MS = 30_000
 # A 429 is not among these: every text of a repeated batch counts against the quota, so the service rests instead.
 _RETRIES = types.HttpRetryOptions(
@@ -29,7 +25,7 @@ _RETRIES = types.HttpRetryOptions(
 _PREFIXES = {"RETRIEVAL_QUERY": "task: search result | query: ", "RETRIEVAL_DOCUMENT": "title: none | text: "}
 
 
-class GeminiEmbedder(Embedder):
+class GeminiEmbedder(ThreadedEmbedder):
     """Embeds with a Gemini model, in its query and document forms. Vectors have length 1.
 
     Args:
@@ -38,9 +34,6 @@ class GeminiEmbedder(Embedder):
             which reads what is left out from the environment at the first call. Unless `http_options`
             says otherwise, a request has 30 seconds, and four attempts on a 5xx.
     """
-
-    batch_size = _MOST_TEXTS
-    _runs_on_any_loop = True
 
     def __init__(
         self,
@@ -54,13 +47,11 @@ class GeminiEmbedder(Embedder):
         credentials: Credentials | None = None,
         http_options: types.HttpOptions | types.HttpOptionsDict | None = None,
     ) -> None:
-        if not isinstance(model, str) or not model.strip():
-            raise ConfigurationError('model is empty; pass a name such as "gemini-embedding-2"')
+        check_model_name(model, example="gemini-embedding-2")
         if dimensions is not None:
             check_positive("dimensions", dimensions)
-        if vertexai:
-            self.batch_size = _CALLS_AT_ONCE
-        self._threads = EmbedderThreads(documents=2 * _CALLS_AT_ONCE)
+        super().__init__(texts_a_call=_MOST_TEXTS, threads=2 * DOCUMENT_THREADS)
+        self._fit_requests(on_vertex=bool(vertexai))
         short_name = model.rpartition("/")[2]
         self.name = f"gemini:{short_name}:{dimensions or 'full'}"
         self._model = model
@@ -68,7 +59,6 @@ class GeminiEmbedder(Embedder):
         self._prefixed = short_name.startswith("gemini-embedding-2")
         http = types.HttpOptions.model_validate(http_options or {})
         defaults = {"timeout": http.timeout or _TIMEOUT_MS, "retry_options": http.retry_options or _RETRIES}
-        # The blocking client on threads, as the async one is tied to the first event loop that uses it.
         self._client = PerProcess(
             partial(
                 _connect,
@@ -82,23 +72,18 @@ class GeminiEmbedder(Embedder):
         )
 
     async def embed_documents(self, texts: Sequence[str]) -> list[Vector]:
-        if not texts:
-            return []
-        run = self._threads.documents.run
-        on_vertex = (await run(self._client.get)).vertexai
-        if on_vertex:  # One failed request loses its batch, so a batch is no more than is under way at once.
-            self.batch_size = _CALLS_AT_ONCE
-        vectors: list[Vector] = []
-        for requests in chunked(chunked(texts, 1 if on_vertex else _MOST_TEXTS), _CALLS_AT_ONCE):
-            calls = [run(self._embed, request, "RETRIEVAL_DOCUMENT") for request in requests]
-            vectors += [vector for reply in await asyncio.gather(*calls) for vector in reply]
-        return vectors
+        if texts:  # The environment may have named Vertex AI.
+            self._fit_requests(on_vertex=(await self._documents.run(self._client.get)).vertexai)
+        return await super().embed_documents(texts)
 
-    async def embed_query(self, text: str) -> Vector:
-        return (await self._threads.queries.run(self._embed, [text], "RETRIEVAL_QUERY"))[0]
+    def _fit_requests(self, *, on_vertex: bool) -> None:
+        # One failed request loses its batch, so a batch is no more than is under way at once.
+        self._texts_a_call, self.batch_size = (
+            (1, DOCUMENT_THREADS) if on_vertex else (_MOST_TEXTS, _MOST_TEXTS)
+        )
 
-    def _embed(self, texts: Sequence[str], task: str) -> list[Vector]:
-        client = self._client.get()
+    def _embed(self, texts: list[str], is_query: bool) -> Sequence[Any]:
+        client, task = self._client.get(), "RETRIEVAL_QUERY" if is_query else "RETRIEVAL_DOCUMENT"
         prefix = _PREFIXES[task] if self._prefixed else ""
         # A list of bare strings would be merged into one input, with one vector.
         contents: Any = [types.Content(parts=[types.Part(text=prefix + text)]) for text in texts]
@@ -109,7 +94,7 @@ class GeminiEmbedder(Embedder):
             reply = client.models.embed_content(model=self._model, contents=contents, config=config)
         except Exception as error:
             raise _translate(error, self._model) from error
-        return unit_vectors(self.name, [row.values for row in reply.embeddings or ()], texts=len(texts))
+        return [row.values or () for row in reply.embeddings or ()]
 
 
 def _connect(**options: Any) -> genai.Client:

@@ -1,29 +1,23 @@
 """Embeddings from any provider that LiteLLM knows."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
-
-from more_itertools import chunked
 
 from ...model.checks import check_positive
 from ...model.digests import digest_bytes
 from ...model.errors import BackendError, ConfigurationError, MemoryServiceError
 from ...runtime.process import require
-from .base import Embedder, Vector
-from .replies import unit_vectors
-from .threads import EmbedderThreads
+from .base import check_model_name
+from .threaded import ThreadedEmbedder
 
 _TIMEOUT_SECONDS = 30
-# For these, LiteLLM sends a list as the parts of one input, which gets one vector.
-_ONE_TEXT_A_REQUEST = re.compile(r"vertex_ai/.*gemini-embedding-2")
-_COHERE = re.compile(r"cohere|^embed-(english|multilingual|v\d)", re.IGNORECASE)
+_COHERE = ("embed-english", "embed-multilingual", "embed-v")
 # LiteLLM takes a text that starts so for a file, which it or the provider then fetches.
-_FILE_REFERENCE = re.compile(r"^(?=gs://|files/|data:|https://generativelanguage\.)")
+_FILES = ("gs://", "files/", "data:", "https://generativelanguage.")
 
 
-class LiteLlmEmbedder(Embedder):
+class LiteLlmEmbedder(ThreadedEmbedder):
     """Embeds through `litellm.embedding`. Vectors have length 1.
 
     Args:
@@ -34,8 +28,6 @@ class LiteLlmEmbedder(Embedder):
         query_options: Replace `options` for queries, such as `{"input_type": "search_query"}`.
         options: Passed on to LiteLLM: `api_key`, `api_base`, `timeout`, `max_retries` and so on.
     """
-
-    _runs_on_any_loop = True
 
     def __init__(
         self,
@@ -48,8 +40,7 @@ class LiteLlmEmbedder(Embedder):
         query_options: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> None:
-        if not isinstance(model, str) or not model.strip():
-            raise ConfigurationError('model is empty; pass a name such as "openai/text-embedding-3-small"')
+        check_model_name(model, example="openai/text-embedding-3-small")
         if dimensions is not None:
             check_positive("dimensions", dimensions)
         check_positive("batch_size", batch_size)
@@ -59,39 +50,29 @@ class LiteLlmEmbedder(Embedder):
         if any(form):
             self.name += ":" + digest_bytes(json.dumps(form), size=4).hex()
         routed = f"{options.get('custom_llm_provider', '')}/{model}"
-        self.batch_size = 1 if _ONE_TEXT_A_REQUEST.search(routed) else batch_size
-        self._threads = EmbedderThreads()
+        # For this model, LiteLLM sends a list as the parts of one input, which gets one vector.
+        self.batch_size = 1 if "gemini-embedding-2" in routed.partition("vertex_ai/")[2] else batch_size
+        super().__init__(texts_a_call=self.batch_size)
         self._query_prefix = query_prefix
         self._document_prefix = document_prefix
         self._options = {"timeout": _TIMEOUT_SECONDS, **options, "model": model, "dimensions": dimensions}
         # LiteLLM sends Cohere every text as a "search_document".
-        is_search = (
-            _COHERE.search(model) and options.get("input_type", "search_document") == "search_document"
-        )
+        is_cohere = "cohere" in model.lower() or model.lower().startswith(_COHERE)
+        is_search = is_cohere and options.get("input_type", "search_document") == "search_document"
         for_queries = {"input_type": "search_query"} if is_search else {}
         self._query_options = {**self._options, **for_queries, **(query_options or {})}
 
-    async def embed_documents(self, texts: Sequence[str]) -> list[Vector]:
-        vectors: list[Vector] = []
-        for batch in chunked((self._document_prefix + text for text in texts), self.batch_size):
-            vectors += await self._threads.documents.run(self._embed, batch, self._options)
-        return vectors
-
-    async def embed_query(self, text: str) -> Vector:
-        [vector] = await self._threads.queries.run(
-            self._embed, [self._query_prefix + text], self._query_options
-        )
-        return vector
-
-    def _embed(self, texts: list[str], options: Mapping[str, Any]) -> list[Vector]:
-        # On a thread, as importing LiteLLM takes seconds and its async clients are tied to one event loop.
-        litellm = require("litellm", extra="litellm")
+    def _embed(self, texts: list[str], is_query: bool) -> Sequence[Any]:
+        litellm = require("litellm", extra="litellm")  # Here, on a thread, as it takes seconds.
+        texts = [(self._query_prefix if is_query else self._document_prefix) + text for text in texts]
         try:
-            reply = litellm.embedding(input=[_FILE_REFERENCE.sub(" ", text) for text in texts], **options)
+            reply = litellm.embedding(
+                input=[f" {text}" if text.startswith(_FILES) else text for text in texts],
+                **(self._query_options if is_query else self._options),
+            )
         except Exception as error:
             raise self._translate(error) from error
-        rows = sorted(reply.data, key=lambda row: row.get("index") or 0)
-        return unit_vectors(self.name, [row["embedding"] for row in rows], texts=len(texts))
+        return [row["embedding"] or () for row in sorted(reply.data, key=lambda row: row.get("index") or 0)]
 
     def _translate(self, error: Exception) -> MemoryServiceError:
         """The provider's own words may quote a text or a key, so they stay in the cause."""

@@ -3,9 +3,10 @@
 import importlib.util
 import logging
 import os
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
+from fnmatch import fnmatch
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,8 @@ from .base import Vector
 
 logger = logging.getLogger(__name__)
 
-Model = Callable[[Sequence[str], bool], Iterable[Vector]]
-"""Takes texts, and whether they are queries."""
+Model = Callable[[str, bool], Vector]
+"""Takes a text, and whether it is a query."""
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -29,14 +30,14 @@ _WINDOW_TOKENS = 120
 
 # The query and document prefixes that each family was trained with. fastembed adds none.
 _PREFIXES = {
-    r"(^|[/-])e5-": ("query: ", "passage: "),
-    r"nomic-embed-text": ("search_query: ", "search_document: "),
-    r"embeddinggemma": ("task: search result | query: ", "title: none | text: "),
-    r"arctic-embed|mxbai-embed|bge-\w+-en$": (
+    ("*[/-]e5-*",): ("query: ", "passage: "),
+    ("*nomic-embed-text*",): ("search_query: ", "search_document: "),
+    ("*embeddinggemma*",): ("task: search result | query: ", "title: none | text: "),
+    ("*arctic-embed*", "*mxbai-embed*", "*bge-*-en"): (
         "Represent this sentence for searching relevant passages: ",
         "",
     ),
-    r"qwen3-embedding|papr-embed": (
+    ("*qwen3-embedding*", "*papr-embed*"): (
         "Instruct: Given a question, retrieve passages that answer it\nQuery:",
         "",
     ),
@@ -46,7 +47,10 @@ _registry_lock = PerProcess(new_lock)
 
 
 def prefixes_of(name: str) -> tuple[str, str]:
-    return next((pair for family, pair in _PREFIXES.items() if re.search(family, name.lower())), ("", ""))
+    for family, prefixes in _PREFIXES.items():
+        if any(fnmatch(f"/{name.lower()}", each) for each in family):
+            return prefixes
+    return "", ""
 
 
 def load(name: str, *, threads: int | None) -> Model:
@@ -92,24 +96,20 @@ def _in_windows(model: Model, tokenizer: Any) -> Model:
     splitter.no_truncation()
     splitter.no_padding()
 
-    def pieces(text: str) -> list[str]:
+    def embed(text: str, is_query: bool) -> Vector:
         offsets = splitter.encode(text, add_special_tokens=False).offsets
         count = -(-len(offsets) // _WINDOW_TOKENS)
-        cuts = [offsets[len(offsets) * n // count][0] for n in range(1, count)]
-        return [text[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
+        cuts = [0, *(offsets[len(offsets) * n // count][0] for n in range(1, count)), len(text)]
+        mean: Vector = np.mean([model(text[start:end], is_query) for start, end in pairwise(cuts)], axis=0)
+        return mean
 
-    return lambda texts, are_queries: [
-        np.array([*model(pieces(text), are_queries)]).mean(axis=0) for text in texts
-    ]
+    return embed
 
 
-def _embed(model: Any, texts: Sequence[str], are_queries: bool) -> list[Vector]:
-    # A quantised model scales by the whole batch. One at a time, a text's vector depends on it alone.
-    vectors: list[Vector] = []
-    for text in texts:
-        with before_exit():
-            vectors += model.query_embed([text]) if are_queries else model.passage_embed([text])
-    return vectors
+def _embed(model: Any, text: str, is_query: bool) -> Any:
+    with before_exit():
+        [vector] = model.query_embed([text]) if is_query else model.passage_embed([text])
+    return vector
 
 
 def _describe(models: Any, name: str) -> Any:
@@ -145,8 +145,8 @@ def _with_pytorch(name: str) -> Model | None:
         return None
     lock = new_lock()
 
-    def embed(texts: Sequence[str], _are_queries: bool) -> list[Vector]:
+    def embed(text: str, _is_query: bool) -> Any:
         with lock, before_exit():  # The model's tokenizer cannot be shared between threads.
-            return list(model.encode(list(texts), show_progress_bar=False))
+            return model.encode(text, show_progress_bar=False)
 
     return _in_windows(embed, model.tokenizer.backend_tokenizer)

@@ -1,10 +1,14 @@
 """What `embedder=` accepts."""
 
+from collections.abc import Callable
+from importlib import import_module
+
 from ...model.errors import ConfigurationError
 from .base import Embedder
 from .function import EmbedFunction, FunctionEmbedder
 
 EmbedderLike = Embedder | EmbedFunction | str
+_PROVIDERS = {"local": "LocalEmbedder", "gemini": "GeminiEmbedder", "litellm": "LiteLlmEmbedder"}
 
 
 def resolve_embedder(value: EmbedderLike) -> Embedder:
@@ -15,19 +19,11 @@ def resolve_embedder(value: EmbedderLike) -> Embedder:
     if callable(value):
         return FunctionEmbedder(value)
     provider, _, model = value.partition(":") if isinstance(value, str) else ("", "", "")
-    models = [model] if model else []
-    if provider == "local":
-        from .local import LocalEmbedder
-
-        return LocalEmbedder(*models)
-    if provider == "gemini":
-        from .gemini import GeminiEmbedder
-
-        return GeminiEmbedder(*models)
-    if provider == "litellm" and model:
-        from .litellm import LiteLlmEmbedder
-
-        return LiteLlmEmbedder(model)
+    if provider in _PROVIDERS and (model or provider != "litellm"):
+        make: Callable[..., Embedder] = getattr(
+            import_module(f".{provider}", __package__), _PROVIDERS[provider]
+        )
+        return make(model) if model else make()
     raise ConfigurationError(
         'embedder is unknown; pass "local", "local:multilingual", "local:MODEL", "gemini", "gemini:MODEL",'
         ' "litellm:MODEL", an Embedder or a function'

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...model.errors import BackendError, ConfigurationError
+from ...model.errors import BackendError
 from ...runtime.process import PerProcess, require
 from ...runtime.workers import Workers
+from ..embedders.base import check_model_name
 from .base import Reranker
 
 # A batch is padded to its longest text, so small batches of like length waste the least.
 _BATCH = 6
+_DEFAULT_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
 class CrossEncoderReranker(Reranker):
@@ -19,14 +21,12 @@ class CrossEncoderReranker(Reranker):
         model: A Hugging Face name or a folder. It is loaded on first use.
     """
 
-    def __init__(self, model: str = "cross-encoder/ms-marco-MiniLM-L6-v2") -> None:
-        if not isinstance(model, str) or not model.strip():
-            raise ConfigurationError("model is empty or not a string; pass the name of a cross-encoder")
+    def __init__(self, model: str = _DEFAULT_MODEL) -> None:
+        check_model_name(model, example=_DEFAULT_MODEL)
         self._model_name = model
         self._model = PerProcess(self._load)
-        self._thread = Workers(
-            1, "adk-memory-reranker"
-        )  # The model's tokenizer cannot be shared between threads.
+        # The model's tokenizer cannot be shared between threads.
+        self._thread = Workers(1, "adk-memory-reranker")
 
     async def score(self, query: str, texts: Sequence[str]) -> Sequence[float]:
         return await self._thread.run(self._score, query, texts) if texts else []

@@ -8,7 +8,7 @@ import threading
 import numpy as np
 import pytest
 
-from adk_memory_ext import BackendError, ConfigurationError, InMemoryMemoryService, MemoryService
+from adk_memory_ext import BackendError, InMemoryMemoryService, MemoryService
 from adk_memory_ext.backends import CachedEmbedder, InMemoryStore, LocalEmbedder
 from adk_memory_ext.backends.embedders import local, local_models
 from adk_memory_ext.backends.embedders.resolve import resolve_embedder
@@ -29,9 +29,9 @@ def seen(monkeypatch):
     """The texts that reach a stand-in for the models that are too large to run in a test."""
     texts = []
 
-    def model(batch, are_queries):
-        texts.extend(batch)
-        return [by_topic(text) for text in batch]
+    def model(text, is_query):
+        texts.append(text)
+        return by_topic(text)
 
     monkeypatch.setattr(local, "load", lambda name, threads: model)
     return texts
@@ -95,7 +95,7 @@ async def test_a_slow_download_holds_up_no_search_and_is_used_when_it_ends(monke
 
     def load(name, threads):
         downloaded.wait()
-        return lambda texts, _: [by_topic(text) for text in texts]
+        return lambda text, _: by_topic(text)
 
     monkeypatch.setattr(local, "load", load)
     monkeypatch.setattr(embedding, "_LOAD_SECONDS", 0.01)
@@ -110,7 +110,7 @@ async def test_a_slow_download_holds_up_no_search_and_is_used_when_it_ends(monke
 
 
 async def test_a_failed_download_is_tried_again(monkeypatch):
-    outcomes = [lambda texts, _: [[1.0]], ConfigurationError("offline")]
+    outcomes = [lambda text, _: [1.0], BackendError("offline")]
 
     def load(name, threads):
         if isinstance(outcome := outcomes.pop(), Exception):
@@ -118,7 +118,7 @@ async def test_a_failed_download_is_tried_again(monkeypatch):
         return outcome
 
     monkeypatch.setattr(local, "load", load)
-    monkeypatch.setattr(local, "_RETRY_SECONDS", -1)
+    monkeypatch.setattr(local, "_RETRY_SECONDS", 0)
     embedder = LocalEmbedder()
     async with asyncio.timeout(30):
         while isinstance(
@@ -136,7 +136,7 @@ def test_the_multilingual_name_is_a_model_that_fastembed_has(fastembed):
         if f"local:{each['model']}" == embedder.name
     ]
     assert "Multilingual" in model["description"]
-    assert (embedder._english_only, CachedEmbedder("local")._english_only) == (False, True)
+    assert (embedder.english_only, CachedEmbedder("local").english_only) == (False, True)
 
 
 def test_each_model_that_fastembed_says_needs_a_prefix_has_one(fastembed):
@@ -158,7 +158,7 @@ async def test_a_new_database_gets_prefixes(seen):
 @pytest.mark.parametrize("wrap", [lambda embedder: embedder, CachedEmbedder])
 async def test_a_database_embedded_without_prefixes_stays_so_until_reindexed(seen, wrap):
     store = InMemoryStore()
-    await User(MemoryService(store, embedder=LocalEmbedder(E5)._earlier_form())).add("violin")
+    await User(MemoryService(store, embedder=LocalEmbedder(E5).earlier_form())).add("violin")
     ann = User(MemoryService(store, embedder=wrap(LocalEmbedder(E5))))
     await ann.add("bicycle")
     assert await ann.found("music") == ["violin"]
@@ -215,8 +215,8 @@ def test_home_that_cannot_be_written_falls_back_to_the_temporary_folder(fastembe
 def test_multilingual_model_is_given_all_of_a_passage_in_pieces_that_it_reads_whole(fastembed, sentence):
     tokenizer = pytest.importorskip("tokenizers").Tokenizer.from_pretrained(local_models.MULTILINGUAL_MODEL)
     pieces, passage = [], (sentence * 1_000)[:1_000]
-    model = local_models._in_windows(lambda texts, _: pieces.extend(texts) or [[1.0]] * len(texts), tokenizer)
-    assert len(model([passage, "", "kurz"], False)) == 3
+    model = local_models._in_windows(lambda text, _: pieces.append(text) or [1.0], tokenizer)
+    assert [model(text, False) for text in (passage, "", "kurz")] == [[1.0]] * 3
     tokenizer.no_truncation()
     tokenizer.no_padding()
     assert ("".join(pieces[:-2]), pieces[-2:]) == (passage, ["", "kurz"])
@@ -228,13 +228,14 @@ def test_end_of_a_text_past_the_models_limit_counts(fastembed, monkeypatch):
     """The small English model stands in for the multilingual one."""
     monkeypatch.setattr(local_models, "MULTILINGUAL_MODEL", local_models.DEFAULT_MODEL)
     model, start = local_models.load(local_models.DEFAULT_MODEL, threads=1), "The meeting was dull. " * 110
-    bees, tax, query = model([start + "I keep bees. " * 25, start + "I pay tax. " * 25, "honey"], False)
+    texts = start + "I keep bees. " * 25, start + "I pay tax. " * 25, "honey"
+    bees, tax, query = (model(text, False) for text in texts)
     assert bees @ query > tax @ query + 0.03
 
 
 async def test_multilingual_vectors_of_a_texts_start_serve_until_they_are_made_anew(seen):
     store, earlier = InMemoryStore(), LocalEmbedder("multilingual")
-    earlier._revision = ""
+    earlier.vector_revision = ""
     await User(MemoryService(store, embedder=earlier)).add("violin")
     seen.clear()
     ann = User(MemoryService(store, embedder="local:multilingual"))

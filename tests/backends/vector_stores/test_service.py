@@ -218,7 +218,7 @@ async def test_a_vector_store_that_hangs_costs_one_timeout_and_is_tried_again_la
         await add(service, *FACTS)
         assert await found(service, "vegetarian") == ["diet"]
     assert hung == [True]
-    skip_time(30)
+    skip_time(35)
     assert await found(service, "dinner") == ["diet"]
 
 
