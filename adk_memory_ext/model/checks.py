@@ -1,6 +1,10 @@
-"""The checks of numeric arguments and options that every part shares."""
+"""The checks of arguments and options that every part shares."""
+
+from string import ascii_letters, digits
 
 from .errors import ConfigurationError, InvalidInputError
+
+_NAME_CHARACTERS = frozenset(ascii_letters + digits + "_-")
 
 
 def check_count(field: str, value: int) -> int:
@@ -15,3 +19,8 @@ def check_positive(option: str, value: int) -> int:
     if not isinstance(value, int) or isinstance(value, bool) or value < 1:
         raise ConfigurationError(f"{option} is not a positive whole number; pass one")
     return value
+
+
+def is_plain_name(value: object, longest: int) -> bool:
+    """Whether it is 1 to `longest` ASCII letters, digits, _ or -."""
+    return isinstance(value, str) and 0 < len(value) <= longest and set(value) <= _NAME_CHARACTERS

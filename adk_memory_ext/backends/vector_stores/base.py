@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-DEFAULT_PREFIX = "adk-memory"
+Floats = NDArray[np.float32]
 
 
 class Match(NamedTuple):
@@ -33,7 +33,7 @@ class VectorStore(ABC):
     name: str
 
     @abstractmethod
-    def upsert(self, scope: str, vectors: Mapping[int, NDArray[np.float32]]) -> None:
+    def upsert(self, scope: str, vectors: Mapping[int, Floats]) -> None:
         """Replaces all that is held for each key with a matrix of at least one row, which may be fewer than before.
 
         A row stands for a passage or a statement. A scope's vectors all have one dimension, which may change
@@ -49,7 +49,7 @@ class VectorStore(ABC):
         """Removes everything of one scope, with its namespace or collection if it has one."""
 
     @abstractmethod
-    def query(self, scope: str, vector: NDArray[np.float32], limit: int) -> list[Match]:
+    def query(self, scope: str, vector: Floats, limit: int) -> list[Match]:
         """The scope's nearest passages, nearest first: `limit` of them, if it has that many.
 
         A vendor's cap on results, which is never under 300, may lower `limit`.

@@ -6,23 +6,16 @@ neighbour has thousands of similar vectors.
 
 import os
 import threading
-from collections.abc import Collection
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-import numpy as np
-from more_itertools import chunked
-from numpy.typing import NDArray
+from ...runtime.process import PerProcess
+from ...runtime.timeouts import DEFAULT_TIMEOUT
+from .base import Floats, Match
+from .vendor import DEFAULT_PREFIX, Record, Tails, Vendor, VendorStore, match_of
 
-from ...runtime.process import PerProcess, require
-from ...runtime.timeouts import DEFAULT_TIMEOUT, timeout_seconds
-from .base import DEFAULT_PREFIX, Match, VectorStore
-from .passages import Matrices, keys_by_length, passage_batches
-from .vendor import api_key_of, check_location, check_prefix, is_url, translated
-
-# Chroma Cloud's quota for the records of one write and the results of one query.
-_MAX_RECORDS, _MAX_BYTES = 300, 8_000_000
 # By default an index is first saved at 1,000 records. One that leaves Chroma's cache before then can
 # no longer be queried ("Nothing found on disk"), which happens as soon as there are many users.
 _INDEX = {"hnsw": {"space": "cosine", "sync_threshold": 1}}
@@ -30,7 +23,7 @@ _INDEX = {"hnsw": {"space": "cosine", "sync_threshold": 1}}
 _opening = PerProcess(threading.Lock)  # Chroma's registry of open folders is not thread-safe.
 
 
-class ChromaVectorStore(VectorStore):
+class ChromaVectorStore(VendorStore):
     """Keeps vectors in a Chroma server or, for one process, in a folder.
 
     Args:
@@ -42,6 +35,9 @@ class ChromaVectorStore(VectorStore):
         timeout: For each request to a server.
     """
 
+    # Chroma Cloud's quota for the records of one write and the results of one query.
+    _VENDOR = Vendor("chroma", "chromadb", max_records=300, max_bytes=8_000_000)
+
     def __init__(
         self,
         location: str | os.PathLike[str],
@@ -52,62 +48,45 @@ class ChromaVectorStore(VectorStore):
         prefix: str = DEFAULT_PREFIX,
         timeout: timedelta = DEFAULT_TIMEOUT,
     ) -> None:
-        chromadb = require("chromadb", extra="chroma")
-        self._location, self._prefix = check_location(location), check_prefix(prefix)
-        self._api_key = api_key_of(api_key, "CHROMA_API_KEY")
-        variables = os.environ if is_url(self._location) else {}
-        self._tenant = tenant or variables.get("CHROMA_TENANT") or chromadb.DEFAULT_TENANT
-        self._database = database or variables.get("CHROMA_DATABASE") or chromadb.DEFAULT_DATABASE
-        self._timeout = timeout_seconds(timeout)
-        self._client = PerProcess(self._open)
+        super().__init__(location, api_key=api_key, prefix=prefix, timeout=timeout)
+        variables = os.environ if self._is_server else {}
+        self._tenant = tenant or variables.get("CHROMA_TENANT") or "default_tenant"
+        self._database = database or variables.get("CHROMA_DATABASE") or "default_database"
         self.name = f"chroma:{self._location}#{self._tenant}/{self._database}/{prefix}"
 
-    def upsert(self, scope: str, vectors: Matrices) -> None:
-        if not vectors:
-            return
-        with translated(self.name, self._api_key):
-            collection = self._client.get().get_or_create_collection(
-                f"{self._prefix}-{scope}", configuration=_INDEX, embedding_function=None
-            )
-            for batch in passage_batches(vectors, max_records=_MAX_RECORDS, max_bytes=_MAX_BYTES):
-                collection.upsert(
-                    ids=[f"{key}:{number}" for key, number, _ in batch],
-                    embeddings=[passage.vector for passage in batch],
-                    metadatas=[{"key": str(key), "passage": number} for key, number, _ in batch],
-                )
-            for length, keys in keys_by_length(vectors).items():
-                for some in chunked(keys, _MAX_RECORDS):
-                    collection.delete(where={"$and": [{"key": {"$in": some}}, {"passage": {"$gte": length}}]})
-
-    def delete(self, scope: str, keys: Collection[int]) -> None:
-        with translated(self.name, self._api_key), _unless_missing():
-            collection = self._collection(scope)
-            for some in chunked(map(str, keys), _MAX_RECORDS):
-                collection.delete(where={"key": {"$in": some}})
-
     def clear(self, scope: str) -> None:
-        with translated(self.name, self._api_key), _unless_missing():
-            self._client.get().delete_collection(f"{self._prefix}-{scope}")
+        with self._client() as client, _unless_missing():
+            client.delete_collection(f"{self._prefix}-{scope}")
 
-    def query(self, scope: str, vector: NDArray[np.float32], limit: int) -> list[Match]:
-        matches = []
-        with translated(self.name, self._api_key), _unless_missing():
-            found = self._collection(scope).query(
-                [vector], n_results=min(limit, _MAX_RECORDS), include=["distances"]
-            )
-            for name, distance in zip(found["ids"][0], found["distances"][0], strict=True):
-                key, number = name.split(":")
-                matches.append(Match(int(key), int(number), 1 - distance))
-        return matches
+    def query(self, scope: str, vector: Floats, limit: int) -> list[Match]:
+        with self._client() as client, _unless_missing():
+            limit = min(limit, self._VENDOR.max_records)
+            found = self._collection(client, scope).query([vector], n_results=limit, include=["distances"])
+            return [
+                match_of(id, 1 - far) for id, far in zip(found["ids"][0], found["distances"][0], strict=True)
+            ]
+        return []
 
     def close(self) -> None:
-        if client := self._client.take():
-            with _opening.get():
-                client.close()
+        with _opening.get():
+            super().close()
 
-    def _collection(self, scope: str) -> Any:
+    def _put(self, client: Any, scope: str, dimensions: int, batches: Iterable[list[Record]]) -> None:
+        name = f"{self._prefix}-{scope}"
+        collection = client.get_or_create_collection(name, configuration=_INDEX, embedding_function=None)
+        for batch in batches:
+            ids, vectors, metadata = map(list, zip(*batch, strict=True))
+            collection.upsert(ids=ids, embeddings=vectors, metadatas=metadata)
+
+    def _cut(self, client: Any, scope: str, tails: Tails) -> None:
+        with _unless_missing():
+            collection = self._collection(client, scope)
+            for first, keys in tails.items():
+                collection.delete(where={"$and": [{"key": {"$in": keys}}, {"passage": {"$gte": first}}]})
+
+    def _collection(self, client: Any, scope: str) -> Any:
         # Not kept, because another replica's `clear` drops it.
-        return self._client.get().get_collection(f"{self._prefix}-{scope}", embedding_function=None)
+        return client.get_collection(f"{self._prefix}-{scope}", embedding_function=None)
 
     def _open(self) -> Any:
         import chromadb
@@ -118,17 +97,15 @@ class ChromaVectorStore(VectorStore):
             "tenant": self._tenant,
             "database": self._database,
         }
-        # Translated here, so that a missing database is not taken for a missing collection.
-        with translated(self.name, self._api_key):
-            if is_url(self._location):
-                headers = {"x-chroma-token": self._api_key} if self._api_key else None
-                # The SDK has no timeout option and would wait for ever, starting in its constructor.
-                httpx.get(f"{self._location}/api/v2/heartbeat", headers=headers, timeout=self._timeout)
-                client: Any = chromadb.HttpClient(self._location, headers=headers, **options)
-                client._server._session.timeout = self._timeout
-                return client
+        if not self._is_server:
             with _opening.get():
                 return chromadb.PersistentClient(self._location, **options)
+        headers = {"x-chroma-token": self._api_key} if self._api_key else None
+        # The SDK has no timeout option and would wait for ever, starting in its constructor.
+        httpx.get(f"{self._location}/api/v2/heartbeat", headers=headers, timeout=self._timeout)
+        client: Any = chromadb.HttpClient(self._location, headers=headers, **options)
+        client._server._session.timeout = self._timeout
+        return client
 
 
 def _unless_missing() -> suppress:

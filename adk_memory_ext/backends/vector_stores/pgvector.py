@@ -2,18 +2,17 @@
 
 import json
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import timedelta
 
-import numpy as np
-from numpy.typing import NDArray
+from more_itertools import chunked
 
 from ...model.digests import digest
 from ...model.errors import ConfigurationError
 from ...runtime.timeouts import DEFAULT_TIMEOUT
 from ..stores.postgres_pool import DEFAULT_MAX_CONNECTIONS, DEFAULT_SCHEMA, Execute, PostgresPool
-from .base import Match, VectorStore
-from .passages import Matrices, dimensions_of, passage_batches
+from .base import Floats, Match, VectorStore
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +20,7 @@ logger = logging.getLogger(__name__)
 _EXACT_UP_TO = 5000
 _MAX_INDEXED_DIMENSIONS = 4000  # pgvector's limit for an index of half-precision vectors.
 _MIN_SEARCH_WIDTH, _MAX_SEARCH_WIDTH = 200, 1000
-_MAX_RECORDS, _MAX_BYTES = 100, 2_000_000
+_ROWS_PER_INSERT = 100
 
 _EXTENSION = """
     SELECT extnamespace::regnamespace::text, string_to_array(extversion, '.')::int[] >= '{0,8}'
@@ -63,33 +62,31 @@ class PgVectorStore(VectorStore):
         self._indexed: set[int] = set()
         self.name = f"pgvector:{self._pool.name}"
 
-    def upsert(self, scope: str, vectors: Matrices) -> None:
+    def upsert(self, scope: str, vectors: Mapping[int, Floats]) -> None:
         if not vectors:
             return
-        extension, dimensions = self._prepare(), dimensions_of(vectors)
+        extension, dimensions = self._prepare(), next(iter(vectors.values())).shape[1]
         self._index(dimensions)
         insert = f"""
             INSERT INTO {self._table} (scope, key, passage, dimensions, embedding)
             SELECT $1, key, passage, {dimensions}, embedding::{extension}.vector
             FROM unnest($2::bigint[], $3::int[], string_to_array($4, ';'))
                 AS sent (key, passage, embedding)"""
-        with self._pool.transaction() as execute:
-            self._delete(execute, scope, vectors)
-            for batch in passage_batches(vectors, max_records=_MAX_RECORDS, max_bytes=_MAX_BYTES):
-                keys, numbers, rows = zip(*batch, strict=True)
-                execute(insert, scope, list(keys), list(numbers), ";".join(map(json.dumps, rows)))
+        rows = ((key, n, json.dumps(row.tolist())) for key in vectors for n, row in enumerate(vectors[key]))
+        with self._replacing(scope, vectors) as execute:
+            for batch in chunked(rows, _ROWS_PER_INSERT):
+                keys, numbers, texts = zip(*batch, strict=True)
+                execute(insert, scope, list(keys), list(numbers), ";".join(texts))
 
     def delete(self, scope: str, keys: Collection[int]) -> None:
-        self._prepare()
-        with self._pool.transaction() as execute:
-            self._delete(execute, scope, keys)
+        with self._replacing(scope, keys):
+            pass
 
     def clear(self, scope: str) -> None:
-        self._prepare()
-        with self._pool.transaction() as execute:
-            self._delete(execute, scope, None)
+        with self._replacing(scope, None):
+            pass
 
-    def query(self, scope: str, vector: NDArray[np.float32], limit: int) -> list[Match]:
+    def query(self, scope: str, vector: Floats, limit: int) -> list[Match]:
         extension, dimensions = self._prepare(), len(vector)
         values = (scope, json.dumps(vector.tolist()), limit)
         # <#> is the negated inner product, which for unit vectors is the negated cosine.
@@ -119,15 +116,16 @@ class PgVectorStore(VectorStore):
     def close(self) -> None:
         self._pool.close()
 
-    def _delete(self, execute: Execute, scope: str, keys: Collection[int] | None) -> None:
-        # One writer for a scope at a time, so that two replicas neither deadlock nor mix their passages.
-        execute("SELECT pg_advisory_xact_lock($1)", digest(self._table, scope))
-        if keys is None:
-            execute(f"DELETE FROM {self._table} WHERE scope = $1", scope)
-        else:
-            execute(
-                f"DELETE FROM {self._table} WHERE scope = $1 AND key = ANY($2::bigint[])", scope, list(keys)
-            )
+    @contextmanager
+    def _replacing(self, scope: str, keys: Collection[int] | None) -> Iterator[Execute]:
+        """A transaction that has deleted these keys' vectors, or with None all of the scope's."""
+        self._prepare()
+        delete = f"DELETE FROM {self._table} WHERE scope = $1 AND ($2::bigint[] IS NULL OR key = ANY($2))"
+        with self._pool.transaction() as execute:
+            # One writer for a scope at a time, so that two replicas neither deadlock nor mix their passages.
+            execute("SELECT pg_advisory_xact_lock($1)", digest(self._table, scope))
+            execute(delete, scope, None if keys is None else list(keys))
+            yield execute
 
     def _prepare(self) -> str:
         """Makes what is missing, and returns the quoted name of the schema that holds the extension."""

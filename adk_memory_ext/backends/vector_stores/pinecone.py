@@ -1,36 +1,19 @@
 """Pinecone: one namespace for each scope, in an index that already exists."""
 
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from typing import TYPE_CHECKING, NamedTuple
-
-import numpy as np
-from more_itertools import chunked
-from numpy.typing import NDArray
+from typing import Any
 
 from ...model.errors import ConfigurationError
-from ...runtime.process import PerProcess, require
-from ...runtime.timeouts import DEFAULT_TIMEOUT, timeout_seconds
-from .base import DEFAULT_PREFIX, Match, VectorStore
-from .passages import Matrices, dimensions_of, keys_by_length, passage_batches
-from .vendor import api_key_of, check_location, check_prefix, translated
+from ...runtime.timeouts import DEFAULT_TIMEOUT
+from .base import Floats, Match
+from .vendor import DEFAULT_PREFIX, Record, Tails, Vendor, VendorStore, match_of
 
-if TYPE_CHECKING:
-    from pinecone import Index
-
-# Pinecone's limits for one upsert, and for one query.
-_MAX_RECORDS, _MAX_BYTES, _MAX_RESULTS = 1000, 2_000_000, 10_000
+_MAX_RESULTS = 10_000
 
 
-class _Opened(NamedTuple):
-    client: "Index"
-    dimensions: int | None
-    metric: str | None
-
-
-class PineconeVectorStore(VectorStore):
+class PineconeVectorStore(VendorStore):
     """Keeps vectors in a dense Pinecone index that has the embedder's dimension, and any metric.
 
     Args:
@@ -40,6 +23,8 @@ class PineconeVectorStore(VectorStore):
         timeout: For each attempt at a request. The SDK makes up to four.
     """
 
+    _VENDOR = Vendor("pinecone", "pinecone", max_records=1000, max_bytes=2_000_000)
+
     def __init__(
         self,
         host: str,
@@ -48,108 +33,78 @@ class PineconeVectorStore(VectorStore):
         prefix: str = DEFAULT_PREFIX,
         timeout: timedelta = DEFAULT_TIMEOUT,
     ) -> None:
-        require("pinecone", extra="pinecone")
-        self._host = check_location(host if "://" in host else f"https://{host}")
-        if "." not in self._host and "localhost" not in self._host:
+        super().__init__(
+            host if "://" in host else f"https://{host}", api_key=api_key, prefix=prefix, timeout=timeout
+        )
+        if "." not in self._location and "localhost" not in self._location:
             raise ConfigurationError(
                 "host looks like an index's name; pass its host, from Pinecone's console"
             )
-        self._prefix, self._timeout = check_prefix(prefix), timeout_seconds(timeout)
-        self._api_key = api_key_of(api_key, "PINECONE_API_KEY")
         if not self._api_key:
             raise ConfigurationError("Pinecone needs a key; pass api_key= or set PINECONE_API_KEY")
-        self._opened = PerProcess(self._open)
-        self.name = f"pinecone:{self._host}#{prefix}"
-
-    def upsert(self, scope: str, vectors: Matrices) -> None:
-        if not vectors:
-            return
-        namespace = f"{self._prefix}-{scope}"
-        with self._index(dimensions_of(vectors)) as index:
-            for batch in passage_batches(vectors, max_records=_MAX_RECORDS, max_bytes=_MAX_BYTES):
-                records = [
-                    (f"{key}:{number}", _not_zero(vector), {"key": str(key), "passage": number})
-                    for key, number, vector in batch
-                ]
-                index.client.upsert(vectors=records, namespace=namespace)
-            # One request for all lengths, as a namespace takes only a few filtered deletes a second.
-            for some in chunked(vectors.items(), _MAX_RECORDS):
-                stale = [
-                    {"key": {"$in": keys}, "passage": {"$gte": length}}
-                    for length, keys in keys_by_length(dict(some)).items()
-                ]
-                with _unless_missing():
-                    index.client.delete(filter={"$or": stale}, namespace=namespace)
-
-    def delete(self, scope: str, keys: Collection[int]) -> None:
-        with self._index() as index, _unless_missing():
-            for some in chunked(map(str, keys), _MAX_RECORDS):
-                index.client.delete(filter={"key": {"$in": some}}, namespace=f"{self._prefix}-{scope}")
 
     def clear(self, scope: str) -> None:
         from pinecone import ApiError
 
-        namespace = f"{self._prefix}-{scope}"
-        with self._index() as index, _unless_missing():
+        with self._client() as client, _unless_missing():
             try:  # Plans cap the number of namespaces, and emptying one leaves it in place.
-                index.client.namespaces.delete(name=namespace)
+                client.namespaces.delete(name=f"{self._prefix}-{scope}")
             except ApiError:  # A pod-based index has no such call.
-                index.client.delete(delete_all=True, namespace=namespace)
+                client.delete(delete_all=True, namespace=f"{self._prefix}-{scope}")
 
-    def query(self, scope: str, vector: NDArray[np.float32], limit: int) -> list[Match]:
-        with self._index(len(vector)) as index:
-            found = index.client.query(
-                vector=_not_zero(vector.tolist()),
-                top_k=min(limit, _MAX_RESULTS),
-                namespace=f"{self._prefix}-{scope}",
-            )
-            matches = []
-            for match in found.matches:
-                key, number = match.id.split(":")
-                # A euclidean index reports the squared distance, which for unit vectors is 2 - 2 cos.
-                similarity = 1 - match.score / 2 if index.metric == "euclidean" else match.score
-                matches.append(Match(int(key), int(number), similarity))
-            return matches
+    def query(self, scope: str, vector: Floats, limit: int) -> list[Match]:
+        namespace, limit = f"{self._prefix}-{scope}", min(limit, _MAX_RESULTS)
+        with self._client() as client, self._taking(len(vector)):
+            found = client.query(vector=_not_zero(vector.tolist()), top_k=limit, namespace=namespace)
+        # A euclidean index reports the squared distance, which for unit vectors is 2 - 2 cos.
+        is_distance = self._metric == "euclidean"
+        return [
+            match_of(each.id, 1 - each.score / 2 if is_distance else each.score) for each in found.matches
+        ]
 
-    def close(self) -> None:
-        if opened := self._opened.take():
-            opened.client.close()
+    def _put(self, client: Any, scope: str, dimensions: int, batches: Iterable[list[Record]]) -> None:
+        with self._taking(dimensions):
+            for batch in batches:
+                records = [(id, _not_zero(vector), metadata) for id, vector, metadata in batch]
+                client.upsert(vectors=records, namespace=f"{self._prefix}-{scope}")
 
-    @contextmanager
-    def _index(self, dimensions: int | None = None) -> Iterator[_Opened]:
-        with translated(self.name, self._api_key), self._refusing_documents_index():
-            index = self._opened.get()
-            if dimensions and dimensions != index.dimensions:
-                raise ConfigurationError(
-                    f"{self.name} takes vectors of {index.dimensions} dimensions and the embedder makes "
-                    f"{dimensions}; create a dense index of {dimensions}, pass its host, and run reindex"
-                )
-            yield index
+    def _cut(self, client: Any, scope: str, tails: Tails) -> None:
+        # One request for all, as a namespace takes only a few filtered deletes a second.
+        any_of = [{"key": {"$in": keys}, "passage": {"$gte": first}} for first, keys in tails.items()]
+        with _unless_missing():
+            client.delete(filter={"$or": any_of}, namespace=f"{self._prefix}-{scope}")
 
     @contextmanager
-    def _refusing_documents_index(self) -> Iterator[None]:
+    def _taking(self, dimensions: int) -> Iterator[None]:
+        """Surrounds a request with vectors. An index that can never take them is a fault of the setup."""
         from pinecone import ApiError
 
+        if dimensions != self._dimensions:
+            raise ConfigurationError(
+                f"{self.name} takes vectors of {self._dimensions} dimensions and the embedder makes "
+                f"{dimensions}; create a dense index of {dimensions}, pass its host, and run reindex"
+            )
         try:
             yield
         except ApiError as error:
-            if not re.search("document schema|documents API", str(error)):
+            if "document schema" not in str(error) and "documents API" not in str(error):
                 raise
             raise ConfigurationError(
                 f"{self.name} was created with schema=, and takes documents but no vectors; create an index"
                 " with dimension= and metric= instead, and pass its host"
             ) from error
 
-    def _open(self) -> _Opened:
+    def _open(self) -> Any:
         from pinecone import Index
 
-        client = Index(host=self._host, api_key=self._api_key, timeout=self._timeout)
+        client = Index(host=self._location, api_key=self._api_key, timeout=self._timeout)
         try:
             described = client.describe_index_stats()
         except BaseException:
             client.close()
             raise
-        return _Opened(client, described.dimension, described.metric)
+        self._dimensions, self._metric = described.dimension, described.metric
+        return client
 
 
 def _not_zero(vector: list[float]) -> list[float]:

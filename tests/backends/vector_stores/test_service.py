@@ -175,8 +175,8 @@ async def test_deletion_expiry_and_erasure_reach_the_vector_store(outage, start,
 async def test_an_erased_user_keeps_no_collection_or_namespace_and_may_come_back(kind, start, vector_store):
     def count():
         if kind == "chroma":
-            return vector_store.real._client.get().count_collections()
-        return len(vector_store.real._opened.get().client.describe_index_stats().namespaces)
+            return vector_store.real._opened.get().count_collections()
+        return len(vector_store.real._opened.get().describe_index_stats().namespaces)
 
     service = start()
     await add(service, *FACTS)

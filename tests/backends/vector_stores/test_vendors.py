@@ -112,7 +112,7 @@ def test_scopes_move_to_a_new_dimension_one_by_one(kind, dimensions, make_vector
 
 def test_chroma_keeps_its_timeout_after_connecting(chroma_url):
     with closing(ChromaVectorStore(chroma_url, timeout=timedelta(seconds=7))) as store:
-        session = store._client.get()._server._session
+        session = store._opened.get()._server._session
         assert session.build_request("GET", chroma_url).extensions["timeout"]["read"] == 7
 
 
