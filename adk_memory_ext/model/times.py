@@ -18,27 +18,31 @@ LATEST = 253_402_214_400.0
 
 _USE_ISO = 'pass ISO 8601, such as "2025-05-03T14:00:00Z"'
 _SPELLING_CHARS = 100  # The longest real spelling, JavaScript's, has about 70.
-# A whole number of this shape is a year, or a day such as 20250513, and not seconds into 1970.
-_YEAR_OR_DAY = re.compile(r"(?:19|20|21)\d\d(?:[01]\d[0-3]\d)?")
 # Seconds, or milli-, micro- or nanoseconds from 2001 on. Twelve digits could be either, or 202505131400.
-_EPOCH = re.compile(r"(?:-?[0-9]{9,11}|[0-9]{13}|[0-9]{16}|[0-9]{19})(?:\.[0-9]+)?")
-_TIME_OF_DAY = re.compile(r"\d(?::|T\d|H| ?[AP]\.?M\b)|\d-\d\d-\d\d \d")
-_YEAR_FIRST = re.compile(r"(?<![\d./-])\d{4}(?:[-/. ]+\d\d?[-/. ]+\d|\d{4})")
-# They differ in year, month and day, so a text that reads the same with both has all three.
-_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 2))  # noqa: DTZ001
-_PLAINER = [
-    (re.compile(pattern), plain)
-    for pattern, plain in (
-        (r"(?:UTC|GMT) ?(?=[+-]\d)", ""),  # dateutil would turn the sign round, as POSIX does.
-        (r"([+-][\d:]{4,5}) (?:\([A-Z ]+\)|UTC)$", r"\1"),
-        (r"\b(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*|(?<=\d)(?:ST|ND|RD|TH)\b|\bOF\b|日", " "),
-        (r"([AP])\.M\b\.?", r"\1M"),
-        (r" ?[年月] ?", "/"),
-    )
-]
-
+_EPOCH_DIGITS = (9, 10, 11, 13, 16, 19)
+# They differ in year, month, day and hour, so a text has each part that reads the same with both.
+_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 2, 1))  # noqa: DTZ001
+_MISREAD_BY_DATEUTIL = re.compile(
+    r"""
+    (?:UTC|GMT)\ ?(?=[+-]\d)  # It would turn the sign round, as POSIX does.
+    | (?:(?<=[+-]\d{4})|(?<=[+-]\d\d:\d\d))\ (?:\([A-Z ]+\)|UTC)$  # A zone's name after its offset.
+    | \b(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]* | (?<=\d)(?:ST|ND|RD|TH)\b | \bOF\b
+    """,
+    re.VERBOSE,
+)
+_PLAINER = {
+    "A.M.": "AM",
+    "P.M.": "PM",
+    "A.M": "AM",
+    "P.M": "PM",
+    "年": "/",
+    "月": "/",
+    "日": " ",
+    "/ ": "/",
+    " /": "/",
+}
+_SEPARATORS = str.maketrans("-/.,T", "     ")
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
-_DURATION = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) ?([smhdw]?)")
 
 
 def system_clock() -> datetime:
@@ -81,15 +85,18 @@ def parse_moment(field: str, value: object, zone: tzinfo = UTC, *, day_end: bool
 def _seconds(field: str, value: object, zone: tzinfo, day_end: bool) -> float | None:
     if isinstance(value, bool) or not isinstance(value, str | int | float | date):
         return None
-    if isinstance(value, int | float) and not (
-        10**8 <= abs(value) < 10**20 or (abs(value) < 10**8 and _YEAR_OR_DAY.fullmatch(str(value)))
-    ):
+    # These whole numbers are years, or days such as 20250513, and not seconds into 1970.
+    is_date = isinstance(value, int) and (1900 <= value < 2200 or 1900_00_00 <= value < 2200_00_00)
+    if isinstance(value, int | float) and not (is_date or 10**8 <= abs(value) < 10**20):
         return value
     if isinstance(value, datetime):
         return value.replace(tzinfo=value.tzinfo or zone).timestamp()
     text = " ".join(str(value).upper().split())
-    if _EPOCH.fullmatch(text):
-        return to_seconds(float(text))
+    if _is_number(unsigned := text[text.startswith(("+", "-")) :]):
+        if len(unsigned.partition(".")[0]) in _EPOCH_DIGITS and not text.startswith("+"):
+            return to_seconds(float(text))
+        if len(text) != len("20250513"):
+            return None
     readings = _readings(text) if len(text) <= _SPELLING_CHARS else set()
     if len(readings) > 1:
         raise InvalidInputError(
@@ -97,26 +104,31 @@ def _seconds(field: str, value: object, zone: tzinfo, day_end: bool) -> float | 
         )
     if not readings:
         return None
-    moment = readings.pop() + timedelta(days=day_end and not _TIME_OF_DAY.search(text))
+    moment, is_day = readings.pop()
+    moment += timedelta(days=day_end and is_day)
     return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
 
 
-def _readings(text: str) -> set[datetime]:
-    """Each time that `text` may mean. There is none if a part is missing, where dateutil would guess it."""
-    if re.fullmatch(r"[-+.\d]\d*\.?\d*", text) and len(text) != len("20250513"):
-        return set()
+def _readings(text: str) -> set[tuple[datetime, bool]]:
+    """Each time that `text` may mean, and whether it is a whole day. There is none if dateutil would guess a part."""
     with suppress(ValueError):
-        return {datetime.fromisoformat(text)}
-    for pattern, plain in _PLAINER:
-        text = pattern.sub(plain, text)
+        return {(datetime.fromisoformat(text), len(text) <= len("2025-05-13"))}
+    text = _MISREAD_BY_DATEUTIL.sub(" ", text)
+    for spelling, plain in _PLAINER.items():
+        text = text.replace(spelling, plain)
     parse = partial(parser.parse, text, tzinfos=_offset_only)
     with suppress(ValueError):
-        moment = parse(default=_DEFAULTS[0])
-        if moment == parse(default=_DEFAULTS[1]) and f"{moment.year:04}" in text:
-            return (
-                {moment} if _YEAR_FIRST.search(text) else {moment, parse(default=_DEFAULTS[0], dayfirst=True)}
-            )
+        moment, other = (parse(default=default) for default in _DEFAULTS)
+        if moment.date() == other.date() and f"{moment.year:04}" in text:
+            parts = "-".join(part.zfill(2) for part in text.translate(_SEPARATORS).split())
+            is_year_first = f"{moment.date()}-" in f"{parts}-" or f"{moment:%Y%m%d}" in text
+            swapped = moment if is_year_first else parse(default=_DEFAULTS[0], dayfirst=True)
+            return {(each, moment != other) for each in (moment, swapped)}
     return set()
+
+
+def _is_number(text: str) -> bool:
+    return text.isascii() and text.replace(".", "", 1).isdecimal()
 
 
 def _offset_only(name: str | None, offset: int | None) -> tzinfo | None:
@@ -129,8 +141,10 @@ def parse_duration(field: str, value: object) -> float:
     """Reads a timedelta, seconds, or text such as "2592000s" and "30d", as positive seconds."""
     if isinstance(value, timedelta):
         value = value.total_seconds()
-    elif isinstance(value, str) and (match := _DURATION.fullmatch(value.strip().lower())):
-        value = float(match[1]) * _UNIT_SECONDS[match[2] or "s"]
+    elif isinstance(value, str):
+        text = value.strip().lower()
+        number, unit = (text[:-1].rstrip(), text[-1]) if text[-1:] in _UNIT_SECONDS else (text, "s")
+        value = float(number) * _UNIT_SECONDS[unit] if _is_number(number) else None
     if isinstance(value, int | float) and not isinstance(value, bool) and 0 < value <= LATEST:
         return float(value)
     raise InvalidInputError(
