@@ -46,7 +46,7 @@ def seconds_left(timeout: float) -> float:
     return min(timeout, allowance.seconds) if allowance else timeout
 
 
-def is_fair_trial(timeout: float) -> bool:
+def has_most_of_timeout(timeout: float) -> bool:
     """Whether the call has enough time left that, if it runs out, the backend is to blame."""
     return seconds_left(timeout) >= timeout / 2
 

@@ -40,7 +40,7 @@ class AdkFile:
             return []  # ADK cannot have stored such a name.
 
     def destroy(self, row_ids: Sequence[int]) -> None:
-        with self._store._connect(write=True) as connection:
+        with self._store.connect(write=True) as connection:
             connection.execute_many(
                 "DELETE FROM memory_events WHERE id = ?", [(row_id,) for row_id in row_ids]
             )
@@ -50,11 +50,11 @@ class AdkFile:
 
     def compact(self) -> None:
         """Rewrites the file, since ADK's writes leave copies of text in its free space."""
-        with self._store._connect(write=False, alone=True) as connection:
+        with self._store.connect(write=False, alone=True) as connection:
             connection.execute("VACUUM")
 
     def _rows(self, condition: str, *parameters: object) -> list[AdkRow]:
-        with self._store._connect(write=False) as connection:
+        with self._store.connect(write=False) as connection:
             if not connection.has_table("memory_events"):
                 return []
             return [AdkRow(*row) for row in connection.execute(f"{_COLUMNS} {condition}", parameters)]

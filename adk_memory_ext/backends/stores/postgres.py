@@ -11,17 +11,15 @@ from typing import Any, ClassVar
 from more_itertools import sliced
 
 from ...model.errors import ConfigurationError, MemoryServiceError
-from ...runtime.dispatcher import UnavailableError
 from ...runtime.timeouts import DEFAULT_TIMEOUT, Allowance, drawing_on
 from .base import Change
 from .migrations import CREATE_LIVE_INDEX, LIVE_INDEX, MIGRATIONS
-from .postgres_pool import DEFAULT_MAX_CONNECTIONS, DEFAULT_SCHEMA, Execute, PostgresPool, UnreachableError
+from .postgres_pool import DEFAULT_MAX_CONNECTIONS, DEFAULT_SCHEMA, Execute, PostgresPool
 from .sql import READ_SETTINGS, Connection, SqlStore, migrate, schema_version
 
 _ROWS_PER_INSERT = 500  # A statement takes at most 65,535 values.
 _QUICKLY_INDEXED_BYTES = 64 * 2**20
 _TABLE = re.compile(r"\b(FROM|INTO|JOIN|ON|TABLE|UPDATE) (?=amx_)")
-_VALUES = re.compile(r"(?<=VALUES )(\([?, ]+\))")
 
 
 class PostgresStore(SqlStore):
@@ -53,7 +51,7 @@ class PostgresStore(SqlStore):
         self._pool.close()
 
     @contextmanager
-    def _connect(self, *, write: bool) -> Iterator[Connection]:
+    def connect(self, *, write: bool) -> Iterator[Connection]:
         pool = self._pool
         try:
             if not self._migrated:
@@ -63,8 +61,6 @@ class PostgresStore(SqlStore):
                     yield _PostgresConnection(pool, execute, settings)
             else:
                 yield _PostgresConnection(pool, pool.read)
-        except UnreachableError as error:
-            raise UnavailableError(str(error), pool.probe, hangs=error.hangs) from error.__cause__
         except ConfigurationError:
             self._migrated = False  # A failover may have led to a database without the tables.
             raise
@@ -116,7 +112,8 @@ class _PostgresConnection(Connection):
         return self._execute(_translated(statement, self._pool.schema), *parameters)
 
     def execute_many(self, statement: str, parameters: Sequence[Sequence[object]]) -> None:
-        head, row, tail = _VALUES.split(statement)
+        start, end = statement.index("(?"), statement.rindex("?)") + 2
+        head, row, tail = statement[:start], statement[start:end], statement[end:]
         for part in sliced(parameters, _ROWS_PER_INSERT):
             self.execute(head + ",".join([row] * len(part)) + tail, [*chain.from_iterable(part)])
 

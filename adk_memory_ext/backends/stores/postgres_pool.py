@@ -6,7 +6,6 @@ lock), so a transaction pooler may stand in between.
 
 import atexit
 import math
-import re
 import time
 import weakref
 from collections.abc import Callable, Generator, Iterator
@@ -15,11 +14,12 @@ from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from ...model.checks import check_positive
+from ...model.checks import check_positive, is_plain_name
 from ...model.digests import digest
 from ...model.errors import BackendError, ConfigurationError
+from ...runtime.dispatcher import UnavailableError
 from ...runtime.process import PerProcess, require
-from ...runtime.timeouts import is_fair_trial, seconds_left, timeout_seconds, waiting
+from ...runtime.timeouts import has_most_of_timeout, seconds_left, timeout_seconds, waiting
 from .postgres_url import connection_parameters
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ _SCHEMA_CHANGE_SECONDS = 600.0  # Another replica may be building an index.
 _LEAST_SHARE = 0.05  # Of the timeout, for each answer, even if the call has waited out nearly all of it.
 _READ_ONLY = "25006"
 # libpq gives no SQLSTATE for a failure to connect.
-_REFUSED = re.compile(r"authentication failed|no password supplied|pg_hba\.conf|does not exist|no such ")
+_REFUSALS = ("authentication failed", "no password supplied", "pg_hba.conf", "does not exist", "no such ")
 # A missing privilege, schema or table; an extension that is not there.
 _MISCONFIGURED = {"42501", "3F000", "42P01", "0A000", "58P01"}
 
@@ -53,12 +53,6 @@ def _close_open_pools() -> None:
         pool.close(timeout=1)
 
 
-class UnreachableError(BackendError):
-    """The server could not be reached in a whole wait. It `hangs` unless it was heard to refuse."""
-
-    hangs = True
-
-
 class PostgresPool:
     """One process's connections to one schema. It opens at first use, and can be copied and pickled.
 
@@ -70,7 +64,7 @@ class PostgresPool:
 
     def __init__(self, dsn: str, *, schema: str, max_connections: int, timeout: timedelta) -> None:
         require("psycopg_pool", extra="postgres")
-        if not isinstance(schema, str) or not re.fullmatch(r"(?!pg_)\w[\w-]{0,62}", schema, re.ASCII):
+        if not is_plain_name(schema, 63) or schema.startswith(("pg_", "-")):
             raise ConfigurationError(
                 "schema must be 1 to 63 ASCII letters, digits, _ or -, and not start with pg_"
             )
@@ -132,7 +126,7 @@ class PostgresPool:
             WHERE nspname = $1 AND relname = $2"""
         return bool((execute or self.read)(statement, self._schema_name, relation))
 
-    def probe(self) -> None:
+    def _probe(self) -> None:
         """Raises `BackendError` unless the server answers on a new connection. It tries once."""
         import psycopg
 
@@ -155,7 +149,7 @@ class PostgresPool:
         """Lends a connection that has run `statement`, passing over those that died while idle."""
         import psycopg
 
-        deadline, is_fair = time.monotonic() + seconds_left(self.timeout), is_fair_trial(self.timeout)
+        deadline, had_time = time.monotonic() + seconds_left(self.timeout), has_most_of_timeout(self.timeout)
         try:
             for attempts_left in range(self._max_connections, -1, -1):
                 with self._borrow(deadline) as connection:
@@ -169,9 +163,10 @@ class PostgresPool:
                     return
         except psycopg.Error as error:
             failure = self._translate(error)
-            if is_fair and isinstance(failure, BackendError) and isinstance(error.__cause__, OSError):
-                failure = UnreachableError(str(failure))
-                failure.hangs = isinstance(error.__cause__, TimeoutError)
+            if had_time and isinstance(failure, BackendError) and isinstance(error.__cause__, OSError):
+                failure = UnavailableError(
+                    str(failure), self._probe, hangs=isinstance(error.__cause__, TimeoutError)
+                )
             raise failure from error
 
     @contextmanager
@@ -205,7 +200,7 @@ class PostgresPool:
                     timeout=max(0.01, min(_RECONNECT_SECONDS, deadline - time.monotonic()))
                 )
             failure = pool.connection_class.last_failure
-            if _REFUSED.search(failure) or time.monotonic() >= deadline:
+            if _is_refusal(failure) or time.monotonic() >= deadline:
                 cause = ConnectionError() if failure and "timeout" not in failure else TimeoutError()
                 raise psycopg.OperationalError(
                     failure or f"no connection within {self.timeout:g} s"
@@ -246,9 +241,13 @@ class PostgresPool:
                 f"PostgreSQL at {self.name} refused: {reason}; connect once as a role that may create the "
                 "schema and its tables, then grant this role their use (see docs/deployment.md)"
             )
-        if error.sqlstate is None and _REFUSED.search(reason):
+        if error.sqlstate is None and _is_refusal(reason):
             return ConfigurationError(f"PostgreSQL at {self.name} refused: {reason}; check the dsn")
         return BackendError(f"PostgreSQL at {self.name} failed: {reason}; the call is safe to repeat")
+
+
+def _is_refusal(reason: str) -> bool:
+    return any(each in reason for each in _REFUSALS)
 
 
 def _execute(connection: "psycopg.Connection[Any]", statement: str, *values: object) -> list[Any]:

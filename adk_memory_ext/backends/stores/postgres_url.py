@@ -1,13 +1,11 @@
 """From the PostgreSQL URLs that people give ADK to libpq's connection parameters."""
 
-import re
 from contextlib import suppress
 from urllib.parse import quote, unquote
 
 from ...model.errors import ConfigurationError
 from ...runtime.process import require
 
-_SCHEME = re.compile(r"postgres(?:ql)?(?:\+\w+)?://", re.IGNORECASE)
 _ASYNCPG_TUNING = ("prepared_statement_cache_size", "statement_cache_size")
 _SSL_MODES = {"true": "require", "false": "disable"}
 
@@ -33,9 +31,10 @@ def connection_parameters(dsn: str) -> dict[str, str]:
 
 
 def _for_libpq(dsn: str) -> str:
-    if not (scheme := _SCHEME.match(dsn)):
+    scheme, is_url, rest = dsn.partition("://")
+    if not is_url or scheme.partition("+")[0].lower() not in ("postgres", "postgresql"):
         return dsn
-    address, _, query = dsn[scheme.end() :].partition("?")
+    address, _, query = rest.partition("?")
     pairs = []
     for pair in filter(None, query.split("&")):
         name, _, value = pair.partition("=")
@@ -55,5 +54,5 @@ def _password_spilled(parameters: dict[str, str]) -> bool:
     return (
         ("@" in host[1:] and not host.startswith("/"))
         or "@" in parameters.get("dbname", "")
-        or not re.fullmatch(r"[\d,]*", parameters.get("port", ""))
+        or not f"0{parameters.get('port', '')}".replace(",", "").isdecimal()
     )

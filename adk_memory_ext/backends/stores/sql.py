@@ -14,21 +14,10 @@ from .migrations import LIVE_INDEX, MIGRATIONS
 
 _MOST_PARAMETERS = 900  # Some builds of SQLite allow 999 in a statement.
 _MICROSECONDS = 1_000_000
-_VALUES = (
-    "revision",
-    "state",
-    "session",
-    "family",
-    "derived",
-    "expires_at",
-    "digest",
-    "body",
-    "features",
-    "vector",
-)
+_VALUES = "revision, state, session, family, derived, expires_at, digest, body, features, vector"
 _PUT = (
-    f"INSERT INTO amx_rows (scope, key, {', '.join(_VALUES)}) VALUES (?, ?{', ?' * len(_VALUES)})"
-    f" ON CONFLICT (scope, key) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _VALUES)}"
+    f"INSERT INTO amx_rows (scope, key, {_VALUES}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    f" ON CONFLICT (scope, key) DO UPDATE SET ({_VALUES}) = (excluded.{_VALUES.replace(', ', ', excluded.')})"
 )
 _CHANGES = f"FROM amx_rows WHERE scope = ? AND state <> {State.NOTE:d}"
 _SEEN = f"SELECT revision, key, NULL, NULL {_CHANGES} AND revision > ? AND revision <= ?"
@@ -108,7 +97,7 @@ class SqlStore(Store):
     """A store over any SQL database that can lend a `Connection`."""
 
     @abstractmethod
-    def _connect(self, *, write: bool) -> AbstractContextManager[Connection]:
+    def connect(self, *, write: bool) -> AbstractContextManager[Connection]:
         """Lends a connection to a migrated database, and translates the driver's errors.
 
         With `write` the block is one transaction. Without, each statement stands alone.
@@ -116,13 +105,13 @@ class SqlStore(Store):
 
     @contextmanager
     def transaction(self, scope: str) -> Iterator[Transaction]:
-        with self._connect(write=True) as connection:
+        with self.connect(write=True) as connection:
             transaction = _Transaction(connection, bytes.fromhex(scope))
             yield transaction
             transaction.finish()
 
     def select(self, scope: str, selection: Selection) -> list[Row]:
-        with self._connect(write=False) as connection:
+        with self.connect(write=False) as connection:
             return _select(connection, bytes.fromhex(scope), selection)
 
     def digests(self, scope: str, session: int) -> dict[int, int]:
@@ -130,25 +119,23 @@ class SqlStore(Store):
         return dict(self._read(statement, bytes.fromhex(scope), session))
 
     def changes(self, scope: str, since: int, *, vectors: bool, limit: int | None = None) -> list[Change]:
-        with self._connect(write=False) as connection:
+        with self.connect(write=False) as connection:
             statement = _changes(connection, vectors=vectors, limit=limit)
             return connection.execute(statement, (bytes.fromhex(scope), since))
 
     def poll(
         self, scope: str, since: int, *, seen: int, vectors: bool, limit: int | None = None
     ) -> tuple[list[Change], dict[str, str]]:
-        if not (self._is_own("changes") and self._is_own("settings")):
-            return super().poll(scope, since, seen=seen, vectors=vectors, limit=limit)
-        with self._connect(write=False) as connection:
+        with self.connect(write=False) as connection:
             unseen, key = _changes(connection, vectors=vectors, limit=limit), bytes.fromhex(scope)
             return connection.poll(f"{_SEEN} UNION ALL {unseen}", (key, since, seen, key, max(since, seen)))
 
     def load(self, scope: str, since: int, *, vectors: bool, limit: int | None) -> Iterator[list[Change]]:
         key = bytes.fromhex(scope)
         last_older = f"SELECT revision {_CHANGES} ORDER BY revision DESC LIMIT 1 OFFSET {RECENT_CHANGES:d}"
-        for (until,) in self._read(last_older, key) if self._is_own("changes") else ():
+        for (until,) in self._read(last_older, key):
             while since < until:
-                with self._connect(write=False) as connection:
+                with self.connect(write=False) as connection:
                     where = " AND revision <= ? AND features IS NOT NULL"
                     statement = _changes(connection, vectors=vectors, limit=limit, where=where)
                     changes = connection.execute(statement, (key, since, until))
@@ -157,9 +144,7 @@ class SqlStore(Store):
         yield from super().load(scope, since, vectors=vectors, limit=limit)
 
     def census(self, note: int, now: float) -> list[Census]:
-        if not self._is_own("select"):
-            return super().census(note, now)
-        with self._connect(write=False) as connection:
+        with self.connect(write=False) as connection:
             # Either condition names a partial index. The first alone needs no look at the table.
             index = "" if connection.has_table(LIVE_INDEX) else f" AND state <> {State.NOTE:d}"
             findable = f"amx_rows WHERE scope = notes.scope AND features IS NOT NULL{index}"
@@ -169,25 +154,19 @@ class SqlStore(Store):
         return [Census(body, count, revision and revision / _MICROSECONDS) for body, count, revision in rows]
 
     def scopes(self) -> list[str]:
-        return [
-            row[0].hex()
-            for row in self._read("SELECT scope FROM amx_scopes WHERE revision > 0 ORDER BY scope")
-        ]
+        rows = self._read("SELECT scope FROM amx_scopes WHERE revision > 0 ORDER BY scope")
+        return [scope.hex() for (scope,) in rows]
 
     def settings(self) -> dict[str, str]:
         return dict(self._read(READ_SETTINGS))
 
     def set_setting(self, name: str, value: str, *, replace: bool) -> None:
-        with self._connect(write=True) as connection:
+        with self.connect(write=True) as connection:
             connection.execute(_REPLACE_SETTING if replace else _SET_SETTING + "NOTHING", (name, value))
 
     def _read(self, statement: str, *parameters: object) -> list[Any]:
-        with self._connect(write=False) as connection:
+        with self.connect(write=False) as connection:
             return connection.execute(statement, parameters)
-
-    def _is_own(self, method: str) -> bool:
-        """A subclass that overrides how rows are read must not be bypassed by a shortcut."""
-        return getattr(getattr(self, method), "__func__", None) is getattr(SqlStore, method)
 
 
 class _Transaction(Transaction):

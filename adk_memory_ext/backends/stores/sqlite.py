@@ -9,16 +9,14 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from tenacity import RetryError, Retrying, retry_if_result, stop_after_delay, wait_fixed
-
 from ...model.errors import BackendError, ConfigurationError
 from ...runtime.dispatcher import UnavailableError
 from ...runtime.process import PerProcess, fork_gate, new_lock
-from ...runtime.timeouts import Allowance, drawing_on, is_fair_trial, waiting
+from ...runtime.timeouts import Allowance, drawing_on, has_most_of_timeout, seconds_left, waiting
 from .base import SCAN_ROWS, State
 from .migrations import CREATE_LIVE_INDEX, LIVE_INDEX, MIGRATIONS
 from .sql import READ_SETTINGS, SqlStore, migrate, schema_version
-from .sqlite_dialect import BUSY_SECONDS, EMPTY_THE_LOG, SqliteConnection, error_code, is_busy
+from .sqlite_dialect import BUSY_SECONDS, EMPTY_THE_LOG, SqliteConnection, error_code, is_busy, when_free
 from .sqlite_lock import log_lock
 from .sqlite_pool import SqlitePool
 
@@ -34,9 +32,8 @@ _SETUP = (
 _SCHEMA_WITHOUT_SLOTS = 1
 _QUICKLY_INDEXED_ROWS = 100_000  # About a fifth of a second.
 _QUICKLY_REWRITTEN_BYTES = 64 * 2**20  # About half a second.
-_CHECKPOINT_SECONDS = (
-    0.25  # A checkpoint shuts out writers while it waits for readers, so it pauses this often.
-)
+_CHECKPOINT_SECONDS = 0.25
+"""A checkpoint shuts out writers while it waits for readers, so it pauses this often."""
 _PROBE_SECONDS = 0.02
 _ADVICE = {
     sqlite3.SQLITE_BUSY: "another connection kept it locked; try again, or raise timeout=",
@@ -87,14 +84,11 @@ class SqliteStore(SqlStore):
 
     def scan(self, scope: str, consume: Callable[[list[str]], None]) -> None:
         """Reads in order of revision, which is nearly that of the file, and so takes a third of the time."""
-        if not self._is_own("select"):
-            super().scan(scope, consume)
-            return
         statement = (
             f"SELECT revision, {SqliteConnection.READ_BODY} FROM amx_rows WHERE scope = ? AND revision > ?"
             f" AND state <> {State.NOTE:d} AND state = {State.CURRENT:d} ORDER BY revision LIMIT {SCAN_ROWS:d}"
         )
-        with self._connect(write=False) as connection:
+        with self.connect(write=False) as connection:
             connection.execute("BEGIN")  # Or a row that changed meanwhile would be read twice.
             since = 0
             while rows := connection.execute(statement, (bytes.fromhex(scope), since)):
@@ -105,25 +99,24 @@ class SqliteStore(SqlStore):
     def scrub(self) -> None:
         """Empties the write-ahead log, which holds pages as they were before."""
 
-        def is_held_up() -> bool:
-            with self._connect(write=False, alone=True) as connection:
-                connection.execute(f"PRAGMA busy_timeout = {min(seconds, _CHECKPOINT_SECONDS) * 1_000:.0f}")
+        def empty() -> None:
+            with self.connect(write=False, alone=True) as connection:
+                seconds = min(seconds_left(self.wait_seconds), _CHECKPOINT_SECONDS)
+                connection.execute(f"PRAGMA busy_timeout = {seconds * 1_000:.0f}")
                 try:
                     [(busy, _, _)] = connection.execute(EMPTY_THE_LOG)
                 finally:
                     connection.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1_000:.0f}")
-            return bool(busy)
+            if busy:
+                raise BlockingIOError
 
-        with waiting(self.wait_seconds) as seconds:
-            try:
-                Retrying(retry=retry_if_result(bool), stop=stop_after_delay(seconds), wait=wait_fixed(0.02))(
-                    is_held_up
-                )
-            except RetryError:
-                raise BackendError(
-                    f"The change is made, but a long reader keeps old text in the log of {self._path};"
-                    " end that reader and call sweep()"
-                ) from None
+        try:
+            when_free(empty, self.wait_seconds, pause=0.02)
+        except BlockingIOError:
+            raise BackendError(
+                f"The change is made, but a long reader keeps old text in the log of {self._path};"
+                " end that reader and call sweep()"
+            ) from None
 
     def close(self) -> None:
         pool = self._pool.get()
@@ -131,13 +124,13 @@ class SqliteStore(SqlStore):
             pool.close()
 
     @contextmanager
-    def _connect(self, *, write: bool, alone: bool = False) -> Iterator[SqliteConnection]:
+    def connect(self, *, write: bool, alone: bool = False) -> Iterator[SqliteConnection]:
         """With `alone`, nobody else writes meanwhile, although the block is no transaction."""
-        pool, is_fair, alone = self._pool.get(), is_fair_trial(self.wait_seconds), alone or write
+        pool, had_time, alone = self._pool.get(), has_most_of_timeout(self.wait_seconds), alone or write
         if alone:
             with waiting(self.wait_seconds) as seconds:
                 if not pool.writer.acquire(timeout=seconds):
-                    raise self._locked(write=True, is_fair=is_fair)
+                    raise self._locked(write=True, had_time=had_time)
         try:
             with fork_gate:
                 connection = pool.take(self._open)
@@ -153,7 +146,7 @@ class SqliteStore(SqlStore):
                     pool.give_back(connection)
         except (sqlite3.Error, OSError) as error:
             if is_busy(error):
-                raise self._locked(write=write, is_fair=is_fair) from error
+                raise self._locked(write=write, had_time=had_time) from error
             # Of a value that it cannot decode, the driver's own error quotes the text.
             raise self._translate(error) from (None if "decode" in str(error) else error)
         finally:
@@ -163,11 +156,11 @@ class SqliteStore(SqlStore):
     def _open(self) -> tuple[SqliteConnection, Path]:
         # A later change of directory must not lead to a second file, here or in a forked child.
         path = self._opened = self._opened or Path(os.path.realpath(self._path))
-        if self._mode not in ("ro", "rw") and not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with _creating.get(), suppress(FileExistsError):
-                path.touch(0o600, exist_ok=False)
         with _creating.get():
+            if self._mode not in ("ro", "rw") and not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with suppress(FileExistsError):
+                    path.touch(0o600, exist_ok=False)
             uri = f"{path.as_uri()}?{self._query}"
             driver = sqlite3.connect(
                 uri, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
@@ -209,14 +202,14 @@ class SqliteStore(SqlStore):
             if version == _SCHEMA_WITHOUT_SLOTS and path.stat().st_size < _QUICKLY_REWRITTEN_BYTES:
                 connection.execute("VACUUM")  # Wipes the stale copies of features and vectors.
 
-    def _locked(self, *, write: bool, is_fair: bool) -> BackendError:
+    def _locked(self, *, write: bool, had_time: bool) -> BackendError:
         message = f"SQLite file {self._path} failed: {_ADVICE[sqlite3.SQLITE_BUSY]}"
-        if not is_fair:
+        if not had_time:
             return BackendError(message)
         return UnavailableError(message, partial(self._probe, write=write), writes_only=write)
 
     def _probe(self, *, write: bool) -> None:
-        with drawing_on(Allowance(_PROBE_SECONDS)), self._connect(write=write) as connection:
+        with drawing_on(Allowance(_PROBE_SECONDS)), self.connect(write=write) as connection:
             connection.execute(READ_SETTINGS)
 
     def _translate(self, error: sqlite3.Error | OSError) -> Exception:

@@ -45,21 +45,16 @@ def is_busy(error: BaseException) -> bool:
     return error_code(error) == sqlite3.SQLITE_BUSY or isinstance(error, BlockingIOError)
 
 
-def when_free(attempt: Callable[[], T], timeout: float) -> T:
+def when_free(attempt: Callable[[], T], timeout: float, *, pause: float = 0.001) -> T:
     """Repeats an attempt that finds the file locked, for up to `timeout` seconds."""
     try:
-        return attempt()
+        return attempt()  # Setting up the retries costs more than most statements.
     except (sqlite3.OperationalError, BlockingIOError) as error:
         if not is_busy(error):
             raise
     with waiting(timeout) as seconds:
-        retrying = Retrying(
-            retry=retry_if_exception(is_busy),
-            stop=stop_after_delay(seconds),
-            wait=wait_fixed(0.001),
-            reraise=True,
-        )
-        return retrying(attempt)
+        busy, stop = retry_if_exception(is_busy), stop_after_delay(seconds)
+        return Retrying(retry=busy, stop=stop, wait=wait_fixed(pause), reraise=True)(attempt)
 
 
 class SqliteConnection(Connection):

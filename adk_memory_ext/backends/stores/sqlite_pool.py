@@ -132,16 +132,13 @@ class SqlitePool:
 
 
 def _files_at(path: str) -> _Files:
-    database, log = _stat(path), _stat(path + "-wal")
-    return _Files(
-        database.st_ino if database else None,
-        log.st_ino if log else None,
-        database.st_mtime_ns if database else None,
-    )
+    (database, written), (log, _) = _stat(path), _stat(path + "-wal")
+    return _Files(database, log, written)
 
 
-def _stat(path: str) -> os.stat_result | None:
+def _stat(path: str) -> tuple[int | None, int | None]:
     try:
-        return os.stat(path)  # noqa: PTH116 - This runs for every call, and making a Path costs as much again.
+        found = os.stat(path)  # noqa: PTH116 - This runs for every call, and making a Path costs as much again.
     except OSError:
-        return None
+        return None, None
+    return found.st_ino, found.st_mtime_ns

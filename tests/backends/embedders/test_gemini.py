@@ -94,10 +94,10 @@ async def test_a_region_that_lacks_the_model_is_told_of_the_global_one(server):
     assert len(server.requests) == 1
 
 
-async def test_a_quota_keeps_each_answered_batch_and_starts_no_retries(server):
+async def test_a_quota_keeps_each_answered_batch_and_starts_no_retries(server, monkeypatch):
+    monkeypatch.setattr("adk_memory_ext.runtime.breaker.monotonic", lambda: 0)
     embedder = GeminiEmbedder(vertexai=False, api_key="dummy", http_options={"base_url": server.url})
     async with InMemoryMemoryService(embedder=embedder) as service:
-        service._vectors.embedding.quota._clock = lambda: 0
         server.quota = 100
         await User(service).add_memory(memories=[entry(f"note {n}") for n in range(150)])
         await service._vectors.try_catch_up(*service._database.store.scopes())
