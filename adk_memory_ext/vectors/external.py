@@ -25,7 +25,8 @@ _REST_FACTOR = 3
 
 def own_scope(settings: Mapping[str, str], scope: str) -> str:
     """What a database calls a scope in a vector store, where another database may have the same app and user."""
-    prefix = settings.get(PREFIX_SETTING)
+    # One that has never had a vector must not reach those of a database from before there were prefixes.
+    prefix = settings.get(PREFIX_SETTING) if MODEL_SETTING in settings else "unused"
     return digest_bytes(prefix, scope, size=16).hex() if prefix else scope
 
 
@@ -37,8 +38,8 @@ class ExternalVectors:
 
     async def call(
         self, method: Callable[Concatenate[str, P], T], scope: str, *args: P.args, **options: P.kwargs
-    ) -> T | None:
-        """Runs a method of `store`, unless this database has never had a vector."""
+    ) -> T:
+        """Runs a method of `store` on this database's own part of it."""
 
         def timed() -> T:
             self._breaker.raise_if_open()
@@ -54,8 +55,6 @@ class ExternalVectors:
 
         if MODEL_SETTING not in (settings := self._database.settings):
             settings = await self._database.read(scope, self._database.store.settings)
-        if MODEL_SETTING not in settings:
-            return None  # Whatever is under that scope is another database's.
         await self._breaker.check()
         return await self._workers.run(timed)
 

@@ -69,7 +69,7 @@ class VectorSync:
         if self._external is None:
             return None
         try:
-            return await self._external.call(self._external.store.query, scope, vector, limit) or []
+            return await self._external.call(self._external.store.query, scope, vector, limit)
         except BackendError as error:
             logger.warning("Searching by keyword alone: %s", error)
             return None
