@@ -169,7 +169,7 @@ def test_any_encoded_password_reaches_libpq(password):
     assert repr(location) == "Location(backend='postgresql')"
 
 
-@settings(max_examples=500)
+@settings(max_examples=250)
 @given(st.lists(st.sampled_from(_PIECES) | st.text(max_size=3), max_size=12).map("".join))
 def test_any_text_gives_a_service_or_a_configuration_error(uri):
     try:

@@ -8,15 +8,15 @@ import sqlite3
 from contextlib import closing
 
 SOAK = os.environ.get("ADK_MEMORY_SOAK") == "1"
-PATIENCE_SECONDS = 900 if SOAK else 120
+PATIENCE_SECONDS = 2_700 if SOAK else 120
 """Only a hang takes this long."""
 
 forking = multiprocessing.get_context("fork")
 
 
 def times(count):
-    """`count` in a quick run, and ten times as many in a soak."""
-    return count * 10 if SOAK else count
+    """`count` in a quick run, and thirty times as many in a soak."""
+    return count * 30 if SOAK else count
 
 
 def fork(work, *args):

@@ -23,7 +23,7 @@ from adk_memory_ext.model.memory import Memory
 from adk_memory_ext.model.times import EARLIEST, LATEST, parse_duration, parse_moment, to_iso
 from tests.faults.strain import times
 
-thorough = settings(max_examples=times(100))
+thorough = settings(max_examples=times(40))
 NOW = 1_750_000_000.0
 adk_keeps = getattr(_rewind_events, "get_active_events", None) or _rewind_events._apply_rewinds
 

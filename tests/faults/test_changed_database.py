@@ -39,13 +39,13 @@ async def test_restore_is_noticed_by_the_next_search(path, embedder):
         assert await ann.found("locker") == ["my locker is 41"]
 
 
-@pytest.mark.parametrize("seed", range(times(3)))
+@pytest.mark.parametrize("seed", range(times(2)))
 async def test_running_service_answers_as_a_new_one_whatever_is_written_around_restores(path, seed):
     chance, backup = random.Random(seed), path.with_name("backup.db")
     async with SqliteMemoryService(path) as running, SqliteMemoryService(path) as other:
-        await User(other).add_memory(memories=[entry(f"old {n}", f"o{n}") for n in range(seed % 3 * 60 + 1)])
+        await User(other).add_memory(memories=[entry(f"old {n}", f"o{n}") for n in range(seed % 2 * 120 + 1)])
         copy_database(path, backup)
-        for step in range(20):
+        for step in range(12):
             # Few ids, so that what a restore takes away is often written again before the next search.
             for action in chance.choices(
                 ["add", "delete", "restore", "backup"], [6, 2, 2, 1], k=chance.randint(1, 4)

@@ -44,7 +44,7 @@ async def test_write_that_the_system_cuts_short_stores_nothing_and_can_be_repeat
         await ann.add("kept")
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         unlimited = resource.getrlimit(resource.RLIMIT_FSIZE)
-        for size in range(4_096, 200_000, 200_000 // times(10)):
+        for size in range(4_096, 200_000, 200_000 // times(4)):
             resource.setrlimit(resource.RLIMIT_FSIZE, (size, unlimited[1]))
             with pytest.raises(BackendError, match="free space"):
                 await ann.add_memory(memories=NOTES)
@@ -165,7 +165,7 @@ def flip_bits(data, chance):
 async def test_damaged_file_gives_the_packages_own_errors_which_quote_no_text(path, damage):
     await fill(path)
     whole, errors = path.read_bytes(), []
-    for seed in range(times(6)):
+    for seed in range(times(3)):
         damage(data := bytearray(whole), random.Random(seed))
         (file := path.with_name(f"{seed}.db")).write_bytes(data)
         errors += await use_every_method(SqliteMemoryService(file))

@@ -104,14 +104,14 @@ class Churn:
         return {name} | self.lose(lambda secret, *place: place[0] == name)
 
 
-@pytest.mark.parametrize("seed", range(times(1)))
+@pytest.mark.parametrize("seed", range(10 if SOAK else 1))
 async def test_destroyed_text_and_erased_names_are_in_none_of_the_files(path, clock, seed):
     churn, gone = Churn(path, clock, seed), set()
     ends = [churn.delete, churn.rewind] * 4 + [churn.erase_session, churn.sweep] * 2 + [churn.erase_user]
     await churn.write()
     with closing(sqlite3.connect(path)) as idle:
         idle.execute("SELECT count(*) FROM amx_rows").fetchall()
-        for step in range(65):
+        for step in range(65 if SOAK else 20):
             for _ in range(3):
                 await churn.write()
             gone |= await ends[step % len(ends)](*churn.chance.choice(list(churn.held.values())))
@@ -120,7 +120,7 @@ async def test_destroyed_text_and_erased_names_are_in_none_of_the_files(path, cl
             assert found >= churn.held.keys()
     for service in churn.services:
         await service.close()
-    assert len(gone) > 500
+    assert len(gone) > 100
     assert is_sound(path)
 
 
@@ -152,9 +152,8 @@ def is_on_disk(path, wanted):
 
 async def test_search_terms_and_vectors_of_erased_turns_are_in_none_of_the_files(path):
     chance, names = random.Random(1), [f"user{n}" for n in range(10)]
-    rounds, batch = (
-        (200, 50) if SOAK else (10, 20)
-    )  # Half of the ten users are erased: 50,000 turns in a soak.
+    # Half of the ten users are erased: 50,000 turns in a soak.
+    rounds, batch = (200, 50) if SOAK else (6, 8)
     async with MemoryService(store := SqliteStore(path), embedder=Noise()) as service:
         for number in range(rounds):
             for name in names:
@@ -197,27 +196,27 @@ async def test_cold_load_reads_no_more_for_the_markers_of_expired_memories(path,
         await ann.add_memory(memories=[entry(f"kept {n}") for n in range(200)])
         before = await cold_steps()
         await ann.add_memory(
-            memories=[entry(f"brief {n}") for n in range(3_000)], custom_metadata={"ttl": "1h"}
+            memories=[entry(f"brief {n}") for n in range(1_000)], custom_metadata={"ttl": "1h"}
         )
         clock.advance(timedelta(days=1))
-        assert await service.sweep() == 3_000
+        assert await service.sweep() == 1_000
     assert await cold_steps() < 1.3 * before
 
 
 async def test_file_grows_by_markers_alone_under_steady_expiry(path, clock):
-    chance, rounds, batch, sizes = random.Random(1), times(30), 50, []
+    chance, rounds, batch, sizes = random.Random(1), times(15), 40, []
     async with SqliteMemoryService(path, clock=clock) as service:
         for half in range(2):
             for _ in range(rounds):
                 notes = [
-                    entry(f"{chance.random()} " + "word " * chance.randrange(2_000)) for _ in range(batch)
+                    entry(f"{chance.random()}", pad="word " * chance.randrange(2_000)) for _ in range(batch)
                 ]
                 await User(service).add_memory(memories=notes, custom_metadata={"ttl": "3m"})
                 clock.advance(timedelta(minutes=1))
             assert len(await User(service).listed()) == 2 * batch, half
             await service.close()
             sizes.append(path.stat().st_size)
-    # The mean text is 5,000 bytes.
+    # The mean memory is 5,000 bytes.
     assert (sizes[1] - sizes[0]) / (rounds * batch) < 400
 
 

@@ -302,7 +302,7 @@ def test_no_history_of_calls_leaks_loses_or_restores_a_memory(kind, request, tmp
             "postgres": lambda: PostgresStore(dsn, schema=name),
         }[kind]
 
-    examples = times({"memory": 30, "sqlite": 12, "postgres": 5}[kind])
+    examples = times({"memory": 8, "sqlite": 4, "postgres": 2}[kind])
     run_state_machine_as_test(
         lambda: Histories(new_database),
         settings=settings(

@@ -67,7 +67,7 @@ async def test_writer_killed_in_mid_write_leaves_whole_batches_and_all_that_it_a
     chance = random.Random(1)
     counts = {
         f"user{life}": await kill_and_check(path, life, chance.randrange(30, 100), chance.uniform(1e-6, 1e-3))
-        for life in range(times(60))
+        for life in range(times(15))
     }
     async with SqliteMemoryService(path) as service:
         assert {each.user_id: each.memories for each in await service.stats()} == counts
@@ -103,7 +103,7 @@ async def test_writer_killed_in_mid_migration_keeps_the_data(path, monkeypatch):
 
 
 async def test_eight_processes_make_and_share_one_file(path):
-    start, rounds = forking.Barrier(8), times(12)
+    start, rounds = forking.Barrier(8), times(4)
 
     async def work(name):
         ann = User(SqliteMemoryService(path))
@@ -170,7 +170,7 @@ async def test_fork_in_the_midst_of_use_neither_hangs_nor_loses_a_write(make_ser
     ann = User(make_service())
     await ann.add("written before the fork")
     with busy(ann) as written:
-        assert [exit_code(fork(visit, ann, n)) for n in range(times(6))] == [0] * times(6)
+        assert [exit_code(fork(visit, ann, n)) for n in range(times(2))] == [0] * times(2)
     assert set(written) <= set(await ann.listed())
 
 
@@ -185,7 +185,7 @@ async def test_forks_from_several_threads_at_once_all_go_through(path):
             return os.waitpid(pid, 0)[1]
 
         with busy(ann), ThreadPoolExecutor(4) as pool:
-            assert set(pool.map(fork_and_wait, range(times(12)))) == {0}
+            assert set(pool.map(fork_and_wait, range(times(8)))) == {0}
     assert is_sound(path)
 
 

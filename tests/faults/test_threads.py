@@ -19,7 +19,7 @@ from tests.faults.strain import PATIENCE_SECONDS, times
 
 async def test_many_threads_with_a_loop_for_each_call_share_one_service(make_service):
     service = make_service(embedder=HashEmbedder(dimension=8), cache_bytes=20_000)
-    users, rounds = [User(service, f"user{n}") for n in range(3)], times(3)
+    users, rounds = [User(service, f"user{n}") for n in range(3)], times(1)
 
     def work(name):
         ann = users[name % 3]

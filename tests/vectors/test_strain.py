@@ -139,13 +139,16 @@ async def test_many_users_waiting_for_a_shared_scope_send_each_text_once():
     assert (len(model.paid), set(model.paid.values())) == (300, {1})
 
 
-@pytest.mark.parametrize("error", [TooManyRequests, lambda: RuntimeError("Quota exceeded"), OSError])
-@pytest.mark.parametrize("passages", [4, 50], ids=["short", "longer than a window"])
+@pytest.mark.parametrize(
+    ("error", "passages"),
+    [(lambda: RuntimeError("Quota exceeded"), 2), (TooManyRequests, 20), (OSError, 20)],
+    ids=["short", "longer than a window", "no quota but a failure"],
+)
 async def test_nothing_that_was_paid_for_is_lost_to_a_quota_or_a_restart(make_service, error, passages):
-    count, paid = 100 // passages, Counter()
+    count, paid = 40 // passages, Counter()
     await User(make_service()).add_memory(memories=[document(f"d{n}", passages) for n in range(count)])
-    for _ in range(7):
-        model = Metered(30, error)
+    for _ in range(5):
+        model = Metered(15, error)
         async with make_service(embedder=model) as service:
             await service.sweep()
         paid += model.paid

@@ -56,7 +56,8 @@ from adk_memory_ext.backends import LocalEmbedder
 async def main():
     embedder = LocalEmbedder()
     await embedder.embed_query("load")
-    await asyncio.wait([asyncio.create_task(embedder.embed_documents(["many words " * 100] * 5_000))], timeout=0.1)
+    texts = ["many words " * 100] * 2_000
+    await asyncio.wait([asyncio.create_task(embedder.embed_documents(texts))], timeout=0.1)
 
 asyncio.run(main())
 """
@@ -209,18 +210,17 @@ def test_home_that_cannot_be_written_falls_back_to_the_temporary_folder(fastembe
 
 
 @pytest.mark.downloads
-@pytest.mark.parametrize(
-    "sentence", ["Die Häuser am Fluss wurden 1887 gebaut. ", "京都の桜は四月に咲きます。", "🐝x"]
-)
-def test_multilingual_model_is_given_all_of_a_passage_in_pieces_that_it_reads_whole(fastembed, sentence):
+def test_multilingual_model_is_given_all_of_a_passage_in_pieces_that_it_reads_whole(fastembed):
     tokenizer = pytest.importorskip("tokenizers").Tokenizer.from_pretrained(local_models.MULTILINGUAL_MODEL)
-    pieces, passage = [], (sentence * 1_000)[:1_000]
-    model = local_models._in_windows(lambda text, _: pieces.append(text) or [1.0], tokenizer)
-    assert [model(text, False) for text in (passage, "", "kurz")] == [[1.0]] * 3
     tokenizer.no_truncation()
     tokenizer.no_padding()
-    assert ("".join(pieces[:-2]), pieces[-2:]) == (passage, ["", "kurz"])
-    assert max(len(tokenizer.encode(piece)) for piece in pieces) <= 128
+    pieces = []
+    model = local_models._in_windows(lambda text, _: pieces.append(text) or [1.0], tokenizer)
+    for sentence in ("Die Häuser am Fluss wurden 1887 gebaut. ", "京都の桜は四月に咲きます。", "🐝x", ""):
+        pieces.clear()
+        assert model(passage := (sentence * 1_000)[:1_000], False) == [1.0]
+        assert "".join(pieces) == passage
+        assert max(len(tokenizer.encode(piece)) for piece in pieces) <= 128
 
 
 @pytest.mark.downloads

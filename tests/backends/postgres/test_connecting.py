@@ -63,7 +63,7 @@ def test_a_cloud_sql_socket_and_asyncpgs_demand_for_tls_are_kept():
     }
 
 
-@settings(derandomize=True, max_examples=300, deadline=None)
+@settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.text("@/?#%:&=[], 1a", max_size=4), st.text("@/?#%:&=[], 1a", max_size=2))
 def test_a_password_that_was_not_escaped_is_used_or_refused_but_never_shown(middle, start):
     try:

@@ -148,7 +148,7 @@ async def test_a_write_whose_answer_was_lost_is_safe_to_repeat(own_dsn, replica)
 async def test_a_writer_that_gives_up_leaves_nobody_waiting_on_the_server(postgres_dsn, replica):
     with contextlib.closing(PostgresStore(postgres_dsn)) as other, other.transaction(Scope(APP, "ana").key):
         with pytest.raises(BackendError, match="lock timeout"):
-            await add(replica(postgres_dsn, timeout=timedelta(seconds=2)), "tea is green")
+            await add(replica(postgres_dsn, timeout=BRIEF), "tea is green")
         waiting = (
             "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
         )

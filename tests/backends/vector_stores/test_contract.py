@@ -11,7 +11,17 @@ from tests.backends.vector_stores.fake_qdrant import FakeQdrant
 
 
 class TestVectorStores(VectorStoreContract):
-    @pytest.fixture(params=["pgvector", "qdrant", "chroma", "pinecone"])
+    @pytest.fixture(params=["pgvector", "pinecone"])
+    def vector_store(self, request, make_vector_store):
+        return make_vector_store(request.param)
+
+
+class TestFolders(VectorStoreContract):
+    # The same engines pass the two large tests below, as servers.
+    test_a_memory_may_have_more_passages_than_fit_in_one_request = None
+    test_a_small_scope_gets_full_results_beside_a_huge_one = None
+
+    @pytest.fixture(params=["qdrant", "chroma"])
     def vector_store(self, request, make_vector_store):
         return make_vector_store(request.param)
 

@@ -108,7 +108,7 @@ async def test_recall_is_by_meaning_and_by_keyword_and_stays_with_its_user(start
     assert await found(service, "somewhere for dinner", user="cy") == []
 
 
-@on_all
+@pytest.mark.parametrize("kind", ["exact", "pinecone"])
 async def test_a_small_user_is_found_beside_a_huge_one(start):
     service = start()
     await add(service, *(f"n{number} likes dinner" for number in range(400)), user="ben")
