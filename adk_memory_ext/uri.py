@@ -13,14 +13,13 @@ from urllib.request import url2pathname
 from .backends.rerankers.cross_encoder import CrossEncoderReranker
 from .backends.stores.postgres_url import connection_parameters
 from .ingest.secrets import redact_secrets
-from .model.errors import ConfigurationError, InvalidInputError
+from .model.checks import is_plain_name
+from .model.errors import ConfigurationError
 from .model.scope import SharedScope
 from .model.times import parse_duration
 from .service.base import ExtendedMemoryService
 from .service.presets import InMemoryMemoryService, PostgresMemoryService, SqliteMemoryService
 from .vertex_rag.service import VertexAiRagMemoryService
-
-Convert = Callable[[str, str], object]
 
 
 def from_uri(uri: str | os.PathLike[str], **ignored: object) -> ExtendedMemoryService:
@@ -49,66 +48,46 @@ class Location:
         return _BACKENDS[self.backend].service(*filter(None, [self.target]), **options)
 
 
-def _text(name: str, value: str) -> str:
-    return value
+class _Kind(NamedTuple):
+    """How an option's text is read, and what to write if that raises `ValueError` or `KeyError`."""
+
+    read: Callable[[str], object]
+    expected: str
 
 
-def _whole(name: str, value: str) -> int:
-    if not re.fullmatch(r"[0-9][0-9_]{0,20}", value):
-        raise ConfigurationError(f"{name} in the URI is not a whole number; write one, such as 10")
-    return int(value.replace("_", ""))
+def _one_of(choices: Mapping[str, object]) -> _Kind:
+    return _Kind(lambda text: choices[text.lower()], f"known; write {' or '.join(choices)}")
 
 
-def _number(name: str, value: str) -> float:
-    if not re.fullmatch(r"[0-9]*\.?[0-9]+", value):
-        raise ConfigurationError(f"{name} in the URI is not a number; write one, such as 0.5")
-    return float(value)
+def _read_duration(text: str) -> timedelta:
+    return timedelta(seconds=0 if text in ("0", "0s") else parse_duration("", text))
 
 
-def _duration(name: str, value: str) -> timedelta:
-    if name == "refresh_interval" and value in ("0", "0s"):
-        return timedelta(0)
-    try:
-        return timedelta(seconds=parse_duration(name, value))
-    except InvalidInputError:
-        raise ConfigurationError(
-            f"{name} in the URI is not a duration; write one such as 30s or 2m"
-        ) from None
+def _read_names(text: str) -> list[str]:
+    return [each.strip() for each in text.split(",")]
 
 
-def _one_of(choices: Mapping[str, object]) -> Convert:
-    def convert(name: str, value: str) -> object:
-        if value.lower() not in choices:
-            raise ConfigurationError(f"{name} in the URI is unknown; write {' or '.join(choices)}")
-        return choices[value.lower()]
-
-    return convert
+def _read_tools(text: str) -> object:
+    is_flag = text.lower() in ("true", "false", "1", "0", "yes", "no", "on", "off")
+    return _flag.read(text) if is_flag else _read_names(text)
 
 
-def _shared(name: str, value: str) -> list[SharedScope]:
-    try:
-        return [SharedScope(each.strip()) for each in value.split(",")]
-    except InvalidInputError:
-        raise ConfigurationError(
-            f"{name} in the URI is not a list of names; write one such as faq,rules"
-        ) from None
+def _read_reranker(text: str) -> CrossEncoderReranker:
+    kind, _, model = text.partition(":")
+    return {"cross-encoder": CrossEncoderReranker}[kind](*filter(None, [model]))
 
 
-def _tools(name: str, value: str) -> object:
-    if value.lower() in ("true", "false", "1", "0", "yes", "no", "on", "off", ""):
-        return _flag(name, value)
-    return [each.strip() for each in value.split(",")]
-
-
-def _reranker(name: str, value: str) -> CrossEncoderReranker:
-    kind, _, model = value.partition(":")
-    if kind != "cross-encoder":
-        raise ConfigurationError(f"{name} in the URI is unknown; write cross-encoder or cross-encoder:MODEL")
-    return CrossEncoderReranker(model) if model else CrossEncoderReranker()
-
-
+_text = _Kind(str, "text")
+_whole = _Kind(int, "a whole number; write one, such as 10")
+_number = _Kind(float, "a number; write one, such as 0.5")
+_duration = _Kind(_read_duration, "a duration; write one such as 30s or 2m")
 _flag = _one_of({"true": True, "false": False, "1": True, "0": False})
-_EVERY: dict[str, Convert] = {
+_tools = _Kind(_read_tools, "known; write true or false, or the names of tools")
+_shared = _Kind(
+    lambda text: [*map(SharedScope, _read_names(text))], "a list of names; write one such as faq,rules"
+)
+_reranker = _Kind(_read_reranker, "known; write cross-encoder or cross-encoder:MODEL")
+_EVERY = {
     "max_chars": _whole,
     "write_policy": _one_of({"redact_secrets": redact_secrets}),
     "mask_credentials": _flag,
@@ -117,7 +96,7 @@ _EVERY: dict[str, Convert] = {
     "language": _text,
     "timezone": _text,
 }
-_CORE: dict[str, Convert] = _EVERY | {
+_CORE = _EVERY | {
     "max_results": _whole,
     "embedder": _text,
     "embed_timeout": _duration,
@@ -128,7 +107,7 @@ _CORE: dict[str, Convert] = _EVERY | {
 }
 _SQLITE = _CORE | {"timeout": _duration, "mode": _one_of({mode: mode for mode in ("ro", "rw", "rwc")})}
 _POSTGRESQL = _CORE | {"timeout": _duration, "schema": _text, "max_connections": _whole}
-_RAG: dict[str, Convert] = _EVERY | {
+_RAG = _EVERY | {
     "similarity_top_k": _whole,
     "vector_distance_threshold": _number,
     "project": _text,
@@ -170,7 +149,7 @@ def _rag(address: str, options: dict[str, object]) -> Location:
 
 class _Backend(NamedTuple):
     service: Callable[..., ExtendedMemoryService]
-    options: Mapping[str, Convert]
+    options: Mapping[str, _Kind]
     locate: Callable[[str, dict[str, object]], Location]
 
 
@@ -206,7 +185,10 @@ def parse_uri(uri: str | os.PathLike[str]) -> Location:
         if name in known:
             if not value:
                 raise ConfigurationError(f"{name} in the URI has no value; give it one, or leave it out")
-            options[name] = known[name](name, value)
+            try:
+                options[name] = known[name].read(value)
+            except (ValueError, KeyError):
+                raise ConfigurationError(f"{name} in the URI is not {known[name].expected}") from None
         elif backend == "postgresql" and _suits_libpq(name, value):
             options[name] = value
         else:
@@ -270,5 +252,5 @@ def _suits_libpq(name: str, value: str) -> bool:
 def _label(name: str, query: str) -> str:
     """Names a parameter, unless it may be part of a password whose ? or & was not percent-encoded."""
     is_familiar = any(get_close_matches(name, each.options, cutoff=_MISSPELT) for each in _BACKENDS.values())
-    is_safe = is_familiar or not re.search("@|password", query)
-    return name if is_safe and re.fullmatch(r"[\w-]{1,40}", name, re.ASCII) else "A parameter"
+    is_safe = is_familiar or not ("@" in query or "password" in query)
+    return name if is_safe and is_plain_name(name, 40) else "A parameter"
