@@ -234,6 +234,7 @@ def asked(monkeypatch):
     for kind in (LocalEmbedder, GeminiEmbedder):
         monkeypatch.setattr(kind, "embed_documents", lambda _, texts: fake.embed_documents(texts))
         monkeypatch.setattr(kind, "embed_query", embed_query)
+        monkeypatch.setattr(kind, "wait_until_loaded", lambda _: fake.wait_until_loaded())
     return queries
 
 

@@ -53,6 +53,7 @@ def test_nothing_is_left_waiting_for_the_embedder(run, monkeypatch):
     monkeypatch.setattr(
         LocalEmbedder, "embed_documents", lambda _, texts: HashEmbedder().embed_documents(texts)
     )
+    monkeypatch.setattr(LocalEmbedder, "wait_until_loaded", lambda _: HashEmbedder().wait_until_loaded())
     run("load", "memory.db", "docs", *FAQ, "--create")
     assert run("stats", "memory.db?embedder=local", "--json").json[0]["waiting"] == 2
     run("load", "memory.db?embedder=local", "docs", *FAQ)
