@@ -5,19 +5,32 @@ import copy
 import pytest
 
 from adk_memory_ext import MemoryService
-from adk_memory_ext.backends import InMemoryStore, Row, Selection, State, Store
+from adk_memory_ext.backends import InMemoryStore, Row, Selection, State
 from adk_memory_ext.testing import StoreContract
 from adk_memory_ext.testing.actors import User
 
 
 class Minimal(InMemoryStore):
-    poll, load, scan, census = Store.poll, Store.load, Store.scan, Store.census
+    def select(self, scope, selection):  # With this, it has none of the SQL shortcuts.
+        return super().select(scope, selection)
 
 
 class TestMinimalStore(StoreContract):
     @pytest.fixture
     def store(self):
         return Minimal()
+
+
+def test_subclass_that_reads_rows_its_own_way_is_not_bypassed():
+    class Decrypting(InMemoryStore):
+        def select(self, scope, selection):
+            return [row._replace(body=row.body[::-1]) for row in super().select(scope, selection)]
+
+    store, bodies = Decrypting(), []
+    with store.transaction("0" * 32) as transaction:
+        transaction.put([Row(1, State.CURRENT, "21")])
+    store.scan("0" * 32, bodies.extend)
+    assert bodies == ["12"]
 
 
 async def test_service_searches_and_counts_through_the_defaults():

@@ -96,6 +96,12 @@ def migrate(connection: Connection, *, where: str) -> None:
 class SqlStore(Store):
     """A store over any SQL database that can lend a `Connection`."""
 
+    def __init_subclass__(cls) -> None:
+        """A subclass that overrides how rows are read, say to decrypt them, must not be bypassed by a shortcut."""
+        if vars(cls).keys() & {"changes", "select", "settings"}:
+            for shortcut in {"poll", "load", "scan", "census"} - vars(cls).keys():
+                setattr(cls, shortcut, getattr(Store, shortcut))
+
     @abstractmethod
     def connect(self, *, write: bool) -> AbstractContextManager[Connection]:
         """Lends a connection to a migrated database, and translates the driver's errors.
