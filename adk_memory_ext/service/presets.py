@@ -5,7 +5,6 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, Literal, TypeVar, Unpack
 
-from ..backends.stores.adk_file import AdkFile
 from ..backends.stores.memory import InMemoryStore
 from ..backends.stores.postgres import PostgresStore
 from ..backends.stores.postgres_pool import DEFAULT_MAX_CONNECTIONS, DEFAULT_SCHEMA
@@ -62,7 +61,7 @@ class SqliteMemoryService(MemoryService):
         path, query = split_location(db_path)
         file = None if path == ":memory:" or "mode=memory" in query else SqliteStore(db_path, timeout=timeout)
         super().__init__(file or InMemoryStore(), **options)
-        self._adoption = file and Adoption(AdkFile(file), self._database, self._intake, self._writer)
+        self._adoption = file and Adoption(file.adk_file, self._database, self._intake, self._writer)
 
     async def _open(self, *, check_model: bool) -> None:
         await super()._open(check_model=check_model)

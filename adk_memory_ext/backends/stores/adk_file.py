@@ -1,9 +1,10 @@
 """The rows that ADK's own `SqliteMemoryService` left in a file. Its tables stay as they are."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-from .sqlite import SqliteStore
+from .sqlite_dialect import SqliteConnection
 
 _NO_SESSION = "__unknown_session_id__"
 _COLUMNS = (
@@ -27,8 +28,8 @@ class AdkRow(NamedTuple):
 class AdkFile:
     """Reads and destroys ADK's rows through a store's own connections. Most files have none."""
 
-    def __init__(self, store: SqliteStore) -> None:
-        self._store = store
+    def __init__(self, connect: Callable[..., AbstractContextManager[SqliteConnection]]) -> None:
+        self._connect = connect
 
     def rows_after(self, row_id: int, limit: int) -> list[AdkRow]:
         return self._rows("WHERE id > ? ORDER BY id LIMIT ?", row_id, limit)
@@ -40,7 +41,7 @@ class AdkFile:
             return []  # ADK cannot have stored such a name.
 
     def destroy(self, row_ids: Sequence[int]) -> None:
-        with self._store.connect(write=True) as connection:
+        with self._connect(write=True) as connection:
             connection.execute_many(
                 "DELETE FROM memory_events WHERE id = ?", [(row_id,) for row_id in row_ids]
             )
@@ -50,11 +51,11 @@ class AdkFile:
 
     def compact(self) -> None:
         """Rewrites the file, since ADK's writes leave copies of text in its free space."""
-        with self._store.connect(write=False, alone=True) as connection:
+        with self._connect(write=False, alone=True) as connection:
             connection.execute("VACUUM")
 
     def _rows(self, condition: str, *parameters: object) -> list[AdkRow]:
-        with self._store.connect(write=False) as connection:
+        with self._connect(write=False) as connection:
             if not connection.has_table("memory_events"):
                 return []
             return [AdkRow(*row) for row in connection.execute(f"{_COLUMNS} {condition}", parameters)]

@@ -21,7 +21,7 @@ class InMemoryStore(SqlStore):
         self._connection.execute(CREATE_LIVE_INDEX)
 
     @contextmanager
-    def connect(self, *, write: bool) -> Iterator[SqliteConnection]:
+    def _connect(self, *, write: bool) -> Iterator[SqliteConnection]:
         with self._lock, self._connection.driver:  # The driver commits, or rolls back what fails.
             if write:
                 self._connection.execute("BEGIN")

@@ -51,7 +51,7 @@ class PostgresStore(SqlStore):
         self._pool.close()
 
     @contextmanager
-    def connect(self, *, write: bool) -> Iterator[Connection]:
+    def _connect(self, *, write: bool) -> Iterator[Connection]:
         pool = self._pool
         try:
             if not self._migrated:

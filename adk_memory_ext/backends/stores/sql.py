@@ -103,7 +103,7 @@ class SqlStore(Store):
                 setattr(cls, shortcut, getattr(Store, shortcut))
 
     @abstractmethod
-    def connect(self, *, write: bool) -> AbstractContextManager[Connection]:
+    def _connect(self, *, write: bool) -> AbstractContextManager[Connection]:
         """Lends a connection to a migrated database, and translates the driver's errors.
 
         With `write` the block is one transaction. Without, each statement stands alone.
@@ -111,13 +111,13 @@ class SqlStore(Store):
 
     @contextmanager
     def transaction(self, scope: str) -> Iterator[Transaction]:
-        with self.connect(write=True) as connection:
+        with self._connect(write=True) as connection:
             transaction = _Transaction(connection, bytes.fromhex(scope))
             yield transaction
             transaction.finish()
 
     def select(self, scope: str, selection: Selection) -> list[Row]:
-        with self.connect(write=False) as connection:
+        with self._connect(write=False) as connection:
             return _select(connection, bytes.fromhex(scope), selection)
 
     def digests(self, scope: str, session: int) -> dict[int, int]:
@@ -125,14 +125,14 @@ class SqlStore(Store):
         return dict(self._read(statement, bytes.fromhex(scope), session))
 
     def changes(self, scope: str, since: int, *, vectors: bool, limit: int | None = None) -> list[Change]:
-        with self.connect(write=False) as connection:
+        with self._connect(write=False) as connection:
             statement = _changes(connection, vectors=vectors, limit=limit)
             return connection.execute(statement, (bytes.fromhex(scope), since))
 
     def poll(
         self, scope: str, since: int, *, seen: int, vectors: bool, limit: int | None = None
     ) -> tuple[list[Change], dict[str, str]]:
-        with self.connect(write=False) as connection:
+        with self._connect(write=False) as connection:
             unseen, key = _changes(connection, vectors=vectors, limit=limit), bytes.fromhex(scope)
             return connection.poll(f"{_SEEN} UNION ALL {unseen}", (key, since, seen, key, max(since, seen)))
 
@@ -141,7 +141,7 @@ class SqlStore(Store):
         last_older = f"SELECT revision {_CHANGES} ORDER BY revision DESC LIMIT 1 OFFSET {RECENT_CHANGES:d}"
         for (until,) in self._read(last_older, key):
             while since < until:
-                with self.connect(write=False) as connection:
+                with self._connect(write=False) as connection:
                     where = " AND revision <= ? AND features IS NOT NULL"
                     statement = _changes(connection, vectors=vectors, limit=limit, where=where)
                     changes = connection.execute(statement, (key, since, until))
@@ -150,7 +150,7 @@ class SqlStore(Store):
         yield from super().load(scope, since, vectors=vectors, limit=limit)
 
     def census(self, note: int, now: float) -> list[Census]:
-        with self.connect(write=False) as connection:
+        with self._connect(write=False) as connection:
             # Either condition names a partial index. The first alone needs no look at the table.
             index = "" if connection.has_table(LIVE_INDEX) else f" AND state <> {State.NOTE:d}"
             findable = f"amx_rows WHERE scope = notes.scope AND features IS NOT NULL{index}"
@@ -167,11 +167,11 @@ class SqlStore(Store):
         return dict(self._read(READ_SETTINGS))
 
     def set_setting(self, name: str, value: str, *, replace: bool) -> None:
-        with self.connect(write=True) as connection:
+        with self._connect(write=True) as connection:
             connection.execute(_REPLACE_SETTING if replace else _SET_SETTING + "NOTHING", (name, value))
 
     def _read(self, statement: str, *parameters: object) -> list[Any]:
-        with self.connect(write=False) as connection:
+        with self._connect(write=False) as connection:
             return connection.execute(statement, parameters)
 
 

@@ -13,6 +13,7 @@ from ...model.errors import BackendError, ConfigurationError
 from ...runtime.dispatcher import UnavailableError
 from ...runtime.process import PerProcess, fork_gate, new_lock
 from ...runtime.timeouts import Allowance, drawing_on, has_most_of_timeout, seconds_left, waiting
+from .adk_file import AdkFile
 from .base import SCAN_ROWS, State
 from .migrations import CREATE_LIVE_INDEX, LIVE_INDEX, MIGRATIONS
 from .sql import READ_SETTINGS, SqlStore, migrate, schema_version
@@ -82,13 +83,18 @@ class SqliteStore(SqlStore):
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_opened": None}  # A copy may be bound for another machine.
 
+    @property
+    def adk_file(self) -> AdkFile:
+        """The rows that ADK's own service may have left in the file."""
+        return AdkFile(self._connect)
+
     def scan(self, scope: str, consume: Callable[[list[str]], None]) -> None:
         """Reads in order of revision, which is nearly that of the file, and so takes a third of the time."""
         statement = (
             f"SELECT revision, {SqliteConnection.READ_BODY} FROM amx_rows WHERE scope = ? AND revision > ?"
             f" AND state <> {State.NOTE:d} AND state = {State.CURRENT:d} ORDER BY revision LIMIT {SCAN_ROWS:d}"
         )
-        with self.connect(write=False) as connection:
+        with self._connect(write=False) as connection:
             connection.execute("BEGIN")  # Or a row that changed meanwhile would be read twice.
             since = 0
             while rows := connection.execute(statement, (bytes.fromhex(scope), since)):
@@ -100,7 +106,7 @@ class SqliteStore(SqlStore):
         """Empties the write-ahead log, which holds pages as they were before."""
 
         def empty() -> None:
-            with self.connect(write=False, alone=True) as connection:
+            with self._connect(write=False, alone=True) as connection:
                 seconds = min(seconds_left(self.wait_seconds), _CHECKPOINT_SECONDS)
                 connection.execute(f"PRAGMA busy_timeout = {seconds * 1_000:.0f}")
                 try:
@@ -124,7 +130,7 @@ class SqliteStore(SqlStore):
             pool.close()
 
     @contextmanager
-    def connect(self, *, write: bool, alone: bool = False) -> Iterator[SqliteConnection]:
+    def _connect(self, *, write: bool, alone: bool = False) -> Iterator[SqliteConnection]:
         """With `alone`, nobody else writes meanwhile, although the block is no transaction."""
         pool, had_time, alone = self._pool.get(), has_most_of_timeout(self.wait_seconds), alone or write
         if alone:
@@ -209,7 +215,7 @@ class SqliteStore(SqlStore):
         return UnavailableError(message, partial(self._probe, write=write), writes_only=write)
 
     def _probe(self, *, write: bool) -> None:
-        with drawing_on(Allowance(_PROBE_SECONDS)), self.connect(write=write) as connection:
+        with drawing_on(Allowance(_PROBE_SECONDS)), self._connect(write=write) as connection:
             connection.execute(READ_SETTINGS)
 
     def _translate(self, error: sqlite3.Error | OSError) -> Exception:
