@@ -34,8 +34,8 @@ class LocalEmbedder(ThreadedEmbedder):
     def __init__(self, model: str = DEFAULT_MODEL) -> None:
         check_model_name(model, example=DEFAULT_MODEL)
         model = MULTILINGUAL_MODEL if model == "multilingual" else model.removesuffix(_PREFIXED)
-        self._query_prefix, self._document_prefix = prefixes_of(model)
-        self.name = f"local:{model}{_PREFIXED if self._document_prefix else ''}"
+        self.query_prefix, self.document_prefix = prefixes_of(model)
+        self.name = f"local:{model}{_PREFIXED if self.document_prefix else ''}"
         self.vector_revision = "windows" if model == MULTILINGUAL_MODEL else ""
         is_small = self.english_only = model.lower() == DEFAULT_MODEL.lower()
         # A quantised model scales by the whole batch. One at a time, a text's vector depends on it alone.
@@ -51,10 +51,10 @@ class LocalEmbedder(ThreadedEmbedder):
             await self._loader.run(self._load)
 
     def earlier_form(self) -> Embedder | None:
-        if not self._document_prefix:
+        if not self.document_prefix:
             return None
         plain = copy.copy(self)
-        plain.name, plain._query_prefix, plain._document_prefix = self.name.removesuffix(_PREFIXED), "", ""
+        plain.name, plain.query_prefix, plain.document_prefix = self.name.removesuffix(_PREFIXED), "", ""
         return plain
 
     def _load(self) -> None:
@@ -66,5 +66,5 @@ class LocalEmbedder(ThreadedEmbedder):
             raise
 
     def _embed(self, texts: list[str], is_query: bool) -> Sequence[Vector]:
-        prefix = self._query_prefix if is_query else self._document_prefix
+        prefix = self.query_prefix if is_query else self.document_prefix
         return [self._model.get()(prefix + text, is_query) for text in texts]

@@ -104,7 +104,7 @@ class ChromaVectorStore(VendorStore):
         # The SDK has no timeout option and would wait for ever, starting in its constructor.
         httpx.get(f"{self._location}/api/v2/heartbeat", headers=headers, timeout=self._timeout)
         client: Any = chromadb.HttpClient(self._location, headers=headers, **options)
-        client._server._session.timeout = self._timeout
+        client._server._session.timeout = self._timeout  # noqa: SLF001
         return client
 
 
