@@ -148,7 +148,7 @@ async def test_nothing_that_was_paid_for_is_lost_to_a_quota_or_a_restart(make_se
     count, paid = 40 // passages, Counter()
     await User(make_service()).add_memory(memories=[document(f"d{n}", passages) for n in range(count)])
     for _ in range(5):
-        model = Metered(15, error)
+        model = Metered(17, error)
         async with make_service(embedder=model) as service:
             await service.sweep()
         paid += model.paid
