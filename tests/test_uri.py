@@ -14,7 +14,7 @@ from adk_memory_ext import ConfigurationError, SharedScope, from_uri, redact_sec
 from adk_memory_ext.backends import CrossEncoderReranker
 from adk_memory_ext.backends.stores.postgres_url import connection_parameters
 from adk_memory_ext.backends.stores.sqlite import split_location
-from adk_memory_ext.service.options import Options
+from adk_memory_ext.options import CommonOptions, Options
 from adk_memory_ext.testing.actors import User
 from adk_memory_ext.uri import _BACKENDS, parse_uri
 
@@ -186,7 +186,7 @@ def test_any_text_gives_a_service_or_a_configuration_error(uri):
 def test_every_option_that_text_can_give_reaches_its_service(backend):
     service, known, _ = _BACKENDS[backend]
     options = signature(service).parameters.keys() | (
-        set() if backend == "rag" else Options.__optional_keys__
+        (CommonOptions if backend == "rag" else Options).__optional_keys__
     )
     in_the_address, objects = (
         {"db_path", "dsn", "rag_corpus"},
