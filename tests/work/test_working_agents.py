@@ -30,6 +30,7 @@ from tests.adk.chat import (
     Chat,
     agent,
     call,
+    needs_adk,
     profile,
     prompt_of,
     quotes,
@@ -290,6 +291,27 @@ async def test_job_is_shown_what_its_last_runs_found_newest_first(any_service, t
         *("Disk d3 is full.", "Scan 3 is over.", "Host h3 has an open port."),
     ]
     assert found[2]["author"] == "scanner" and found[0]["text"].count("usually") == 12
+
+
+@needs_adk((2, 2), "has no workflows whose runs a plugin hears of")
+@pytest.mark.parametrize("by", ["callback", "plugin"])
+async def test_later_node_of_a_workflow_is_shown_the_earlier_runs_alone(make_service, by):
+    from google.adk.workflow import Workflow
+
+    service = make_service()
+    options, plugins = (
+        ({"after_agent_callback": save_to_memory}, []) if by == "callback" else ({}, [MemoryPlugin()])
+    )
+    for number in (1, 2):
+        scanner = AgentTool(agent(f"Port {number}", name="scanner"))
+        scan = agent(
+            call("scanner", request="Scan"), f"Scan {number}", name="scan", tools=[scanner], **options
+        )
+        report = agent(f"Disk {number}", name="report", tools=[preload_memory], **options)
+        job = Workflow(name="job", edges=[("START", scan, report)])
+        await Chat(job, service, *plugins).say(JOB, session=f"night{number}")
+    found = [each["text"] for each in quotes(report.model.requests[0]) if each.get("earlier_run")]
+    assert found == ["Disk 1", "Scan 1", "Port 1"]
 
 
 async def test_agents_answer_is_saved_from_a_plain_session_too(make_service):

@@ -22,7 +22,7 @@ from ...model.results import SearchHit
 from ...model.trace import left_out, name_of
 from ...runtime.process import awaited
 from ...service.capabilities import is_extended
-from ..compat import invocation_of
+from ..compat import events_of, invocation_of, node_path_of
 from ..conversation import Conversation
 from ..history import History, messages_in, recent, rewound_ids
 from .blocks import Block, Layout, is_call, is_turn
@@ -69,6 +69,9 @@ class Recall:
         if is_live and query is None and is_extended(self._conversation.service):
             query = LAST_SESSION
         profile, (hits, matched) = await asyncio.gather(self._profile(query), self._hits(query))
+        if findings := await self._findings_for_node():
+            known = {_name(hit.memory) for hit in findings}
+            hits = findings + [hit for hit in hits if _name(hit.memory) not in known]
         notes = {hit.memory.id for hit in hits if hit.from_run}
         return self._layout.lay_out(profile.without(lambda entry: entry.id in notes), hits, query, matched)
 
@@ -84,6 +87,21 @@ class Recall:
         room = self._options.max_chars - sum(len(block.text) for block in earlier[1:])
         new = [hit for hit in hits if _name(hit.memory) not in shown]
         return replace(self._layout, max_chars=max(room, 0)).lay_out(Profile(), new, query, 0)
+
+    async def _findings_for_node(self) -> list[SearchHit]:
+        """A workflow's node has the output of the one before as its message, and not the one that began the run."""
+        conversation = self._conversation
+        if (
+            self._options.query
+            or "/" not in node_path_of(self._context)
+            or not is_extended(conversation.service)
+        ):
+            return []
+        first = History(events_of(conversation.invocation), None).message
+        if first == self.history.message:
+            return []
+        hits, _ = await self._hits(build_query(first, [], [], conversation.language))
+        return [hit for hit in hits if hit.from_run]
 
     async def _query(self, results: Sequence[types.Content | None]) -> WeightedQuery | None:
         if self._options.query:
@@ -143,7 +161,12 @@ class Recall:
                 query, limit=options.max_results, filter=self._without(self._shown | self._rewound)
             ),
         )
-        hits = [hit for hit in found if not self._is_shown(hit.memory)]
+        own = {event.id for event in self.history.since}  # An earlier step of this run may have been saved.
+        hits = [
+            replace(hit, from_run=False) if event_of(hit.memory.id or "") in own else hit
+            for hit in found
+            if not self._is_shown(hit.memory)
+        ]
         if not is_extended(self._conversation.service):
             earlier = (hit.memory for hit in found if hit.memory.id not in self._shown)
             if not self.history.earlier and query.main in (spoken_text(each.content) for each in earlier):
