@@ -47,11 +47,6 @@ def node_path_of(context: Context) -> str:
     return getattr(context, "node_path", "")
 
 
-def children_of(agent: object) -> list[object]:
-    """An agent's sub-agents, or a workflow's nodes."""
-    return [*getattr(agent, "sub_agents", ()), *getattr(getattr(agent, "graph", None), "nodes", ())]
-
-
 def caller_of(invocation: InvocationContext) -> Context | None:
     """The context of the `AgentTool` call that this invocation runs inside, if it runs inside one."""
     # An `AgentTool` forwards artifacts to its caller. `_parent_invocation_id` is set only when plugins are

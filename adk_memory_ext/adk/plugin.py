@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Mapping
 from datetime import timedelta
+from itertools import takewhile
 from typing import Any
 
 from google.adk.agents.base_agent import BaseAgent
@@ -18,6 +19,7 @@ from ..model.errors import ConfigurationError
 from .compat import CALLS_AFTER_RUN, REPORTS_EVERY_END, invocation_of
 from .recall.preload import PreloadMemoryTool
 from .recall.run_state import ShownRecorder
+from .saving.agent_tools import mark_answers
 from .saving.callback import SaveToMemory, is_cancelled
 from .saving.companion import Companion, ending_by
 from .saving.outgoing import EventFilter, Redact
@@ -96,6 +98,12 @@ class MemoryPlugin(BasePlugin):
     async def after_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
         if not REPORTS_EVERY_END and (task := asyncio.current_task()):
             task.remove_done_callback(_warn_if_cancelled)
+        # At the end of a workflow's run, its agents can no longer be reached.
+        for event in takewhile(
+            lambda each: each.invocation_id == callback_context.invocation_id,
+            reversed(callback_context.session.events),
+        ):
+            mark_answers(event, invocation_of(callback_context))
         # This is the only hook that a cancelled run reaches.
         if is_cancelled() or not CALLS_AFTER_RUN:
             await self._saver.save(invocation_of(callback_context), distill=not is_cancelled())

@@ -161,7 +161,13 @@ class Recall:
                 query, limit=options.max_results, filter=self._without(self._shown | self._rewound)
             ),
         )
-        own = {event.id for event in self.history.since}  # An earlier step of this run may have been saved.
+        run, has_runs = self._conversation.invocation.invocation_id, any(hit.from_run for hit in found)
+        # An earlier step of this very run may have been saved.
+        own = (
+            {each.id for each in self._conversation.session.events if each.invocation_id == run}
+            if has_runs
+            else ()
+        )
         hits = [
             replace(hit, from_run=False) if event_of(hit.memory.id or "") in own else hit
             for hit in found

@@ -7,7 +7,6 @@ from google.adk.events.event import Event
 from google.adk.tools.agent_tool import AgentTool
 
 from ...ingest.calls import AGENT_TOOLS
-from ..compat import children_of
 
 
 def mark_answers(event: Event, invocation: InvocationContext) -> None:
@@ -22,5 +21,5 @@ def _agent_tools(agent: object) -> Iterator[str]:
     for tool in getattr(agent, "tools", ()):
         if isinstance(tool, AgentTool) and tool.agent.parent_agent is not agent:
             yield tool.name
-    for child in children_of(agent):
+    for child in getattr(agent, "sub_agents", ()):
         yield from _agent_tools(child)
