@@ -36,7 +36,7 @@ class CallReader:
 
     def __init__(self, tools: Tools) -> None:
         self._tools = tools
-        self._calls: dict[str | None, list[tuple[types.FunctionCall, str]]] = {}
+        self._calls: dict[str | None, list[tuple[types.FunctionCall | None, str]]] = {}
         self._latest: dict[str, Event] = {}
 
     def read(self, event: Event, *, is_turn: bool) -> list[Outcome]:

@@ -71,7 +71,7 @@ def found_in(
     found = []
     for key, span, score, signals, standing, later, asker, from_run in ranking:
         if memory := memories.get(key):
-            question = closing_question(memories[asker].text) if asker in memories else None
+            question = closing_question(memories[asker].text) if asker and asker in memories else None
             ids = tuple(memories[each].id for each in later if each in memories)
             text = _passage(memory, span, query, from_run)
             found.append(

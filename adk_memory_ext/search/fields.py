@@ -113,7 +113,8 @@ def _lines(text: str, terms: Collection[int], language: str, room: int) -> str:
     """Of a log or a page, the lines that have most of the terms, and then those at either end."""
     if len(text) <= room:
         return text
-    spans, kept = [(start, min(end, start + room)) for start, end in sentences_in(text)], []
+    spans = [(start, min(end, start + room)) for start, end in sentences_in(text)]
+    kept: list[tuple[int, int]] = []
     held = [len(set(terms_of(text[start:end], language)).intersection(terms)) for start, end in spans]
     for at in sorted(range(len(spans)), key=lambda at: (-held[at], min(at, len(spans) - 1 - at))):
         if not kept or spans[at][1] - spans[at][0] <= room:

@@ -17,6 +17,7 @@ from adk_memory_ext import (
     InMemoryMemoryService,
     MemoryPlugin,
     PreloadMemoryTool,
+    from_uri,
     preload_memory,
     remember,
     save_to_memory,
@@ -145,6 +146,13 @@ async def test_only_the_named_tools_are_stored_each_call_apart_masked_and_with_t
     await service.erase(**SCOPE, session_id="earlier")
     await talk(service, calls, results)
     assert await stored(service) == []
+
+
+async def test_uri_takes_the_names(tmp_path):
+    service = from_uri(f"memx:///{tmp_path}/memory.db?store_tool_results=shell,ci")
+    await talk(service, event(result("crm", {"n": 1}), result("ci", {"n": 2})))
+    assert await stored(service) == ['ci: {"n": 2}']
+    await service.close()
 
 
 @pytest.mark.parametrize("option", ["shell", [1], None, 1])

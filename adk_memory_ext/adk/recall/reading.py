@@ -161,18 +161,7 @@ class Recall:
                 query, limit=options.max_results, filter=self._without(self._shown | self._rewound)
             ),
         )
-        run, has_runs = self._conversation.invocation.invocation_id, any(hit.from_run for hit in found)
-        # An earlier step of this very run may have been saved.
-        own = (
-            {each.id for each in self._conversation.session.events if each.invocation_id == run}
-            if has_runs
-            else ()
-        )
-        hits = [
-            replace(hit, from_run=False) if event_of(hit.memory.id or "") in own else hit
-            for hit in found
-            if not self._is_shown(hit.memory)
-        ]
+        hits = [hit for hit in found if not self._is_shown(hit.memory)]
         if not is_extended(self._conversation.service):
             earlier = (hit.memory for hit in found if hit.memory.id not in self._shown)
             if not self.history.earlier and query.main in (spoken_text(each.content) for each in earlier):
@@ -188,7 +177,9 @@ class Recall:
             elif not is_standing(hit) and hit.score < options.min_score:
                 left_out(name_of(hit.memory), "too_weak")
             else:
-                kept.append(hit)
+                kept.append(
+                    replace(hit, from_run=False) if hit.from_run and self._is_own(hit.memory) else hit
+                )
         is_floored = any(0 < hit.score < options.min_score for hit in hits)
         return kept, 0 if is_floored else getattr(found, "matched", 0) - (len(found) - len(hits))
 
@@ -208,6 +199,13 @@ class Recall:
     def _without(self, ids: frozenset[str]) -> MemoryFilter:
         filter = self._options.filter
         return replace(filter, exclude_ids=ids.union(filter.exclude_ids)) if ids else filter
+
+    def _is_own(self, entry: MemoryEntry) -> bool:
+        """Whether an earlier step of this very run saved it."""
+        name, run = event_of(entry.id or ""), self._conversation.invocation.invocation_id
+        return any(
+            each.id == name and each.invocation_id == run for each in self._conversation.session.events
+        )
 
     def _is_shown(self, entry: MemoryEntry) -> bool:
         """Whether the request has this turn, or its very words under another id or none."""
