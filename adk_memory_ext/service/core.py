@@ -70,6 +70,7 @@ class MemoryService(ExtendedMemoryService):
             raise ConfigurationError("store is not a Store; for a file, use SqliteMemoryService(path)")
         check_known(self, options, Options.__optional_keys__)
         super().__init__(config := Config(**options))
+        self.store = store
         self._database = Database(store, config)
         self._vectors = None
         if config.embedder is not None:

@@ -44,7 +44,7 @@ async def fill_demo(service: MemoryService) -> None:
 class _Demo:
     def __init__(self, service: MemoryService) -> None:
         # Its clock follows the story, so that versions and expiry are dated as they would have been.
-        self._service = MemoryService(service.database.store, clock=lambda: self._now)
+        self._service = MemoryService(service.store, clock=lambda: self._now)
         self._now = service.now()
         self._today = self._now.replace(hour=0, minute=0, second=0, microsecond=0)
         self.random = random.Random(1)
