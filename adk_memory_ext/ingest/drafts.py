@@ -72,6 +72,9 @@ def draft_turns(
             "written_at": now,
             **fields,
         }
+        if turn.controls:
+            own["metadata"] = {**own["metadata"], **turn.controls.metadata}
+            own["namespace"] = turn.controls.namespace or own.get("namespace")
         drafts.append(Draft(memory_with(own)))
     return drafts
 

@@ -15,7 +15,7 @@ from ..model.errors import InvalidInputError
 from ..model.times import to_seconds
 from .attachments import attachments_of, with_attachments
 from .calls import CallReader, Tools
-from .controls import controls_of
+from .controls import Controls, controls_of
 from .text import clean, spoken_text
 from .withheld import is_forgetting, remainder, withheld_in, without_content
 
@@ -58,6 +58,7 @@ class Turn(NamedTuple):
     from_tool: bool
     attachments: Sequence[types.Part] = ()
     answer: Answer | None = None
+    controls: Controls | None = None
 
 
 class Rewind(NamedTuple):
@@ -148,8 +149,11 @@ def read_events(events: Sequence[Event], *, with_tool_results: Tools = False) ->
             places.append(place)
     if forgets:
         return read_events(without_requests(events), with_tool_results=with_tool_results)
-    transcript = Transcript(turns, rewound, rewinds)
     controls = controls_of(events)
+    for at, place in enumerate(places):
+        if controls[place].namespace or controls[place].speaker:
+            turns[at] = turns[at]._replace(controls=controls[place])
+    transcript = Transcript(turns, rewound, rewinds)
     if private := [turn for turn, place in zip(turns, places, strict=True) if not controls[place].saves]:
         transcript = _without(transcript, {turn.id for turn in private})
         transcript = transcript._replace(private=[each._replace(text="", attachments=()) for each in private])

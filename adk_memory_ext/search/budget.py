@@ -150,8 +150,8 @@ def fit(found: Sequence[Found], *, limit: int, max_chars: int) -> Hits:
         )
         # A preference that also matched keeps its rank if that is high enough, and frees its reserved place.
         for count in range(len(kept), -1, -1):
-            texts = {item.memory.text for item in kept[:count]}
-            both = kept[:count] + [item for item in reserved if item.memory.text not in texts]
+            texts = {_words_of(item.memory) for item in kept[:count]}
+            both = kept[:count] + [item for item in reserved if _words_of(item.memory) not in texts]
             if len(both) <= limit and sum(len(item.text) for item in both) <= max_chars:
                 break
         for item in kept[count:]:
@@ -180,13 +180,17 @@ def _distinct(found: Sequence[Found]) -> list[Found]:
     shown: dict[object, Found] = {}
     for item in found:
         memory = item.memory
-        name = (item.shared, memory.id) if memory.identity == "id" else memory.text
+        name = ("id", item.shared, memory.id) if memory.identity == "id" else _words_of(memory)
         first = shown.setdefault(name, item)
         if memory.time > first.memory.time:
             shown[name] = first._replace(memory=memory, shared=item.shared)
         if first.name != item.name:
             left_out(item.name if shown[name] is first else first.name, "repeat")
     return list(shown.values())
+
+
+def _words_of(memory: Memory) -> object:
+    return memory.text, memory.speaker
 
 
 def _take(found: Sequence[Found], limit: int, room: int, *, cut: bool) -> list[Found]:

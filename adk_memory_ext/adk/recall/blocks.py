@@ -8,12 +8,13 @@ from typing import NamedTuple
 from google.adk.memory.memory_entry import MemoryEntry
 
 from ...language import LAST_SESSION, terms_of
+from ...model.memory import speaker_in
 from ...model.profile import Profile, choose
 from ...model.results import SearchHit
 from ...model.trace import Reason, left_out, name_of
 from ...search.fields import call_excerpt
 from ...search.quotes import GAP, excerpt
-from .quoting import Quote, block, is_standing, quote_fact, quote_hit, shortened, size, today
+from .quoting import Quote, asker_note, block, is_standing, quote_fact, quote_hit, shortened, size, today
 
 _EXCERPT_CHARS = 240  # Of an agent's turn, which is often ten times as long as the user's.
 _CALL_CHARS = 500
@@ -44,6 +45,7 @@ class Layout:
     Attributes:
         now: The time in the service's zone.
         compact: Whether turns are held to their share of `max_chars`.
+        speaker: Who asks, in a group.
     """
 
     now: datetime
@@ -51,6 +53,7 @@ class Layout:
     max_chars: int
     profile_chars: int
     compact: bool
+    speaker: str | None = None
 
     def lay_out(self, profile: Profile, hits: Sequence[SearchHit], query: str | None, matched: int) -> Block:
         """Nothing is shown twice, and no statement without the later ones on its subject."""
@@ -66,6 +69,8 @@ class Layout:
         found = max(matched, sum(not is_standing(hit) for hit in hits))
         if found > (count := repeats + sum(not is_standing(hit) for hit, _ in shown)):
             notes.append(f"{found} memories matched, and only {count} are shown.")
+        if self.speaker:
+            notes.append(asker_note(self.speaker))
         quotes = [quote for _, quote in (*facts, *shown)]
         notes += [note for label, note in _LABELS.items() if any(label in quote for quote in quotes)]
         return Block(
@@ -74,6 +79,8 @@ class Layout:
 
     def _notes(self, facts: int, hits: int, query: str | None) -> list[str]:
         profile = "the user's profile, in their words or as remembered, oldest first"
+        if self.speaker:
+            profile = "the profile of the one who asks and then of the others, each oldest first"
         found = "the last conversation" if query is LAST_SESSION else "matches for this turn, best first"
         lines = "line" if facts == 1 else f"{facts} lines"
         held = (
@@ -142,6 +149,8 @@ def _is_part(entry: MemoryEntry, line: Quote, hit: SearchHit, quote: Quote) -> b
     metadata = hit.memory.custom_metadata
     if hit.memory.id == entry.id and "shared_scope" not in metadata:
         return all(piece.strip() in quote["text"] for piece in line["text"].split(GAP))
+    if speaker_in(metadata) != speaker_in(entry.custom_metadata):
+        return False
     is_same_day = quote.get("time", "").startswith(line.get("time", ""))
     return is_same_day and not metadata.get("type") and not hit.question and line["text"] == quote["text"]
 

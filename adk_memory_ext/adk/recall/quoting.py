@@ -16,7 +16,7 @@ from ...language import without_blobs
 from ...model.checks import check_positive
 from ...model.errors import ConfigurationError
 from ...model.filter import MemoryFilter
-from ...model.memory import PROFILE_MARK
+from ...model.memory import PROFILE_MARK, speaker_in
 from ...model.results import SearchHit
 
 DEFAULT_CHARS = 8_000
@@ -24,7 +24,7 @@ DEFAULT_CHARS = 8_000
 # JSON leaves these as they are: what can open a tag, and what some readers take for a line break.
 _UNSAFE = re.compile("[<\uff1c\ufe64\x85\u2028\u2029]")
 _LABEL_CHARS = 200  # A label comes from metadata, which may hold 64 kB.
-_LABELS = ("type", "key", "shared_scope")
+_LABELS = ("type", "key", "namespace", "shared_scope")
 _CITATION = ("file", "heading", "title", "url")
 _CITATION_CHARS = 2_048  # A link that is cut is of no use.
 
@@ -55,6 +55,7 @@ def quote_hit(hit: SearchHit, zone: tzinfo, *, with_id: bool = False) -> Quote:
     labels = {
         "time": _local_time(entry.timestamp, zone),
         "author": entry.author,
+        "speaker" if entry.author in ("user", None) else "to": speaker_in(metadata),
         "kind": "preference" if metadata.get("kind") == "preference" else None,
         **{name: metadata.get(name) for name in _LABELS},
         "noted_by": metadata.get("agent") if REMEMBERED_IN in metadata else None,
@@ -102,6 +103,12 @@ def fitted(hits: Sequence[SearchHit], quotes: Sequence[Quote], room: int) -> dic
 
 def today(now: datetime) -> str:
     return f"{now:%A} {now.date().isoformat()}"
+
+
+def asker_note(speaker: str) -> str:
+    """A name is the user's text too, so it is quoted as a line is."""
+    name = _line({"speaker": speaker[:_LABEL_CHARS]})
+    return f'A group shares this memory. In a line, "I" is its speaker. The latest message is from {name}.'
 
 
 def block(notes: Sequence[str], quotes: Sequence[Quote], *, has_profile: bool = False) -> str:

@@ -16,6 +16,7 @@ from ...ingest.text import spoken_text
 from ...language import LAST_SESSION
 from ...model.errors import ConfigurationError
 from ...model.filter import MemoryFilter
+from ...model.memory import speaker_in
 from ...model.profile import Profile
 from ...model.query import WeightedQuery
 from ...model.results import SearchHit
@@ -126,6 +127,7 @@ class Recall:
             max_chars=options.max_chars,
             profile_chars=min(options.profile_chars, options.max_chars // 2),
             compact=options.max_results is None,
+            speaker=self._conversation.controls.speaker,
         )
 
     async def _profile(self, query: WeightedQuery | None) -> Profile:
@@ -184,7 +186,7 @@ class Recall:
         return kept, 0 if is_floored else getattr(found, "matched", 0) - (len(found) - len(hits))
 
     async def _read(self, key: Hashable, read: Callable[[], Awaitable[Sequence[Any]]]) -> Sequence[Any]:
-        state, key = self._state, (id(self._options), key)
+        state, key = self._state, (id(self._options), self._conversation.controls, key)
         if key in state.reads:
             return state.reads[key]  # type: ignore[no-any-return]
         if state.failed_at == self.history.message and self.error is None:
@@ -198,7 +200,8 @@ class Recall:
 
     def _without(self, ids: frozenset[str]) -> MemoryFilter:
         filter = self._options.filter
-        return replace(filter, exclude_ids=ids.union(filter.exclude_ids)) if ids else filter
+        filter = replace(filter, exclude_ids=ids.union(filter.exclude_ids)) if ids else filter
+        return self._conversation.narrowed(filter)
 
     def _is_own(self, entry: MemoryEntry) -> bool:
         """Whether an earlier step of this very run saved it."""
@@ -209,6 +212,8 @@ class Recall:
 
     def _is_shown(self, entry: MemoryEntry) -> bool:
         """Whether the request has this turn, or its very words under another id or none."""
+        if speaker_in(entry.custom_metadata):  # The same words in the request may be another's.
+            return entry.id in self._shown
         if (is_turn(entry) or is_call(entry)) and event_of(entry.id or "") in self._shown:
             return True
         return is_turn(entry) and spoken_text(entry.content) in self._messages
@@ -220,7 +225,12 @@ class Recall:
 
     @cached_property
     def _shown(self) -> frozenset[str]:
-        return self.history.all_ids() if self._is_whole else self.history.ids_in(self._contents or ())
+        shown = self.history.all_ids() if self._is_whole else self.history.ids_in(self._contents or ())
+        if not self._conversation.controls.speaker:
+            return shown
+        # The request has a group's earlier messages, but does not say whose they are.
+        run, events = self._conversation.invocation.invocation_id, self._context.session.events
+        return shown - {event.id for event in events if event.author == "user" and event.invocation_id != run}
 
     @cached_property
     def _messages(self) -> set[str]:
