@@ -1,7 +1,7 @@
 """The two ways to read all of a user's records: from a store's rows, or from a listing."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from google.adk.memory.memory_entry import MemoryEntry
@@ -99,7 +99,7 @@ def _fields(body: str) -> Any:
         return load(body)
 
 
-def _contents(metadata: Json) -> tuple[Json | None, object]:
+def _contents(metadata: Mapping[str, Any]) -> tuple[Json | None, object]:
     try:
         value = from_json(metadata["value"], cache_strings="keys")
     except (LookupError, TypeError, ValueError):

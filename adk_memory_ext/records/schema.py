@@ -166,7 +166,7 @@ def load_schema(text: object) -> tuple[Field, ...] | None:
 def _fields_in(schema: dict[str, Any]) -> tuple[Field, ...]:
     fields = []
     for name, brief in schema.items():
-        given = {"type": brief, "required": True} if isinstance(brief, str) else brief
+        given: Any = {"type": brief, "required": True} if isinstance(brief, str) else brief
         nested = {"choices": tuple(given.get("choices", ())), "fields": _fields_in(given.get("fields", {}))}
         fields.append(Field(name, **given | nested, parent=None))
     return tuple(fields)
@@ -180,7 +180,7 @@ def check_value(metadata: Mapping[str, Any], earlier: str | None = None) -> None
     fields = load_schema(metadata.get(VALUE_SCHEMA))
     if not fields and earlier:
         with suppress(RecursionError, ValueError):
-            fields = list(fields_of_value(json.loads(earlier)))
+            fields = tuple(fields_of_value(json.loads(earlier)))
     if not fields:
         return
     try:

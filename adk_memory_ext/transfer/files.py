@@ -1,6 +1,5 @@
 """The two ends of a transfer: a path or an open file, to read or to write."""
 
-import codecs
 import io
 import os
 import tempfile
@@ -90,13 +89,16 @@ def writing(file: File) -> Iterator[Callable[[str], object]]:
             stream = stack.enter_context(path.open("wb"))  # A pipe or a device cannot be replaced.
         else:
             stream = stack.enter_context(_replacing(path.resolve()))
-        try:
-            stream.write("")
-            write = stream.write
-        except TypeError:
-            write = codecs.getwriter("utf-8")(stream).write
-        yield write
+        yield _text_writer(stream)
         stream.flush()
+
+
+def _text_writer(stream: IO[Any]) -> Callable[[str], object]:
+    try:
+        stream.write("")
+    except TypeError:
+        return lambda text: stream.write(text.encode())
+    return stream.write
 
 
 @contextmanager
