@@ -100,7 +100,11 @@ class ExtendedMemoryService(BaseMemoryService):
         """Says what the write policy would do with an entry. Nothing is stored."""
         scope_of(app_name, user_id)
         [draft] = draft_entries(
-            [memory], custom_metadata, now=self.config.now(), read_pdfs=self.config.store_pdf_text
+            [memory],
+            custom_metadata,
+            now=self.config.now(),
+            zone=self.config.zone,
+            read_pdfs=self.config.store_pdf_text,
         )
         return (await judge(self.config.write_policy, draft.memory))[0]
 

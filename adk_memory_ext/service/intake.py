@@ -63,7 +63,7 @@ class Intake:
     ) -> Prepare:
         """A session is sent again at every turn, so only its new turns are drafted, masked and screened."""
         config, now = self._config, self._config.now()
-        fields = turn_fields(session_id, metadata, now=now)
+        fields = turn_fields(session_id, metadata, now=now, zone=config.zone)
         session_id = fields.get("session_id")
         draft = partial(draft_turns, now=now)
         if isinstance(events, list):
@@ -103,7 +103,9 @@ class Intake:
         now = self._config.now()
 
         def prepare(_: Callable[[], Stored]) -> Batch:
-            drafts = draft_entries(entries, metadata, now=now, read_pdfs=self._config.store_pdf_text)
+            drafts = draft_entries(
+                entries, metadata, now=now, zone=self._config.zone, read_pdfs=self._config.store_pdf_text
+            )
             receipt.expect(drafts)
             return Batch(drafts, receipt)
 

@@ -90,7 +90,7 @@ class WritePath:
         if_version: int | None = None,
     ) -> Memory:
         text = checked_text("text", text)
-        fields = read_metadata(metadata, now=self._config.now()).fields
+        fields = read_metadata(metadata, now=self._config.now(), zone=self._config.zone).fields
         select = partial(self._database.store.select, scope.key)
 
         def commit(row: Row, memory: Memory) -> Memory | None:

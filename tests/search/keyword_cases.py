@@ -135,3 +135,10 @@ class KeywordCases:
         assert "Wish number 3" in found
         assert found[0].startswith("locker")
         assert sum(text.startswith("Wish") for text in found) <= len(found) / 3
+
+    async def test_day_with_no_zone_is_that_day_in_the_services_zone(self, make_service):
+        ann = User(make_service(timezone="America/Los_Angeles"))
+        await ann.add("I keep bees", timestamp="2025-07-01", expire_time="2099-07-01")
+        [found] = await ann.list_memories()
+        assert found.timestamp == "2025-07-01T07:00:00+00:00"
+        assert found.custom_metadata["expire_time"] == "2099-07-01T07:00:00+00:00"
