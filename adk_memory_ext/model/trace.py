@@ -25,10 +25,10 @@ Reason = Literal[
 ]
 
 REASONS: Mapping[Reason, str] = {
-    "beyond_limit": "It matched, but better matches took all the places.",
+    "beyond_limit": "Better matches took all the places.",
     "turns_share": "The turns before it had used up their share of the block's room.",
     "no_room": "It did not fit in the room that was left.",
-    "too_weak": "It scored far below the best match, or below the least score that was asked for.",
+    "too_weak": "It scored far below the best match, or below min_score.",
     "repeat": "It repeats another memory, or the message itself, word for word or but for its numbers.",
     "without_later": "A later statement on its subject was left out, and it is never shown without that.",
     "standing": "It is a preference that was not among the best matches, and so comes with the profile alone.",

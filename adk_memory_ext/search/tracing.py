@@ -25,7 +25,7 @@ SIGNALS: Mapping[str, str] = {
     "earlier_run": "An earlier run that began with this same message found it.",
     "type": "It is a record of a type that the query names.",
     "reranker": "What the reranker's second look changed.",
-    "base": "Added to every hit when all match poorly, so that no score is below 0.",
+    "base": "The same for every hit, to keep scores above 0.",
 }
 """A line on each name that a hit's `signals` may have."""
 
