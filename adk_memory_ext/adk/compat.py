@@ -4,6 +4,7 @@ A private name is looked up with a default, so that a release which lacks it nev
 """
 
 import re
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -65,6 +66,16 @@ def events_of(invocation: InvocationContext) -> list[Event]:
     return earlier + [
         event for event in events[len(earlier) :] if event.invocation_id or event.author != "user"
     ]
+
+
+def is_blocking_run() -> bool:
+    """Whether this is inside `Runner.run`, whose event loop ends with the run."""
+    return "_asyncio_thread_main" in threading.current_thread().name
+
+
+def close_timeout_of(invocation: InvocationContext) -> float:
+    """The seconds after which a runner that closes gives up on a plugin, and raises."""
+    return getattr(invocation.plugin_manager, "_close_timeout", 5.0)
 
 
 def is_memory_bank(service: BaseMemoryService) -> bool:

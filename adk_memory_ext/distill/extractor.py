@@ -8,7 +8,7 @@ from typing import Literal
 
 from google.adk.memory.memory_entry import MemoryEntry
 
-DEFAULT_TIMEOUT = timedelta(seconds=25)  # It lets a run end within 30 seconds.
+DEFAULT_TIMEOUT = timedelta(seconds=25)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +41,7 @@ class Extractor(ABC):
     """Reads turns and says what is worth keeping. It sees one session of one user, and writes nothing itself.
 
     Attributes:
-        extract_timeout: How long one call of `extract` may take. With None, it is 25 s where a run waits for it,
+        extract_timeout: How long one call of `extract` may take. With None, it is 25 s after a run,
             and as long as it needs elsewhere.
     """
 
@@ -57,16 +57,3 @@ class Extractor(ABC):
         A malformed fact is left out. If the call raises, times out or gives only malformed facts, nothing is
         stored and the same turns are offered again later, in smaller groups if that fails too.
         """
-
-
-class TimeLimited(Extractor):
-    """An extractor that a run waits for, which therefore has a limit."""
-
-    def __init__(self, extractor: Extractor) -> None:
-        self._extractor = extractor
-        self.extract_timeout = extractor.extract_timeout or DEFAULT_TIMEOUT
-
-    async def extract(
-        self, *, turns: Sequence[MemoryEntry], known: Sequence[MemoryEntry], summary: str | None
-    ) -> Extraction:
-        return await self._extractor.extract(turns=turns, known=known, summary=summary)

@@ -1,10 +1,12 @@
 """What an extraction changes: facts are added, confirmed or superseded, and their turns count as read."""
 
 import logging
-import re
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
+
+from more_itertools import map_reduce
 
 from ..backends.stores.base import Row, Selection, State
 from ..ingest.drafts import checked_text, first_order
@@ -17,7 +19,7 @@ from ..ledger.ledger import Ledger, is_expired, marker_for
 from ..ledger.versions import add_version, new_place, own_family
 from ..model.digests import digest, key_of
 from ..model.errors import InvalidInputError
-from ..model.memory import Memory
+from ..model.memory import SPEAKER, Memory
 from .extractor import Extraction, Fact
 from .stretches import conversation_of
 
@@ -45,7 +47,7 @@ def draft_facts(
     faults = []
     for fact in extraction.facts:
         try:
-            drafts.append(_draft_fact(fact, shown, now))
+            drafts += _draft_fact(fact, shown, now)
         except InvalidInputError as fault:
             faults.append(fault)
     if faults and not drafts:
@@ -70,23 +72,17 @@ def learn(
 ) -> list[Memory] | None:
     """Stores the drafts and returns the new ones, or None if what the extractor was shown has changed since."""
     ledger.prefetch([key_of(memory.id) for memory in (*turns, *known)])
-    rows = [ledger.row(key_of(turn.id)) for turn in turns]
     summary_row = ledger.head(summary_family(turns[0]))
-    still_known = [
-        row for memory in known if (row := ledger.row(key_of(memory.id))) and _current(ledger, row)
-    ]
-    if (
-        [_current(ledger, row) for row in rows] != list(turns)
-        or _current(ledger, summary_row) != summary
-        or len(still_known) < len(known)
-    ):
+    is_changed = any(_current(ledger, ledger.row(key_of(turn.id))) != turn for turn in turns)
+    still_known = [row for fact in known if (row := ledger.row(key_of(fact.id))) and _current(ledger, row)]
+    if is_changed or _current(ledger, summary_row) != summary or len(still_known) < len(known):
         return None
     namespace = turns[0].namespace
     facts = {}
     for row in (*ledger.select(Selection(derived=True, state=State.CURRENT)), *still_known):
         if (fact := _current(ledger, row)) and is_open_to_revision(fact, namespace):
-            facts[_gist(fact.text), _is_agents(fact)] = row.key
-    replaceable = {memory.id for memory in known}
+            facts[_gist(fact), _is_agents(fact)] = row.key
+    replaceable = {(memory.id, memory.speaker) for memory in known}
     learnt = []
     for memory, replaces in drafts:
         if memory.type == SUMMARY:
@@ -95,10 +91,12 @@ def learn(
             ledger.save(memory, new_place(memory, family=summary_family(turns[0]), sent=0))
             learnt.append(memory)
             continue
-        gist, is_agents = _gist(memory.text), _is_agents(memory)
+        gist, is_agents = _gist(memory), _is_agents(memory)
         if (is_agents and (gist, False) in facts) or _confirm(ledger, facts.get((gist, is_agents)), memory):
             continue
-        old_row = ledger.row(key_of(replaces)) if replaces and replaces in replaceable else None
+        old_row = (
+            ledger.row(key_of(replaces)) if replaces and (replaces, memory.speaker) in replaceable else None
+        )
         old = _current(ledger, old_row)
         # History may arrive out of order. What an earlier turn said is then no longer true, and the turn is enough.
         if old is None or _last_said(ledger, old) <= memory.time:
@@ -115,14 +113,17 @@ def mark_read(ledger: Ledger, turns: Sequence[Memory]) -> None:
             ledger.save(replace(turn, distilled=True), row)
 
 
-def _draft_fact(fact: Fact, shown: Mapping[str, Memory], now: float) -> tuple[Memory, str | None]:
+def _draft_fact(fact: Fact, shown: Mapping[str, Memory], now: float) -> list[tuple[Memory, str | None]]:
+    """In a group, what two people both say is a fact of each."""
     sources = [shown[name] for name in dict.fromkeys(fact.source_ids) if name in shown]
     if not sources or fact.kind not in ("semantic", "preference"):
         raise InvalidInputError("a fact names none of the turns shown, or has an unknown kind")
     metadata = {"kind": fact.kind, "importance": fact.importance, "categories": list(fact.categories) or None}
-    if any(map(_speaks_for_the_user, sources)):
-        return _derive(fact.text, sources, metadata, now), fact.replaces
-    return replace(_derive(fact.text, sources, metadata | {"kind": "episodic"}, now), role="model"), None
+    return [
+        (_derive(fact.text, turns, metadata | {SPEAKER: speaker}, now), fact.replaces)
+        for speaker, turns in map_reduce(sources, attrgetter("speaker")).items()
+        if any(map(_speaks_for_the_user, turns))
+    ] or [(replace(_derive(fact.text, sources, metadata | {"kind": "episodic"}, now), role="model"), None)]
 
 
 def _speaks_for_the_user(turn: Memory) -> bool:
@@ -153,8 +154,7 @@ def _confirm(ledger: Ledger, key: int | None, draft: Memory) -> bool:
 
 
 def _add(ledger: Ledger, memory: Memory, old_row: Row | None) -> Memory:
-    old = _current(ledger, old_row)
-    if old_row is None or old is None:
+    if old_row is None or (old := _current(ledger, old_row)) is None:
         return add_version(ledger, memory, family=None, sent=0)
     family = old_row.family
     if family is None:
@@ -172,11 +172,8 @@ def _current(ledger: Ledger, row: Row | None) -> Memory | None:
 
 
 def _derive(text: str, sources: Sequence[Memory], metadata: Mapping[str, object], now: float) -> Memory:
-    given = {
-        name: value
-        for name, value in {**metadata, "namespace": sources[0].namespace}.items()
-        if value is not None
-    }
+    given = {**metadata, "namespace": sources[0].namespace}
+    given = {name: value for name, value in given.items() if value is not None}
     return Memory(
         id=uuid.uuid4().hex,
         identity="content",
@@ -191,6 +188,6 @@ def _derive(text: str, sources: Sequence[Memory], metadata: Mapping[str, object]
     )
 
 
-def _gist(text: str) -> str:
-    """Two facts are the same if they differ only in case, spacing or the closing full stop."""
-    return re.sub(r"\s+", " ", text.casefold()).strip(" .。!")
+def _gist(fact: Memory) -> tuple[str, str | None]:
+    """Two facts of one speaker are the same if they differ only in case, spacing or the closing full stop."""
+    return " ".join(fact.text.casefold().split()).strip(" .。!"), fact.speaker

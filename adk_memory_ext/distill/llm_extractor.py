@@ -1,7 +1,6 @@
 """An extractor over any of ADK's models."""
 
 import json
-import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Literal
@@ -15,6 +14,7 @@ from pydantic import BaseModel
 
 from ..ingest.text import spoken_text
 from ..model.errors import BackendError, ConfigurationError
+from ..model.memory import speaker_in
 from ..runtime.timeouts import timeout_seconds
 from .extractor import DEFAULT_TIMEOUT, Extraction, Extractor, Fact
 from .reading import CutOffError
@@ -38,6 +38,8 @@ Count those from the "time" of the turn that says so.
 - If a known fact is no longer true, give its id as "replaces" on the fact that takes its place. \
 A turn cannot replace a fact with a later "time".
 - If the user states a known fact again, repeat its text exactly.
+- Where turns have a "speaker", several people share the conversation. Name the person in each fact, give each \
+person facts of their own, and replace only a fact with the same "speaker".
 - "summary" is the whole conversation so far in at most five sentences.
 """
 
@@ -96,7 +98,7 @@ class LlmExtractor(Extractor):
         # One turn cannot be split, so the facts that were finished are the best to be had.
         if reply and reply.is_cut_off and not (reply.facts and len(turns) == 1):
             raise CutOffError("the model's reply was cut off; raise its limit on output")
-        if reply is None or (reply.malformed and not reply.facts):
+        if reply is None:
             raise BackendError("the model's reply is not the JSON that was asked for")
         only_turn = [*turn_labels] if len(turns) == 1 else []
         facts = [
@@ -107,7 +109,9 @@ class LlmExtractor(Extractor):
                 source_ids=[
                     turn_labels[label].id or "" for label in fact.sources or only_turn if label in turn_labels
                 ],
-                replaces=known_labels[fact.replaces].id if fact.replaces in known_labels else None,
+                replaces=next(
+                    (known_labels[label].id for label in fact.replaces if label in known_labels), None
+                ),
             )
             for fact in reply.facts
         ]
@@ -134,12 +138,14 @@ class LlmExtractor(Extractor):
 
 
 def _described(label: str, entry: MemoryEntry) -> dict[str, str | None]:
-    return {"id": label, "time": _with_weekday(entry.timestamp), "text": spoken_text(entry.content)}
+    described = {"id": label, "time": _with_weekday(entry.timestamp), "text": spoken_text(entry.content)}
+    speaker = entry.author in ("user", None) and speaker_in(entry.custom_metadata)
+    return described | {"speaker": speaker} if speaker else described
 
 
 def _with_weekday(moment: str | None) -> str | None:
     """Models are poor at telling a date's weekday, which they need for "next Friday"."""
     try:
-        return f"{re.sub(r'[.][0-9]+', '', moment or '')} ({datetime.fromisoformat(moment or ''):%A})"
+        return f"{moment} ({datetime.fromisoformat(moment or ''):%A})"
     except ValueError:
         return moment

@@ -18,6 +18,9 @@ logger = logging.getLogger(__name__)
 _MOST_LONE_FAILURES = 5
 """An extractor that fails on this many single turns in a row is at fault itself."""
 
+Read = Callable[[list[Memory]], Awaitable[list[Memory] | None]]
+"""Extracts and stores. It returns None if the turns have changed meanwhile."""
+
 
 class ExtractionError(BackendError):
     """The extractor failed, and not the store."""
@@ -47,13 +50,10 @@ class Reading:
     """A stretch is halved if its reply is cut off, or if it failed in the last attempt too.
 
     A single turn that still fails is given up, but only once the extractor has been seen to work on another.
-
-    Attributes:
-        read: Extracts and stores. It returns None if the turns have changed meanwhile.
-        given_up: The turns to mark as read.
+    Those in `given_up` are to be marked as read.
     """
 
-    read: Callable[[list[Memory]], Awaitable[list[Memory] | None]]
+    read: Read
     setback: Setback
     learnt: list[Memory] = field(default_factory=list)
     given_up: list[Memory] = field(default_factory=list)
@@ -86,12 +86,8 @@ class Reading:
                     return False
             except ExtractionError as error:
                 if isinstance(error, OverloadError):
-                    if (
-                        isinstance(error, NoAnswerError)
-                        and failed_before
-                        and len(part) == 1
-                        and self._has_worked
-                    ):
+                    is_alone = failed_before and len(part) == 1 and self._has_worked
+                    if is_alone and isinstance(error, NoAnswerError):
                         self._give_up(part[0], error)
                     raise
                 if not failed_before and not isinstance(error, CutOffError):

@@ -8,8 +8,9 @@ from more_itertools import constrained_batches, map_reduce
 
 from ..ingest.attachments import without_attachments
 from ..ingest.entries import to_entry
-from ..language import without_blobs
+from ..language import read_turn, without_blobs
 from ..model.memory import Memory
+from ..search.budget import closing_question
 
 # About 6,000 tokens, which leaves room for the reply in a context of 8,000.
 _MOST_TURNS, _MOST_CHARS = 60, 24_000
@@ -19,6 +20,15 @@ _KNOWN_CHARS = 500
 def is_unread(memory: Memory, now: float) -> bool:
     is_wanted = memory.identity == "event" and memory.mark != "excluded"
     return is_wanted and not memory.distilled and memory.is_live(now)
+
+
+def has_news(turns: Sequence[Memory]) -> bool:
+    """Whether the user says more than small talk in a conversation's unread turns. A "yes" to a question is more."""
+    return any(
+        not (said := read_turn(turn.text)).is_small_talk or (said.answer and closing_question(before))
+        for before, turn in zip(["", *(turn.text for turn in turns)], turns, strict=False)
+        if turn.role != "model" and not turn.distilled and turn.mark != "excluded"
+    )
 
 
 def conversation_of(turn: Memory) -> tuple[str, str]:
@@ -40,17 +50,10 @@ def words_of(turn: Memory) -> str:
     return without_blobs(without_attachments(turn.text))[:_MOST_CHARS] or "[an attachment]"
 
 
-def shown_turn(turn: Memory, zone: tzinfo, now: float) -> MemoryEntry:
-    entry = _in_zone(turn, words_of(turn), zone)
-    entry.custom_metadata["today"] = datetime.fromtimestamp(now, zone).date().isoformat()
-    return entry
-
-
-def shown_fact(fact: Memory, zone: tzinfo) -> MemoryEntry:
-    return _in_zone(fact, without_blobs(fact.text)[:_KNOWN_CHARS], zone)
-
-
-def _in_zone(memory: Memory, text: str, zone: tzinfo) -> MemoryEntry:
+def shown(memory: Memory, zone: tzinfo, now: float) -> MemoryEntry:
+    """A turn or a known fact, dated in the service's zone."""
+    text = words_of(memory) if memory.identity == "event" else without_blobs(memory.text)[:_KNOWN_CHARS]
     entry = to_entry(memory, text=text)
-    entry.timestamp = datetime.fromtimestamp(memory.time, zone).isoformat()
+    entry.custom_metadata["today"] = datetime.fromtimestamp(now, zone).date().isoformat()
+    entry.timestamp = datetime.fromtimestamp(memory.time, zone).isoformat(timespec="seconds")
     return entry

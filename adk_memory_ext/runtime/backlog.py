@@ -1,12 +1,20 @@
-"""Writes that failed, which this process tries again at its next save to the same service, and on closing."""
+"""A service's unfinished work, which closing waits for: jobs behind a run, and writes that failed.
 
+This process tries such a write again at its next save to the same service.
+"""
+
+import asyncio
 import logging
 import threading
 import time
+import weakref
 from collections.abc import Awaitable, Callable, Hashable
+from functools import partial
 from typing import Any
 
+from .background import Call, Loop, SharedRuns, in_background, on_loop
 from .process import PerProcess
+from .workers import Workers
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +32,29 @@ _SECONDS_ON_CLOSING = 60.0
 _jobs: PerProcess[tuple[threading.Lock, dict[tuple[int, Key], Any]]] = PerProcess(
     lambda: (threading.Lock(), {})
 )
+_behind: PerProcess[dict[int, SharedRuns[None]]] = PerProcess(dict)
+_spare_threads = Workers(32, "adk-memory-job")
+
+
+def start(service: object, key: str, call: Call[None], loop: Loop | None) -> None:
+    """Has `call` run behind its caller, one at a time for a key: on `loop`, or on a thread if that does not last."""
+    services = _behind.get()
+    if id(service) not in services:
+        weakref.finalize(service, services.pop, id(service), None)
+    services.setdefault(id(service), SharedRuns()).start(key, partial(on_loop, loop, call, _spare_threads))
+
+
+async def finish(service: object, seconds: float = _SECONDS_ON_CLOSING) -> None:
+    """Waits for the calls that were started."""
+
+    async def wait(runs: SharedRuns[None]) -> None:
+        if runs.tasks and (await asyncio.wait(runs.tasks, timeout=seconds))[1]:
+            logger.warning(
+                "Distillation is unfinished on closing; what is left is read after the user's next run"
+            )
+
+    if runs := _behind.get().get(id(service)):
+        await in_background(partial(wait, runs))
 
 
 def put(service: object, key: Key, job: Job) -> None:
@@ -61,14 +92,15 @@ async def deliver(service: object, *, but_for: Hashable = None) -> None:
             return
 
 
-async def drain(service: object) -> None:
-    """Gives each job a last try before closing."""
-    deadline = time.monotonic() + _SECONDS_ON_CLOSING
+async def drain(service: object, seconds: float = _SECONDS_ON_CLOSING) -> None:
+    """Gives each write a last try before closing, and waits for the calls that were started."""
+    deadline = time.monotonic() + seconds
     for key in _keys(service):
         if time.monotonic() < deadline and (job := take(service, key)):
             await job()
     if left := len(_keys(service)):
         logger.error("%d writes are undelivered on closing; each goes with its session's next run", left)
+    await finish(service, max(deadline - time.monotonic(), 0))
 
 
 def _keys(service: object) -> list[Key]:

@@ -171,14 +171,16 @@ class MemoryService(ExtendedMemoryService):
         user_id: str | SharedScope,
         extractor: Extractor,
         session_id: str | None = None,
+        recent: bool = False,
     ) -> list[MemoryEntry]:
         """Has `extractor` read the turns that none has read yet, and returns the new facts and summaries.
 
+        With `recent`, it reads only sessions that have more than small talk unread among the last 200 turns.
         If it fails or its reply is malformed, `BackendError` is raised and those turns stay unread.
         """
         scope = await self._enter(scope_of(app_name, user_id))
         session_id = None if session_id is None else check_name("session_id", session_id)
-        return [to_entry(memory) for memory in await self._distiller.distill(scope, extractor, session_id)]
+        return [*map(to_entry, await self._distiller.distill(scope, extractor, session_id, recent))]
 
     async def export_memories(
         self,

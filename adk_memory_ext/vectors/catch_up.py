@@ -8,8 +8,8 @@ from functools import partial
 from ..backends.stores.base import Change, Row, Selection, State
 from ..ledger.codec import decode
 from ..ledger.database import Database
+from ..runtime.background import Loop
 from . import blobs
-from .background import Loop
 from .cursor import Cursor, Position
 from .embedding import EmbedderError, Embedding
 from .external import ExternalVectors

@@ -16,11 +16,11 @@ from ..backends.embedders.base import Embedder, Vector
 from ..ingest.secrets import masked
 from ..ledger.database import Database
 from ..model.errors import BackendError, ConfigurationError
+from ..runtime.background import Loop, on_loop
 from ..runtime.breaker import CircuitBreaker
 from ..runtime.process import PerProcess
 from ..runtime.workers import Workers
 from . import blobs, quota
-from .background import Loop, on_loop
 
 logger = logging.getLogger(__name__)
 

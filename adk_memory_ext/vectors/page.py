@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from ..backends.stores.base import Row
 from ..index.reading import embedding_texts
 from ..ledger.codec import decode
+from ..runtime.background import Loop
 from . import blobs
-from .background import Loop
 from .embedding import Embedding
 
 

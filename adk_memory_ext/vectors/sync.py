@@ -20,8 +20,8 @@ from ..backends.vector_stores.base import Match, VectorStore
 from ..ledger.database import Database
 from ..ledger.ledger import pages
 from ..model.errors import BackendError
+from ..runtime.background import Loop, SharedRuns, in_background
 from ..runtime.process import PerProcess
-from .background import Loop, SharedRuns, in_background
 from .catch_up import PAGE, CatchUp
 from .cursor import Cursor
 from .embedding import WAIT_SECONDS, EmbedderError, Embedding, QuotaError

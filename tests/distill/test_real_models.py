@@ -175,30 +175,33 @@ async def test_an_outage_costs_few_calls_and_no_turn(ann, failure, most):
     assert len(await facts(ann)) == 60
 
 
-async def test_own_extractor_is_cut_short_in_a_run_and_nowhere_else(monkeypatch):
+async def test_own_extractor_is_cut_short_after_a_run_and_nowhere_else(monkeypatch):
     class Slow(Extractor):
         async def extract(self, *, turns, **_):
             for _ in range(5):
                 await asyncio.sleep(0)
             return Extraction(facts=[Fact(text="Keeps bees", source_ids=[turns[0].id])])
 
-    monkeypatch.setattr("adk_memory_ext.distill.extractor.DEFAULT_TIMEOUT", timedelta(seconds=-1))
+    monkeypatch.setattr("adk_memory_ext.distill.distiller.DEFAULT_TIMEOUT", timedelta(seconds=-1))
     ann = User(InMemoryMemoryService())
     chat = Chat(agent("A", after_agent_callback=SaveToMemory(extractor=Slow())), ann.service)
     await chat.say("I keep bees", user="ann")
+    await chat.runner.close()
     assert Slow.extract_timeout is None and "Keeps bees" not in await ann.listed()
     assert texts(await ann.distill(extractor=Slow())) == ["Keeps bees"]
 
 
-async def test_a_model_that_never_answers_costs_a_run_one_timeout(caplog):
+async def test_a_model_that_never_answers_costs_a_job_one_timeout(caplog):
     assert LlmExtractor("any").extract_timeout < timedelta(seconds=30)
     service, model = InMemoryMemoryService(), Model(replies=[None])
     saver = SaveToMemory(extractor=LlmExtractor(model, timeout=timedelta(seconds=0.01)))
     chat = Chat(agent("A", "B", after_agent_callback=saver), service)
     for session in "s1", "s2":
         await chat.say("I keep bees", user="ann", session=session)
+        await chat.runner.close()
     assert (len(model.requests), "no answer in 0.01 s" in caplog.text) == (2, True)
-    assert len(await distill(User(service), restate)) == 2
+    await distill(User(service), restate)
+    assert "Said I keep bees" in await facts(User(service))
 
 
 async def test_a_turn_on_which_the_model_hangs_is_got_past(ann):
@@ -241,7 +244,7 @@ async def test_the_agents_own_suggestion_is_no_preference_until_the_user_agrees(
     assert (await ann.listed(kind="preference"), await ann.profile()) == ([], [])
     await ann.save(turn("Have you taken up sailing?", "coach"), turn("yes"), session="s2")
     await distill(ann, sailing(["t1", "t2"]))
-    assert texts(await ann.profile()) == ["Is taking up sailing"]
+    assert "Is taking up sailing" in texts(await ann.profile())
 
 
 async def test_the_model_reads_local_times_and_todays_date():

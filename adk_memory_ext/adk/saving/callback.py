@@ -8,20 +8,20 @@ from google.adk.agents.context import Context
 from google.adk.agents.invocation_context import InvocationContext
 from google.adk.events.event import Event
 
-from ...distill.extractor import Extractor, TimeLimited
+from ...distill.extractor import Extractor
 from ...ingest.metadata import read_metadata
 from ...model.errors import ConfigurationError
+from ...model.scope import scope_of
 from ...model.times import parse_duration
 from ...runtime import backlog
-from ...runtime.process import PerProcess
 from ...service.core import MemoryService
-from ..compat import caller_of, events_of, invocation_of
+from ..compat import caller_of, events_of, invocation_of, is_blocking_run
 from ..conversation import Conversation
 from ..failures import reported
 from . import outbox
 from .companion import Companion, Saver
 from .outgoing import EventFilter, Redact
-from .sender import RecentSets, Sender
+from .sender import Sender
 
 
 class SaveToMemory(Saver):
@@ -36,7 +36,7 @@ class SaveToMemory(Saver):
         redact: Returns the text to save in place of a turn's own. This and `event_filter` may be
             async. If either raises, that event is held back until the next save.
         custom_metadata: Sent with the turns, such as a `namespace`, or Memory Bank's `force_flush`.
-        extractor: Distils the new turns into facts after each run. It needs a `MemoryService`.
+        extractor: Distils the new turns into facts behind each run. It needs a `MemoryService`.
         raise_errors: Raise when saving fails, instead of logging it.
         mask_credentials: Whether what another package's service is sent is masked. Ours have the option themselves.
     """
@@ -62,9 +62,8 @@ class SaveToMemory(Saver):
         if ttl is not None:
             metadata["ttl"] = outbox.ttl_text(parse_duration("ttl", ttl))
         self._sender = Sender(event_filter, redact, metadata, raise_errors, mask_credentials)
-        self._extractor = None if extractor is None else TimeLimited(extractor)
+        self._extractor = extractor
         self._raise_errors = raise_errors
-        self._undistilled = PerProcess(RecentSets)
 
     async def __call__(self, callback_context: Context) -> None:
         await self.save(invocation_of(callback_context), distill=not is_cancelled(), context=callback_context)
@@ -91,24 +90,27 @@ class SaveToMemory(Saver):
         finally:
             with reported("save the conversation", raise_errors=self._raise_errors):
                 await self._sender.send_run(conversation, [*events_of(invocation), *coming], context)
-        if self._extractor and conversation.controls.saves:
+        if self._extractor and distill and conversation.controls.saves:
             with reported("distil the conversation", raise_errors=self._raise_errors):
-                await self._distill(conversation, self._extractor, now=distill)
+                _start_distilling(conversation, self._extractor)
 
-    async def _distill(self, conversation: Conversation, extractor: Extractor, *, now: bool) -> None:
-        """Reads this session, and then those of the user's others that failed or were cut short."""
-        service, session = conversation.service, conversation.session
-        if not isinstance(service, MemoryService):
-            raise ConfigurationError(
-                f"{type(service).__name__} cannot distil; drop extractor=, or use a MemoryService"
-            )
-        due = self._undistilled.get().of(service, session.app_name, session.user_id)
-        due.add(session.id)
-        for session_id in [session.id, *due - {session.id}] if now else []:
-            await service.distill(
-                app_name=session.app_name, user_id=session.user_id, session_id=session_id, extractor=extractor
-            )
-            due.discard(session_id)
+
+def _start_distilling(conversation: Conversation, extractor: Extractor) -> None:
+    """The store knows which turns are unread, so nothing is lost if the job never ends."""
+    service, (app_name, user_id, _) = conversation.service, conversation.key
+    if not isinstance(service, MemoryService):
+        raise ConfigurationError(
+            f"{type(service).__name__} cannot distil; drop extractor=, or use a MemoryService"
+        )
+
+    async def distill() -> None:
+        with reported("distil the conversation", raise_errors=False):
+            await service.distill(app_name=app_name, user_id=user_id, extractor=extractor, recent=True)
+
+    Companion.join(conversation.invocation)
+    # A model's client may be bound to the app's loop, so the job runs there if it can.
+    loop = None if is_blocking_run() else asyncio.get_running_loop()
+    backlog.start(service, scope_of(app_name, user_id).key, distill, loop)
 
 
 def is_cancelled() -> bool:

@@ -17,7 +17,7 @@ from ...ingest.calls import raised
 from ...ingest.controls import mark_private
 from ...runtime import backlog
 from ...service.base import is_extended
-from ..compat import REPORTS_EVERY_END, invocation_of
+from ..compat import REPORTS_EVERY_END, close_timeout_of, invocation_of
 from ..conversation import Conversation
 from ..failures import reported
 from .agent_tools import mark_answers
@@ -40,20 +40,23 @@ class Saver(ABC):
 
 
 class Companion(BasePlugin):
-    """Saves for sub-agents, marks private events, and delivers what still waits when the runner closes.
+    """Saves for sub-agents, marks private events, and finishes what still waits when the runner closes.
 
     It joins a runner unasked, as that is the only way for a tool or a callback to hear of these.
     """
 
-    def __init__(self, service: object) -> None:
+    def __init__(self, service: object, close_timeout: float) -> None:
         super().__init__(_NAME)
         self._service = service
+        self._seconds = max(close_timeout - 0.5, close_timeout / 2)
         self._raising: LRUCache[str, list[Saver]] = LRUCache(_RUNS)
 
     @classmethod
     def join(cls, invocation: InvocationContext) -> None:
         if invocation.plugin_manager.get_plugin(_NAME) is None:
-            invocation.plugin_manager.register_plugin(cls(invocation.memory_service))
+            invocation.plugin_manager.register_plugin(
+                cls(invocation.memory_service, close_timeout_of(invocation))
+            )
 
     async def after_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
         # Any other kind of parent runs its children itself, and so reaches its own callback.
@@ -80,7 +83,7 @@ class Companion(BasePlugin):
         mark_answers(event, invocation_context)
 
     async def close(self) -> None:
-        await backlog.drain(self._service)
+        await backlog.drain(self._service, self._seconds)
 
 
 async def before_request(context: Context) -> None:

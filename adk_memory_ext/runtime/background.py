@@ -7,8 +7,8 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, Generic, TypeVar
 
-from ..runtime.process import PerProcess
-from ..runtime.workers import Workers
+from .process import PerProcess
+from .workers import Workers
 
 T = TypeVar("T")
 Call = Callable[[], Coroutine[Any, Any, T]]
@@ -20,7 +20,7 @@ _POLL_SECONDS = 0.2
 
 def _start_loop() -> Loop:
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="adk-memory-vectors", daemon=True).start()
+    threading.Thread(target=loop.run_forever, name="adk-memory-background", daemon=True).start()
     return loop
 
 
@@ -36,9 +36,9 @@ async def in_background(call: Call[T]) -> T:
     return await asyncio.wrap_future(future)
 
 
-async def on_loop(loop: Loop, call: Call[T], spare: Workers) -> T:
-    """Awaits a call on another loop or, if that one ends first, on a new loop in a `spare` thread."""
-    if loop.is_running():
+async def on_loop(loop: Loop | None, call: Call[T], spare: Workers) -> T:
+    """Awaits a call on another loop or, if there is none or it ends first, on a new loop in a `spare` thread."""
+    if loop and loop.is_running():
         outcome = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call(), loop))
         try:
             while not outcome.done() and loop.is_running():
@@ -61,6 +61,10 @@ class SharedRuns(Generic[T]):
     @property
     def tasks(self) -> list[asyncio.Task[T]]:
         return [*self._running.values(), *self._next.values()]
+
+    def start(self, key: str, call: Call[T]) -> None:
+        """Asks for a run that begins after now, and does not wait for it."""
+        _loop.get().call_soon_threadsafe(self._ask, key, call, context=contextvars.Context())
 
     async def run(self, key: str, call: Call[T]) -> asyncio.Task[T]:
         """Waits for a run that begins after now, and returns it. The run takes place however soon its callers leave."""
