@@ -93,16 +93,15 @@ class StoredHoldings(Holdings):
         turns, cosines, unfindable, since = [np.zeros(0, _TURN)], {}, set[int](), 0
         labels = [layout.topic_label(topic) | level for topic in topics for level in layout.TOPIC_LEVELS]
         while page := self._store.changes(scope, since, vectors=direction is not None, limit=_PAGE):
-            since, stamp = page[-1][0], layout.stamp()
-            unfindable.update(key for _, key, features, _ in page if not features)
-            if found := [change for change in page if change[2]]:
-                turns.append(self._take(found, labels))
-            is_stale = database.is_reindexing
-            self._likely.update(
-                key for _, key, each, _ in found if is_stale or (each and not each.endswith(stamp))
-            )
-            for _, key, _, vector in found if direction is not None else ():
-                if direction is not None and vector and vector.startswith(tags):
+            since = page[-1][0]
+            found = [change for change in page if change[2]]
+            if len(found) < len(page):
+                unfindable.update(key for _, key, features, _ in page if not features)
+            if found:
+                turns.append(self._take(found, labels, is_stale=database.is_reindexing))
+            if direction is not None:
+                vectors = ((key, each) for _, key, _, each in found if each and each.startswith(tags))
+                for key, vector in vectors:
                     cosines[key] = float((unpack(vector, len(direction)) @ direction).max(initial=0))
         self._turns = np.concatenate(turns)
         self._turns = self._turns[np.lexsort([self._turns[name] for name in ("order", "time", "session")])]
@@ -112,12 +111,8 @@ class StoredHoldings(Holdings):
         self.near = {each.id for each in self._read(near)}
 
     def candidates(self, terms: Collection[int], *, with_numbers: bool) -> Iterator[Memory]:
-        keys, wanted = (
-            self._likely | (self._with_numbers if with_numbers else set()),
-            np.array([*terms], np.uint32),
-        )
-        for owners, ends, entries in self._pages:
-            keys.update(owners[ends.searchsorted(np.isin(entries, wanted).nonzero()[0], "right")].tolist())
+        keys = self._likely | (self._with_numbers if with_numbers else set())
+        keys.update(*(_owners_of(terms, *page) for page in self._pages))
         yield from self._listed
         yield from self._read(keys)
 
@@ -139,14 +134,17 @@ class StoredHoldings(Holdings):
         later = (each for page in pages for each in page if place_of(each) > place_of(turn))
         return merge(super().turns_after(turn), later, key=place_of)
 
-    def _take(self, changes: Sequence[Change], labels: Sequence[int]) -> NDArray[np.void]:
+    def _take(self, changes: Sequence[Change], labels: Sequence[int], *, is_stale: bool) -> NDArray[np.void]:
         """Keeps a page's terms, notes which of its rows are likely whatever their terms, and returns its turns."""
         headers, entries = layout.parse([features or b"" for _, _, features, _ in changes])
         is_first = headers["span"] == 0
         owners = np.array([key for _, key, _, _ in changes], np.int64)[is_first.cumsum() - 1]
         ends = (headers["terms"].astype(np.intp) + headers["labels"]).cumsum()
-        for keys, wanted in ((self._likely, [UNINDEXED, *labels]), (self._with_numbers, [LONG_NUMBER])):
-            keys.update(owners[ends.searchsorted(np.isin(entries, wanted).nonzero()[0], "right")].tolist())
+        self._likely.update(_owners_of({UNINDEXED, *labels}, owners, ends, entries))
+        self._with_numbers.update(_owners_of({LONG_NUMBER}, owners, ends, entries))
+        is_last = headers["span"] + 1 == headers["passages"]
+        is_older = entries[ends - 1] != int.from_bytes(layout.stamp(), "little")
+        self._likely.update(owners[is_last & (is_older | is_stale)].tolist())
         if labels:  # An agent's long reply has no labels for its topics.
             self._likely.update(
                 owners[~is_first & layout.flagged(headers["flags"], layout.FROM_AGENT)].tolist()
@@ -172,6 +170,17 @@ class StoredHoldings(Holdings):
                 if row.family is not None:
                     self.families[memory.id] = row.family
                 yield memory
+
+
+def _owners_of(
+    wanted: Collection[int], owners: NDArray[np.int64], ends: NDArray[np.intp], entries: NDArray[np.uint32]
+) -> list[int]:
+    """The keys of the passages that have a wanted entry. A table of low bits sifts them faster than `isin`."""
+    is_wanted = np.zeros(1 << 16, bool)
+    is_wanted[[each & 0xFFFF for each in wanted]] = True
+    places = is_wanted.take(entries.astype(np.uint16)).nonzero()[0]
+    places = places.compress([each in wanted for each in entries[places].tolist()])
+    return list(owners[ends.searchsorted(places, "right")].tolist())
 
 
 def _near(cosines: dict[int, float]) -> set[int]:
