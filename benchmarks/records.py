@@ -1,4 +1,4 @@
-"""Times queries over many records, and a preview of a topic among them.
+"""Times queries over many records.
 
 python -m benchmarks.records [--records 100000] [--uri postgresql://...]
 """
@@ -76,7 +76,6 @@ async def main(count, uri):
         print(f"| {count:,} records | Median time | CPU time | Peak memory |\n|---|---|---|---|")
         for label, query in QUERIES.items():
             await measure(label, lambda query=query: trades.query(service, **query, **SCOPE))
-        await measure("preview of a topic", lambda: service.preview_forget(**SCOPE, topic="my ex-wife"), 1)
         await service.erase(**SCOPE)
 
 
