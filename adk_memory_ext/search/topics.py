@@ -50,7 +50,8 @@ class TopicMatches:
             if terms := query.topics.get(name):
                 weight = sum([words.parts[term] for term in set(terms)]) ** _FOCUS
             elif name in query.topics or name in query.guessed:
-                weight = 1 / (1 + len(query.terms))
+                # Where its words ask for a topic, a guess is mostly the wider one.
+                weight = 1 / (1 + len(query.terms)) / (1 + (name not in query.topics and bool(query.topics)))
             rarity = math.log((index.weight + 10.5) / (count + 0.5)) / rarest
             for told in _TOLD:
                 named, related = weight * rarity, told * rarity
