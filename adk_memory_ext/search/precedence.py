@@ -18,7 +18,6 @@ WEAK = 8.0
 _FEWEST_REPEATS = 4
 _REPEAT_DROP = 2.5
 _BEHIND = 4.0
-_FRAMED_DROP = 2.0
 
 
 def repeats(c: Candidates, totals: Floats) -> Floats | None:
@@ -82,11 +81,11 @@ def reply(c: Candidates, totals: Floats) -> Floats | None:
 
 def framed(c: Candidates, totals: Floats) -> Floats | None:
     """A statement that follows a request to play a role, or the announcement of a text, may not be the user's own."""
-    if not len(c.index.frames):
+    if not len(c.index.frames) or not c.query.asks & Asks.RECALL:
         return None
     follows = flagged(np.bitwise_or.reduce(c.index.flags[c.window[:BEFORE]]), layout.FRAMES)
-    is_frame = flagged(c.flags, layout.FRAMES) & bool(c.query.asks & Asks.RECALL)
-    return np.asarray(-_FRAMED_DROP * (follows & flagged(c.flags, layout.STATES)) - _BEHIND * is_frame)
+    is_stated = c.flags & (layout.STATES | layout.SAYS_CHANGE) == layout.STATES
+    return np.asarray(-_BEHIND * ((follows & is_stated) | flagged(c.flags, layout.FRAMES)))
 
 
 def filler(c: Candidates, totals: Floats) -> Floats | None:

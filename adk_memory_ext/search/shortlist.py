@@ -147,7 +147,9 @@ def _add_later(c: Candidates, totals: Floats, picks: list[Pick], allowed: Mask) 
     for place in sorted(later, key=lambda each: index.place_in_time(c.rows.item(each))):
         pick, newer = told[place], _pick_of(c, totals, picks, later[place])
         if newer is not pick:
-            is_matched = newer.place is not None and c.strengths[newer.place]
+            is_matched = newer.place is not None and (
+                c.own[newer.place] or (c.topics and c.topics.named[newer.place])
+            )
             is_aside = not is_matched and c.headers["terms"][place] > _ONE_SUBJECT
             before = np.bitwise_or.reduce(index.flags[index.window[newer.row, :BEFORE]])
             is_framed = before & layout.FRAMES and not index.flags[newer.row] & layout.SAYS_CHANGE
