@@ -129,7 +129,7 @@ def _matches(evidence: Evidence, query: Query, allowed: Mask) -> Ranking:
 
 
 def _with_promise(ranked: list[Ranked], evidence: Evidence, query: Query, allowed: Mask) -> list[Ranked]:
-    """The reply to the best hit gets the last place, however long it is, if it is on the subject and has a number."""
+    """The reply to the best hit gets a free or weak last place, if it is on the subject and has a number."""
     index = evidence.index
     best = index.first_row(ranked[0].key)
     reply = index.window.item(best, BEFORE + 1)
@@ -140,7 +140,8 @@ def _with_promise(ranked: list[Ranked], evidence: Evidence, query: Query, allowe
     rows, key = index.rows_of([reply]), index.keys.item(reply)
     is_due = evidence.words.shares[rows].any() and flagged(index.flags[rows], layout.HAS_NUMBER).any()
     kept = ranked[: query.limit - 1]
-    is_needed = len(kept) < len(ranked) and any(ranked[-1].key in item.later for item in kept)
+    is_strong = ranked[-1].score > ranked[0].score / 2
+    is_needed = len(kept) < len(ranked) and (is_strong or any(ranked[-1].key in item.later for item in kept))
     if not is_due or not kept or key in (item.key for item in ranked) or is_needed:
         return ranked
     score = kept[-1].score

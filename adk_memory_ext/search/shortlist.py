@@ -150,7 +150,9 @@ def _add_later(c: Candidates, totals: Floats, picks: list[Pick], allowed: Mask) 
             is_matched = newer.place is not None and (
                 c.own[newer.place] or (c.topics and c.topics.named[newer.place])
             )
-            is_aside = not is_matched and c.headers["terms"][place] > _ONE_SUBJECT
+            is_aside = not is_matched and (
+                c.headers["terms"][place] > _ONE_SUBJECT or c.headers["passages"][place] > 1
+            )
             before = np.bitwise_or.reduce(index.flags[index.window[newer.row, :BEFORE]])
             is_framed = before & layout.FRAMES and not index.flags[newer.row] & layout.SAYS_CHANGE
             newer.move(
