@@ -1,7 +1,6 @@
 """One scope's searchable memories, as NumPy columns with a row for each passage."""
 
 import math
-from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 from itertools import repeat
@@ -241,10 +240,9 @@ class ScopeIndex:
         self.copied.update(digests[order[self.postings.counts(labels[order]) > 1]].tolist())
 
     def _number_sessions(self, start: int, headers: NDArray[np.void]) -> None:
-        keys, known = headers["session"].tolist(), self._session_numbers
-        for key in dict.fromkeys(keys):
-            known.setdefault(key, len(known) + 1)
-        numbers = np.fromiter(map(known.__getitem__, keys), np.int32, len(keys))
+        keys, known = np.unique(headers["session"]), self._session_numbers
+        numbers = np.array([known.setdefault(key, len(known) + 1) for key in keys.tolist()])
+        numbers = numbers[keys.searchsorted(headers["session"])]
         self.sessions[start : start + len(headers)] = numbers * (headers["flags"] & IS_FACT == 0)
 
     def _store_entries(self, start: int, headers: NDArray[np.void], entries: NDArray[np.uint32]) -> None:
@@ -271,7 +269,8 @@ class ScopeIndex:
         self.weights[rows] = weights * (sign > 0)
         self.weight += sign * float(weights.sum())
         for tally, field in ((self.authors, "author"), (self.types, "type")):
-            for term, count in Counter(self.headers[field][rows].tolist()).items():
+            terms, counts = np.unique(self.headers[field][rows], return_counts=True)
+            for term, count in zip(terms.tolist(), counts.tolist(), strict=True):
                 tally[term] = tally.get(term, 0) + sign * count
         present = int(np.bitwise_or.reduce(flags))
         if sign < 0:

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from string import punctuation
 from typing import Any, Protocol
 
@@ -120,17 +119,17 @@ class Masker:
             stored: Gives the session's turns. It is called only if the first of the batch may be a bare answer.
         """
         batch = batch or turns
-        places = cache(lambda: {turn.id: place for place, turn in enumerate(batch)})
+        places = {turn.id: place for place, turn in enumerate(batch)}
 
         def question_for(turn: Said) -> str:
-            if place := places().get(turn.id):
+            if place := places.get(turn.id):
                 return batch[place - 1].text
             earlier = [each for each in stored() if each.time <= turn.time and each.id != turn.id]
             return max(reversed(earlier), key=lambda each: each.time).text if earlier else ""
 
         found = [_find(turn.text) for turn in turns]
         for turn, own in zip(turns, found, strict=True):
-            if turn.role == "user" and may_be_credential(turn.text):
+            if turn.role == "user" and (places.get(turn.id) or may_be_credential(turn.text)):
                 own += answered_credentials(question_for(turn), turn.text)
         hashes = [_hashes(turn.text, own) for turn, own in zip(turns, found, strict=True)]
         lasting, passing = self._echoes.get().of(session)

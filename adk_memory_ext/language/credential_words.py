@@ -20,13 +20,13 @@ Other lists:
 """
 
 import re
-import tomllib
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
-from importlib.resources import files
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from .tables import tables
 
 LONGEST_PIECE = 512
 
@@ -67,14 +67,16 @@ class Piece(NamedTuple):
         """Without spaces a piece is several words, and each list counts at its own place among them."""
         word = self.text.lower()
         if not self.is_unspaced:
-            return any(word.rstrip("!") in words(name) for name in lists)
+            return word.rstrip("!") in words(*lists)
         tests = {"stops": word.__contains__, "subjects": word.__contains__, "topics": word.startswith}
         return any(any(map(tests.get(name, word.endswith), words(name))) for name in lists)
 
 
 @cache
-def words(name: str) -> frozenset[str]:
-    return frozenset(word for language in _languages() for word in language.get(name, ()))
+def words(*names: str) -> frozenset[str]:
+    return frozenset(
+        word for each in tables("credentials").values() for name in names for word in each.get(name, ())
+    )
 
 
 def labels_in(text: str) -> list[Label]:
@@ -111,17 +113,11 @@ def is_unspaced(character: str) -> bool:
 
 
 @cache
-def _languages() -> list[dict[str, Any]]:
-    paths = (folder / "credentials.toml" for folder in (files(__package__) / "data").iterdir())
-    return [tomllib.loads(path.read_text("utf-8")) for path in sorted(paths, key=str) if path.is_file()]
-
-
-@cache
 def _labels() -> dict[str, list[tuple[str, str, bool]]]:
     """Each label's spellings, under a short part of them. Most texts have few of those, and are soon done with."""
     spellings = {
         spelling: (spelling, kind, not language.get("links_are_optional"))
-        for language in _languages()
+        for language in tables("credentials").values()
         for kind in _KINDS
         for label in language.get(kind, ())
         for spelling in (label, label.replace(" ", ""))

@@ -39,8 +39,8 @@ def labelled_credentials(text: str) -> Iterator[Found]:
 
 def answered_credentials(question: str, text: str) -> list[Found]:
     """The values in a turn, if the turn before it asked for a credential."""
-    kinds = _asked_for(question) if may_be_credential(text) else ()
-    return [found for kind in kinds for found in _answer(text, kind)]
+    kinds = _asked_for(question) if len(text) <= _ANSWER_CHARS else ()
+    return [found for kind in kinds if may_be_credential(text) for found in _answer(text, kind)]
 
 
 def may_be_credential(text: str) -> bool:
@@ -161,7 +161,7 @@ def _asked_for(question: str) -> set[str]:
         marked = marked.replace(end, "\n")
     kinds: set[str] = set()  # A sentence that only says to try again may follow the one with the label.
     has_asked = False
-    for sentence in reversed(marked.splitlines()):
+    for sentence in reversed(marked.splitlines()) if labels_in(marked) else ():
         spaced = f" {' '.join(piece.text.lower() for piece in pieces(sentence))} "
         asks = any((ask if is_unspaced(ask[0]) else f" {ask} ") in spaced for ask in words("asks"))
         is_short = len(sentence.split()) <= 4

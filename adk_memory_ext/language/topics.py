@@ -5,9 +5,12 @@ from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from more_itertools import map_reduce
+
 from .tables import tables
 
 _SHORTEST_STEM = 3  # An ending counts after this many letters, so that "April" is no medicine.
+_TAIL = 3  # No ending is shorter.
 _LONGEST_PHRASE = 5
 
 
@@ -50,11 +53,11 @@ def listed_topics(words: Sequence[str]) -> set[str]:
 
 def topics_of_sentence(words: Sequence[str]) -> set[str]:
     """`listed_topics`, and those of words with a known ending."""
-    known = _lists().endings
-    endings = _endings()
-    fitting = [word for word in words if word.endswith(endings, _SHORTEST_STEM)]
-    found = [topic for word in fitting for end in filter(word.endswith, endings) for topic in known[end]]
-    return listed_topics(words).union(found)
+    known, by_tail, found = _lists().endings, _endings(), listed_topics(words)
+    for word in words:
+        if (endings := by_tail.get(word[-_TAIL:])) and word.endswith(endings, _SHORTEST_STEM):
+            found.update(topic for end in filter(word.endswith, endings) for topic in known[end])
+    return found
 
 
 def asked_topics(words: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
@@ -67,8 +70,9 @@ def asked_topics(words: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
 
 
 @cache
-def _endings() -> tuple[str, ...]:
-    return tuple(_lists().endings)
+def _endings() -> Mapping[str, tuple[str, ...]]:
+    """Under their last letters."""
+    return map_reduce(_lists().endings, lambda ending: ending[-_TAIL:], reducefunc=tuple)
 
 
 @cache

@@ -1,7 +1,6 @@
 """Reads a turn sentence by sentence. All that it says is a guess, which may select and rank and nothing more."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -19,6 +18,7 @@ LASTING = 0.5
 _HEAD_CHARS, _TAIL_CHARS, _HEAD_SENTENCES, _TAIL_SENTENCES = 20_000, 4_000, 60, 10
 _SHORT_TURN = 300
 _MOST_CLAUSES = 8
+_RECENT_TURNS, _RECENT_CHARS = 64, 2_000
 _LONGEST_SMALL_TALK = 200
 _FRAMES = 0.7
 _UNSURE, _HEALTH = 0.25, 0.8
@@ -72,13 +72,25 @@ class Reading(NamedTuple):
     inquiry: Sentence | None = None
 
 
+_recent: dict[tuple[str, Voice], Reading] = {}
+
+
 def read_turn(text: str, voice: Voice = "user") -> Reading:
-    """A turn is read at several steps of a run, so the latest short ones are remembered."""
-    return _read_short(text, voice) if len(text) <= _SHORT_TURN else read_turns([(text, voice)])[0]
+    return read_turns([(text, voice)])[0]
 
 
 def read_turns(turns: Sequence[tuple[str, Voice]]) -> list[Reading]:
-    """`read_turn` for many, in one pass."""
+    """Reads many in one pass. A turn is read at several steps of a run, so the latest short ones are remembered."""
+    known = {turn: _recent.get(turn) for turn in turns}
+    new = [turn for turn, reading in known.items() if reading is None]
+    read = dict(zip(new, _read(new), strict=True))
+    if len(_recent) > _RECENT_TURNS:
+        _recent.clear()
+    _recent.update({turn: read[turn] for turn in new[:_RECENT_TURNS] if len(turn[0]) <= _RECENT_CHARS})
+    return [known[turn] or read[turn] for turn in turns]
+
+
+def _read(turns: Sequence[tuple[str, Voice]]) -> list[Reading]:
     spans = [_spans_to_read(text, voice) for text, voice in turns]
     # A fact inside a long request is lost among its other words, so the user's clauses are read by themselves too.
     pieces = [
@@ -90,11 +102,6 @@ def read_turns(turns: Sequence[tuple[str, Voice]]) -> list[Reading]:
         _reading(text, voice, own, [_merged(some, [*islice(labels, len(some))]) for some in turn])
         for (text, voice), own, turn in zip(turns, spans, pieces, strict=True)
     ]
-
-
-@lru_cache(64)
-def _read_short(text: str, voice: Voice) -> Reading:
-    return read_turns([(text, voice)])[0]
 
 
 def _spans_to_read(text: str, voice: Voice) -> list[tuple[int, int]]:

@@ -1,5 +1,6 @@
 """Finds the later statements on an earlier one's subject. They are shown together, and the model judges."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -20,7 +21,6 @@ SAME_SUBJECT, SAME_TOPIC, LIKELY_CHANGE, SURE_CHANGE = 1.0, 2.0, 2.5, 5.0
 _MOST_HOLDERS = 300  # A word or a topic in more passages than this is not looked up.
 _FEW = 6  # A word is rare, and a topic narrow, in this many statements or in a hundredth of them all.
 _NEWEST = 12
-_Holders = dict[int, list[tuple[float, int]]]
 
 
 class Tie(NamedTuple):
@@ -31,26 +31,29 @@ class Tie(NamedTuple):
     row: int
 
 
+_Holders = tuple[bool, list[float], list[int]]
+"""Whether there are few, and the times and the rows of the newest, in order."""
+
+
 def later_statements(index: ScopeIndex, rows: Sequence[int], allowed: Mask, least: float) -> list[list[Tie]]:
     """For each row, its speaker's later ones that are tied to it by at least `least`, the closest first."""
     subjects = [_subject_of(index, row) for row in rows]
     holders = _holders(index, set().union(*subjects), allowed)
-    few, found = max(_FEW, index.weight / 100), []
-    flags = index.flags
+    flags, digests, found = index.flags, index.headers["digest"], []
     for row, subject in zip(rows, subjects, strict=True):
         words: dict[int, float] = defaultdict(float)
         topics: dict[int, float] = defaultdict(float)
         time, order, _ = index.place_in_time(row)
         speaker = index.speakers.item(row)
         for entry in holders[speaker].keys() & subject:
-            later = [each for at, each in holders[speaker][entry][:_NEWEST] if at >= time]
-            is_few = len(holders[speaker][entry]) <= few
-            for each in later:
-                if entry & layout.LABEL:
-                    tie = _SINGLE_TOPIC if _topics()[entry] else _NARROW_TOPIC if is_few else _TOPIC
-                    topics[each] = max(topics[each], tie)
-                elif is_few:
-                    words[each] = min(words[each] + _RARE_WORD, 2 * _RARE_WORD)
+            is_few, times, holding = holders[speaker][entry]
+            later = holding[bisect_left(times, time) :]
+            if entry & layout.LABEL:
+                tie = _SINGLE_TOPIC if _topics()[entry] else _NARROW_TOPIC if is_few else _TOPIC
+                topics.update({each: tie for each in later if tie > topics.get(each, 0)})
+            else:
+                for each in later:
+                    words[each] = 2 * _RARE_WORD if each in words else _RARE_WORD
         for each in index.window[row - index.spans.item(row), BEFORE + 1 :].tolist():
             if (
                 flags.item(each) & layout.SAYS_CHANGE
@@ -60,11 +63,11 @@ def later_statements(index: ScopeIndex, rows: Sequence[int], allowed: Mask, leas
                 topics[each] += _NEXT_TURN
         ties = []
         for each in {*words, *topics}:
-            when = index.place_in_time(each)
-            tie = words[each] + topics[each] + _CHANGE * bool(flags.item(each) & layout.SAYS_CHANGE)
-            is_other = index.headers["digest"].item(each) != index.headers["digest"].item(row)
-            if tie >= least and when[:2] > (time, order) and is_other:
-                ties.append(Tie(tie, when, each))
+            is_change = bool(flags.item(each) & layout.SAYS_CHANGE)
+            if (tie := words.get(each, 0) + topics.get(each, 0) + _CHANGE * is_change) >= least:
+                when = index.place_in_time(each)
+                if when[:2] > (time, order) and digests.item(each) != digests.item(row):
+                    ties.append(Tie(tie, when, each))
         found.append(sorted(ties, reverse=True))
     return found
 
@@ -89,9 +92,8 @@ def _subject_of(index: ScopeIndex, row: int) -> set[int]:
     }
 
 
-def _holders(index: ScopeIndex, entries: set[int], allowed: Mask) -> dict[int, _Holders]:
-    """For each speaker, the time and the row of each statement that has a term or a topic, newest first."""
-    holders: dict[int, _Holders] = defaultdict(dict)
+def _holders(index: ScopeIndex, entries: set[int], allowed: Mask) -> dict[int, dict[int, _Holders]]:
+    """For each speaker, the statements that have each topic, and each term if it is rare."""
     wanted = np.array(sorted(entries), np.uint32)
     is_topic = wanted >= layout.LABEL
     probes = np.concatenate(
@@ -103,12 +105,17 @@ def _holders(index: ScopeIndex, entries: set[int], allowed: Mask) -> dict[int, _
     is_few = np.bincount(which, index.live[rows]) <= _MOST_HOLDERS
     kept = (is_few[which] & allowed[rows] & layout.flagged(index.flags[rows], layout.STATES)).nonzero()[0]
     rows, found = rows[kept], found[kept]
-    found = np.where(found >= layout.LABEL, found >> 2 << 2, found)
-    order = np.lexsort([index.headers["order"][rows], index.times[rows]])[::-1]
-    for entry, time, row in zip(
-        found[order].tolist(), index.times[rows[order]].tolist(), rows[order].tolist(), strict=True
-    ):
-        holders[index.speakers.item(row)].setdefault(entry, []).append((time, row))
+    groups = index.speakers[rows].astype(np.uint64) << 32 | np.where(
+        found >= layout.LABEL, found >> 2 << 2, found
+    )
+    rows = rows[np.lexsort([index.headers["order"][rows], index.times[rows], groups])]
+    groups, counts = np.unique(groups, return_counts=True)
+    few, times, holding = max(_FEW, index.weight / 100), index.times[rows].tolist(), rows.tolist()
+    holders: dict[int, dict[int, _Holders]] = defaultdict(dict)
+    for group, count, end in zip(groups.tolist(), counts.tolist(), counts.cumsum().tolist(), strict=True):
+        if count <= few or group & layout.LABEL:
+            newest = slice(end - min(count, _NEWEST), end)
+            holders[group >> 32][group & 0xFFFF_FFFF] = count <= few, times[newest], holding[newest]
     return holders
 
 
