@@ -1,6 +1,6 @@
 """A query of several parts, and a result that knows how much was left out of it.
 
-Both are plain `str` and `list` to code that does not know them, such as a subclass's own `search`.
+Both are plain `str` and `list` to code that does not know them.
 """
 
 from collections.abc import Iterable, Sequence

@@ -71,6 +71,22 @@ async def test_a_resent_session_uploads_only_what_is_new(rag, ann, elsewhere, dr
     ]
 
 
+async def test_a_resent_session_with_nothing_new_costs_no_request(rag, ann):
+    events = [turn("I keep bees"), turn("How many hives?", "helper")]
+    await ann.save(*events)
+    rag.calls.clear()
+    await ann.save(*events)
+    assert not rag.calls
+
+
+async def test_sweep_reports_each_user(ann):
+    await ann.save("I keep bees")
+    await User(ann.service, "bob").save("I keep goats")
+    reports = []
+    await ann.service.sweep(progress=lambda *report: reports.append(report))
+    assert reports == [(1, 2), (2, 2)]
+
+
 async def test_long_odd_text_and_long_ids_come_back_exactly(rag, make_service):
     rag.drop_description = True
     text = "".join(f'{n} 我住在台北  "[0,1,\\"]\n\t😀 ' for n in range(2_500))
@@ -486,6 +502,11 @@ async def test_a_missing_sdk_names_its_extra(ann, monkeypatch, module):
 def test_a_bad_option_is_refused_at_once(options):
     with pytest.raises(ConfigurationError, match=next(iter(options))):
         VertexAiRagMemoryService(**{"rag_corpus": CORPUS, **options})
+
+
+def test_an_option_that_needs_a_store_is_refused():
+    with pytest.raises(TypeError, match="no option 'embedder'"):
+        VertexAiRagMemoryService(CORPUS, embedder="local")
 
 
 async def test_adks_arguments_reach_the_query_in_their_positions(rag):

@@ -22,7 +22,7 @@ from ...model.query import WeightedQuery
 from ...model.results import SearchHit
 from ...model.trace import left_out, name_of
 from ...runtime.process import awaited
-from ...service.capabilities import is_extended
+from ...service.base import is_extended
 from ..compat import events_of, invocation_of, node_path_of
 from ..conversation import Conversation
 from ..history import History, messages_in, recent, rewound_ids

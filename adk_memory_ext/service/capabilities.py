@@ -1,3 +1,0 @@
-"""Moved."""
-
-from .base import is_extended as is_extended

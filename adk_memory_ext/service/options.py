@@ -1,3 +1,0 @@
-"""Moved."""
-
-from ..options import Options as Options
