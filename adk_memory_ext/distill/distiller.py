@@ -17,8 +17,9 @@ from ..model.filter import MemoryFilter
 from ..model.memory import Memory
 from ..model.scope import Scope
 from ..options import Config
-from ..runtime.process import PerProcess, in_thread
+from ..runtime.process import PerProcess
 from ..runtime.tracing import record_written, span
+from ..runtime.workers import in_thread
 from ..search.budget import checked_query
 from ..search.query import Query
 from ..search.searcher import Searcher

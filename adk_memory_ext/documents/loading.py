@@ -16,7 +16,7 @@ from ..model.filter import MemoryFilter
 from ..model.results import LoadReport, Progress, Verdict
 from ..model.scope import SharedScope, scope_of
 from ..model.times import system_clock
-from ..runtime.process import in_thread
+from ..runtime.workers import in_thread
 from .finding import Listing, Place, cause_of, checked_paths, key_of
 from .finding import Paths as Paths
 from .reading import Document, read_document

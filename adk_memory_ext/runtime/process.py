@@ -1,7 +1,5 @@
-"""What every backend needs from the process: lazy handles, worker threads and optional SDKs."""
+"""What every backend needs from the process: lazy handles, safe forks and optional SDKs."""
 
-import asyncio
-import contextvars
 import importlib
 import inspect
 import os
@@ -9,7 +7,6 @@ import threading
 import time
 import weakref
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
 from typing import Any, Generic, TypeVar
 
@@ -110,29 +107,6 @@ class ForkSafeLock:
     def __exit__(self, *_: object) -> None:
         self._lock.get().release()
         fork_gate.__exit__()
-
-
-# Not the loop's default pool: a long import must not starve the rest of the app.
-_workers = PerProcess(lambda: ThreadPoolExecutor(32, "adk-memory"))
-
-
-async def in_thread(function: Callable[..., T], *args: Any) -> T:
-    """Runs blocking work off the event loop, on threads that the whole process shares.
-
-    It is for work that waits on no backend. If the caller is cancelled, work that has begun runs to its end.
-    """
-    run = contextvars.copy_context().run
-    return await asyncio.get_running_loop().run_in_executor(
-        _workers.get(), run, without_stop_iteration, function, *args
-    )
-
-
-def without_stop_iteration(function: Callable[..., T], *args: Any) -> T:
-    """Makes a call for an asyncio future, which refuses `StopIteration` as its error and then never finishes."""
-    try:
-        return function(*args)
-    except StopIteration as error:
-        raise RuntimeError("a function raised StopIteration") from error
 
 
 async def awaited(result: T | Awaitable[T]) -> T:

@@ -13,7 +13,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from ..model.errors import BackendError
-from .process import PerProcess, without_stop_iteration
+from .process import PerProcess
 from .timeouts import Allowance, drawing_on
 
 T = TypeVar("T")
@@ -80,7 +80,9 @@ def _job(future: Future[T], work: Callable[[], T]) -> _Job:
     def fulfil() -> None:
         if future.set_running_or_notify_cancel():
             try:
-                future.set_result(without_stop_iteration(work))
+                future.set_result(work())
+            except StopIteration:  # An asyncio future refuses this error, and then never finishes.
+                future.set_exception(RuntimeError("a function raised StopIteration"))
             except BaseException as error:
                 future.set_exception(error)
 
@@ -133,3 +135,12 @@ class _Pool:
             self._admitted -= 1
             if others := self._admitted_by_key.pop(key) - 1:
                 self._admitted_by_key[key] = others
+
+
+# Not the loop's default pool: a long import must not starve the rest of the app.
+_shared = Workers(32, "adk-memory")
+
+
+async def in_thread(function: Callable[..., T], *args: Any) -> T:
+    """`Workers.run`, on threads that the whole process shares. It is for work that waits on no backend."""
+    return await _shared.run(function, *args)

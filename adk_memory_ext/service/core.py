@@ -24,7 +24,7 @@ from ..model.scope import Scope, SharedScope, check_name, checked_id, scope_of
 from ..model.trace import Placing, Trace, following
 from ..options import Config, Options, check_known
 from ..records.scan import Consumer, scan_store
-from ..runtime.process import in_thread
+from ..runtime.workers import in_thread
 from ..search.browsing import Browser
 from ..search.query import Query
 from ..search.searcher import Searcher

@@ -19,7 +19,7 @@ from ..ledger.ledger import SCOPE_NOTE, Ledger, is_expired, marker_for, owner_in
 from ..model.errors import InvalidInputError
 from ..model.results import ImportReport, Progress
 from ..model.scope import Scope, SharedScope, check_name, scope_of
-from ..runtime.process import in_thread
+from ..runtime.workers import in_thread
 from ..vectors.sync import VectorSync
 from . import merging
 from .files import File, reading, writing

@@ -14,7 +14,7 @@ from ...forgetting.request import request_in, sentences_on
 from ...ingest.events import Turn, read_event
 from ...ingest.withheld import MARK, Spans, remainder, replies_in, withheld_in
 from ...language import asks_to_forget, is_question, sentences_in
-from ...runtime.process import in_thread
+from ...runtime.workers import in_thread
 from ...service.base import is_extended
 from ..compat import events_of, node_path_of
 from ..conversation import Conversation, outermost

@@ -17,7 +17,8 @@ from ...ingest.controls import stamp_of
 from ...ingest.events import Turn, read_event
 from ...ingest.secrets import Masker
 from ...model.errors import ConfigurationError
-from ...runtime.process import awaited, in_thread
+from ...runtime.process import awaited
+from ...runtime.workers import in_thread
 
 EventFilter = Callable[[Event], bool | Awaitable[bool]]
 Redact = Callable[[str], str | Awaitable[str]]

@@ -20,7 +20,8 @@ from ...ingest.off_record import covered_events, log_kept_out
 from ...ingest.secrets import Masker
 from ...model.errors import InvalidInputError
 from ...runtime import backlog
-from ...runtime.process import PerProcess, in_thread
+from ...runtime.process import PerProcess
+from ...runtime.workers import in_thread
 from ...service.base import is_extended
 from ..compat import is_memory_bank
 from ..conversation import Conversation

@@ -16,7 +16,7 @@ from ...ingest.text import spoken_text
 from ...model.errors import InvalidInputError, MemoryNotFoundError
 from ...model.memory import speaker_in
 from ...model.scope import SharedScope, check_name
-from ...runtime.process import in_thread
+from ...runtime.workers import in_thread
 from ...service.base import ExtendedMemoryService, is_extended
 from ...service.core import MemoryService
 from ..compat import events_of

@@ -96,12 +96,12 @@ def _in_windows(model: Model, tokenizer: Any) -> Model:
     splitter.no_truncation()
     splitter.no_padding()
 
-    def embed(text: str, is_query: bool) -> Vector:
+    def embed(text: str, is_query: bool) -> Any:
         offsets = splitter.encode(text, add_special_tokens=False).offsets
         count = -(-len(offsets) // _WINDOW_TOKENS)
         cuts = [0, *(offsets[len(offsets) * n // count][0] for n in range(1, count)), len(text)]
-        mean: Vector = np.mean([model(text[start:end], is_query) for start, end in pairwise(cuts)], axis=0)
-        return mean
+        pieces = np.array([model(text[start:end], is_query) for start, end in pairwise(cuts)])
+        return pieces.mean(axis=0)
 
     return embed
 
