@@ -1,4 +1,4 @@
-"""How time and memory grow when one thing is made ten times larger. docs/limits.md has the figures.
+"""How time and memory grow when one thing is made ten times larger. docs/benchmarks.md has the method.
 
 python -m benchmarks.limits
 python -m benchmarks.limits --store memory --only erase
