@@ -134,3 +134,16 @@ async def test_another_packages_service_gets_speakers_in_the_text_and_is_named_o
     request, _ = await run(memory, "shop", "Where do I live?", memory_speaker="Carol")
     assert {"Bob: I live in Oslo", "Bob: Has a live band"} <= set(recalled(request))
     assert caplog.text.count("Unlabelled keeps no namespace") == 1
+
+
+async def test_tool_calls_and_earlier_runs_stay_in_their_project():
+    def shell(command: str):
+        return {"out": f"ran {command}"}
+
+    memory = InMemoryMemoryService(store_tool_results=True)
+    for project in "shop", "blog":
+        await run(
+            memory, project, "Run the nightly build.", call("shell", command=f"make {project}"), tools=[shell]
+        )
+    request, _ = await run(memory, "shop", "Run the nightly build.", session="next")
+    assert "make shop" in str(recalled(request)) and "make blog" not in str(recalled(request))
