@@ -61,12 +61,14 @@ def topics_of_sentence(words: Sequence[str]) -> set[str]:
 
 
 def asked_topics(words: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
-    """Each topic that a query asks for, with the words that ask."""
-    asks = _lists().asks
+    """Each topic that a query asks for, with the words that ask. A phrase inside a longer one does not count."""
+    asks, done = _lists().asks, 0
     for start in range(len(words)):
-        for end in range(start + 1, min(start + _LONGEST_PHRASE, len(words)) + 1):
-            for topic in asks.get(" ".join(words[start:end]), ()):
-                yield topic, words[start:end]
+        for end in range(min(start + _LONGEST_PHRASE, len(words)), max(start, done), -1):
+            if topics := asks.get(" ".join(words[start:end])):
+                yield from ((topic, words[start:end]) for topic in topics)
+                done = end
+                break
 
 
 @cache

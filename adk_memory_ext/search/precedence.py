@@ -18,6 +18,7 @@ WEAK = 8.0
 _FEWEST_REPEATS = 4
 _REPEAT_DROP = 2.5
 _BEHIND = 4.0
+_MANY_MATCHES = 10  # Among this many, a neighbour has to earn its place anyway.
 
 
 def repeats(c: Candidates, totals: Floats) -> Floats | None:
@@ -90,7 +91,7 @@ def framed(c: Candidates, totals: Floats) -> Floats | None:
 
 def filler(c: Candidates, totals: Floats) -> Floats | None:
     """A neighbour that has nothing in common with the query itself is shown only if it is near the best."""
-    if c.intent.authors:
+    if c.intent.authors or np.count_nonzero(c.strengths) >= _MANY_MATCHES:
         return None
     return np.asarray(((c.strengths == 0) & (totals < totals.max() - _BEHIND)) * -_BEHIND)
 

@@ -50,8 +50,7 @@ class TopicMatches:
             if terms := query.topics.get(name):
                 weight = sum([words.parts[term] for term in set(terms)]) ** _FOCUS
             elif name in query.topics or name in query.guessed:
-                # Where its words ask for a topic, a guess is mostly the wider one.
-                weight = 1 / (1 + len(query.terms)) / (1 + (name not in query.topics and bool(query.topics)))
+                weight = 1 / (1 + len(query.terms))
             rarity = math.log((index.weight + 10.5) / (count + 0.5)) / rarest
             for told in _TOLD:
                 named, related = weight * rarity, told * rarity
