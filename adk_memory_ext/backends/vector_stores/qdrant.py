@@ -74,7 +74,7 @@ class QdrantVectorStore(VendorStore):
             ids: list[Any] = [
                 str(uuid.UUID(bytes=digest_bytes(scope, *id.split(":"), size=16))) for id, _, _ in batch
             ]
-            payloads = [{"scope": scope, **each.metadata} for each in batch]
+            payloads: list[Any] = [{"scope": scope, **each.metadata} for each in batch]
             client.upsert(
                 collection, models.Batch(ids=ids, vectors=[each.vector for each in batch], payloads=payloads)
             )
