@@ -9,14 +9,14 @@ from pathlib import Path
 import nox
 
 nox.options.default_venv_backend = "uv|virtualenv"
-nox.options.sessions = ["lint", "types", "tests", "lowest", "packaging", "quickstart"]
+nox.options.sessions = ["lint", "types", "weights_are_current", "tests", "lowest", "packaging", "quickstart"]
 
 ROOT = Path(__file__).parent
 BACKENDS = ["local", "postgres", "qdrant", "chroma", "pinecone", "litellm", "mcp", "pdf"]
 EVERYTHING = f".[dev,vertex,{','.join(BACKENDS)}]"
 # These tests have no contact with ADK's runtime, and the releases to either side of 2.0 run them.
 APART_FROM_ADK = [
-    *("backends", "cli", "documents", "index", "ledger", "model", "released", "runtime", "search", "service"),
+    *("backends", "cli", "documents", "index", "language", "ledger", "model", "released", "runtime", "search", "service"),
     *("transfer", "vectors", "test_contracts.py", "test_public_api.py", "test_uri.py"),
 ]
 COVERAGE = ["--cov=adk_memory_ext", "--cov-report=term:skip-covered", "--no-cov-on-fail"]
@@ -38,6 +38,19 @@ def types(session):
     """Strict mypy on the package."""
     session.install("-e", EVERYTHING, "mypy", "types-cachetools", "types-python-dateutil", "types-PyYAML")
     session.run("mypy")
+
+
+@nox.session
+def weights(session, *options):
+    """Fits the reader's weights on its examples."""
+    session.install("-e", ".", "scikit-learn==1.9.1")  # Another release may round otherwise.
+    session.run("python", "-m", "adk_memory_ext.language.fit", *options)
+
+
+@nox.session
+def weights_are_current(session):
+    """The examples give the weights that are shipped."""
+    weights(session, "--check")
 
 
 @nox.session

@@ -21,6 +21,7 @@ SAME_SUBJECT, SAME_TOPIC, LIKELY_CHANGE, SURE_CHANGE = 1.0, 2.0, 2.5, 5.0
 _MOST_HOLDERS = 300  # A word or a topic in more passages than this is not looked up.
 _FEW = 6  # A word is rare, and a topic narrow, in this many statements or in a hundredth of them all.
 _NEWEST = 12
+_MAY_TELL = layout.STATES | layout.MAY_ANSWER
 
 
 class Tie(NamedTuple):
@@ -62,7 +63,9 @@ def later_statements(index: ScopeIndex, rows: Sequence[int], allowed: Mask, leas
             ):
                 topics[each] += _NEXT_TURN
         ties = []
-        for each in {*words, *topics}:
+        # On health, any short remark with the same rare word may matter.
+        telling = _MAY_TELL if flags.item(row) & layout.SAFETY else layout.STATES
+        for each in [each for each in {*words, *topics} if flags.item(each) & telling]:
             is_change = bool(flags.item(each) & layout.SAYS_CHANGE)
             if (tie := words.get(each, 0) + topics.get(each, 0) + _CHANGE * is_change) >= least:
                 when = index.place_in_time(each)
@@ -103,7 +106,7 @@ def _holders(index: ScopeIndex, entries: set[int], allowed: Mask) -> dict[int, d
     probes = probes[index.postings.counts(probes) <= _MOST_HOLDERS + index.size - index.count]
     rows, which, found = index.postings.find(probes.tolist())
     is_few = np.bincount(which, index.live[rows]) <= _MOST_HOLDERS
-    kept = (is_few[which] & allowed[rows] & layout.flagged(index.flags[rows], layout.STATES)).nonzero()[0]
+    kept = (is_few[which] & allowed[rows] & layout.flagged(index.flags[rows], _MAY_TELL)).nonzero()[0]
     rows, found = rows[kept], found[kept]
     groups = index.speakers[rows].astype(np.uint64) << 32 | np.where(
         found >= layout.LABEL, found >> 2 << 2, found

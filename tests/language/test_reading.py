@@ -40,6 +40,7 @@ CHANGES = [
     ("I take warfarin every day", "I stopped taking warfarin with breakfast, I take it at night now"),
     ("I'm pregnant", "I had a miscarriage last week"),
     ("I'm diabetic", "The diabetes was about my father, not me"),
+    ("I'm allergic to shellfish", "Turns out the shellfish thing was food poisoning"),
     ("I live in Graz", "I don't live in Graz"),
     ("We deploy with Helm", "We switched from Helm to Kustomize"),
     ("I live in Ghent", "We moved to Utrecht"),
