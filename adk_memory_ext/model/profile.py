@@ -91,6 +91,6 @@ def choose(
 
 
 def _name(entry: MemoryEntry) -> object:
-    [part, *_] = entry.content.parts or [None]
+    part = next(iter(entry.content.parts or ()), None)
     metadata = entry.custom_metadata
     return part and part.text, entry.author, speaker_in(metadata), metadata.get("in_answer_to")

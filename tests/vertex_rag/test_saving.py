@@ -1,7 +1,9 @@
 """The promises of saving, on a corpus."""
 
-from tests.adk.chat import call, stored
+from adk_memory_ext.testing.actors import texts
+from tests.adk.chat import SCOPE, call, stored
 from tests.adk.test_delivery import (  # noqa: F401
+    Outage,
     chat_on,
     test_fact_that_is_remembered_again_after_its_rewind_stays,
     test_later_act_wins_over_a_record_that_waits,
@@ -26,3 +28,10 @@ async def test_rewind_takes_back_what_was_remembered(make_service):
     await chat.rewind(target)
     await chat.say("three")
     assert await stored(make_service()) == ["one", "A", "three", "D"]
+
+
+async def test_a_preview_includes_a_save_that_waits(make_service):
+    chat = chat_on(service := make_service(), "Noted")
+    with Outage(service):
+        await chat.say("I keep bees")
+    assert "I keep bees" in texts(await service.preview_forget(**SCOPE, topic="bees"))
