@@ -27,10 +27,10 @@ WORDS = np.array([f"w{number}x" for number in range(20_000)])
 ZIPF = np.cumsum(1 / np.arange(10, len(WORDS) + 10))
 
 
-def server():
+def server(**settings):
     if (binaries := find_binaries()) is None:
         raise click.ClickException("put PostgreSQL's binaries or micromamba on PATH")
-    return ThrowawayServer(binaries, fsync="on", maintenance_work_mem="1GB")
+    return ThrowawayServer(binaries, fsync="on", maintenance_work_mem="1GB", **settings)
 
 
 def turns(user, session, count):

@@ -18,7 +18,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from importlib.util import find_spec
-from itertools import count, cycle, islice
+from itertools import count, cycle, islice, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zlib import crc32
@@ -111,17 +111,17 @@ async def searches(services: dict[str, adk.BaseMemoryService], corpus: Corpus, r
     return times
 
 
-def first_search(name: str, path: Path, query: str) -> float:
+async def first_search(name: str, path: Path, query: str) -> float:
+    service = SERVICES[name](path)
+    try:
+        return await timed(search(service, query))
+    finally:
+        await service.close()
+
+
+def first_of_process(name: str, path: Path, query: str) -> float:
     """Runs in a new process, once the imports are done."""
-
-    async def run() -> float:
-        service = SERVICES[name](path)
-        try:
-            return await timed(search(service, query))
-        finally:
-            await service.close()
-
-    return asyncio.run(run())
+    return asyncio.run(first_search(name, path, query))
 
 
 def in_new_processes(function: Callable[..., float], calls: Sequence[tuple[object, ...]]) -> list[float]:
@@ -191,9 +191,13 @@ class Benchmark:
                 rates = ", ".join(f"{size / sum(saves[name]):,.0f}" for name in services)
                 self.compare(f"Save a new session of {SESSION_TURNS} turns ({rates} events/s)", saves)
         if size > self.sizes[0]:
-            queries = list(islice(self.corpus.questions, 5))
+            queries = list(islice(self.corpus.questions, 9))
+            new: Times = {name: [] for name in SERVICES}
+            for query, name in product(queries, SERVICES):
+                new[name].append(await first_search(name, self.path(name, size), query))
+            self.compare(f"A new service's first search, {size:,}", new)
             cold = {
-                name: in_new_processes(first_search, [(name, self.path(name, size), q) for q in queries])
+                name: in_new_processes(first_of_process, [(name, self.path(name, size), q) for q in queries])
                 for name in SERVICES
             }
             self.compare(f"A new process's first search, {size:,}", cold)
@@ -245,14 +249,14 @@ class Benchmark:
     async def saving(self) -> None:
         async with self.both("saving") as services:
             again: Times = {name: [] for name in services}
-            turns = self.corpus.turns(1_040)
+            turns = self.corpus.turns(2_015)
             for name, service in services.items():
-                session = session_of("user", "long", turns[:980])
+                session = session_of("user", "long", turns[:1_985])
                 await service.add_session_to_memory(session)
-                for turn in turns[980:]:
+                for turn in turns[1_985:]:
                     session.events.append(event_of(turn))
                     again[name].append(await timed(service.add_session_to_memory(session)))
-            self.compare("Save the session again at turn 1,000", again)
+            self.compare("Save the session again at turn 2,000", again)
             bulk: Times = {name: [] for name in services}
             for number in range(5):
                 session = session_of(f"bulk-{number}", "bulk", self.corpus.turns(5_000))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Rows
+from .arrays import Rows, ranges
 
 _RECENT_ENTRIES = 16_384
 
@@ -17,9 +17,6 @@ class Hits(NamedTuple):
     rows: Rows
     positions: Rows
     entries: NDArray[np.uint32]
-
-
-_NO_HITS = Hits(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0, np.uint32))
 
 
 class Postings:
@@ -50,22 +47,18 @@ class Postings:
         )
         return main + recent
 
-    def find(self, entries: Sequence[int], *, width: int = 1) -> Hits:
+    def find(self, entries: Sequence[int] | NDArray[np.integer], *, width: int = 1) -> Hits:
         """The postings of `width` consecutive values from each of `entries` on."""
-        bounds = np.array([edge for e in entries for edge in (e << 32, (e + width << 32) - 1)], np.uint64)
-        pieces: list[memoryview] = []
-        positions, lengths = [], []
+        firsts = np.asarray(entries, np.uint64) << 32
+        lasts = firsts + ((width << 32) - 1)
+        pieces, positions = [], []
         for postings in (self._main, self._recent) if len(self._recent) else (self._main,):
-            view = postings.data
-            for position, (start, end) in enumerate(postings.searchsorted(bounds).reshape(-1, 2).tolist()):
-                if start < end:
-                    pieces.append(view[start:end])
-                    positions.append(position)
-                    lengths.append(end - start)
-        if not pieces:
-            return _NO_HITS
-        found = np.frombuffer(b"".join(pieces), "<u4")
-        return Hits(found[::2].astype(np.intp), np.array(positions).repeat(lengths), found[1::2])
+            starts = postings.searchsorted(firsts)
+            lengths = postings.searchsorted(lasts) - starts
+            pieces.append(postings.take(ranges(starts, lengths)))
+            positions.append(np.arange(len(firsts)).repeat(lengths))
+        found = np.concatenate(pieces).view("<u4")
+        return Hits(found[::2].astype(np.intp), np.concatenate(positions), found[1::2])
 
 
 def _merged(first: NDArray[np.uint64], second: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -1,6 +1,7 @@
 """What to search for at this point of a run: a new topic by itself, and a follow-up with what it follows."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 
 from google.genai import types
@@ -23,6 +24,8 @@ _REPLY = (
     0.5  # Of the message's dependence, for the agent's reply, which has many words that the user never meant.
 )
 
+_read_query = lru_cache(32)(read_query)  # A message is read again as the subject of the next ones.
+
 
 def build_query(
     message: str, earlier: Sequence[Turn], results: Sequence[types.Content | None], language: str
@@ -42,8 +45,8 @@ def build_query(
     if not main:
         return None
     parts = [(text, share) for text, share in (*context, *((text, _IMPLIED) for text in found)) if text]
-    sized = [(text, share, read_query(text, language).subject_terms) for text, share in parts]
-    own = max(read_query(main, language).subject_terms, 1) if sized else 0
+    sized = [(text, share, _read_query(text, language).subject_terms) for text, share in parts]
+    own = max(_read_query(main, language).subject_terms, 1) if sized else 0
     return WeightedQuery(main, [(text, share * min(own / size, 1)) for text, share, size in sized if size])
 
 
@@ -58,7 +61,7 @@ def _with_exchange(
         return offer, [(_subject(earlier, language), _IMPLIED)] if offer else []
     if not earlier:
         return message, []
-    query, ending = read_query(message, language), read_turn(reply, "agent")
+    query, ending = _read_query(message, language), read_turn(reply, "agent")
     is_asked = bool(ending.sentences) and ending.sentences[-1].is_question and not ending.is_small_talk
     is_answer = (
         is_asked and len(message) <= _ANSWER_CHARS and not (turn.is_request or query.asks & Asks.RECALL)
@@ -78,7 +81,7 @@ def _subject(earlier: Sequence[Turn], language: str) -> str:
     """The user's last messages, back to the one that raised the topic."""
     said: list[str] = []
     for text in (_cut(turn.text, _SNIPPET_CHARS) for turn in earlier if turn.author == "user"):
-        query = read_query(text, language)
+        query = _read_query(text, language)
         if query.subject_terms and not query.is_small_talk:
             said.insert(0, text)
             if len(said) == 2 or not query.dependence:

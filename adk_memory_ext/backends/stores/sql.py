@@ -19,15 +19,15 @@ _PUT = (
     f"INSERT INTO amx_rows (scope, key, {_VALUES}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
     f" ON CONFLICT (scope, key) DO UPDATE SET ({_VALUES}) = (excluded.{_VALUES.replace(', ', ', excluded.')})"
 )
-_CHANGES = f"FROM amx_rows WHERE scope = ? AND state <> {State.NOTE:d}"
-_SEEN = f"SELECT revision, key, NULL, NULL {_CHANGES} AND revision > ? AND revision <= ?"
+_CHANGES = f"WHERE scope = ? AND state <> {State.NOTE:d}"
+_SEEN = f"SELECT revision, key, NULL, NULL FROM amx_rows {_CHANGES} AND revision > ? AND revision <= ?"
 _CENSUS = """
     SELECT {body},
         (SELECT count(*) FROM {findable}) - (
             SELECT count(features) FROM amx_rows WHERE scope = notes.scope AND expires_at <= ?
         ),
         (SELECT max(revision) FROM {findable})
-    FROM amx_scopes AS scopes CROSS JOIN amx_rows AS notes WHERE notes.scope = scopes.scope AND notes.key = ?"""
+    FROM amx_scopes AS scopes CROSS JOIN amx_rows AS notes{join} WHERE notes.scope = scopes.scope AND notes.key = ?"""
 READ_SETTINGS = "SELECT name, value FROM amx_settings WHERE name <> 'schema'"
 _SET_SETTING = "INSERT INTO amx_settings (name, value) VALUES (?, ?) ON CONFLICT (name) DO "
 _REPLACE_SETTING = _SET_SETTING + "UPDATE SET value = excluded.value"
@@ -38,6 +38,7 @@ class Connection(ABC):
 
     BYTES_TYPE: ClassVar[str]
     BODY_TYPE: ClassVar[str] = "TEXT"
+    JOIN_CONTENTS: ClassVar[str] = ""
     READ_BODY: ClassVar[str] = "body"
     READ_FEATURES: ClassVar[str] = "features"
     READ_VECTOR: ClassVar[str] = "vector"
@@ -138,8 +139,8 @@ class SqlStore(Store):
 
     def load(self, scope: str, since: int, *, vectors: bool, limit: int | None) -> Iterator[list[Change]]:
         key = bytes.fromhex(scope)
-        last_older = f"SELECT revision {_CHANGES} ORDER BY revision DESC LIMIT 1 OFFSET {RECENT_CHANGES:d}"
-        for (until,) in self._read(last_older, key):
+        last_older = f"SELECT revision FROM amx_rows {_CHANGES} ORDER BY revision DESC LIMIT 1 OFFSET ?"
+        for (until,) in self._read(last_older, key, RECENT_CHANGES):
             while since < until:
                 with self._connect(write=False) as connection:
                     where = " AND revision <= ? AND features IS NOT NULL"
@@ -155,7 +156,8 @@ class SqlStore(Store):
             index = "" if connection.has_table(LIVE_INDEX) else f" AND state <> {State.NOTE:d}"
             findable = f"amx_rows WHERE scope = notes.scope AND features IS NOT NULL{index}"
             rows = connection.execute(
-                _CENSUS.format(body=connection.READ_BODY, findable=findable), (now, note)
+                _CENSUS.format(body=connection.READ_BODY, join=connection.JOIN_CONTENTS, findable=findable),
+                (now, note),
             )
         return [Census(body, count, revision and revision / _MICROSECONDS) for body, count, revision in rows]
 
@@ -224,7 +226,7 @@ def _select(connection: Connection, scope: bytes, selection: Selection) -> list[
     blobs = f", {connection.READ_FEATURES}, {connection.READ_VECTOR}"
     statement = (
         f"SELECT key, state, {connection.READ_BODY}, session, family, derived = 1, expires_at, digest"
-        f"{'' if selection.bodies_only else blobs} FROM amx_rows WHERE scope = ?"
+        f"{'' if selection.bodies_only else blobs} FROM amx_rows{connection.JOIN_CONTENTS} WHERE scope = ?"
         f"{' AND derived = 1' if selection.derived else ''}"
     )
     parameters: list[object] = [scope]
@@ -255,7 +257,10 @@ def _select(connection: Connection, scope: bytes, selection: Selection) -> list[
 def _changes(connection: Connection, *, vectors: bool, limit: int | None, where: str = "") -> str:
     """The statement for a scope's changes after a revision. Those are its first two parameters."""
     columns = f"revision, key, {connection.READ_FEATURES}, {connection.READ_VECTOR if vectors else 'NULL'}"
-    return f"SELECT {columns} {_CHANGES} AND revision > ?{where} ORDER BY revision{_limit(limit)}"
+    source = f"amx_rows{connection.JOIN_CONTENTS}"
+    return (
+        f"SELECT {columns} FROM {source} {_CHANGES} AND revision > ?{where} ORDER BY revision{_limit(limit)}"
+    )
 
 
 def in_parts(values: Sequence[int]) -> Iterator[Sequence[int]]:

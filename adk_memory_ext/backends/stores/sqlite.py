@@ -27,7 +27,6 @@ _SETUP = (
     "PRAGMA synchronous = FULL",
     "PRAGMA fullfsync = ON",
     "PRAGMA secure_delete = ON",
-    "PRAGMA cache_size = -16384",  # In KiB.
     f"PRAGMA journal_size_limit = {8 * 2**20}",  # What the log shrinks back to: twice its usual size.
 )
 _SCHEMA_WITHOUT_SLOTS = 1
@@ -91,7 +90,8 @@ class SqliteStore(SqlStore):
     def scan(self, scope: str, consume: Callable[[list[str]], None]) -> None:
         """Reads in order of revision, which is nearly that of the file, and so takes a third of the time."""
         statement = (
-            f"SELECT revision, {SqliteConnection.READ_BODY} FROM amx_rows WHERE scope = ? AND revision > ?"
+            f"SELECT revision, {SqliteConnection.READ_BODY} FROM amx_rows{SqliteConnection.JOIN_CONTENTS}"
+            " WHERE scope = ? AND revision > ?"
             f" AND state <> {State.NOTE:d} AND state = {State.CURRENT:d} ORDER BY revision LIMIT {SCAN_ROWS:d}"
         )
         with self._connect(write=False) as connection:

@@ -32,8 +32,7 @@ _FEATURE_BYTES, _VECTOR_BYTES = (
 
 
 def _read_blob(column: str, offset: str) -> str:
-    in_slot = f"(SELECT substr(text, 1 + {offset}, {column}) FROM amx_slots WHERE slot = body)"
-    return f"CASE typeof({column}) WHEN 'integer' THEN {in_slot} ELSE {column} END"
+    return f"CASE typeof({column}) WHEN 'integer' THEN substr(text, 1 + {offset}, {column}) ELSE {column} END"
 
 
 def error_code(error: BaseException) -> int:
@@ -62,10 +61,8 @@ class SqliteConnection(Connection):
 
     BYTES_TYPE = "BLOB"
     BODY_TYPE = "INTEGER"
-    READ_BODY = (
-        f"(SELECT rtrim(CAST(substr(text, 1 + {_FEATURE_BYTES} + {_VECTOR_BYTES}) AS TEXT))"
-        " FROM amx_slots WHERE slot = body)"
-    )
+    JOIN_CONTENTS = " LEFT JOIN amx_slots ON slot = body"
+    READ_BODY = f"rtrim(CAST(substr(text, 1 + {_FEATURE_BYTES} + {_VECTOR_BYTES}) AS TEXT))"
     READ_FEATURES = _read_blob("features", "0")
     READ_VECTOR = _read_blob("vector", _FEATURE_BYTES)
     EXTRA_MIGRATIONS: ClassVar[dict[int, tuple[str, ...]]] = {

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 class Relay(socketserver.ThreadingTCPServer):
     """Attributes:
     requests: What clients sent, one item for each round trip.
+    answered: How many bytes the server sent.
     cut_after: If a request holds these bytes, the server gets it but the client loses the answer.
     """
 
@@ -20,6 +21,7 @@ class Relay(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Link)
         url = urlsplit(dsn)
         self.target, self.requests, self.cut_after = (url.hostname, url.port), [], None
+        self.answered = 0
         self.dsn = f"postgresql://{url.username}@127.0.0.1:{self.server_address[1]}{url.path}?sslmode=disable"
 
     def __enter__(self):
@@ -46,4 +48,5 @@ class _Link(socketserver.BaseRequestHandler):
                     return
                 else:
                     request = None
+                    relay.answered += len(data)
                     client.sendall(data)
