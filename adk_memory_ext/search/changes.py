@@ -88,11 +88,10 @@ def frame_of(index: ScopeIndex, row: int) -> list[int]:
 def _subject_of(index: ScopeIndex, row: int) -> set[int]:
     """The terms of a row's statements, and the labels of their topics."""
     terms, labels = index.entries_of(row)
-    topics = [label for label in labels if label & -len(layout.TOPIC_LEVELS) in _topics()]
+    known, without_level = _topics(), -len(layout.TOPIC_LEVELS)
+    topics = [label for label in labels if label & without_level in known]
     told = [label for label in topics if label & layout.STATED] or topics
-    return {term for term in terms if not term & layout.ASKED} | {
-        label & -len(layout.TOPIC_LEVELS) for label in told
-    }
+    return {term for term in terms if not term & layout.ASKED} | {label & without_level for label in told}
 
 
 def _holders(index: ScopeIndex, entries: set[int], allowed: Mask) -> dict[int, dict[int, _Holders]]:
@@ -103,8 +102,10 @@ def _holders(index: ScopeIndex, entries: set[int], allowed: Mask) -> dict[int, d
         [wanted[~is_topic], wanted[is_topic] | layout.STATED, wanted[is_topic] | layout.CHANGED]
     )
     # Postings of dead rows are counted too, so this only saves work, and the live ones decide.
-    probes = probes[index.postings.counts(probes) <= _MOST_HOLDERS + index.size - index.count]
-    rows, which, found = index.postings.find(probes.tolist())
+    counts = index.postings.counts(probes)
+    is_shared = counts > (probes < layout.LABEL)  # A term's first posting is that of the row which asks.
+    probes = probes[is_shared & (counts <= _MOST_HOLDERS + index.size - index.count)]
+    rows, which, found = index.postings.find(probes)
     is_few = np.bincount(which, index.live[rows]) <= _MOST_HOLDERS
     kept = (is_few[which] & allowed[rows] & layout.flagged(index.flags[rows], _MAY_TELL)).nonzero()[0]
     rows, found = rows[kept], found[kept]
