@@ -1,6 +1,6 @@
 """The profile as a value, and the rule by which its lines share their room."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -49,9 +49,6 @@ class Profile(list[MemoryEntry]):
         taken = set(map(_name, self))
         return [entry for _, parts in self.groups for _, entry in parts[-1][:1] if _name(entry) not in taken]
 
-    def every_entry(self) -> Iterator[MemoryEntry]:
-        return (entry for _, parts in self.groups for part in parts for _, entry in part)
-
     def without(self, is_unwanted: Callable[[MemoryEntry], bool]) -> "Profile":
         groups = [
             Group(tier, [[line for line in part if not is_unwanted(line[1])] for part in parts])
@@ -81,8 +78,10 @@ def choose(
             share = _FILLED[tier] if is_first_round and not leads else 1
             for part in parts:
                 new = {_name(line[1]): line for line in part}
-                cost = sum(size(line[1]) for name, line in new.items() if name not in taken)
-                if cost and used + cost > pinned + (room - pinned) * share:
+                unseen = [entry for name, (_, entry) in new.items() if name not in taken]
+                left = max(pinned + (room - pinned) * share - used, 0)
+                # No line is shorter than its text, and most are passed over for that alone.
+                if sum(map(text_size, unseen)) > left or (cost := sum(map(size, unseen))) > left:
                     break
                 used, pinned = used + cost, pinned + cost * (tier == Tier.PINNED)
                 for name, line in new.items():

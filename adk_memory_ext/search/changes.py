@@ -77,10 +77,10 @@ def later_statements(index: ScopeIndex, rows: Sequence[int], allowed: Mask, leas
 
 def frame_of(index: ScopeIndex, row: int) -> list[int]:
     """The latest earlier turn of its session that asked for a role to be played, or announced a text, if any."""
-    frames = index.frames
-    if not len(frames) or not (session := index.sessions.item(row)):
+    session = index.sessions.item(row)
+    if not session or session not in (sessions := index.sessions[index.frames]).tolist():
         return []
-    earlier = frames[(index.sessions[frames] == session) & (index.times[frames] < index.times[row])]
+    earlier = index.frames[(sessions == session) & (index.times[index.frames] < index.times[row])]
     earlier = earlier[index.speakers[earlier] == index.speakers[row]]
     return sorted(earlier.tolist(), key=index.place_in_time)[-1:]
 

@@ -1,6 +1,7 @@
 """What a user has lastingly said of themselves. It is derived from the live memories on reading, and never stored."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from operator import attrgetter
 
 import numpy as np
@@ -114,11 +115,11 @@ def _with_companions(
     }
     riders = list(set().union(*later.values()))
     changes = dict(zip(riders, later_statements(index, riders, allowed, LIKELY_CHANGE), strict=True))
-    groups = []
+    groups, frames = [], cache(partial(frame_of, index))
     for row in rows:
         members = {row, *later[row], *(tie.row for rider in later[row] for tie in changes[rider][:1])}
         newest = sorted(members, key=index.place_in_time, reverse=True)
-        groups.append([[each, *frame_of(index, each)] for each in newest])
+        groups.append([[each, *frames(each)] for each in newest])
     return groups
 
 

@@ -58,11 +58,11 @@ class Layout:
     def lay_out(self, profile: Profile, hits: Sequence[SearchHit], query: str | None, matched: int) -> Block:
         """Nothing is shown twice, and no statement without the later ones on its subject."""
         zone = self.now.tzinfo or UTC
-        lines = {id(entry): quote_fact(entry, zone) for entry in profile.every_entry()}
-        sizes = {name: size(line) for name, line in lines.items()}
-        entries = choose(profile.groups, self.profile_chars, lambda entry: sizes[id(entry)], profile.unread)
-        facts = [(entry, lines[id(entry)]) for entry in entries]
-        shown, repeats = self._hits(hits, facts, query or "", sum(sizes[id(entry)] for entry in entries))
+        entries = choose(
+            profile.groups, self.profile_chars, lambda each: size(quote_fact(each, zone)), profile.unread
+        )
+        facts = [(entry, quote_fact(entry, zone)) for entry in entries]
+        shown, repeats = self._hits(hits, facts, query or "", sum(size(line) for _, line in facts))
         if not facts and not shown:
             return Block(profile=entries)
         notes = self._notes(len(facts), len(shown), query)

@@ -17,7 +17,7 @@ from .sqlite_dialect import EMPTY_THE_LOG, SqliteConnection
 
 logger = logging.getLogger(__name__)
 
-_IDLE_CONNECTIONS = 8  # Each may hold 16 MB of pages.
+_IDLE_CONNECTIONS = 8  # Each may hold 2 MB of pages.
 
 
 class _Files(NamedTuple):
