@@ -1,15 +1,19 @@
 """Whose memory a call is about."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from . import limits
 from .digests import digest_bytes
 from .errors import InvalidInputError
-from .filter import MemoryFilter
-from .results import SearchHit
+
+if TYPE_CHECKING:  # They load ADK, for which the command line's help should not wait.
+    from .filter import MemoryFilter
+    from .results import SearchHit
 
 
 def check_name(field: str, value: object) -> str:
@@ -61,7 +65,7 @@ class Searchable(Protocol):
         self,
         *,
         app_name: str,
-        user_id: "SharedScope",
+        user_id: SharedScope,
         query: str,
         limit: int,
         filter: MemoryFilter | None,
