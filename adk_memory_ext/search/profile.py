@@ -136,7 +136,7 @@ def _entries(
                 inquires = index.flags.item(row) & layout.INQUIRES
                 text = closing_question(memory.text) if inquires else quote_of(memory, index.spans.item(row))
                 quotes[row] = memory_with(vars(memory) | {"text": text}) if text else None
-    entries = {}
+    entries: dict[int, Line] = {}
     for row in rows:
         if (memory := quotes.get(row)) and (query.filter is None or matches(query.filter, memory)):
             entry = to_entry(memory)
