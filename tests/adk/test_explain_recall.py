@@ -119,8 +119,8 @@ async def test_what_is_expired_replaced_filtered_or_elsewhere(make_service, cloc
     assert await reason(kim, "gate", "brief") == "expired"
     assert await reason(kim, "gate", "new", filter=MemoryFilter(kind="episodic")) == "filtered"
     assert await reason(kim, "gate", "farm", filter=MemoryFilter(namespace="shop")) == "other_namespace"
-    assert await reason(kim, "gate", "farm", filter=MemoryFilter(seen_from="shop")) == "other_namespace"
-    assert await reason(kim, "gate", "farm", filter=MemoryFilter(seen_from="farm")) is None
+    assert await reason(kim, "gate", "farm", state={"memory_namespace": "shop"}) == "other_namespace"
+    assert await reason(kim, "gate", "farm", state={"memory_namespace": "farm"}) is None
 
 
 async def test_the_profile_says_what_it_had_no_room_for_and_a_cut_text_what_was_given(kim):

@@ -159,12 +159,13 @@ async def test_ask_shows_the_block_and_says_why_a_memory_is_not_in_it(maya, visi
         re.compile("#1.*vet.*query's words", re.I)
     )
     assert (await page.locator(".track i").first.bounding_box())["width"] > 10
-    await expect(page.get_by_text("No room in the profile")).to_be_visible()
 
     await page.get_by_label("Find it by its words").fill("Fry garl")
     await link(page, "Fry garlic").click()
     await expect(page.locator(".wanted")).to_contain_text("left out")
     await page.get_by_text("Ask as your agent is set up").click()
+    await page.get_by_label("Most characters").fill("1000")
+    await expect(page.get_by_text("No room in the profile")).to_be_visible()
     await page.get_by_label("Kind").select_option("preference")
     await expect(page.locator(".wanted .because")).to_have_text("The filter keeps it out.")
     await page.locator(".wanted a").click()
