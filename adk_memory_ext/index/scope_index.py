@@ -240,9 +240,8 @@ class ScopeIndex:
         self.copied.update(digests[order[self.postings.counts(labels[order]) > 1]].tolist())
 
     def _number_sessions(self, start: int, headers: NDArray[np.void]) -> None:
-        keys, known = np.unique(headers["session"]), self._session_numbers
-        numbers = np.array([known.setdefault(key, len(known) + 1) for key in keys.tolist()])
-        numbers = numbers[keys.searchsorted(headers["session"])]
+        (keys, places), known = np.unique(headers["session"], return_inverse=True), self._session_numbers
+        numbers = np.array([known.setdefault(key, len(known) + 1) for key in keys.tolist()])[places]
         self.sessions[start : start + len(headers)] = numbers * (headers["flags"] & IS_FACT == 0)
 
     def _store_entries(self, start: int, headers: NDArray[np.void], entries: NDArray[np.uint32]) -> None:
