@@ -282,7 +282,7 @@ async def test_a_failed_backend_is_a_503_whose_cause_is_only_logged(caplog):
 async def test_a_rag_corpus_does_all_but_history_and_export(make_rag_service):  # noqa: F811
     found = await statuses(api_of(make_rag_service()))
     assert {action: status for action, status in found.items() if status >= 300} == dict.fromkeys(
-        ("explain", "correct", "export"), 501
+        ("explain", "explain_recall", "mark", "correct", "export"), 501
     )
 
 
