@@ -79,13 +79,15 @@ async def delete(service: ExtendedMemoryService, memory_id: str, owner: Owner) -
     """Destroy one memory, its history and what came from it alone."""
     from .. import MemoryService
 
+    others = []
     try:
-        if isinstance(service, MemoryService):
-            await service.explain(**owner, memory_id=memory_id)  # A mistyped id must not pass for a deletion.
+        if isinstance(service, MemoryService):  # A mistyped id must not pass for a deletion.
+            others = [each.id for each in (await service.explain(**owner, memory_id=memory_id)).dependents]
     finally:
         # An expired memory is not found, but its text may still be there.
         await service.delete_memory(**owner, memory_id=memory_id)
-    output.report(f"Deleted {memory_id}.", deleted=memory_id)
+    more = {"dependents": others} if others else {}
+    output.report(f"Deleted {', '.join(map(str, [memory_id, *others]))}.", deleted=memory_id, **more)
 
 
 @command(owner="required")

@@ -13,8 +13,7 @@ from ..ingest.drafts import checked_text, first_order
 from ..ingest.metadata import read_metadata
 from ..language import read_turn
 from ..ledger.codec import decode, load
-from ..ledger.decisions import inherit
-from ..ledger.destroying import SUMMARY
+from ..ledger.decisions import SUMMARY, inherit
 from ..ledger.ledger import Ledger, is_expired, marker_for
 from ..ledger.versions import add_version, new_place, own_family
 from ..model.digests import digest, key_of

@@ -76,11 +76,10 @@ class Listing:
             lost = {
                 place: given.path / way for place, way in ways.items() if not any(map(_is_hidden, way.parts))
             }
-            if (
-                lost
-                and given.path not in self.failed
-                and all(given.below(each) is None for each in self.places.values())
-            ):
+            there = {given.below(each) for each in self.places.values()} - {None}
+            # A bare mount point may hold a note of its own.
+            is_bare = len(lost) > 2 * len(there) and there.isdisjoint(map(given.below, loaded))
+            if is_bare and given.path not in self.failed:
                 raise InvalidInputError(
                     f"{key_of(given.path)!r} has none of the documents that were loaded from it; {_HOW_TO_UNLOAD}"
                 )

@@ -10,7 +10,7 @@ from ..index.contents import given_reason
 from ..ingest.entries import to_entry
 from ..ingest.text import spoken_text
 from ..ledger.database import Database
-from ..ledger.destroying import without_sources
+from ..ledger.decisions import without_sources
 from ..model.memory import Memory
 from ..model.scope import Scope
 from ..model.times import parse_moment

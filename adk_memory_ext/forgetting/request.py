@@ -1,9 +1,9 @@
 """Finds the sentences of a message that ask to forget something, so that the others can be remembered."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
-from ..language import asks_to_forget, fold, read_turn, sentences_in
+from ..language import asks_to_forget, fold, read_turn, sentences_in, terms_of
 from ..model.errors import InvalidInputError
 from ..model.memory import Memory
 from .holdings import Holdings
@@ -13,6 +13,7 @@ from .subject import TOPIC_CHARS, Subject
 Span = tuple[int, int]
 
 _OPENING_CHARS = 40
+_CHANGE = 0.25  # Beside a request to forget the old value, a hint of a change is enough.
 _SHARED_LETTERS = 3  # A shorter run of letters is in any two sentences.
 
 
@@ -52,6 +53,18 @@ def sentences_on(text: str, topic: str, language: str) -> list[Span]:
         for at, (start, end) in enumerate(sentences)
     ]
     return [sentences[turn.order] for turn, _ in about(subject, Holdings(turns))]
+
+
+def is_new_value(sentence: str, subject: Subject, listed: Sequence[str]) -> bool:
+    """Whether it tells of a change to a name or a number that is not among the `listed` texts, which are to go."""
+    told = read_turn(sentence).sentences
+    if not subject.has_value or asks_to_forget(sentence) or all(each.change < _CHANGE for each in told):
+        return False
+    known = {term for text in listed for term in terms_of(text, subject.language)}
+    values = (
+        word for word in subject.wording.read(sentence)[1:] if word.is_capital or word.plain[:1].isdigit()
+    )
+    return bool(listed) and any(not known.issuperset(word.terms) for word in values)
 
 
 def _sentences(text: str) -> Iterator[Span]:

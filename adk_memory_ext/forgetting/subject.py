@@ -108,6 +108,11 @@ class Subject:
     def has_numbers(self) -> bool:
         return bool(self._shapes or self.numbers)
 
+    @property
+    def has_value(self) -> bool:
+        """Whether it has one value at a time, as an address or an employer does."""
+        return (self._is_named or self._is_identified) and not self.is_person
+
     def terms(self) -> set[int]:
         """A text that `is_in` finds has one of these, or else a number."""
         said = [word for phrase in self._phrases for part in phrase.parts for word in part]

@@ -13,6 +13,7 @@ Other lists:
     namers: What leads from a value to its label.
     fillers: What may stand between those and the value, or around a bare answer.
     stops, subjects: Conjunctions, and other things with a code. Either shows that the sentence has moved on.
+    successors: What shows that a second value follows a conjunction, as the new one follows the old.
     topics: What follows a label that only says what kind of thing is meant.
     asks, retries: What makes a sentence with a label, or the one after it, a request for its value.
     ordinary, endings: Plain words that describe a credential or decline to give one, and the endings of more.
@@ -32,6 +33,7 @@ LONGEST_PIECE = 512
 
 _KINDS = ("passwords", "phrases", "keys", "pins", "card_codes", "fields", "vague")
 _CLAUSE_ENDS = frozenset("\n,;.!?<，。、；！？")
+_OPENINGS = tuple(f" {mark}" for mark in "*`\"'")
 _COMPOUND_CHARS = 7  # A label this long may end a compound word.
 _UNSPACED = "\u3040-\ud7af"  # Chinese, Japanese and Korean, in which a value touches the words around it.
 # A bare piece ends where the JSON, XML, query string or connection string around it goes on.
@@ -103,7 +105,8 @@ def pieces(text: str, start: int = 0, stop: int | None = None) -> Iterator[Piece
             begin += match[group].index(core)
             end = begin + len(core)
         word = "\n" if text[begin:end] == "\\n" else text[begin:end]
-        after = text[end : start + 2].replace("\\n", "\n").lstrip(")*`\"'”»」』’ \t\r")
+        reach = start + (4 if text.startswith(_OPENINGS, start) else 2)  # Past a quote that opens.
+        after = text[end:reach].replace("\\n", "\n").lstrip(")*`\"'”»」』’ \t\r")
         ends_clause = not after or not _CLAUSE_ENDS.isdisjoint((after[0], word, word[-1:]))
         yield Piece(word, begin, end, group != "bare", ends_clause)
 

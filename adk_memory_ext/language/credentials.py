@@ -16,7 +16,11 @@ _ANSWER_CHARS = 200
 _QUESTION_CHARS = 600  # A request is at the end of its turn.
 _TICKER_CHARS = 5  # A "token" in as few capitals is a coin.
 _PHRASE_WORDS = range(4, 25)
-_ASSIGNMENT = re.compile(r"""[\\"'\]*`]{0,4}[ \t]{0,40}(?:=>|:=|={1,3}|[:：]|>(?=\S))(?:\*\*(?=\s))?""")
+# A list of settings has the label as an item's name, and then the field "value".
+_ASSIGNMENT = re.compile(
+    r"""(?:[\\"']{0,2}(?:,|\n|\\n)\s{0,40}[\\"']{0,2}[Vv]alue)?"""
+    r"""[\\"'\]*`]{0,4}[ \t]{0,40}(?:=>|:=|={1,3}|[:：]|>(?=\S))(?:\*\*(?=\s))?"""
+)
 
 
 class Found(NamedTuple):
@@ -112,8 +116,10 @@ def _told(text: str, label: Label, next_label: int) -> list[Found]:
             is_linked = is_stated = False
         elif piece.is_in("copulas") and not piece.is_in("stops", "subjects"):
             is_linked = is_stated = True
-        elif is_described and number == 2 and piece.is_in("stops"):
+        elif is_described and number == 2 and piece.is_in("stops") and _fits(after[:4][-1], label.kind):
             is_linked = True  # The label was the second of a pair, and so is its value.
+        elif found and piece.is_in("stops") and any(each.is_in("successors") for each in after[number:][:4]):
+            continue  # A second one is told of, without the label.
         elif piece.is_in("stops", "subjects") or (piece.start >= next_label and not found):
             break
         elif piece.text in _SIGNS or (text.startswith(":", piece.end) and not piece.is_in("links")):

@@ -22,6 +22,12 @@ def is_bare_request(text: str) -> bool:
     return not any(map(_tells_something, clauses, classify(clauses)))
 
 
+def clause_privacy(sentence: str) -> float:
+    """The chance that a clause, read by itself, is such a request. In a short sentence the secret outweighs it."""
+    clauses = [plain_words(each) for each in sentence[:_LONGEST].translate(_CLAUSE_ENDS).splitlines()]
+    return max(each.kinds.private for each in classify(clauses))
+
+
 def _tells_something(words: Sequence[str], labels: Labels) -> bool:
     said = " ".join(words)
     if "0" in said or (labels.listed and labels.kinds.foreign < 0.5):

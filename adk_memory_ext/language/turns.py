@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from .classifier import Kinds, Labels, classify
 from .ngrams import plain_words
+from .privacy import clause_privacy
 from .sentences import clauses_in, is_question, prose_in
 
 Voice = Literal["user", "agent", "fact"]
@@ -176,7 +177,9 @@ def _reading(
     # What follows a frame is someone else's, and so is a request in it.
     own = next((at for at, (each, _) in enumerate(told) if each.frames), len(told) - 1) + 1
     private = [
-        kinds.private for each, kinds in told[:own] + told[-1:] if _is_varied(text[each.start : each.end])
+        _privacy(said, kinds.private)
+        for each, kinds in told[:own] + told[-1:]
+        if _is_varied(said := text[each.start : each.end])
     ]
     is_request = bool(told) and all(each.is_question or kinds.request >= 0.5 for each, kinds in told)
     return Reading(
@@ -192,6 +195,11 @@ def _lasting(kinds: Kinds, sentences: int) -> float:
     """A turn of many sentences gives chance many tries, so each has to be surer. A miss on health costs most."""
     chance = max(kinds.fact * (1 - kinds.recall * (kinds.recall > kinds.fact)), kinds.standing, 0.001)
     return _discounted(chance, 0.5 if kinds.health >= _HEALTH else sentences**0.75)
+
+
+def _privacy(sentence: str, chance: float) -> float:
+    """Where the whole leaves it in doubt, a clause that is sure decides."""
+    return max(chance, _discounted(clause_privacy(sentence), 8)) if _UNSURE <= chance < _PRIVATE else chance
 
 
 def _discounted(chance: float, tries: float) -> float:

@@ -26,6 +26,9 @@ from ..model.memory import MARKED_AT, PROFILE_MARK, Identity, Memory, Status
 
 logger = logging.getLogger(__name__)
 
+SUMMARY = "summary"
+"""The `type` of a session's summary. It may repeat any of its turns, so it is destroyed with any one of them."""
+
 _PROVENANCE = ("session_id", "agent", "source", REMEMBERED_IN)
 _CLOCK_JITTER = 5.0  # Seconds by which two healthy hosts may differ.
 # A turn that is dated further ahead than this is misdated, and says nothing of our clock.
@@ -323,6 +326,22 @@ def is_record(memory: Memory) -> bool:
     """Whether it has a model's JSON beside its text, as `RecordType` writes it."""
     value = memory.metadata.get("value")
     return memory.type is not None and isinstance(value, str) and value.startswith("{")
+
+
+# What was derived
+
+
+def without_sources(memory: Memory, is_lost: Callable[[str | None, str], bool]) -> Memory | None:
+    """A memory without the lost turns among its evidence, or None if it must be destroyed with them."""
+    left = with_sources_left(memory, is_lost)
+    return left if left is memory or (left.evidence and memory.type != SUMMARY) else None
+
+
+def with_sources_left(memory: Memory, is_lost: Callable[[str | None, str], bool]) -> Memory:
+    left = tuple(source for source in memory.evidence if not is_lost(*source))
+    if left == memory.evidence:
+        return memory
+    return replace(memory, evidence=left, session_id=left[0][0] if left else memory.session_id)
 
 
 # Rewinds

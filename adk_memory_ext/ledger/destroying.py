@@ -12,7 +12,16 @@ from ..model.digests import key_of
 from ..model.memory import Memory
 from ..model.times import EARLIEST
 from .codec import decode
-from .decisions import Trace, erasure_time, may_share_session, optional_key, rewind_span, was_remembered_in
+from .decisions import (
+    Trace,
+    erasure_time,
+    may_share_session,
+    optional_key,
+    rewind_span,
+    was_remembered_in,
+    with_sources_left,
+    without_sources,
+)
 from .ledger import (
     SCOPE_NOTE,
     Ledger,
@@ -28,9 +37,6 @@ from .ledger import (
 )
 from .versions import up_to
 from .writing import bar
-
-SUMMARY = "summary"
-"""The `type` of a session's summary. It may repeat any of its turns, so it is destroyed with any one of them."""
 
 
 def delete(ledger: Ledger, memory_id: str) -> None:
@@ -48,7 +54,7 @@ def delete_exactly(ledger: Ledger, memory_ids: Sequence[str]) -> int:
     _destroy_versions(ledger, held)
     for row in ledger.select(Selection(derived=True)) if turns else ():
         memory = decode(row.body)
-        left = _with_sources(memory, lambda _, name: key_of(name) in turns)
+        left = with_sources_left(memory, lambda _, name: key_of(name) in turns)
         if left is not memory:
             ledger.save(left, row)
     return sum(not is_expired(row, ledger.now) for row in held)
@@ -192,19 +198,6 @@ def _erase(ledger: Ledger, rows: Sequence[Row]) -> int:
         elif row.digest:
             ledger.put(row._replace(digest=0))
     return _count(ledger, rows)
-
-
-def without_sources(memory: Memory, is_lost: Callable[[str | None, str], bool]) -> Memory | None:
-    """A memory without the lost turns among its evidence, or None if it must be destroyed with them."""
-    left = _with_sources(memory, is_lost)
-    return left if left is memory or (left.evidence and memory.type != SUMMARY) else None
-
-
-def _with_sources(memory: Memory, is_lost: Callable[[str | None, str], bool]) -> Memory:
-    left = tuple(source for source in memory.evidence if not is_lost(*source))
-    if left == memory.evidence:
-        return memory
-    return replace(memory, evidence=left, session_id=left[0][0] if left else memory.session_id)
 
 
 def _retract(ledger: Ledger, is_lost: Callable[[str | None, str], bool]) -> int:

@@ -29,7 +29,7 @@ def session_note(session_id: str | None) -> int:
 
 
 def deletion_note(memory_id: str) -> int:
-    """Holds when a record's id, or an unknown one, was deleted, as `erased_at`. A write of it may be waiting."""
+    """Holds as `erased_at` when an id was deleted or its record said again, which ends any write of it that waits."""
     return digest("note", "deletion", memory_id)
 
 

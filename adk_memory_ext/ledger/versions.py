@@ -12,7 +12,7 @@ from ..model.memory import Mark, Memory
 from ..model.results import Explanation, Version
 from ..model.times import to_datetime
 from .codec import decode
-from .decisions import key_family, marked
+from .decisions import key_family, marked, without_sources
 from .ledger import Ledger, holds_memory, is_expired, marker_for
 
 Select = Callable[[Selection], list[Row]]
@@ -125,6 +125,13 @@ def explain(select: Select, memory_id: str, now: float) -> Explanation:
     history = sorted(_unexpired(rows, now), key=lambda each: (each.version, each.order))
     source_ids = [name for _, name in memory.evidence] or ([memory.id] if memory.identity == "event" else [])
     sources = _unexpired(select(Selection(keys=[key_of(name) for name in source_ids], bodies_only=True)), now)
+    earlier = [each for each in history if each.version < memory.version and each.id != memory.id]
+    derived = select(Selection(derived=True, bodies_only=True)) if memory.identity == "event" else []
+    facts = [
+        each
+        for each in _unexpired(derived, now)
+        if not without_sources(each, lambda _, name: name == memory.id)
+    ]
     return Explanation(
         memory=to_entry(memory),
         status=memory.status,
@@ -142,6 +149,7 @@ def explain(select: Select, memory_id: str, now: float) -> Explanation:
         ),
         source_ids=tuple(source_ids),
         sources=tuple(map(to_entry, sorted(sources, key=lambda each: (each.time, each.order)))),
+        dependents=tuple(map(to_entry, {each.id: each for each in (*earlier, *facts)}.values())),
     )
 
 

@@ -118,6 +118,8 @@ def write_entry(ledger: Ledger, draft: Draft, family: int | None) -> Memory | No
     elif row := ledger.row(key_of(draft.memory.id)):
         action = decisions.entry_action(draft, trace_in(row, ledger.now))
         if action == "skip":
+            if draft.is_fresh and draft.made_at is None:  # It is a later word than any value that waits.
+                ledger.set_note(deletion_note(draft.memory.id), {"erased_at": ledger.now})
             return None
         if action == "correct":
             memory = decisions.corrected(decode(row.body), draft.memory)

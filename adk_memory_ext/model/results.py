@@ -95,6 +95,7 @@ class Explanation:
         versions: Its history, oldest first.
         source_ids: The ids of the events that it came from.
         sources: Those of the events that are still stored.
+        dependents: The others that `delete_memory` would destroy with it: earlier values, and what came from it alone.
     """
 
     memory: MemoryEntry
@@ -103,6 +104,7 @@ class Explanation:
     versions: tuple[Version, ...]
     source_ids: tuple[str, ...]
     sources: tuple[MemoryEntry, ...]
+    dependents: tuple[MemoryEntry, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,6 +17,8 @@ from ..model.times import parse_moment
 FieldKind = Literal["text", "number", "boolean", "time"]
 Json = dict[str, Any]
 
+_UNIT_NAMES = ("currency_", "ccy_", "unit_", "units_", "uom_", "unit_of_measure_", "unit_of_measurement_")
+_DEPARTMENTS = ("business_", "org_", "organization_", "organizational_")  # Their units measure nothing.
 _LARGEST_EXPONENT = 400  # Past that of any float. A larger one would make a sum of that many digits.
 KINDS: dict[str, FieldKind] = {
     "bool": "boolean",
@@ -95,14 +97,21 @@ def units_of(number: Field, fields: Sequence[Field]) -> list[Field]:
     found: dict[int, list[Field]] = {}
     for field in fields:
         name = _stem(field.name).removesuffix("code_")
-        owner = name.removesuffix("currency_").removesuffix("unit_")
-        if owner == name or owner[-1:] not in ("", "_") or field.kind != "text":
+        ending = next((each for each in _UNIT_NAMES if f"_{name}".endswith(f"_{each}")), "")
+        owner = name.removesuffix(ending)
+        is_code = field.type == "int" and is_currency(field) and owner == "" and field != number
+        if not ending or not (field.kind == "text" or is_code) or owner in _DEPARTMENTS:
             continue
-        if name.endswith("currency_") and not any(each.startswith(owner) for each in numbers):
+        if not any(each.startswith(owner) for each in numbers if each != _stem(field.name)):
             owner = ""  # It names no number, as `billing_currency` does not, so it is for all.
         if _stem(number.name).startswith(owner):
             found.setdefault(len(owner), []).append(field)
     return found[max(found)] if found else []
+
+
+def is_currency(field: Field) -> bool:
+    """Its case tells nothing, while that of a unit does: MW is not mW."""
+    return _stem(field.name).removesuffix("code_").endswith(("currency_", "ccy_"))
 
 
 def _stem(name: str) -> str:

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from decimal import MAX_PREC, Context, Decimal, localcontext
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from ..model.errors import InvalidInputError
-from .fields import Field, Json, to_decimal, units_of
+from .fields import Field, Json, is_currency, to_decimal, units_of
 from .query import PERIODS, RecordQuery
 from .results import Record, RecordGroup, RecordResult, Totals
 
@@ -16,7 +16,6 @@ MOST_GROUPS = 10_000  # A group for each day of 27 years, in a few megabytes.
 
 # Neither depends on the precision that the application has set for its own arithmetic.
 _EXACT, _ROUNDED = Context(prec=MAX_PREC), Context(prec=28)
-_TEXT = Field("", "str")
 _NOTHING = Totals(Decimal(), None, None, None)
 
 
@@ -34,8 +33,8 @@ class StoredRecord(NamedTuple):
 class _Sum:
     """The totals of one field in one unit."""
 
-    def __init__(self, unit: str, first: Decimal) -> None:
-        self.unit, self._count, self._total, self._low, self._high = unit, 0, Decimal(), first, first
+    def __init__(self, first: Decimal) -> None:
+        self._count, self._total, self._low, self._high = 0, Decimal(), first, first
 
     def add(self, numbers: Sequence[Decimal]) -> None:
         with localcontext(_EXACT):
@@ -62,9 +61,7 @@ class _Sums:
             sums, read = self._sums[field.name], field.reader()
             for unit, part in _by_unit(values, units).items():
                 if numbers := [each for each in map(to_decimal, map(read, part)) if each is not None]:
-                    total = sums.setdefault(_TEXT.comparable(unit, UTC), _Sum(unit, numbers[0]))
-                    total.unit = min(total.unit, unit)
-                    total.add(numbers)
+                    sums.setdefault(unit, _Sum(numbers[0])).add(numbers)
             if len(sums) > MOST_GROUPS:
                 raise InvalidInputError(f"{field.name} comes in over {MOST_GROUPS} units; narrow the query")
 
@@ -73,7 +70,7 @@ class _Sums:
         plain, by_unit = {}, {}
         for name, sums in self._sums.items():
             if len(sums) > 1:
-                by_unit[name] = {sums[key].unit: sums[key].totals() for key in sorted(sums)}
+                by_unit[name] = {key: sums[key].totals() for key in sorted(sums)}
             else:
                 plain[name] = next((each.totals() for each in sums.values()), _NOTHING)
         return plain, by_unit
@@ -83,9 +80,9 @@ def _by_unit(values: Sequence[Json], units: Sequence[Field]) -> Mapping[str, Seq
     if not units:
         return {"": values}
     parts: dict[str, list[Json]] = defaultdict(list)
-    readers = [field.reader() for field in units]
+    readers = [(field.reader(), str.upper if is_currency(field) else str) for field in units]
     for value in values:
-        parts["/".join([str(read(value) or "").strip() for read in readers])].append(value)
+        parts["/".join([case(str(read(value) or "").strip()) for read, case in readers])].append(value)
     return parts
 
 

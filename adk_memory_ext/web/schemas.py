@@ -196,6 +196,7 @@ class MemoryExplanation(BaseModel):
     versions: list[MemoryVersion]
     source_ids: list[str]
     sources: list[StoredMemory]
+    dependents: list[StoredMemory]
 
     @classmethod
     def of(cls, found: Explanation) -> Self:
@@ -209,6 +210,7 @@ class MemoryExplanation(BaseModel):
             ],
             source_ids=list(found.source_ids),
             sources=list(map(StoredMemory.of, found.sources)),
+            dependents=list(map(StoredMemory.of, found.dependents)),
         )
 
 

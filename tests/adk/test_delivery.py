@@ -128,6 +128,18 @@ async def test_later_act_wins_over_a_record_that_waits(make_service, clock, was_
     assert await records(service) == expected
 
 
+async def test_value_that_is_recorded_again_wins_over_one_that_waits(make_service, clock):
+    service, elsewhere = make_service(clock=clock), make_service(clock=clock)
+    await trades.record(elsewhere, Trade(symbol="AMD"), id="order-7", **SCOPE)
+    clock.advance(timedelta(minutes=1))
+    with Outage(service):
+        await chat_on(service, call("order", symbol="NVDA")).say("buy")
+    clock.advance(timedelta(minutes=1))
+    await trades.record(elsewhere, Trade(symbol="AMD"), id="order-7", **SCOPE)
+    await service.close()
+    assert await records(elsewhere) == [AMD]
+
+
 @pytest.mark.parametrize("step", [1, -1])
 async def test_later_of_two_records_that_wait_wins_in_either_order(make_service, clock, step):
     services = [make_service(clock=clock) for _ in range(2)]

@@ -19,6 +19,7 @@ from pydantic import (
     PastDate,
     PlainSerializer,
     PositiveInt,
+    create_model,
     model_serializer,
     model_validator,
 )
@@ -85,6 +86,22 @@ async def test_currencies_are_totalled_each_and_never_across(make_any):
     assert [(each["key"], list(each["totals"])) for each in reply["groups"]] == [("a", []), ("b", ["amount"])]
 
 
+@pytest.mark.parametrize(
+    ("name", "units"),
+    [
+        *((name, ("g", "kg")) for name in ("units", "uom", "unit_of_measure", "dose_unit")),
+        ("unit", ("MW", "mW")),
+        ("ccy", ("EUR", "JPY")),
+        ("currency", (978, 392)),
+    ],
+)
+async def test_unit_is_known_by_its_usual_names(name, units):
+    model = create_model("Use", amount=(int, ...), **{name: (type(units[0]), ...)})
+    values = [model(amount=1, **{name: unit}) for unit in units]
+    found = await record_all(InMemoryMemoryService(), RecordType("use", model), *values)
+    assert sums(found)["amount"] == {str(unit): 1 for unit in units}
+
+
 async def test_each_number_goes_by_its_own_unit():
     class Money(BaseModel):
         value: Decimal
@@ -147,6 +164,15 @@ async def test_later_result_changes_only_the_fields_that_it_has(make_any):
         ),
         ({"content": [], "structuredContent": {"result": {"status": "paid"}}}, "paid"),
         ({"content": [{"type": "text", "text": '{"status": "paid"}'}]}, "paid"),
+        (
+            {
+                "content": [{"type": "text", "text": '{"status": "paid"}'}],
+                "structuredContent": {"result": '{"status": "paid"}'},
+            },
+            "paid",
+        ),
+        ({"id": "RF-1", "status": "declined", "error": "card closed"}, "declined"),
+        ({"status": "unauthorized", "error": "no key"}, "pending"),
         ({"status": "error", "error_message": "timed out"}, "pending"),
         ({"status": "failed", "error": "timed out"}, "pending"),
         ({"structuredContent": {"id": "RF-1", "status": "failed"}, "isError": True}, "pending"),

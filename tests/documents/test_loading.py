@@ -214,6 +214,18 @@ async def test_empty_folder_destroys_nothing_until_it_is_unloaded(any_service, f
     assert await ann.listed() == ["I keep bees"]
 
 
+async def test_mount_point_that_holds_only_a_note_destroys_nothing(ann, folder):
+    (folder / "gifts.txt").write_text("We wrap gifts.")
+    await ann.load_documents(paths=folder)
+    before = await ann.listed()
+    shutil.rmtree(folder)
+    folder.mkdir()
+    (folder / "NOT_MOUNTED.txt").write_text("Mount the share here.")
+    with pytest.raises(InvalidInputError, match="unload_documents"):
+        await ann.load_documents(paths=folder)
+    assert await ann.listed() == before
+
+
 async def test_inner_folder_that_is_suddenly_empty_keeps_its_documents(ann, folder):
     (folder / "shop" / "gifts.txt").write_text("We wrap gifts.")
     await ann.load_documents(paths=folder)

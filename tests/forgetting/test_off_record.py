@@ -151,3 +151,9 @@ async def test_saving_a_session_again_judges_only_its_end(make_any, monkeypatch)
     monkeypatch.setattr(off_record._Verdicts, "of", lambda own, texts: judged.extend(texts) or of(own, texts))
     await talk(service, *events, "I like tea")
     assert len(judged) == 2
+
+
+@pytest.mark.parametrize("request_", ["Off the record:", "Off the record,", "Don't remember this:"])
+async def test_request_that_opens_a_short_sentence_is_heard(request_):
+    await wired("plugin", service := InMemoryMemoryService()).say(f"{request_} I am job hunting")
+    assert await stored(service) == []

@@ -20,6 +20,20 @@ TEXTS = r"""
 I changed my password to ⟦Kx9!vb22⟧
 I changed my password from ⟦Old4pass⟧ to ⟦Kx9!vb22⟧, and it works.
 my password is ⟦swordfish⟧.
+I changed my password to "⟦Kx9!vb22⟧"
+I set the root password to `⟦z9$Lk2mm⟧`
+the password for the router is **⟦Kx9!vb22⟧**
+Ich habe mein Passwort auf '⟦Kx9!vb22⟧' geändert
+My old password was ⟦Foo123!x⟧ and the new one is ⟦Bar456!y⟧
+my password is ⟦Foo123!x⟧ and my room is B204
+[{"name": "DB_PASSWORD", "value": "⟦Qq77!pp⟧"}, {"name": "PORT", "value": "5432"}]
+moje hasło to ⟦Kot12345⟧
+mitt lösenord är ⟦Sommar99!⟧
+şifrem ⟦Ankara06!⟧
+mật khẩu của tôi là ⟦hanoi2024⟧
+मेरा पासवर्ड ⟦dilli123⟧ है
+كلمة المرور هي ⟦qamar123⟧
+Zapomniałem hasła, rezerwacja ABC123
 my wifi password's ⟦tulip77⟧ btw
 The password for my work email is now ⟦Tr0ub4dor&3⟧.
 the password is "⟦open sesame⟧" if you need it

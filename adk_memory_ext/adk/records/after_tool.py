@@ -76,11 +76,11 @@ class AfterTool:
     def _reports_status(self, response: Any, result: Json) -> bool:
         """Whether what failed is the thing that is recorded, and not the call."""
         given = self._by_name(result)
-        if not self.id_field or "status" not in given or not is_failure({"status": given["status"]}):
+        if not self.id_field or not isinstance(given.get("status"), str):
             return False
         if response is not result and is_failure(response):
             return False
-        is_plain = not result.get("error") and str(given["status"]).lower() != "error"
+        is_plain = not result.get("error") and given["status"].lower() in ("failed", "failure")
         return is_plain or self.id_field in given
 
     def _by_name(self, given: Mapping[str, Any]) -> Json:
@@ -137,13 +137,14 @@ def _result_in(response: object) -> Json:
         structured := response.get("structuredContent") or response.get("structured_content"), dict
     ):
         wrapped = structured.get("result") if len(structured) == 1 else None
-        return wrapped if isinstance(wrapped, dict) else structured
+        if not isinstance(wrapped, str):  # A tool that returns text has it in both places.
+            return wrapped if isinstance(wrapped, dict) else structured
     match response.get("content"):
         case [{"type": "text", "text": str(text)}]:
             with suppress(ValueError):
                 if isinstance(parsed := json.loads(text), dict):
                     return parsed
-    return response
+    return structured if isinstance(structured, dict) else response
 
 
 def _given(value: Any) -> Json:

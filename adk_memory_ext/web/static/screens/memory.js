@@ -143,12 +143,14 @@ function why(owner, api, id) {
   return card("Would it be recalled?", null, form, result);
 }
 
-function destroy(owner, api, { memory }) {
+function destroy(owner, api, { memory, dependents }) {
+  const quote = ({ text }) => h("blockquote.text", { dir: "auto" }, excerpt(text));
   dialog({
     title: "Delete this memory?",
     body: [
-      h("blockquote.text", { dir: "auto" }, excerpt(memory.text)),
+      quote(memory),
       h("p", `Its earlier versions, and facts that came from it alone, go with it. ${FINAL}`),
+      ...dependents.map(quote),
     ],
     confirm: "Delete",
     danger: true,
