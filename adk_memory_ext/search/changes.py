@@ -75,6 +75,10 @@ def later_statements(index: ScopeIndex, rows: Sequence[int], allowed: Mask, leas
     return found
 
 
+def has_single_topic(index: ScopeIndex, row: int) -> bool:
+    return any(map(_topics().get, _subject_of(index, row)))
+
+
 def frame_of(index: ScopeIndex, row: int) -> list[int]:
     """The latest earlier turn of its session that asked for a role to be played, or announced a text, if any."""
     session = index.sessions.item(row)

@@ -9,7 +9,7 @@ from ..index.arrays import Floats, Mask
 from ..index.windows import BEFORE
 from ..language import Asks
 from .candidates import Candidates
-from .changes import LIKELY_CHANGE, SAME_TOPIC, SURE_CHANGE, later_statements
+from .changes import LIKELY_CHANGE, SAME_TOPIC, SURE_CHANGE, has_single_topic, later_statements
 
 _LEADING = 3  # These best hits are likely to be the answer, so a weaker tie is enough for them.
 # A later candidate matches alike if it has this much of the earlier's match, and scores this near.
@@ -23,13 +23,15 @@ def later_values(
 ) -> dict[int, int]:
     """The row of a later statement for some of the candidates at `places`, of which the best comes first."""
     is_followed = np.bitwise_or.reduce(c.index.flags[c.window[BEFORE + 1 :, places]]) & layout.SAYS_CHANGE
+    leading = () if c.query.asks & Asks.ADVICE else places[:_LEADING]
     stated = [
         place
         for rank, place in enumerate(places)
         if c.flags.item(place) & layout.STATES or is_followed[rank] or not (rank or c.headers["asked"][place])
+        # The others need a sure change, which no other ties add up to.
+        if place in leading or is_followed[rank] or has_single_topic(c.index, c.rows.item(place))
     ]
     ties = later_statements(c.index, c.rows[stated].tolist(), allowed, SAME_TOPIC) if stated else []
-    leading = () if c.query.asks & Asks.ADVICE else places[:_LEADING]
     scores = dict(zip(c.rows.tolist(), totals.tolist(), strict=True)) if any(ties) else {}
     later = {}
     for place, tied in zip(stated, ties, strict=True):
