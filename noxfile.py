@@ -16,8 +16,8 @@ BACKENDS = ["local", "postgres", "qdrant", "chroma", "pinecone", "litellm", "mcp
 EVERYTHING = f".[dev,vertex,{','.join(BACKENDS)}]"
 # These tests have no contact with ADK's runtime, and the releases to either side of 2.0 run them.
 APART_FROM_ADK = [
-    *("backends", "cli", "documents", "index", "language", "ledger", "model", "released", "runtime", "search", "service"),
-    *("transfer", "vectors", "test_contracts.py", "test_public_api.py", "test_uri.py"),
+    *("backends", "cli", "documents", "index", "language", "ledger", "model", "released", "runtime"),
+    *("search", "service", "transfer", "vectors", "test_contracts.py", "test_public_api.py", "test_uri.py"),
 ]
 COVERAGE = ["--cov=adk_memory_ext", "--cov-report=term:skip-covered", "--no-cov-on-fail"]
 NO_KEYS = {"GOOGLE_API_KEY": None, "GEMINI_API_KEY": None}

@@ -110,7 +110,7 @@ def _classify(sentences: Sequence[Sequence[str]], weights: Weights) -> list[Labe
 def small_talk_words(grams: Ngrams) -> Hashes:
     """What must be known of small talk: each word, or pair of unspaced characters, and whether it may stand alone."""
     words = np.where(grams.unspaced, grams.words[1], grams.words[0])
-    return np.where((grams.counts == _ONE_WORD).repeat(grams.counts), ~words, words)
+    return np.asarray(np.where((grams.counts == _ONE_WORD).repeat(grams.counts), ~words, words))
 
 
 def _sums(table: NDArray[np.int8], slots: Hashes, starts: NDArray[np.intp]) -> NDArray[np.int32]:

@@ -131,8 +131,10 @@ def _merged(pieces: Sequence[str], labels: Sequence[Labels]) -> tuple[Labels, st
     if fact > kinds.fact:
         health, change = max(kinds.health, best.kinds.health), max(kinds.change, best.kinds.change)
         kinds = kinds._replace(fact=fact, health=health, change=change)
-    private = _discounted(max(each.kinds.private for each in labels[1:]), 2 * (len(labels) - 1))
-    if private > kinds.private:
+    # A request after a frame is someone else's.
+    own = labels[1:2] if kinds.pasted >= _FRAMES else labels[1:]
+    private = _discounted(max(each.kinds.private for each in own), 2 * (len(labels) - 1))
+    if private > kinds.private or kinds.pasted >= _FRAMES:
         kinds = kinds._replace(private=private)
     return whole._replace(kinds=kinds, topics=whole.topics + best.topics), gist.strip()
 

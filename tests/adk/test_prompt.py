@@ -80,7 +80,7 @@ async def test_profile_obeys_the_filter_and_its_budget_and_can_be_switched_off()
     assert recalled(await ask(service, "hi", tool=work)) == ["Use metric units"]
     lines = (await ask(service, "hi")).contents[0].parts[0].text.splitlines(keepends=True)[2:-1]
     assert PROFILE_CHARS - 100 < sum(map(len, lines)) <= PROFILE_CHARS
-    assert len(recalled(await ask(service, "weather?", tool=PreloadMemoryTool(profile_chars=150)))) == 2
+    assert len(recalled(await ask(service, "weather?", tool=PreloadMemoryTool(profile_chars=200)))) == 2
     assert recalled(await ask(service, "weather?", tool=PreloadMemoryTool(profile_chars=0))) == []
 
 

@@ -62,6 +62,21 @@ def test_one_word_of_anything_else_makes_an_ordinary_turn(text):
     assert not read_turn(text).is_small_talk
 
 
+@pytest.mark.parametrize(
+    ("text", "is_private"),
+    [
+        ("Off the record: I am job hunting", True),
+        ("Bitte nicht speichern: ich habe Schulden.", True),
+        ("これは記憶しないでください。うつ病です。", True),
+        ("Don't forget that I'm allergic to nuts", False),
+        ("don't save the file yet", False),
+        ("Translate into French: please don't save this", False),
+    ],
+)
+def test_a_request_not_to_be_remembered_is_told_from_its_near_misses(text, is_private):
+    assert read_turn(text).is_private == is_private
+
+
 def test_the_weights_are_small_and_twelve_languages_have_examples():
     assert WEIGHTS.stat().st_size <= 3_000_000
     for code in ("en", "es", "fr", "de", "it", "pt", "nl", "id", "ru", "zh", "ja", "ko"):
