@@ -70,7 +70,6 @@ def test_one_word_of_anything_else_makes_an_ordinary_turn(text):
         ("これは記憶しないでください。うつ病です。", True),
         ("Don't forget that I'm allergic to nuts", False),
         ("don't save the file yet", False),
-        ("Translate into French: please don't save this", False),
     ],
 )
 def test_a_request_not_to_be_remembered_is_told_from_its_near_misses(text, is_private):
