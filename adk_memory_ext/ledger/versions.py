@@ -8,7 +8,7 @@ from ..index.reading import may_be_pinned
 from ..ingest.entries import to_entry
 from ..model.digests import digest, key_of
 from ..model.errors import InvalidInputError, MemoryNotFoundError
-from ..model.memory import Mark, Memory
+from ..model.memory import MARKED_AT, Mark, Memory
 from ..model.results import Explanation, Version
 from ..model.times import to_datetime
 from .codec import decode
@@ -106,7 +106,28 @@ def set_mark(ledger: Ledger, memory_id: str, mark: Mark | None) -> Memory:
             "Only the user's own turns and facts about them can be pinned; add a fact that says this, and pin that"
         )
     ledger.save(memory, row)
+    if "excluded" in (old.mark, mark):
+        _pass_on_exclusion(ledger, old, memory.metadata[MARKED_AT])
     return memory
+
+
+def _pass_on_exclusion(ledger: Ledger, old: Memory, at: object) -> None:
+    """A fact is excluded while all of the user's turns behind it are, unless it has a mark of its own.
+
+    A mark that was passed on is known by its time, which is that of a turn's.
+    """
+    for row in ledger.select(Selection(derived=True)):
+        fact = decode(row.body)
+        names = [name for _, name in fact.evidence]
+        if fact.type or old.id not in names:
+            continue
+        held = [turn for name in names if (turn := ledger.live(ledger.row(key_of(name))))]
+        turns = [turn for turn in held if turn.role != "model"] or held
+        times = [each.metadata.get(MARKED_AT, "") for each in (old, *held)]
+        if not fact.mark or (fact.mark == "excluded" and fact.metadata.get(MARKED_AT) in times):
+            mark = "excluded" if all(turn.mark == "excluded" for turn in turns) else None
+            if mark or fact.mark:
+                ledger.save(marked(fact, mark, at), row)
 
 
 def find_head(select: Select, memory_id: str, now: float) -> Row:

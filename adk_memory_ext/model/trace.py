@@ -47,7 +47,7 @@ class Placing:
 
     Attributes:
         memory: All of it, or None if it has expired.
-        rank: Its place by score among those that were scored, from 1.
+        rank: Its place by score, from 1. A match too far down to be scored follows those, by how much it matches.
         reason: Why it was left out, if it was.
         given: What of its text was returned, or given to the model. "…" stands for a gap.
         in_profile: Whether it was given as a line of the profile.
@@ -78,16 +78,21 @@ class Trace:
 
     Attributes:
         wanted: The id of a memory that is accounted for however low it ranks.
+        far_down: Its place among the matches that were not scored, if it is one of them.
     """
 
     wanted: str | None
     placings: dict[Name, Placing] = field(default_factory=dict)
+    far_down: int | None = None
     has_searched: bool = False
 
     def ranked(self) -> list[Placing]:
         """The best first, and then those with no score."""
         ordered = sorted(self.placings.values(), key=lambda each: -(each.score or 0))
-        return [replace(each, rank=at if each.score else None) for at, each in enumerate(ordered, 1)]
+        far = {self.wanted: self.far_down and self.far_down + sum(bool(each.score) for each in ordered)}
+        return [
+            replace(each, rank=at if each.score else far.get(each.id)) for at, each in enumerate(ordered, 1)
+        ]
 
 
 _current: ContextVar[Trace | None] = ContextVar("trace", default=None)

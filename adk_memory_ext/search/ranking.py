@@ -10,6 +10,7 @@ from ..index.layout import flagged, number_label
 from ..index.scope_index import ScopeIndex
 from ..index.windows import BEFORE
 from ..language import Asks
+from ..model.trace import Reason, current_trace
 from .budget import PREFERENCE_SHARE
 from .calls import with_calls
 from .candidates import Candidates, Evidence
@@ -41,10 +42,10 @@ def rank(index: ScopeIndex, query: Query) -> Ranking:
         return Ranking()
     allowed, reading = index.allowed(query.filter), query.read()
     if subject := reading.open_subject:
-        _pass_wanted(index, query, allowed)
+        ranked = _without_subject(index, query, allowed, of_user=subject == "user")
+        _pass_wanted(index, query, allowed, None, ranked)
         return Ranking(
-            _without_subject(index, query, allowed, of_user=subject == "user")
-            + _standing(index, query, allowed, None),
+            ranked + _standing(index, query, allowed, None),
             int(np.count_nonzero(index.spans[: index.size][allowed] == 0)) * (subject != "user"),
         )
     evidence = Evidence(index, query, reading, allowed)
@@ -62,7 +63,8 @@ def rank(index: ScopeIndex, query: Query) -> Ranking:
     ranked = with_runs(ranking, index, query, allowed)
     if query.passed is not None:
         query.passed.extend((item, "beyond_limit") for item in ranked[query.limit :])
-        _pass_wanted(index, query, allowed & ((evidence.strengths > 0) | _is_named(evidence)))
+        in_play = allowed & ((evidence.strengths > 0) | _is_named(evidence))
+        _pass_wanted(index, query, in_play, evidence.strengths, ranked)
     return Ranking(
         ranked[: query.limit] + _standing(index, query, allowed, evidence.strengths), ranking.matched
     )
@@ -75,13 +77,20 @@ def _is_named(evidence: Evidence) -> Mask:
     return np.asarray(in_session | np.isin(index.headers["type"][: index.size], intent.types))
 
 
-def _pass_wanted(index: ScopeIndex, query: Query, in_play: Mask) -> None:
-    """A match that was too far down to be scored."""
-    if query.passed is None or query.wanted is None:
+def _pass_wanted(
+    index: ScopeIndex, query: Query, in_play: Mask, strengths: Floats | None, ranked: list[Ranked]
+) -> None:
+    """A match that was too far down to be scored. Scoring it would move the others, so it is placed by strength."""
+    if query.passed is None or query.wanted is None or not (trace := current_trace()):
         return
-    is_noted = any(each.key == query.wanted for each, _ in query.passed)
-    if not is_noted and in_play[index.rows_of([index.first_row(query.wanted)])].any():
-        query.passed.append((Ranked(query.wanted, 0, 0.0, {}), "beyond_limit"))
+    scored = [each.key for each in ranked] + [each.key for each, _ in query.passed]
+    rows = index.rows_of([index.first_row(query.wanted)])
+    if query.wanted not in scored and in_play[rows].any():
+        reason: Reason = "beyond_limit" if len(scored) >= query.limit else "too_weak"
+        query.passed.append((Ranked(query.wanted, 0, 0.0, {}), reason))
+        if strengths is not None:
+            ahead = index.keys[(in_play & (strengths > strengths[rows].max())).nonzero()[0]]
+            trace.far_down = len(np.setdiff1d(ahead, scored)) + 1
 
 
 def _matches(evidence: Evidence, query: Query, allowed: Mask) -> Ranking:

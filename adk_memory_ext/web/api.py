@@ -133,7 +133,6 @@ def _add_reading(router: APIRouter, service: BaseMemoryService) -> None:
         return schemas.RecallExplanation(
             block=report.block if isinstance(owner["user_id"], str) else None,
             searched=report.searched,
-            scored=sum(each.rank is not None for each in report.ranking),
             profile=list(map(MemoryPlacing.of, report.profile)),
             profile_left_out=report.profile_left_out,
             ranking=[

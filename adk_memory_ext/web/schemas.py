@@ -172,7 +172,6 @@ class MemoryPlacing(BaseModel):
 class RecallExplanation(BaseModel):
     block: str | None = Field(description="The very text that the model is given. A shared scope has none.")
     searched: bool
-    scored: int = Field(description="How many memories have a rank. Any other match is below them all.")
     profile: list[MemoryPlacing] = Field(description="Its lines, and then those that it had no room for.")
     profile_left_out: int
     ranking: list[MemoryPlacing] = Field(description="What was given, and the best of the rest, by score.")

@@ -87,7 +87,7 @@ async def test_a_match_too_far_down_to_be_scored(kim):
     )
     await kim.save(turn("Is it the tram, or the bus?", id="far"), session="far")
     wanted = (await explained(kim, f"tram {' '.join(PLACES)}", "far")).wanted
-    assert (wanted.reason, wanted.rank) == ("beyond_limit", None)
+    assert (wanted.reason, wanted.score, wanted.rank) == ("beyond_limit", None, len(PLACES) ** 2 + 1)
 
 
 async def test_weak_repeated_and_unrelated_memories(kim):

@@ -83,6 +83,19 @@ async def test_an_excluded_preference_or_answer_is_no_longer_offered():
     assert await shown(kim) == ["Answer in Dutch."]
 
 
+async def test_an_exclusion_reaches_the_facts_made_of_its_turn_but_for_those_with_their_own_mark(
+    make_service, clock
+):
+    kim, facts = User(make_service(clock=clock), USER, APP), ["Has asthma.", "Owns a boat.", "Keeps bees."]
+    await kim.save(turn(ASIDE, id="t"))
+    for fact, mark in zip(facts, (None, "pinned", "excluded"), strict=True):
+        await kim.add(fact, **{DERIVED_FROM: "t"}, profile_mark=mark)
+    for mark, expected in [("excluded", facts[1:2]), ("excluded", facts[1:2]), (None, facts[:2])]:
+        clock.advance(timedelta(seconds=1))
+        await kim.mark_profile(memory_id="t", mark=mark)
+        assert sorted(await shown(kim)) == expected
+
+
 async def test_the_later_mark_wins_an_import_and_goes_with_its_turn(make_service, clock):
     kim, elsewhere = (User(each(clock=clock), USER, APP) for each in (make_service, InMemoryMemoryService))
     await kim.save(turn(ALLERGY, id="t"))

@@ -257,7 +257,7 @@ class Shop(BaseModel):
 
 
 class Bottle(BaseModel):
-    year: int
+    vintage: int
     sulphur: float
     price: Decimal
     batch: str
@@ -272,7 +272,7 @@ async def test_records_follow_their_schema(service, visit):
         (2e-5, "120", "1.10", "2025-06-01"),
     ]:
         bottle = Bottle(
-            year=2026,
+            vintage=2026,
             sulphur=sulphur,
             price=price,
             batch=batch,
@@ -288,6 +288,8 @@ async def test_records_follow_their_schema(service, visit):
     await expect(page.locator("tbody tr").first).to_contain_text('20260.000021201.102025-06-01Ghent["dry"]')
     await expect(page.locator("tfoot tr").first).to_have_text("Sum0.00402132.50")
     await expect(page.locator("tfoot tr").nth(1)).to_have_text("Mean0.0020166.25")
+    await link(page, "Add up anyway").click()
+    await expect(page.locator("tfoot tr").first).to_have_text("Sum40520.00402132.50")
     await page.get_by_label("Group by").select_option("batch")
     await expect(page.locator("tbody td:first-child")).to_have_text(["1.1", "1.10"])
     await page.get_by_label("bought").first.fill("2025-05")

@@ -65,7 +65,8 @@ export function placing(owner, { memory, rank, score, signals, reason, because, 
     "li",
     h(
       "div.meta",
-      rank && [h("strong.score", `#${rank}`), h("span", { title: "Score, from 0 to 1" }, score.toFixed(2))],
+      rank && h("strong.score", `#${rank}`),
+      score && h("span", { title: "Score, from 0 to 1" }, score.toFixed(2)),
       memory && [
         speaker(memory),
         h("time", moment(memory.timestamp)),

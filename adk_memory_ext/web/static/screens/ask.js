@@ -26,14 +26,13 @@ export async function recall(api, { message, about, namespace, speaker, kind, ..
   }
 }
 
-export function verdict(owner, { wanted, signals, scored, profile, isGone }) {
+export function verdict(owner, { wanted, signals, profile, isGone }) {
   if (isGone) return h("p.note", "No such memory is stored for this user. It may have been deleted or erased.");
   if (!wanted) return null;
-  const isFarDown = wanted.reason === "beyond_limit" && !wanted.rank && scored > 0;
   const isCrowdedOut = wanted.reason && profile.some((each) => each.id === wanted.id);
   const because = [
     wanted.because,
-    isFarDown && `It ranks below #${scored}, where scoring stops.`,
+    wanted.rank && !wanted.score && "It is too far down to be scored, and is ranked by how much of the message it matches.",
     isCrowdedOut && "It belongs in the profile, which had no room for it. A pin would keep it there.",
   ]
     .filter(Boolean)

@@ -9,11 +9,10 @@ import { backwards, field, filters, input, notice, offsetIn, pager, region, sele
 const TOTALS = { sum: "Sum", mean: "Mean", min: "Lowest", max: "Highest" };
 const MEAN_PLACES = 2;
 
-/** Years are whole numbers that it makes no sense to add up. */
-const isYear = ({ name, kind }, { totals }) =>
-  kind === "number" &&
-  /year/i.test(name) &&
-  [totals[name]?.min, totals[name]?.max].every((end) => /^[12]\d{3}$/.test(end));
+/** It makes no sense to add up years. No schema tells them from amounts, so the reader can overrule this. */
+const isYear = ({ name }, { totals }) =>
+  ["min", "max"].every((end) => (/year/i.test(name) ? /^[12]\d{3}$/ : /^(19|20)\d\d$/).test(totals[name]?.[end])) &&
+  !placesIn(totals[name].sum);
 
 /** It has the places of the numbers that it is the mean of, and a few more if they are not 0. */
 const mean = ({ mean: value, sum }) => decimal(value, placesIn(sum), placesIn(sum) + MEAN_PLACES);
@@ -92,7 +91,8 @@ async function rows(owner, api, { name: type, fields }, params, area) {
     const clear = h("a", { href: href("records", { ...owner, type }) }, "Clear filters");
     return notice("search", "No record matches", "Text must match whole, in any case.", clear);
   }
-  const columns = group_by ? fields.filter((each) => each.kind === "number" && !isYear(each, found)) : fields;
+  const years = params.sum ? [] : fields.filter((each) => isYear(each, found)).map((each) => each.name);
+  const columns = group_by ? fields.filter(({ name, kind }) => kind === "number" && !years.includes(name)) : fields;
   // A list or a dict cannot be sorted or added up, but is shown.
   const isColumn = (key) => fields.some(({ name }) => name === key || name.startsWith(`${key}.`));
   const others = [...new Set(found.records.flatMap(({ cells }) => Object.keys(cells)))].filter((key) => !isColumn(key));
@@ -109,7 +109,7 @@ async function rows(owner, api, { name: type, fields }, params, area) {
   );
   const total = ({ totals, totals_by_unit }, part) =>
     columns.map(({ name, kind }) => {
-      if (["sum", "mean"].includes(part) && isYear({ name, kind }, found)) return h("td");
+      if (["sum", "mean"].includes(part) && years.includes(name)) return h("td");
       const shown = (each) => each[part] != null && (part === "mean" ? mean(each) : decimal(each[part]));
       const inUnit = ([unit, each]) => h("div", shown(each), " ", h("bdi", unit));
       const whole = kind === "number" && Object.hasOwn(totals, name);
@@ -119,6 +119,10 @@ async function rows(owner, api, { name: type, fields }, params, area) {
     "p.note.summary",
     counted(found.count, "record"),
     found.unreadable > 0 && `, and ${number(found.unreadable)} with no readable value`,
+    years.length > 0 && [
+      [". Taken for years: ", h("bdi", years.join(", ")), ". "],
+      h("a", { href: href("records", { ...params, sum: "all" }) }, "Add up anyway"),
+    ],
   );
   if (group_by) {
     const group = ({ key, count, ...sums }) =>
