@@ -14,6 +14,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from google.adk.sessions.sqlite_session_service import SqliteSessionService
 
 from adk_memory_ext import BackendError, ConfigurationError, MemoryServiceError, SqliteMemoryService
 from adk_memory_ext.backends.stores.sqlite_dialect import SqliteConnection
@@ -201,6 +202,11 @@ async def another_programs_with_a_table_named_as_adks(path):
     return "other program"
 
 
+async def adks_sessions(path):
+    await SqliteSessionService(str(path)).create_session(app_name="app", user_id="ann")
+    return "backfill"
+
+
 async def a_newer_versions(path):
     await fill(path)
     execute(path, "UPDATE amx_settings SET value = '99' WHERE name = 'schema'")
@@ -220,6 +226,7 @@ async def a_newer_analysers(path):
         another_programs,
         another_programs_with_a_log,
         another_programs_with_a_table_named_as_adks,
+        adks_sessions,
         a_newer_versions,
         a_newer_analysers,
     ],

@@ -185,6 +185,11 @@ class SqliteStore(SqlStore):
         tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
         adk_columns = {name for _, name, *_ in connection.execute("PRAGMA table_info(memory_events)")}
         if tables and "amx_settings" not in tables and "search_text" not in adk_columns:
+            if tables >= {"sessions", "events", "app_states"}:
+                raise ConfigurationError(
+                    f"{self._path} has ADK's sessions, and no memories; pass a new path, which"
+                    " `adk-memory backfill` can fill from them"
+                )
             raise ConfigurationError(f"{self._path} is some other program's database; pass a new path")
         version = schema_version(connection, where=str(self._path))
         if self._mode != "ro":
