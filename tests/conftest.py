@@ -19,6 +19,7 @@ import pytest
 from hypothesis import settings
 
 from adk_memory_ext import MemoryService
+from adk_memory_ext.adk.failures import warn_once
 from adk_memory_ext.backends import InMemoryStore, PostgresStore, SqliteStore
 from adk_memory_ext.testing import FakeClock
 from tests.backends.postgres.server import postgres_dsn, postgres_server  # noqa: F401
@@ -48,6 +49,11 @@ def loopback_only(request, monkeypatch):
         return connect(self, address)
 
     monkeypatch.setattr(socket.socket, "connect", guarded)
+
+
+@pytest.fixture(autouse=True)
+def warnings_anew():
+    warn_once.cache_clear()
 
 
 @pytest.fixture

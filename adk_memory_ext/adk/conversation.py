@@ -1,18 +1,22 @@
 """The memory of one conversation, on whichever service its runner has."""
 
 import logging
+import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from google.adk.agents.base_agent import BaseAgent
 from google.adk.agents.context import Context
 from google.adk.agents.invocation_context import InvocationContext
+from google.adk.agents.run_config import RunConfig
 from google.adk.events.event import Event
 from google.adk.events.event_actions import EventActions
 from google.adk.memory.base_memory_service import BaseMemoryService
 from google.adk.memory.memory_entry import MemoryEntry
+from google.adk.sessions.in_memory_session_service import InMemorySessionService
 from google.adk.sessions.session import Session
 from google.genai import types
 
@@ -44,6 +48,22 @@ def outermost(context: Context) -> Context:
     return context
 
 
+def context_for(
+    agent: str, service: BaseMemoryService, session: Session, message: types.Content | None = None
+) -> Context:
+    """A context in which a tool can be run with no runner. Nothing stores the session."""
+    invocation = InvocationContext(
+        invocation_id=uuid.uuid4().hex,
+        agent=BaseAgent(name=agent),
+        session=session,
+        session_service=InMemorySessionService(),
+        memory_service=service,
+        user_content=message,
+        run_config=RunConfig(),
+    )
+    return Context(invocation, function_call_id=invocation.invocation_id)
+
+
 def origin_of(context: Context) -> dict[str, str]:
     """The metadata that ties a written memory to its session, so that erasing the session reaches it."""
     conversation = Conversation.of(context)
@@ -69,6 +89,11 @@ class Conversation:
     @property
     def key(self) -> tuple[str, str, str]:
         return self.session.app_name, self.session.user_id, self.session.id
+
+    @property
+    def scope(self) -> dict[str, Any]:
+        """The arguments by which a service knows this user."""
+        return {"app_name": self.session.app_name, "user_id": self.session.user_id}
 
     @property
     def controls(self) -> Controls:
@@ -103,18 +128,14 @@ class Conversation:
 
     async def search(self, query: str, *, limit: int | None, filter: MemoryFilter) -> list[SearchHit]:
         """Other services have no scores, which are then 0, and are filtered after their own limit."""
-        service, app_name, user_id = self.service, self.session.app_name, self.session.user_id
-        filter = self.narrowed(filter)
+        service, filter = self.service, self.narrowed(filter)
         if not is_extended(service) or service.config.mask_credentials:
             query = masked_query(checked_query(query))
         if is_extended(service):
-            return await service.search(
-                app_name=app_name, user_id=user_id, query=query, limit=limit, filter=filter
-            )
+            return await service.search(**self.scope, query=query, limit=limit, filter=filter)
         if not query.strip():
             return []
-        text = checked_query(str(query))
-        found = await service.search_memory(app_name=app_name, user_id=user_id, query=text)
+        found = await service.search_memory(**self.scope, query=checked_query(str(query)))
         kept = [entry for entry in found.memories if spoken_text(entry.content).strip()]
         kept = [entry for entry in kept if matches(filter, as_memory(entry))]
         hits = [SearchHit(memory=entry, score=0) for entry in kept[: limit or Config.max_results]]
@@ -129,11 +150,7 @@ class Conversation:
             metadata = {"wait_for_completion": False, **(metadata or {})}
         try:
             await self.service.add_events_to_memory(
-                app_name=self.session.app_name,
-                user_id=self.session.user_id,
-                events=events,
-                session_id=session_id,
-                custom_metadata=metadata or None,
+                **self.scope, events=events, session_id=session_id, custom_metadata=metadata or None
             )
         except NotImplementedError:
             return False
@@ -141,9 +158,8 @@ class Conversation:
 
     async def add_entry(self, entry: MemoryEntry) -> None:
         """A service that refuses `add_memory` is given the text as the one turn of a session of its own."""
-        app_name, user_id = self.session.app_name, self.session.user_id
         try:
-            await self.service.add_memory(app_name=app_name, user_id=user_id, memories=[entry])
+            await self.service.add_memory(**self.scope, memories=[entry])
         except NotImplementedError:
             if "ttl" in entry.custom_metadata:
                 logger.warning("%s keeps no TTL, so a record will not expire", type(self.service).__name__)
@@ -151,7 +167,7 @@ class Conversation:
             event = Event(id=entry.id or "", author=author, content=entry.content)
             event = self.for_other_service(event, entry.custom_metadata)
             if not await self.add_events([event], event.id):
-                session = Session(id=event.id, app_name=app_name, user_id=user_id, events=[event])
+                session = Session(id=event.id, **self.scope, events=[event])
                 await self.service.add_session_to_memory(session)
 
     def for_other_service(self, event: Event, metadata: Mapping[str, Any]) -> Event:

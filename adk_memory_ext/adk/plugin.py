@@ -17,12 +17,12 @@ from google.adk.plugins.base_plugin import BasePlugin
 from ..distill.extractor import Extractor
 from ..model.errors import ConfigurationError
 from .compat import CALLS_AFTER_RUN, REPORTS_EVERY_END, invocation_of
+from .failures import warn_once
 from .recall.preload import PreloadMemoryTool
-from .recall.run_state import ShownRecorder
-from .saving.agent_tools import mark_answers
 from .saving.callback import SaveToMemory, is_cancelled
-from .saving.companion import Companion, ending_by
-from .saving.outgoing import EventFilter, Redact
+from .saving.companion import Companion, ending_by, mark_answers
+from .saving.outgoing import Redact
+from .saving.sender import EventFilter
 
 logger = logging.getLogger(__name__)
 
@@ -64,17 +64,15 @@ class MemoryPlugin(BasePlugin):
             raise_errors=raise_errors,
             mask_credentials=mask_credentials,
         )
-        self._has_warned = False
 
     async def before_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
         if not REPORTS_EVERY_END and (task := asyncio.current_task()):
             task.remove_done_callback(_warn_if_cancelled)
             task.add_done_callback(_warn_if_cancelled)
         is_live = invocation_of(callback_context).live_request_queue is not None
-        if self._preload and is_live and _lacks_preload(agent) and not self._has_warned:
-            self._has_warned = True
-            logger.warning(
-                "MemoryPlugin cannot preload in a live run; add preload_memory to the tools of %s", agent.name
+        if self._preload and is_live and _lacks_preload(agent):
+            warn_once(
+                f"MemoryPlugin cannot preload in a live run; add preload_memory to {agent.name}'s tools"
             )
 
     async def before_model_callback(self, *, callback_context: Context, llm_request: LlmRequest) -> None:
@@ -89,11 +87,8 @@ class MemoryPlugin(BasePlugin):
             is_due = not REPORTS_EVERY_END and event.is_final_response()  # The caller may stop here.
         if is_due:
             # The event is not in the session yet, and a later plugin may still rewrite it.
-            plugins = invocation_context.plugin_manager.plugins
-            is_final = [each for each in plugins if not isinstance(each, ShownRecorder | Companion)][
-                -1
-            ] is self
-            await self._saver.save(invocation_context, distill=False, coming=[event] if is_final else [])
+            *_, last = (p for p in invocation_context.plugin_manager.plugins if not isinstance(p, Companion))
+            await self._saver.save(invocation_context, distill=False, coming=[event] if last is self else [])
 
     async def after_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
         if not REPORTS_EVERY_END and (task := asyncio.current_task()):

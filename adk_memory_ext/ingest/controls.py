@@ -24,7 +24,9 @@ State = Mapping[str, Any]
 SEEN_KEY = "_adk_memory_ext:seen"
 """Holds `[invocation id, {key: value}]` for each run in which a save saw new values, oldest first."""
 
-_STAMP = "adk_memory_ext:controls"
+STAMP = "adk_memory_ext:controls"
+"""The key in `custom_metadata` under which a copy of an event carries its `Controls`."""
+
 _PRIVATE = "adk_memory_ext:private"
 
 
@@ -96,7 +98,7 @@ def controls_of(events: Sequence[Event], state: State | None = None) -> list[Con
             if held.saves or event.author == "user" or change.keys().isdisjoint(event.actions.state_delta):
                 held = current
         metadata = event.custom_metadata or {}
-        found.append(metadata[_STAMP] if isinstance(metadata.get(_STAMP), Controls) else held)
+        found.append(metadata[STAMP] if isinstance(metadata.get(STAMP), Controls) else held)
         if _PRIVATE in metadata:
             first = place - 1 if place and _answers(event, events[place - 1]) else place
             found[first:] = [each._replace(mode="off") for each in found[first:]]
@@ -114,20 +116,14 @@ def stamped(events: Sequence[Event], state: State) -> list[Event]:
     if set(controls) <= {Controls()} and not _changes(events, state):
         return list(events)
     return [
-        event.model_copy(update={"custom_metadata": {**(event.custom_metadata or {}), _STAMP: each}})
+        event.model_copy(update={"custom_metadata": {**(event.custom_metadata or {}), STAMP: each}})
         for event, each in zip(events, controls, strict=True)
     ]
 
 
 def may_save(event: Event) -> bool:
     """For an event that has been through `stamped`."""
-    return bool((event.custom_metadata or {}).get(_STAMP, Controls()).saves)
-
-
-def stamp_of(event: Event) -> dict[str, Any] | None:
-    """The `custom_metadata` that passes an event's stamp on to its stand-in."""
-    metadata = event.custom_metadata or {}
-    return {_STAMP: metadata[_STAMP]} if _STAMP in metadata else None
+    return bool((event.custom_metadata or {}).get(STAMP, Controls()).saves)
 
 
 def newly_seen(

@@ -72,7 +72,7 @@ def draft_turns(
             "written_at": now,
             **fields,
         }
-        if turn.controls:
+        if turn.controls.namespace or turn.controls.speaker:
             own["metadata"] = {**own["metadata"], **turn.controls.metadata}
             own["namespace"] = turn.controls.namespace or own.get("namespace")
         drafts.append(Draft(memory_with(own)))

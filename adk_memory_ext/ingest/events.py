@@ -1,4 +1,9 @@
-"""The one reader of ADK's events: which of them are conversation, and which were taken back."""
+"""The one reader of ADK's events: which of them are conversation, and which were taken back.
+
+It leaves out what the session itself tells to: requests to forget (`withheld.py`), rewound turns, and those said
+while memory was not on (`controls.py`). What must be judged from a turn's words comes later, and only for new turns:
+whether it is off the record (`off_record.py`), its credentials (`secrets.py`) and the write policy (`policy.py`).
+"""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -58,7 +63,7 @@ class Turn(NamedTuple):
     from_tool: bool
     attachments: Sequence[types.Part] = ()
     answer: Answer | None = None
-    controls: Controls | None = None
+    controls: Controls = Controls()
 
 
 class Rewind(NamedTuple):
@@ -107,7 +112,7 @@ def read_events(events: Sequence[Event], *, with_tool_results: Tools = False) ->
     calls = CallReader(with_tool_results)
     answer, next_answer = Answer(), Answer()  # They are one while a turn of the user's has had no reply.
     for place, event in enumerate(events):
-        if type(event) is not Event and not isinstance(event, Event):
+        if type(event) is not Event and not isinstance(event, Event):  # pydantic's isinstance is slow.
             raise InvalidInputError("events holds something other than an Event; pass ADK events")
         if event.partial:
             continue
@@ -150,14 +155,21 @@ def read_events(events: Sequence[Event], *, with_tool_results: Tools = False) ->
     if forgets:
         return read_events(without_requests(events), with_tool_results=with_tool_results)
     controls = controls_of(events)
-    for at, place in enumerate(places):
-        if controls[place].namespace or controls[place].speaker:
-            turns[at] = turns[at]._replace(controls=controls[place])
-    transcript = Transcript(turns, rewound, rewinds)
-    if private := [turn for turn, place in zip(turns, places, strict=True) if not controls[place].saves]:
-        transcript = _without(transcript, {turn.id for turn in private})
-        transcript = transcript._replace(private=[each._replace(text="", attachments=()) for each in private])
-    return transcript
+    return _under(Transcript(turns, rewound, rewinds), [controls[place] for place in places])
+
+
+def _under(transcript: Transcript, controls: Sequence[Controls]) -> Transcript:
+    """Gives each turn the controls that held for it, and sets the private ones apart."""
+    if set(controls) <= {Controls()}:
+        return transcript
+    turns = [turn._replace(controls=each) for turn, each in zip(transcript.turns, controls, strict=True)]
+    private = {turn.id: turn for turn in turns if not turn.controls.saves}
+    kept = [at for at, turn in enumerate(turns) if turn.id not in private]
+    return transcript._replace(
+        turns=[turns[at] for at in kept],
+        rewinds=[each._replace(spared=bisect_left(kept, each.spared)) for each in transcript.rewinds],
+        private=[turn._replace(text="", attachments=()) for turn in private.values()],
+    )
 
 
 def without_requests(events: Sequence[Event]) -> list[Event]:
@@ -191,13 +203,6 @@ def _cut(event: Event, turn: Turn, spans: Sequence[tuple[int, int]]) -> Event:
     return without_content(event).model_copy(update={"id": name, "author": turn.author, "content": content})
 
 
-def _without(transcript: Transcript, ids: set[str]) -> Transcript:
-    turns, rewinds = transcript.turns, transcript.rewinds
-    kept = [index for index, turn in enumerate(turns) if turn.id not in ids]
-    rewinds = [each._replace(spared=bisect_left(kept, each.spared)) for each in rewinds]
-    return transcript._replace(turns=[turns[index] for index in kept], rewinds=rewinds)
-
-
 def read_event(event: Event, *, answer: Answer | None = None) -> Turn | None:
     """The turn that a complete event holds, if it is conversation."""
     author = event.author
@@ -224,17 +229,8 @@ def read_event(event: Event, *, answer: Answer | None = None) -> Turn | None:
     name = event.id
     if not name or len(name) > limits.ID_CHARS:
         name = _name_of(event, name, text or with_attachments("", attachments), author)
-    return Turn(
-        name,
-        text,
-        author,
-        role,
-        to_seconds(event.timestamp),
-        event.invocation_id,
-        False,
-        attachments,
-        answer,
-    )
+    time = to_seconds(event.timestamp)
+    return Turn(name, text, author, role, time, event.invocation_id, False, attachments, answer)
 
 
 def _name_of(event: Event, name: str, text: str, author: str) -> str:

@@ -1,21 +1,18 @@
 """Which turns the user asked not to be remembered. Each verdict is a guess, so none destroys anything."""
 
 import logging
-import threading
 from bisect import bisect_right
 from collections.abc import Collection, Sequence
 from enum import IntEnum
 
-from cachetools import LRUCache
 from google.adk.events.event import Event
 
 from ..language import is_bare_request, read_turns
-from ..runtime.process import PerProcess
+from ..runtime.process import Recent
 from .events import Turn, read_events
 
 logger = logging.getLogger(__name__)
 
-_VERDICTS = 20_000
 _EVENTS_BACK = 6  # Of the user's own, which include changes of state. Two messages are all that is needed.
 
 
@@ -27,6 +24,10 @@ class Cover(IntEnum):
     NEXT_TOO = 2
 
 
+# By the hash of each text, as a turn is judged by the tools, the sender and the service.
+_verdicts: Recent[Cover] = Recent(20_000)
+
+
 def covers(turns: Sequence[Turn], wanted: Collection[str], before: Cover = Cover.NOTHING) -> dict[str, Cover]:
     """The cover of each `wanted` turn. Only their exchanges, and the ones just before, are read.
 
@@ -36,7 +37,7 @@ def covers(turns: Sequence[Turn], wanted: Collection[str], before: Cover = Cover
     said = [at for at, turn in enumerate(turns) if turn.role == "user"]
     exchanges = {turn.id: bisect_right(said, at) - 1 for at, turn in enumerate(turns) if turn.id in wanted}
     read = [*{number - back for number in exchanges.values() for back in (0, 1) if number >= back}]
-    asked = dict(zip(read, _verdicts.get().of([turns[said[each]].text for each in read]), strict=True))
+    asked = dict(zip(read, _asked_in([turns[said[each]].text for each in read]), strict=True))
     asked[-1] = before
     return {
         name: asked[number] or Cover(asked.get(number - 1) == Cover.NEXT_TOO)
@@ -71,22 +72,9 @@ def log_kept_out(count: int) -> None:
         logger.warning("%d events were not stored, as the user asked that they not be remembered", count)
 
 
-class _Verdicts:
-    """What each text asks for, under its hash. A turn is judged by the tools, the sender and the service."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._known: LRUCache[int, Cover] = LRUCache(_VERDICTS)
-
-    def of(self, texts: Sequence[str]) -> list[Cover]:
-        with self._lock:
-            found = {text: known for text in texts if (known := self._known.get(hash(text))) is not None}
-        new = [*{*texts} - found.keys()]
-        for text, reading in zip(new, read_turns([(text, "user") for text in new]), strict=True):
-            found[text] = Cover(reading.is_private and 1 + is_bare_request(text))
-        with self._lock:
-            self._known.update((hash(text), found[text]) for text in new)
-        return [found[text] for text in texts]
-
-
-_verdicts = PerProcess(_Verdicts)
+def _asked_in(texts: Sequence[str]) -> list[Cover]:
+    found = {text: known for text in texts if (known := _verdicts.get(hash(text))) is not None}
+    new = [*{*texts} - found.keys()]
+    for text, reading in zip(new, read_turns([(text, "user") for text in new]), strict=True):
+        found[text] = _verdicts.put(hash(text), Cover(reading.is_private and 1 + is_bare_request(text)))
+    return [found[text] for text in texts]

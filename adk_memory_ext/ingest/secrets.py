@@ -2,14 +2,11 @@
 
 import json
 import re
-import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from string import punctuation
-from typing import Any, Protocol
-
-from cachetools import LRUCache
+from typing import Any
 
 from ..language import (
     Found,
@@ -23,8 +20,9 @@ from ..model import limits
 from ..model.memory import Memory
 from ..model.query import WeightedQuery
 from ..model.results import Verdict
-from ..runtime.process import PerProcess
+from ..runtime.process import Recent
 from .drafts import Draft
+from .events import Turn
 
 MASK = "[REDACTED]"
 
@@ -83,27 +81,19 @@ _OVERLAP = 8_192  # More than it takes to recognise any secret. A JWT needs the 
 _SESSIONS = 10_000
 
 
-class Said(Protocol):
-    """A turn, before or after it is stored."""
-
-    @property
-    def id(self) -> str: ...
-    @property
-    def text(self) -> str: ...
-    @property
-    def role(self) -> str | None: ...
-    @property
-    def time(self) -> float: ...
+Said = Turn | Memory
+"""A turn, before or after it is stored."""
 
 
 class Masker:
     """Masks the credentials in turns, and wherever their session repeats them.
 
     For that it keeps the hashes of each recent session's credentials, which Python salts in each process.
+    One that nobody would say by chance is lasting. A plain word or a PIN passes with its exchange.
     """
 
     def __init__(self) -> None:
-        self._echoes = PerProcess(_Echoes)
+        self._echoes: Recent[tuple[set[int], set[int]]] = Recent(_SESSIONS)
 
     def mask(
         self,
@@ -132,13 +122,15 @@ class Masker:
             if turn.role == "user" and (places.get(turn.id) or may_be_credential(turn.text)):
                 own += answered_credentials(question_for(turn), turn.text)
         hashes = [_hashes(turn.text, own) for turn, own in zip(turns, found, strict=True)]
-        lasting, passing = self._echoes.get().of(session)
+        known = self._echoes.get(session)
+        lasting, passing = known or (set(), set())
         lasting = lasting.union(*(distinct for distinct, _ in hashes))
         texts = []
         for turn, own, (_, plain) in zip(turns, found, hashes, strict=True):
             passing = plain if turn.role == "user" else passing | plain
             texts.append(_masked(turn.text, [*own, *_repeats(turn.text, lasting | passing)]))
-        self._echoes.get().keep(session, lasting, passing)
+        if known or lasting or passing:
+            self._echoes.put(session, (lasting, passing))
         return texts
 
     def mask_drafts(
@@ -157,23 +149,6 @@ class Masker:
             else draft._replace(memory=replace(turn, text=text[: limits.TEXT_CHARS]))
             for draft, turn, text in zip(drafts, turns, texts, strict=True)
         ]
-
-
-class _Echoes:
-    """A credential that no one would say by chance is lasting. A plain word or a PIN passes with its exchange."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._sessions: LRUCache[Hashable, tuple[set[int], set[int]]] = LRUCache(_SESSIONS)
-
-    def of(self, session: Hashable) -> tuple[set[int], set[int]]:
-        with self._lock:
-            return self._sessions.get(session, (set(), set()))
-
-    def keep(self, session: Hashable, lasting: set[int], passing: set[int]) -> None:
-        with self._lock:
-            if lasting or passing or session in self._sessions:
-                self._sessions[session] = lasting, passing
 
 
 def masked(text: str) -> str:
@@ -204,10 +179,10 @@ def masked_query(query: str) -> str:
 def redact_secrets(memory: Memory) -> Verdict:
     """A write policy that masks credentials and US Social Security numbers, in what is stored on purpose too.
 
-    It looks at the text and the metadata. JSON in the metadata, such as a record's value, keeps its shape and
-    types, so a secret number there becomes 0.
+    It looks at the text and the metadata. The metadata keeps its shape and types, and so does JSON in it, such as
+    a record's value. So a secret number there becomes 0.
     """
-    text, metadata = _redact_text(memory.text), _redact_metadata(memory.metadata)
+    text, metadata = _redact_text(memory.text), _redacted(memory.metadata)
     if text == memory.text and metadata == memory.metadata:
         return Verdict.accept()
     return Verdict.rewrite(text, metadata=metadata, reason="secrets were redacted")
@@ -217,37 +192,26 @@ def _redact_text(text: str) -> str:
     return _masked(text, _find(text, with_ids=True))
 
 
-def _redact_metadata(value: Any) -> Any:
+def _redacted(value: Any, is_secret: bool = False) -> Any:
     if isinstance(value, Mapping):
         return {
-            key: MASK if _is_secret_field(key, item) else _redact_metadata(item)
+            _redact_text(key): _redacted(item, is_secret or _is_secret_field(key, item))
             for key, item in value.items()
         }
     if isinstance(value, list):
-        return [_redact_metadata(item) for item in value]
+        return [_redacted(item, is_secret) for item in value]
     if not isinstance(value, str):
-        return value
+        is_number = type(value) in (int, float)
+        return 0 if is_number and (is_secret or _redact_text(str(value)) != str(value)) else value
+    if is_secret:
+        return MASK
     if value.startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
             data = json.loads(value)
-            if (redacted := _redact_json(data, is_secret=False)) == data:
+            if (redacted := _redacted(data)) == data:
                 return value
             return json.dumps(redacted, ensure_ascii=False, separators=(",", ":"))
     return _redact_text(value)
-
-
-def _redact_json(value: Any, is_secret: bool) -> Any:
-    if isinstance(value, dict):
-        return {
-            _redact_text(key): _redact_json(item, is_secret or _is_secret_field(key, item))
-            for key, item in value.items()
-        }
-    if isinstance(value, list):
-        return [_redact_json(item, is_secret) for item in value]
-    if isinstance(value, str):
-        return MASK if is_secret else _redact_metadata(value)
-    is_number = type(value) in (int, float)
-    return 0 if is_number and (is_secret or _redact_text(str(value)) != str(value)) else value
 
 
 def _is_secret_field(key: str, value: object) -> bool:

@@ -6,9 +6,12 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
+from functools import partial
 from types import ModuleType
 from typing import Any, Generic, TypeVar
+
+from cachetools import LRUCache
 
 from ..model.errors import ConfigurationError
 
@@ -107,6 +110,27 @@ class ForkSafeLock:
     def __exit__(self, *_: object) -> None:
         self._lock.get().release()
         fork_gate.__exit__()
+
+
+class Recent(Generic[T]):
+    """The values that were last used in this process, for any thread. A copy starts out empty."""
+
+    def __init__(self, most: int) -> None:
+        self._values: PerProcess[LRUCache[Hashable, T]] = PerProcess(partial(LRUCache, most))
+        self._lock = PerProcess(new_lock)
+
+    def get(self, key: Hashable) -> T | None:
+        with self._lock.get():
+            return self._values.get().get(key)
+
+    def put(self, key: Hashable, value: T) -> T:
+        with self._lock.get():
+            self._values.get()[key] = value
+        return value
+
+    def take(self, key: Hashable) -> T | None:
+        with self._lock.get():
+            return self._values.get().pop(key, None)
 
 
 async def awaited(result: T | Awaitable[T]) -> T:

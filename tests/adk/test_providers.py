@@ -14,7 +14,19 @@ from google.genai import types
 from adk_memory_ext import MemoryPlugin, PreloadMemoryTool, forget, preload_memory, remember
 from adk_memory_ext.testing import ScriptedModel
 from tests.adk import providers
-from tests.adk.chat import Chat, Watched, call, entry, message, needs_adk, prompt_of, recalled, seed, talk
+from tests.adk.chat import (
+    Chat,
+    Watched,
+    call,
+    entry,
+    message,
+    needs_adk,
+    prompt_of,
+    recalled,
+    said,
+    seed,
+    talk,
+)
 from tests.adk.prompt_cache import anthropic_llm, lite_llm
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -45,8 +57,10 @@ def hotels():
 async def traveller():
     service = Watched()
     await seed(service, entry("Severe peanut allergy", id="peanut", kind="preference"))
-    for text in ("The trip budget is 900 euros", "Kyoto was too hot in August", "Osaka was too loud"):
-        await talk(service, text, session=text)
+    await talk(service, "The trip budget is 900 euros")
+    # The agent's own remarks come up only when their city is named.
+    for text in ("Kyoto was too hot in August", "Osaka was too loud"):
+        await talk(service, said(text, "assistant"), session=text)
     return service
 
 

@@ -147,8 +147,8 @@ async def test_imported_chat_is_screened(tmp_path):
 async def test_saving_a_session_again_judges_only_its_end(make_any, monkeypatch):
     service, judged = make_any(), []
     await talk(service, *(events := [said(f"I have {count} hives") for count in range(200)]))
-    of = off_record._Verdicts.of
-    monkeypatch.setattr(off_record._Verdicts, "of", lambda own, texts: judged.extend(texts) or of(own, texts))
+    ask = off_record._asked_in
+    monkeypatch.setattr(off_record, "_asked_in", lambda texts: judged.extend(texts) or ask(texts))
     await talk(service, *events, "I like tea")
     assert len(judged) == 2
 

@@ -23,7 +23,6 @@ from adk_memory_ext import (
     save_to_memory,
 )
 from adk_memory_ext.adk import plugin
-from adk_memory_ext.adk.recall import reading
 from adk_memory_ext.adk.saving import companion
 from adk_memory_ext.ingest.calls import has_failed
 from tests.adk.chat import (
@@ -31,12 +30,14 @@ from tests.adk.chat import (
     Chat,
     agent,
     call,
+    entry,
     needs_adk,
     profile,
     prompt_of,
     quotes,
     recalled,
     said,
+    seed,
     stored,
     talk,
 )
@@ -363,7 +364,6 @@ async def test_what_the_user_told_comes_before_an_earlier_reply_to_the_same_mess
 
 
 async def test_another_packages_service_gets_the_answers_and_one_warning(caplog):
-    reading._tell_of_runs.cache_clear()
     service = AdkInMemory()
     for number in range(1, 4):
         await night(service, number)
@@ -427,3 +427,13 @@ async def test_excerpt_of_a_reply_has_whole_sentences_and_what_was_promised(fill
     assert all(
         piece.strip() in reply and piece.strip()[-1] == "." for piece in text.split("…") if piece.strip()
     )
+
+
+async def test_projects_own_value_is_said_to_win_over_a_general_one():
+    service, root = InMemoryMemoryService(), agent(tools=[preload_memory])
+    general, own = (entry(f"The database is {name}.", key="database") for name in ("Oracle", "MySQL"))
+    own.custom_metadata["namespace"] = "shop"
+    await seed(service, own, general)
+    for project in ("shop", "blog"):
+        await Chat(root, service).say("Which database?", state_delta={"memory_namespace": project})
+    assert ["wins over" in prompt_of(request) for request in root.model.requests] == [True, False]

@@ -2,23 +2,17 @@
 
 import json
 import uuid
-from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
-from google.adk.agents.base_agent import BaseAgent
-from google.adk.agents.context import Context
-from google.adk.agents.invocation_context import InvocationContext
-from google.adk.events.event import Event
 from google.adk.models.llm_request import LlmRequest
-from google.adk.sessions.in_memory_session_service import InMemorySessionService
 from google.adk.sessions.session import Session
 from google.adk.tools.tool_confirmation import ToolConfirmation
-from google.genai import types
 
 from ...ingest.text import spoken_text
-from ...model.errors import MemoryNotFoundError
 from ...service.base import ExtendedMemoryService
-from ...service.core import MemoryService
+from ..by_id import find_memory
+from ..conversation import context_for
 from ..failures import reported
 from ..recall.preload import PreloadMemoryTool
 from ..tools.base import UNAVAILABLE
@@ -45,7 +39,10 @@ class ToolHost:
 
     def __init__(self, service: ExtendedMemoryService, *, app_name: str, user_id: str) -> None:
         self._service = service
-        self._session = Session(id=f"mcp-{uuid.uuid4().hex}", app_name=app_name, user_id=user_id)
+        self._scope: dict[str, Any] = {"app_name": app_name, "user_id": user_id}
+        self._context = partial(
+            context_for, "mcp", service, Session(id=f"mcp-{uuid.uuid4().hex}", **self._scope)
+        )
 
     async def call(self, name: str, arguments: dict[str, Any], *, approved: bool | None = None) -> Outcome:
         if name not in TOOLS:
@@ -54,10 +51,6 @@ class ToolHost:
         context.tool_confirmation = None if approved is None else ToolConfirmation(confirmed=approved)
         with reported(f"run {name}", raise_errors=False):
             reply = await TOOLS[name].run_async(args=arguments, tool_context=context)
-            if "confirm" in reply:  # `forget` looks in the session for the topic that a code was given for.
-                given = {key: reply[key] for key in ("confirm", "topic")}
-                part = types.Part.from_function_response(name=name, response=given)
-                self._session.events.append(Event(author="mcp", content=types.UserContent(part)))
             for request in context.actions.requested_tool_confirmations.values():
                 if code := arguments.get("confirm"):
                     ids = Preview.load(context, name, code.strip()).without(arguments.get("keep") or "")
@@ -82,21 +75,5 @@ class ToolHost:
         return "\n".join([hint, *lines, *more])
 
     async def _text(self, memory_id: str) -> str:
-        service, session = self._service, self._session
-        if isinstance(service, MemoryService):
-            with suppress(MemoryNotFoundError):
-                found = await service.explain(
-                    app_name=session.app_name, user_id=session.user_id, memory_id=memory_id
-                )
-                return spoken_text(found.memory.content)
-        return memory_id
-
-    def _context(self) -> Context:
-        invocation = InvocationContext(
-            invocation_id=uuid.uuid4().hex,
-            agent=BaseAgent(name="mcp"),
-            session=self._session,
-            session_service=InMemorySessionService(),
-            memory_service=self._service,
-        )
-        return Context(invocation, function_call_id=invocation.invocation_id)
+        entry = await find_memory(self._service, self._scope, memory_id)
+        return spoken_text(entry.content) if entry else memory_id

@@ -24,9 +24,8 @@ _FORM = {
     "properties": {"delete": {"type": "boolean", "title": "Delete for good"}},
     "required": ["delete"],
 }
-_ASKS_BY_RETRY = (
-    "2026-07-28"  # From this version of the protocol, a question is a result that the client answers.
-)
+# From this version of the protocol, a question is a result that the client answers.
+_ASKS_BY_RETRY = "2026-07-28"
 
 
 class MemoryServer(MCPServer[None]):

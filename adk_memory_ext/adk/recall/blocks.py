@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from google.adk.memory.memory_entry import MemoryEntry
 
+from ...ingest.controls import Controls
 from ...language import LAST_SESSION, terms_of
 from ...model.memory import speaker_in
 from ...model.profile import Profile, choose
@@ -45,7 +46,7 @@ class Layout:
     Attributes:
         now: The time in the service's zone.
         compact: Whether turns are held to their share of `max_chars`.
-        speaker: Who asks, in a group.
+        controls: The conversation's project, and who asks in a group.
     """
 
     now: datetime
@@ -53,7 +54,7 @@ class Layout:
     max_chars: int
     profile_chars: int
     compact: bool
-    speaker: str | None = None
+    controls: Controls
 
     def lay_out(self, profile: Profile, hits: Sequence[SearchHit], query: str | None, matched: int) -> Block:
         """Nothing is shown twice, and no statement without the later ones on its subject."""
@@ -69,9 +70,11 @@ class Layout:
         found = max(matched, sum(not is_standing(hit) for hit in hits))
         if found > (count := repeats + sum(not is_standing(hit) for hit, _ in shown)):
             notes.append(f"{found} memories matched, and only {count} are shown.")
-        if self.speaker:
-            notes.append(asker_note(self.speaker))
+        if self.controls.speaker:
+            notes.append(asker_note(self.controls.speaker))
         quotes = [quote for _, quote in (*facts, *shown)]
+        if self.controls.namespace and any("namespace" in quote for quote in quotes):
+            notes.append('One with a "namespace" is of this project, and here wins over one with none.')
         notes += [note for label, note in _LABELS.items() if any(label in quote for quote in quotes)]
         return Block(
             block(notes, quotes, has_profile=bool(facts)), entries, [hit for hit, _ in shown], quotes
@@ -79,7 +82,7 @@ class Layout:
 
     def _notes(self, facts: int, hits: int, query: str | None) -> list[str]:
         profile = "the user's profile, in their words or as remembered, oldest first"
-        if self.speaker:
+        if self.controls.speaker:
             profile = "the profile of the one who asks and then of the others, each oldest first"
         found = "the last conversation" if query is LAST_SESSION else "matches for this turn, best first"
         lines = "line" if facts == 1 else f"{facts} lines"

@@ -4,14 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from google.adk.agents.base_agent import BaseAgent
-from google.adk.agents.context import Context
-from google.adk.agents.invocation_context import InvocationContext
-from google.adk.agents.run_config import RunConfig
 from google.adk.events.event import Event
 from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.models.llm_request import LlmRequest
-from google.adk.sessions.in_memory_session_service import InMemorySessionService
 from google.adk.sessions.session import Session
 from google.genai import types
 
@@ -22,6 +17,7 @@ from ...model.scope import checked_id
 from ...model.trace import Name, Placing, Trace, following, name_of
 from ...search.quotes import GAP
 from ...service.core import MemoryService
+from ..conversation import context_for
 from .blocks import Block
 from .preload import PreloadMemoryTool
 from .run_state import state_of
@@ -70,14 +66,21 @@ async def explain_recall(
     if not isinstance(service, MemoryService):
         raise ConfigurationError("This service cannot explain recall; the SQLite and PostgreSQL services can")
     trace = Trace(None if memory_id is None else checked_id("memory_id", memory_id))
-    session = Session(id=_NAME, app_name=app_name, user_id=user_id, state=dict(state or {}))
+    scope: dict[str, Any] = {"app_name": app_name, "user_id": user_id}
+    content = types.Content(
+        role="user", parts=[types.Part(text=message and checked_text("message", message))]
+    )
+    session = Session(id=_NAME, **scope, state=dict(state or {}))
+    context = context_for(_NAME, service, session, content)
+    session.events.append(Event(author="user", invocation_id=context.invocation_id, content=content))
     options["raise_errors"] = True
     tool = PreloadMemoryTool(**options)
     with following(trace):
-        block = await _preloaded(tool, service, session, message and checked_text("message", message))
+        await tool.process_llm_request(tool_context=context, llm_request=LlmRequest(contents=[content]))
+    block = next((sent.blocks[0] for sent in state_of(context).sent.values()), Block())
 
     async def whole(memory_id: str) -> MemoryEntry:
-        return (await service.explain(app_name=app_name, user_id=user_id, memory_id=memory_id)).memory
+        return (await service.explain(**scope, memory_id=memory_id)).memory
 
     given: dict[Name, list[str]] = {}
     for entry, quote in zip((*block.profile, *(hit.memory for hit in block.hits)), block.quotes, strict=True):
@@ -90,9 +93,7 @@ async def explain_recall(
         )
     if memory_id is not None and (None, memory_id) not in trace.placings:
         # Whatever the query, what has expired or been replaced is said to be so.
-        for each in await service.explain_search(
-            app_name=app_name, user_id=user_id, query="", memory_id=memory_id
-        ):
+        for each in await service.explain_search(**scope, query="", memory_id=memory_id):
             if each.id == memory_id:
                 reason = each.reason if each.reason in ("expired", "replaced") else "no_search"
                 trace.placings[None, memory_id] = Placing(id=memory_id, memory=each.memory, reason=reason)
@@ -107,23 +108,3 @@ async def explain_recall(
         ranking=[each for each in placings.values() if each.rank or (each.given and not each.in_profile)],
         wanted=placings.get((None, memory_id)),
     )
-
-
-async def _preloaded(
-    tool: PreloadMemoryTool, service: MemoryService, session: Session, message: str
-) -> Block:
-    content = types.Content(role="user", parts=[types.Part(text=message)])
-    session.events.append(Event(author="user", invocation_id=_NAME, content=content))
-    context = Context(
-        InvocationContext(
-            invocation_id=_NAME,
-            agent=BaseAgent(name=_NAME),
-            session=session,
-            session_service=InMemorySessionService(),
-            memory_service=service,
-            user_content=content,
-            run_config=RunConfig(),
-        )
-    )
-    await tool.process_llm_request(tool_context=context, llm_request=LlmRequest(contents=[content]))
-    return next((sent.blocks[0] for sent in state_of(context).sent.values()), Block())

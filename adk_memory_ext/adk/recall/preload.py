@@ -1,7 +1,5 @@
 """The tool that puts recalled memories into each request, with no call by the model."""
 
-import logging
-from functools import cache
 from typing import Literal, get_args
 
 from google.adk.agents.context import Context
@@ -14,15 +12,13 @@ from ...runtime.tracing import span
 from ...search.profile import PROFILE_CHARS
 from ..compat import CACHES_BEFORE_TURN, ENDS_LIVE_RUNS, chains_requests, invocation_of
 from ..conversation import Conversation
-from ..failures import reported
+from ..failures import reported, warn_once
 from ..saving.companion import before_request
 from . import placement as place
 from .blocks import Block
 from .quoting import DEFAULT_CHARS, check_options
 from .reading import Options, QueryMaker, Recall
 from .run_state import Sent, record_of, record_shown, recorded, state_of
-
-logger = logging.getLogger(__name__)
 
 Placement = Literal["turn", "system_instruction"]
 
@@ -117,12 +113,12 @@ class PreloadMemoryTool(BaseTool):
         """Gives one block, made anew, in a place that the provider does not keep."""
         is_live = invocation_of(context).live_request_queue is not None
         if is_live and not ENDS_LIVE_RUNS:
-            _warn_once(
+            warn_once(
                 "On ADK before 2.9 a live run is preloaded only as it opens, and save_to_memory never hears that"
                 " it closed; save with MemoryPlugin, or upgrade google-adk"
             )
         if not is_remote and not CACHES_BEFORE_TURN:
-            _warn_once(
+            warn_once(
                 "On ADK before 2.4 preloading keeps Gemini's context cache from being used; upgrade google-adk"
             )
         block = await recall.opening([event.content for event in recall.history.since], is_live=is_live)
@@ -190,11 +186,6 @@ def drop_recalled(context: Context) -> None:
     state = state_of(context)
     state.reads.clear()
     state.has_changed = True
-
-
-@cache
-def _warn_once(message: str) -> None:
-    logger.warning(message)
 
 
 def _layouts(records: list[dict[str, object]]) -> list[object]:

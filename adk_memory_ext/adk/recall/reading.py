@@ -1,10 +1,9 @@
 """Reads the profile and the hits for one request, leaving out what the model has already."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 from google.adk.agents.context import Context
@@ -25,15 +24,19 @@ from ...runtime.process import awaited
 from ...service.base import is_extended
 from ..compat import events_of, invocation_of, node_path_of
 from ..conversation import Conversation
+from ..failures import warn_once
 from ..history import History, messages_in, recent, rewound_ids
 from .blocks import Block, Layout, is_call, is_turn
 from .query import build_query
 from .quoting import is_standing
 from .run_state import state_of
 
-logger = logging.getLogger(__name__)
-
 QueryMaker = Callable[[Context], str | Awaitable[str | None] | None]
+
+_NO_RUNS = (
+    "cannot look up what earlier runs with the same message found, and is sent no tool calls; search for the"
+    " findings with PreloadMemoryTool(query=), or use a service of this package"
+)
 
 
 @dataclass(frozen=True)
@@ -127,25 +130,17 @@ class Recall:
             max_chars=options.max_chars,
             profile_chars=min(options.profile_chars, options.max_chars // 2),
             compact=options.max_results is None,
-            speaker=self._conversation.controls.speaker,
+            controls=self._conversation.controls,
         )
 
     async def _profile(self, query: WeightedQuery | None) -> Profile:
-        service, session, room = (
-            self._conversation.service,
-            self._conversation.session,
-            self._options.profile_chars,
-        )
-        if not room or not is_extended(service):
+        conversation, room = self._conversation, self._options.profile_chars
+        if not room or not is_extended(service := conversation.service):
             return Profile()
         entries = await self._read(
             ("profile", self.history.message),
             lambda: service.profile(
-                app_name=session.app_name,
-                user_id=session.user_id,
-                query=query or "",
-                max_chars=room,
-                filter=self._without(self._rewound),
+                **conversation.scope, query=query or "", max_chars=room, filter=self._without(self._rewound)
             ),
         )
         return (entries if isinstance(entries, Profile) else Profile(entries)).without(self._is_shown)
@@ -164,11 +159,12 @@ class Recall:
             ),
         )
         hits = [hit for hit in found if not self._is_shown(hit.memory)]
+        matched = getattr(found, "matched", 0) - (len(found) - len(hits))
         if not is_extended(self._conversation.service):
             earlier = (hit.memory for hit in found if hit.memory.id not in self._shown)
             if not self.history.earlier and query.main in (spoken_text(each.content) for each in earlier):
-                _tell_of_runs(type(self._conversation.service).__name__)
-            return hits, getattr(found, "matched", 0) - (len(found) - len(hits))
+                warn_once(f"{type(self._conversation.service).__name__} {_NO_RUNS}")
+            return hits, matched
         kept = []
         for hit in found:
             if self._is_shown(hit.memory):
@@ -179,11 +175,9 @@ class Recall:
             elif not is_standing(hit) and hit.score < options.min_score:
                 left_out(name_of(hit.memory), "too_weak")
             else:
-                kept.append(
-                    replace(hit, from_run=False) if hit.from_run and self._is_own(hit.memory) else hit
-                )
+                kept.append(replace(hit, from_run=False) if self._is_of_this_run(hit) else hit)
         is_floored = any(0 < hit.score < options.min_score for hit in hits)
-        return kept, 0 if is_floored else getattr(found, "matched", 0) - (len(found) - len(hits))
+        return kept, 0 if is_floored else matched
 
     async def _read(self, key: Hashable, read: Callable[[], Awaitable[Sequence[Any]]]) -> Sequence[Any]:
         state, key = self._state, (id(self._options), self._conversation.controls, key)
@@ -203,12 +197,11 @@ class Recall:
         filter = replace(filter, exclude_ids=ids.union(filter.exclude_ids)) if ids else filter
         return self._conversation.narrowed(filter)
 
-    def _is_own(self, entry: MemoryEntry) -> bool:
-        """Whether an earlier step of this very run saved it."""
-        name, run = event_of(entry.id or ""), self._conversation.invocation.invocation_id
-        return any(
-            each.id == name and each.invocation_id == run for each in self._conversation.session.events
-        )
+    def _is_of_this_run(self, hit: SearchHit) -> bool:
+        """Whether what passes for an earlier run's finding was saved by an earlier step of this one."""
+        name, run = event_of(hit.memory.id or ""), self._conversation.invocation.invocation_id
+        events = self._conversation.session.events if hit.from_run else ()
+        return any(each.id == name and each.invocation_id == run for each in events)
 
     def _is_shown(self, entry: MemoryEntry) -> bool:
         """Whether the request has this turn, or its very words under another id or none."""
@@ -242,15 +235,6 @@ class Recall:
     def _rewound(self) -> frozenset[str]:
         session = self._conversation.session
         return self.history.rewound if session is self._context.session else rewound_ids(session.events)
-
-
-@cache
-def _tell_of_runs(service: str) -> None:
-    logger.warning(
-        "%s cannot look up what earlier runs with the same message found, and is sent no tool calls; search for the"
-        " findings with PreloadMemoryTool(query=), or use a service of this package",
-        service,
-    )
 
 
 def _name(entry: MemoryEntry) -> Hashable:

@@ -1,7 +1,6 @@
 """Whose records a call is about: a run's user or, outside a run, a named user of a service."""
 
 import logging
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from typing import Any, cast
@@ -13,15 +12,15 @@ from google.adk.memory.memory_entry import MemoryEntry
 from ...ingest.controls import Controls
 from ...ingest.metadata import SAID_NOW
 from ...model.digests import digest_bytes
-from ...model.errors import ConfigurationError, InvalidInputError, MemoryNotFoundError
-from ...model.filter import MemoryFilter, parse_namespace
-from ...model.scope import SharedScope, check_name
+from ...model.errors import ConfigurationError, InvalidInputError
+from ...model.filter import parse_namespace
+from ...model.scope import check_name
 from ...records.fields import Json
 from ...records.query import RecordQuery
 from ...records.reading import run_query
 from ...records.results import RecordResult
 from ...service.base import is_extended
-from ...service.core import MemoryService
+from ..by_id import delete_memory, find_memory
 from ..conversation import Conversation, origin_of
 from ..recall.preload import drop_recalled
 from ..saving import outbox
@@ -71,6 +70,10 @@ class Owner:
         return is_extended(self._service)
 
     @property
+    def _scope(self) -> dict[str, Any]:
+        return {"app_name": self.app_name, "user_id": self.user_id}
+
+    @property
     def zone(self) -> tzinfo:
         return (is_extended(service := self.service) and service.now().tzinfo) or UTC
 
@@ -85,7 +88,7 @@ class Owner:
     async def read(self, type: str, memory_id: str) -> MemoryEntry | None:
         """The live record with an id, whether it waits or is stored."""
         waiting = (entry for entry in await self._unsent(type) if entry.id == memory_id)
-        return next(waiting, None) or await self._stored(type, memory_id)
+        return next(waiting, None) or await find_memory(self.service, self._scope, memory_id, type)
 
     async def write(self, entry: MemoryEntry, *, is_correction: bool) -> bool:
         """Returns whether the service now holds this value. In a run, a record whose write fails is left waiting."""
@@ -104,8 +107,8 @@ class Owner:
 
     async def delete(self, type: str, memory_id: str) -> bool:
         service = self.service
-        stored = await self._stored(type, memory_id)
-        await delete_memory(service, self.app_name, self.user_id, memory_id)
+        stored = await find_memory(self.service, self._scope, memory_id, type)
+        await delete_memory(service, self._scope, memory_id)
         was_waiting = False
         if self.context:
             was_waiting = outbox.release(self.context, memory_id)
@@ -125,24 +128,10 @@ class Owner:
     async def _unsent(self, type: str) -> list[MemoryEntry]:
         return await outbox.undelivered(Conversation.of(self.context), type) if self.context else []
 
-    async def _stored(self, type: str, memory_id: str) -> MemoryEntry | None:
-        """Another package's service cannot tell, and gives None."""
-        service, scope = self.service, {"app_name": self.app_name, "user_id": self.user_id}
-        if isinstance(service, MemoryService):
-            with suppress(MemoryNotFoundError):
-                found = await service.explain(**scope, memory_id=memory_id)
-                return found.memory if found.status == "current" else None
-        elif is_extended(service):
-            entries = await service.list_memories(
-                app_name=self.app_name, user_id=self.user_id, filter=MemoryFilter(type=type)
-            )
-            return next((entry for entry in entries if entry.id == memory_id), None)
-        return None
-
     async def _send(self, entry: MemoryEntry, is_correction: bool) -> bool:
         if is_extended(service := self.service):
             entry = entry.model_copy(update={"custom_metadata": {**entry.custom_metadata, SAID_NOW: True}})
-            results = await service.add_memory(app_name=self.app_name, user_id=self.user_id, memories=[entry])
+            results = await service.add_memory(**self._scope, memories=[entry])
             is_kept = all(each.id for each in results or ())
             cause = "the write policy rejected it, or the same one was deleted or has expired"
         else:
@@ -155,19 +144,8 @@ class Owner:
 
     async def _add(self, entry: MemoryEntry) -> None:
         try:
-            await self.service.add_memory(app_name=self.app_name, user_id=self.user_id, memories=[entry])
+            await self.service.add_memory(**self._scope, memories=[entry])
         except NotImplementedError:
             raise ConfigurationError(
                 f"{type(self.service).__name__} has no add_memory; record within a run, or use another service"
             ) from None
-
-
-async def delete_memory(
-    service: BaseMemoryService, app_name: str, user_id: str | SharedScope, memory_id: str
-) -> None:
-    """ADK's method, which most of its services refuse and its older releases lack."""
-    scope: dict[str, Any] = {"app_name": app_name, "user_id": user_id}
-    with suppress(NotImplementedError):
-        if hasattr(service, "delete_memory"):
-            return await service.delete_memory(**scope, memory_id=memory_id)
-    raise ConfigurationError(f"{type(service).__name__} cannot delete; use another service")

@@ -10,6 +10,7 @@ from google.adk.events.event import Event
 
 from ...distill.extractor import Extractor
 from ...ingest.metadata import read_metadata
+from ...ingest.secrets import Masker
 from ...model.errors import ConfigurationError
 from ...model.scope import scope_of
 from ...model.times import parse_duration
@@ -20,8 +21,8 @@ from ..conversation import Conversation
 from ..failures import reported
 from . import outbox
 from .companion import Companion, Saver
-from .outgoing import EventFilter, Redact
-from .sender import Sender
+from .outgoing import Redact
+from .sender import EventFilter, Sender
 
 
 class SaveToMemory(Saver):
@@ -61,7 +62,8 @@ class SaveToMemory(Saver):
         metadata = dict(custom_metadata or {})
         if ttl is not None:
             metadata["ttl"] = outbox.ttl_text(parse_duration("ttl", ttl))
-        self._sender = Sender(event_filter, redact, metadata, raise_errors, mask_credentials)
+        masker = Masker() if mask_credentials else None
+        self._sender = Sender(event_filter, redact, metadata, raise_errors, masker)
         self._extractor = extractor
         self._raise_errors = raise_errors
 
@@ -97,7 +99,7 @@ class SaveToMemory(Saver):
 
 def _start_distilling(conversation: Conversation, extractor: Extractor) -> None:
     """The store knows which turns are unread, so nothing is lost if the job never ends."""
-    service, (app_name, user_id, _) = conversation.service, conversation.key
+    service, scope = conversation.service, conversation.scope
     if not isinstance(service, MemoryService):
         raise ConfigurationError(
             f"{type(service).__name__} cannot distil; drop extractor=, or use a MemoryService"
@@ -105,12 +107,12 @@ def _start_distilling(conversation: Conversation, extractor: Extractor) -> None:
 
     async def distill() -> None:
         with reported("distil the conversation", raise_errors=False):
-            await service.distill(app_name=app_name, user_id=user_id, extractor=extractor, recent=True)
+            await service.distill(**scope, extractor=extractor, recent=True)
 
     Companion.join(conversation.invocation)
     # A model's client may be bound to the app's loop, so the job runs there if it can.
     loop = None if is_blocking_run() else asyncio.get_running_loop()
-    backlog.start(service, scope_of(app_name, user_id).key, distill, loop)
+    backlog.start(service, scope_of(**scope).key, distill, loop)
 
 
 def is_cancelled() -> bool:

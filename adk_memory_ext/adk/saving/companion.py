@@ -1,30 +1,33 @@
-"""What saving needs from a run besides the after-agent callback, which ADK skips after a transfer."""
+"""The plugin that joins a runner unasked, since a tool or a callback has no other way to hear of a run's course."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
-from cachetools import LRUCache
 from google.adk.agents.base_agent import BaseAgent
 from google.adk.agents.context import Context
 from google.adk.agents.invocation_context import InvocationContext
 from google.adk.agents.llm_agent import LlmAgent
 from google.adk.events.event import Event
 from google.adk.plugins.base_plugin import BasePlugin
+from google.adk.tools.agent_tool import AgentTool
 
-from ...ingest.calls import raised
+from ...ingest.calls import AGENT_TOOLS, raised
 from ...ingest.controls import mark_private
 from ...runtime import backlog
+from ...runtime.process import Recent
 from ...service.base import is_extended
 from ..compat import REPORTS_EVERY_END, close_timeout_of, invocation_of
 from ..conversation import Conversation
 from ..failures import reported
-from .agent_tools import mark_answers
 from .outgoing import stand_in
 
-_NAME = "adk_memory_ext:saving"
-_RUNS = 1_024
+SHOWN_KEY = "adk_memory_ext:shown"
+"""The key in an event's `custom_metadata` that lists the blocks which the model was given before it."""
+
+_NAME = "adk_memory_ext:companion"
+_RUNS = 10_000
 
 
 class Saver(ABC):
@@ -40,23 +43,30 @@ class Saver(ABC):
 
 
 class Companion(BasePlugin):
-    """Saves for sub-agents, marks private events, and finishes what still waits when the runner closes.
+    """Marks events, saves where ADK skips the after-agent callback, and finishes what waits when the runner closes.
 
-    It joins a runner unasked, as that is the only way for a tool or a callback to hear of these.
+    It saves only through an agent's own `Saver`. `MemoryPlugin` is what saves every run.
     """
 
     def __init__(self, service: object, close_timeout: float) -> None:
         super().__init__(_NAME)
         self._service = service
         self._seconds = max(close_timeout - 0.5, close_timeout / 2)
-        self._raising: LRUCache[str, list[Saver]] = LRUCache(_RUNS)
+        self._raising: Recent[list[Saver]] = Recent(_RUNS)
+        self._shown: Recent[list[object]] = Recent(_RUNS)
 
     @classmethod
-    def join(cls, invocation: InvocationContext) -> None:
-        if invocation.plugin_manager.get_plugin(_NAME) is None:
-            invocation.plugin_manager.register_plugin(
-                cls(invocation.memory_service, close_timeout_of(invocation))
-            )
+    def join(cls, invocation: InvocationContext) -> "Companion":
+        plugin = invocation.plugin_manager.get_plugin(_NAME)
+        if not isinstance(plugin, Companion):
+            plugin = cls(invocation.memory_service, close_timeout_of(invocation))
+            invocation.plugin_manager.register_plugin(plugin)
+        return plugin
+
+    def note_shown(self, context: Context, record: object) -> None:
+        """Has a record put on the next event of the context's agent."""
+        key = context.invocation_id, context.agent_name
+        self._shown.put(key, [*(self._shown.get(key) or ()), record])
 
     async def after_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
         # Any other kind of parent runs its children itself, and so reaches its own callback.
@@ -66,21 +76,30 @@ class Companion(BasePlugin):
 
     async def on_tool_error_callback(self, *, tool_context: Context, error: Exception, **_: Any) -> None:
         invocation = invocation_of(tool_context)
-        self._raising[invocation.invocation_id] = _nearest_savers(invocation.agent)
+        savers = _nearest_savers(invocation.agent)
         if ending := ending_by(error, tool_context):
-            for saver in self._raising.pop(invocation.invocation_id):
+            for saver in savers:
                 await saver.save(invocation, distill=False, coming=ending)
+        else:
+            self._raising.put(invocation.invocation_id, savers)
 
     async def on_run_error_callback(self, *, invocation_context: InvocationContext, error: Exception) -> None:
         """A tool that raises ends the run before any after-agent callback."""
-        for saver in self._raising.pop(invocation_context.invocation_id, ()):
+        for saver in self._raising.take(invocation_context.invocation_id) or ():
             await saver.save(invocation_context, distill=False)
 
     async def on_event_callback(self, *, invocation_context: InvocationContext, event: Event) -> None:
+        if event.partial:
+            return
         # The app may send a few events by itself, without the state or the event that switched memory off.
-        if not event.partial and not Conversation(invocation_context).controls.saves:
+        if not Conversation(invocation_context).controls.saves:
             mark_private(event)
         mark_answers(event, invocation_context)
+        # A live run's audio is not kept in the session, so a record on it would be lost.
+        parts = (event.content and event.content.parts) or ()
+        is_audio = invocation_context.live_request_queue and any(part.inline_data for part in parts)
+        if not is_audio and (shown := self._shown.take((invocation_context.invocation_id, event.author))):
+            event.custom_metadata = {**(event.custom_metadata or {}), SHOWN_KEY: shown}
 
     async def close(self) -> None:
         await backlog.drain(self._service, self._seconds)
@@ -109,6 +128,23 @@ def ending_by(error: Exception, context: Context) -> list[Event]:
     if REPORTS_EVERY_END or getattr(invocation.agent, "on_tool_error_callback", None):
         return []
     return [raised(error, context.agent_name, invocation.invocation_id)]
+
+
+def mark_answers(event: Event, invocation: InvocationContext) -> None:
+    """An event does not tell an `AgentTool`'s answer from any other result, so it is marked."""
+    if results := {result.name for result in event.get_function_responses()}:
+        root = getattr(invocation.agent, "root_agent", invocation.agent)
+        if names := results.intersection(_agent_tools(root)):
+            event.custom_metadata = {**(event.custom_metadata or {}), AGENT_TOOLS: sorted(map(str, names))}
+
+
+def _agent_tools(agent: object) -> Iterator[str]:
+    """A sub-agent that is called as a tool is left out, as it speaks in the session itself."""
+    for tool in getattr(agent, "tools", ()):
+        if isinstance(tool, AgentTool) and tool.agent.parent_agent is not agent:
+            yield tool.name
+    for child in getattr(agent, "sub_agents", ()):
+        yield from _agent_tools(child)
 
 
 def _nearest_savers(agent: object) -> list[Saver]:

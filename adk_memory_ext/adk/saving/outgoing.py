@@ -9,30 +9,32 @@ from typing import Any
 
 from google.adk.events.event import Event
 from google.adk.events.event_actions import EventActions
+from google.adk.memory.base_memory_service import BaseMemoryService
 from google.genai import types
 
 from ...ingest.attachments import with_attachments
 from ...ingest.calls import AGENT_TOOLS, answer_in, as_json, finished_results, has_failed
-from ...ingest.controls import stamp_of
+from ...ingest.controls import STAMP
 from ...ingest.events import Turn, read_event
 from ...ingest.secrets import Masker
 from ...model.errors import ConfigurationError
 from ...runtime.process import awaited
 from ...runtime.workers import in_thread
+from ...service.base import is_extended
 
-EventFilter = Callable[[Event], bool | Awaitable[bool]]
 Redact = Callable[[str], str | Awaitable[str]]
 
 
 def stand_in(event: Event, content: types.Content | None = None) -> Event:
-    """Keeps only an event's place, rewind and transfer, which tell what is taken back and who answered whom."""
+    """Keeps only an event's place, marks, rewind and transfer: what is taken back, and who answered whom."""
+    marks = {key: mark for key, mark in (event.custom_metadata or {}).items() if key in (STAMP, AGENT_TOOLS)}
     return Event(
         id=event.id,
         invocation_id=event.invocation_id,
         author=event.author,
         timestamp=event.timestamp,
         content=content,
-        custom_metadata=stamp_of(event),
+        custom_metadata=marks or None,
         actions=EventActions(
             rewind_before_invocation_id=event.actions.rewind_before_invocation_id,
             transfer_to_agent=event.actions.transfer_to_agent,
@@ -40,28 +42,25 @@ def stand_in(event: Event, content: types.Content | None = None) -> Event:
     )
 
 
-async def as_conversation(
-    event: Event, redact: Redact | None, *, with_tool_results: bool, read_pdfs: bool
-) -> Event:
+async def as_conversation(event: Event, redact: Redact | None, service: BaseMemoryService) -> Event:
     """The event with its redacted text, which any service reads rightly. Ours also get its calls and results."""
+    ours, read_pdfs = is_extended(service), is_extended(service) and service.config.store_pdf_text
     text, author, role = "", event.author, "model"  # A remote agent may answer in the user's role.
     if turn := read_event(event):
         text, author, role = turn.text, turn.author, turn.role if turn.author == "user" else role
         if turn.attachments:  # Reading a PDF takes a while.
             text = await in_thread(partial(with_attachments, text, turn.attachments, read_pdfs=read_pdfs))
-    elif not with_tool_results:
+    elif not ours:
         answers = {each.name or "": answer_in(event, each) for each in finished_results(event)}
         text, author = "\n".join(filter(None, answers.values())), next(filter(answers.get, answers), author)
     text = text and await _redacted(text, redact)
     parts = [types.Part(text=text)] if text else []
-    parts += await _tool_parts(event, redact) if with_tool_results else []
+    parts += await _tool_parts(event, redact) if ours else []
     sent = stand_in(event, types.Content(role=role, parts=parts) if parts else None)
     sent.author = author
-    if with_tool_results and event.error_code:
+    if ours and event.error_code:
         sent.error_code = event.error_code
         sent.error_message = event.error_message and await _redacted(event.error_message, redact)
-    if names := (event.custom_metadata or {}).get(AGENT_TOOLS):
-        sent.custom_metadata = {**(sent.custom_metadata or {}), AGENT_TOOLS: names}
     return sent
 
 
@@ -83,10 +82,6 @@ def with_credentials_masked(
         else event
         for event, turn in zip(prepared, turns, strict=True)
     ]
-
-
-async def is_wanted(event: Event, event_filter: EventFilter | None) -> bool:
-    return event_filter is None or await awaited(event_filter(event))
 
 
 async def _redacted(text: str, redact: Redact | None) -> str:

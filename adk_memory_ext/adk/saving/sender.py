@@ -1,16 +1,12 @@
 """Sends a session's new turns to its service, and keeps those that did not arrive for another try."""
 
-import logging
-import threading
 import weakref
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 
-from cachetools import LRUCache
 from google.adk.agents.context import Context
 from google.adk.events.event import Event
-from google.adk.memory.base_memory_service import BaseMemoryService
 from google.genai import errors
 
 from ...ingest.calls import with_their_calls
@@ -20,51 +16,41 @@ from ...ingest.off_record import covered_events, log_kept_out
 from ...ingest.secrets import Masker
 from ...model.errors import InvalidInputError
 from ...runtime import backlog
-from ...runtime.process import PerProcess
+from ...runtime.process import Recent, awaited
 from ...runtime.workers import in_thread
 from ...service.base import is_extended
 from ..compat import is_memory_bank
 from ..conversation import Conversation
-from ..failures import reported
+from ..failures import reported, warn_once
 from ..history import rewound_ids
-from .agent_tools import mark_answers
-from .companion import Companion
-from .outgoing import EventFilter, Redact, as_conversation, is_wanted, stand_in, with_credentials_masked
+from .companion import Companion, mark_answers
+from .outgoing import Redact, as_conversation, stand_in, with_credentials_masked
 
-logger = logging.getLogger(__name__)
+EventFilter = Callable[[Event], bool | Awaitable[bool]]
 
 _READ_ON_THE_LOOP = 16  # So few events are read in less time than a thread takes to start on them.
 _RECENT = 1_024  # A session that has dropped out is only sent whole once more.
 
 
+@dataclass(eq=False)
 class Sender:
     """The options are those of `SaveToMemory`."""
 
-    def __init__(
-        self,
-        event_filter: EventFilter | None,
-        redact: Redact | None,
-        metadata: Mapping[str, object],
-        raise_errors: bool,
-        mask_credentials: bool,
-    ) -> None:
-        self._event_filter = event_filter
-        self._redact = redact
-        self._metadata = metadata
-        self._raise_errors = raise_errors
-        self._masker = Masker() if mask_credentials else None
-        self._has_warned = False
-        # This is not kept in session state, because a callback that changes state makes the runner yield
-        # one more "final response", with no content. A session that is not known here is sent whole.
-        self._sent = PerProcess(RecentSets)
-        self._kept_out = PerProcess(RecentSets)
+    event_filter: EventFilter | None
+    redact: Redact | None
+    metadata: Mapping[str, object]
+    raise_errors: bool
+    masker: Masker | None
+    # This is not kept in session state, because a callback that changes state makes the runner yield
+    # one more "final response", with no content. A session that is not known here is sent whole.
+    _sent: Recent[tuple[weakref.ref[object], set[str]]] = field(default_factory=lambda: Recent(_RECENT))
 
     async def send_run(
         self, conversation: Conversation, events: list[Event], context: Context | None
     ) -> None:
         """Sends a session at the end of a run, each event under the `memory_mode` that held for it."""
         run, state = conversation.invocation.invocation_id, conversation.session.state
-        sent = self._sent.get().of(conversation.service, *conversation.key)
+        sent = self._sent_of(conversation)
         events = [event for event in events if not event.partial]
         for event in events:
             if event.id not in sent:
@@ -87,13 +73,13 @@ class Sender:
         if unsent := backlog.take(service, key):
             earlier = {event.id for event in unsent.events}
             events = [*unsent.events, *(each for each in events if not each.id or each.id not in earlier)]
-        sent = self._sent.get().of(service, *conversation.key)
+        sent = self._sent_of(conversation)
         talk = without_requests(events)
         new = [event for event in talk if not event.id or event.id not in sent]
         # They count as sent from now, so that agents which end together do not both send them.
         sent.update(event.id for event in new)
         try:
-            await self._send(conversation, new, talk, sent)
+            await self._send(conversation, new, talk)
         except BaseException as error:
             sent.difference_update(event.id for event in new)
             is_refused = isinstance(error, errors.ClientError) and error.code == 400
@@ -102,74 +88,71 @@ class Sender:
                 Companion.join(conversation.invocation)
             raise
 
-    async def _send(
-        self, conversation: Conversation, new: list[Event], events: list[Event], sent: set[str]
-    ) -> None:
+    async def _send(self, conversation: Conversation, new: list[Event], events: list[Event]) -> None:
         service, session = conversation.service, conversation.session
         ours = is_extended(service)
         # A rewind goes with the turns that it takes back, so that the service can see where they begin. Memory
         # Bank takes nothing back, and would only read them all again.
-        rewinds = any(each.actions.rewind_before_invocation_id for each in new) and not is_memory_bank(
-            service
-        )
+        rewinds = not is_memory_bank(service) and any(e.actions.rewind_before_invocation_id for e in new)
         due = events if rewinds else with_their_calls(new, events) if ours else new
-        batch = await self._prepare(conversation, due, events, sent)
+        covered = await _off_the_record(due, events)
+        log_kept_out(sum(event.id in covered for event in new))
+        batch = await self._prepare(conversation, due, events, covered)
         if not rewinds and not any(event.content for event in batch):
-            # They wait for a batch that has something to store.
-            sent.difference_update(event.id for event in new)
+            # They wait for a batch that has something to store, as a transfer tells who answered.
+            self._sent_of(conversation).difference_update({event.id for event in new} - covered)
             return
-        if "ttl" in self._metadata and not ours and not self._has_warned:
-            self._has_warned = True
-            logger.warning("%s may keep turns past their ttl, as ADK's services do", type(service).__name__)
-        is_taken = await conversation.add_events(batch, session.id, self._metadata)
+        if "ttl" in self.metadata and not ours:
+            warn_once(f"{type(service).__name__} may keep turns past their ttl, as ADK's services do")
+        is_taken = await conversation.add_events(batch, session.id, self.metadata)
         # ADK's own services apply a rewind only when they are given a session.
         if not is_taken or (rewinds and not ours):
-            whole = (
-                batch
-                if len(batch) == len(events)
-                else await self._prepare(conversation, events, events, sent)
-            )
-            await service.add_session_to_memory(session.model_copy(update={"events": whole, "state": {}}))
+            if len(batch) < len(events):
+                covered = await _off_the_record(events, events)
+                batch = await self._prepare(conversation, events, events, covered)
+            await service.add_session_to_memory(session.model_copy(update={"events": batch, "state": {}}))
 
     async def _prepare(
-        self, conversation: Conversation, events: list[Event], session: list[Event], sent: set[str]
+        self, conversation: Conversation, events: list[Event], session: list[Event], covered: set[str]
     ) -> list[Event]:
-        """What is sent for each of `events`, which are among the `session`'s. One that is held back leaves `sent`."""
-        service = conversation.service
-        ours = is_extended(service)
-        read_pdfs = is_extended(service) and service.config.store_pdf_text
-        rewound = rewound_ids(events)
+        """What is sent for each of `events`, which are among the `session`'s. One that is held back stays unsent."""
+        service, rewound, batch = conversation.service, rewound_ids(events), []
         # Ours mark a rewound turn so that it stays gone. Others might store it.
-        unsaved = frozenset() if ours else rewound
-        logged = self._kept_out.get().of(service, *conversation.key)
-        find = partial(covered_events, session, {event.id for event in events})
-        covered = await in_thread(find) if len(events) > _READ_ON_THE_LOOP else find()
-        log_kept_out(sum(event.id in covered and event.id not in logged for event in events))
-        logged |= covered
-        unsaved |= covered
-        batch = []
+        unsaved = covered if is_extended(service) else covered | rewound
         for event in events:
             prepared = None
-            with reported("filter or redact an event", raise_errors=self._raise_errors):
-                wanted = (
-                    may_save(event) and event.id not in unsaved and await is_wanted(event, self._event_filter)
-                )
+            with reported("filter or redact an event", raise_errors=self.raise_errors):
+                is_wanted = may_save(event) and event.id not in unsaved and await self._passes_filter(event)
                 prepared = (
-                    await as_conversation(event, self._redact, with_tool_results=ours, read_pdfs=read_pdfs)
-                    if wanted
-                    else stand_in(event)
+                    await as_conversation(event, self.redact, service) if is_wanted else stand_in(event)
                 )
             if prepared is None and event.id not in rewound:
-                sent.discard(event.id)
+                self._sent_of(conversation).discard(event.id)
             batch.append(prepared or stand_in(event))
-        if ours:
+        if is_extended(service):
             return batch
-        if self._masker:
-            batch = await in_thread(with_credentials_masked, self._masker, conversation.key, batch, session)
+        if self.masker:
+            batch = await in_thread(with_credentials_masked, self.masker, conversation.key, batch, session)
         return [
             conversation.for_other_service(event, held.metadata if event.author == "user" else {})
             for event, held in zip(batch, controls_of(batch), strict=True)
         ]
+
+    async def _passes_filter(self, event: Event) -> bool:
+        return self.event_filter is None or await awaited(self.event_filter(event))
+
+    def _sent_of(self, conversation: Conversation) -> set[str]:
+        """The ids of the session's events that this process has sent to its service."""
+        service = conversation.service
+        known = self._sent.get(key := (id(service), conversation.key))
+        if known is None or known[0]() is not service:  # A new service may be given a dead one's id.
+            known = self._sent.put(key, (weakref.ref(service), set()))
+        return known[1]
+
+
+async def _off_the_record(events: list[Event], session: list[Event]) -> set[str]:
+    find = partial(covered_events, session, {event.id for event in events})
+    return await in_thread(find) if len(events) > _READ_ON_THE_LOOP else find()
 
 
 @dataclass(frozen=True)
@@ -191,31 +174,12 @@ class _Unsent:
 
     async def _later_rewinds(self) -> list[Event]:
         """No hook hears of a rewind, so the session is asked."""
-        app_name, user_id, session_id = self.conversation.key
-        sessions, known = self.conversation.invocation.session_service, {each.id for each in self.events}
+        conversation, known = self.conversation, {each.id for each in self.events}
         with reported("look for a rewind", raise_errors=False):
+            sessions = conversation.invocation.session_service
             if session := await sessions.get_session(
-                app_name=app_name, user_id=user_id, session_id=session_id
+                **conversation.scope, session_id=conversation.session.id
             ):
                 later = (each for each in session.events if each.id not in known)
                 return [each for each in later if each.actions.rewind_before_invocation_id]
         return []
-
-
-class RecentSets:
-    """A set of ids for each service and names that were lately asked for. Older ones start empty again."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._sets: LRUCache[object, tuple[weakref.ref[BaseMemoryService], set[str]]] = LRUCache(_RECENT)
-
-    def of(self, service: BaseMemoryService, *names: str) -> set[str]:
-        key = (id(service), *names)
-        with self._lock:
-            owner, ids = self._sets.get(key, (None, set()))
-            if (
-                owner is None or owner() is not service
-            ):  # Another service may have been given a dead one's id.
-                ids = set()
-                self._sets[key] = (weakref.ref(service), ids)
-        return ids

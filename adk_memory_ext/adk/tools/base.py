@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from google.adk.agents.context import Context
+from google.adk.memory.base_memory_service import BaseMemoryService
 from google.adk.models.llm_request import LlmRequest
 from google.adk.tools.base_tool import BaseTool
 from google.genai import types
@@ -13,18 +14,20 @@ from google.genai import types
 from ...model.errors import ConfigurationError, InvalidInputError, MemoryNotFoundError
 from ...model.scope import SharedScope
 from ...runtime import backlog
-from ...service.base import ExtendedMemoryService, is_extended
+from ...service.base import is_extended
 from ..conversation import Conversation, refusal
 from ..failures import report
 from ..saving.companion import before_request
 
+NO_SUCH_ID = "there is no memory with that id; pass one that load_memory gave"
 UNAVAILABLE = "memory is unavailable, so this call failed; tell the user if it matters"
 
 
 class MemoryTool(BaseTool):
-    """A tool whose first parameter is required. All are text, but for `integers`. Its errors go to the model."""
+    """A tool whose parameters are text, but for `integers`. Its errors go to the model."""
 
     _writes = True
+    _needs_first = True  # Whether the first parameter is required.
 
     def __init__(
         self,
@@ -38,7 +41,7 @@ class MemoryTool(BaseTool):
         super().__init__(name=name, description=description)
         self._parameters = dict(parameters)
         self._integers = frozenset(integers)
-        self._required = next(iter(parameters))
+        self._first = next(iter(parameters))
         self._raise_errors = raise_errors
 
     def _get_declaration(self) -> types.FunctionDeclaration:
@@ -49,11 +52,9 @@ class MemoryTool(BaseTool):
             )
             for name, description in self._parameters.items()
         }
-        return types.FunctionDeclaration(
-            name=self.name,
-            description=self.description,
-            parameters=types.Schema(type=types.Type.OBJECT, properties=properties, required=[self._required]),
-        )
+        required = [self._first] if self._needs_first else None
+        schema = types.Schema(type=types.Type.OBJECT, properties=properties, required=required)
+        return types.FunctionDeclaration(name=self.name, description=self.description, parameters=schema)
 
     async def process_llm_request(self, *, tool_context: Context, llm_request: LlmRequest) -> None:
         await super().process_llm_request(tool_context=tool_context, llm_request=llm_request)
@@ -70,12 +71,10 @@ class MemoryTool(BaseTool):
                     given[name] = _whole_number(name, value)
                 elif not isinstance(value, str):
                     raise InvalidInputError(f"{name} is not a string; pass one")
-            if (
-                self._writes
-            ):  # What waits was said earlier, so this call must be able to replace or delete it.
+            if self._writes:  # What waits was said earlier, so this call must be able to replace it.
                 conversation = Conversation.of(tool_context)
                 await backlog.deliver(conversation.service, but_for=conversation.key)
-            return await self._run(tool_context, **{self._required: "", **given})
+            return await self._run(tool_context, **{self._first: "", **given})
         except (InvalidInputError, MemoryNotFoundError) as error:
             return {"error": str(error)}
         except Exception as error:
@@ -101,8 +100,13 @@ def checked_writable(shared: SharedScope | None) -> SharedScope | None:
     return shared
 
 
-def holder_of(shared: SharedScope, conversation: Conversation) -> ExtendedMemoryService:
+def target_of(
+    conversation: Conversation, shared: SharedScope | None
+) -> tuple[BaseMemoryService, dict[str, Any]]:
+    """The service that a tool changes, and the arguments that name the scope there."""
+    if shared is None:
+        return conversation.service, conversation.scope
     service = shared.service or conversation.service
     if not is_extended(service):
         raise ConfigurationError(f"{type(service).__name__} has no shared scopes; give the scope a service=")
-    return service
+    return service, conversation.scope | {"user_id": shared}

@@ -3,9 +3,7 @@
 from typing import Any
 
 from google.adk.agents.context import Context
-from google.adk.memory.base_memory_service import BaseMemoryService
 from google.adk.memory.memory_entry import MemoryEntry
-from google.genai import types
 
 from ...forgetting.preview import memory_of, preview_among
 from ...forgetting.subject import TOPIC_CHARS, Subject
@@ -18,15 +16,14 @@ from ...model.memory import speaker_in
 from ...model.scope import SharedScope, check_name
 from ...runtime.workers import in_thread
 from ...service.base import ExtendedMemoryService, is_extended
-from ...service.core import MemoryService
+from ..by_id import delete_memory, find_memory
 from ..compat import events_of
 from ..conversation import Conversation
 from ..recall.preload import drop_recalled
-from ..records.owner import delete_memory
 from ..saving import outbox
 from ..saving.forget_turns import Request
-from .base import MemoryTool, checked_writable, holder_of
-from .previews import Preview, topic_of
+from .base import NO_SUCH_ID, MemoryTool, checked_writable, target_of
+from .previews import Preview
 
 _PAGE = 25
 _QUOTED_CHARS = 300  # Enough to tell what a memory is about, in a page as large as a search's result.
@@ -55,6 +52,8 @@ class ForgetTool(MemoryTool):
         raise_errors: End the run on a failed deletion, instead of telling the model.
     """
 
+    _needs_first = False
+
     def __init__(
         self,
         *,
@@ -75,12 +74,6 @@ class ForgetTool(MemoryTool):
             integers=["page"],
         )
 
-    def _get_declaration(self) -> types.FunctionDeclaration:
-        declaration = super()._get_declaration()
-        if declaration.parameters:
-            declaration.parameters.required = None
-        return declaration
-
     async def _run(
         self, context: Context, topic: str, page: int = 1, confirm: str = "", keep: str = "", id: str = ""
     ) -> dict[str, Any]:
@@ -98,14 +91,14 @@ class ForgetTool(MemoryTool):
 
     async def _destroy_one(self, context: Context, request: Request, memory_id: str) -> dict[str, Any]:
         conversation = Conversation.of(context)
-        service = holder_of(self._shared, conversation) if self._shared else conversation.service
-        scope, text = self._scope(conversation), ""
+        (service, scope), text = target_of(conversation, self._shared), ""
         waiting = [] if self._shared else outbox.waiting(conversation.session)
         try:
             entry = next((each for each in waiting if each.id == memory_id), None)
-            entry = entry or await _held(service, scope, memory_id)
-            if entry and not conversation.sees(entry):
-                raise MemoryNotFoundError("there is no memory with that id; pass one that load_memory gave")
+            entry = entry or await find_memory(service, scope, memory_id)
+            # Deleting what is not there passes in silence, and the model would report success.
+            if (entry and not conversation.sees(entry)) or (not entry and is_extended(service)):
+                raise MemoryNotFoundError(NO_SUCH_ID)
             text = spoken_text(entry.content) if entry else ""
         finally:
             await request.withhold(text)
@@ -114,7 +107,7 @@ class ForgetTool(MemoryTool):
             self._refuse_unasked()
         if reply := self._unless_approved(context, 1):
             return reply
-        await delete_memory(service, **scope, memory_id=memory_id)
+        await delete_memory(service, scope, memory_id)
         request.withhold_earlier(text)
         await request.destroy(() if self._shared else [memory_id])
         outbox.release(context, memory_id)
@@ -128,7 +121,7 @@ class ForgetTool(MemoryTool):
         found, unsaved = await self._find(context, request, topic)
         if not found:
             return {"status": "nothing is stored about that; other words may find it", "count": 0}
-        preview = Preview.save(context, self.name, [entry.id or "" for entry in found], unsaved)
+        preview = Preview.save(context, self.name, topic, [entry.id or "" for entry in found], unsaved)
         is_asked = self._require_confirmation or preview.is_answered(context)
         reply = {
             "status": f"nothing is deleted yet; {_CONFIRM if is_asked else ASK_FIRST}",
@@ -144,11 +137,11 @@ class ForgetTool(MemoryTool):
     ) -> tuple[list[MemoryEntry], list[str]]:
         """All that is about a topic, and the ids of those among it that are not saved yet."""
         conversation = Conversation.of(context)
-        service, subject = self._lister(conversation), Subject(topic, conversation.language)
+        (service, scope), subject = self._lister(conversation), Subject(topic, conversation.language)
         in_session = [] if self._shared else await _in_session(conversation, request, subject)
         # A name that only the session gives must be looked for in what is stored, too.
         topic = "; ".join([topic, *(name.title() for name in subject.names.learnt)])[:TOPIC_CHARS]
-        stored = await service.preview_forget(**self._scope(conversation), topic=topic)
+        stored = await service.preview_forget(**scope, topic=topic)
         ids = {entry.id for entry in stored}
         stored = [entry for entry in stored if conversation.sees(entry)]
         unsaved = [entry for entry in in_session if entry.id not in ids and conversation.sees(entry)]
@@ -157,16 +150,17 @@ class ForgetTool(MemoryTool):
     async def _destroy_previewed(
         self, context: Context, request: Request, code: str, keep: str
     ) -> dict[str, Any]:
-        conversation, topic = Conversation.of(context), topic_of(context, code)
+        topic = next((each.topic for each in Preview.all(context) if each.code == code), "")
         await request.withhold(topic, is_answer=True)
-        service, preview = self._lister(conversation), Preview.load(context, self.name, code)
+        service, scope = self._lister(Conversation.of(context))
+        preview = Preview.load(context, self.name, code)
         doomed = set(preview.without(keep))
         if not preview.is_answered(context):
             self._refuse_unasked()
         if reply := self._unless_approved(context, len(doomed)):
             return reply
-        found = (await self._find(context, request, topic))[0] if topic else []
-        count = await service.delete_memories(**self._scope(conversation), memory_ids=sorted(doomed))
+        found, _ = await self._find(context, request, topic)
+        count = await service.delete_memories(**scope, memory_ids=sorted(doomed))
         await request.destroy(() if self._shared else doomed, set(preview.ids) - doomed)
         for name in doomed:
             outbox.release(context, name)
@@ -194,29 +188,13 @@ class ForgetTool(MemoryTool):
         context.actions.skip_summarization = True
         return {"status": "nothing is deleted yet; the user is being asked to approve it"}
 
-    def _lister(self, conversation: Conversation) -> ExtendedMemoryService:
-        service = holder_of(self._shared, conversation) if self._shared else conversation.service
+    def _lister(self, conversation: Conversation) -> tuple[ExtendedMemoryService, dict[str, Any]]:
+        service, scope = target_of(conversation, self._shared)
         if not is_extended(service):
             raise InvalidInputError(
                 f"{type(service).__name__} cannot list its memories, so it cannot forget a topic"
             )
-        return service
-
-    def _scope(self, conversation: Conversation) -> dict[str, Any]:
-        session = conversation.session
-        return {"app_name": session.app_name, "user_id": self._shared or session.user_id}
-
-
-async def _held(service: BaseMemoryService, scope: dict[str, Any], memory_id: str) -> MemoryEntry | None:
-    """Deleting what is not there passes in silence, and the model would report success."""
-    if isinstance(service, MemoryService):
-        return (await service.explain(**scope, memory_id=memory_id)).memory
-    if not is_extended(service):
-        return None
-    for entry in await service.list_memories(**scope):
-        if entry.id == memory_id:
-            return entry
-    raise MemoryNotFoundError("there is no memory with that id; pass one that load_memory gave")
+        return service, scope
 
 
 async def _in_session(conversation: Conversation, request: Request, subject: Subject) -> list[MemoryEntry]:

@@ -33,19 +33,16 @@ class Pager:
     max_chars: int
 
     async def page(self, query: str, number: int) -> Page:
-        service, session = self.conversation.service, self.conversation.session
-        limit = number * (self.max_results or Config.max_results) + _COUNTED
+        service, size = self.conversation.service, self.max_results or Config.max_results
+        limit = number * size + _COUNTED
         if not is_extended(service):
             hits = await self.conversation.search(query, limit=limit, filter=self.filter)
         elif query.strip():
             return await self._search(query, number)
         else:
-            entries = await service.list_memories(
-                app_name=session.app_name, user_id=session.user_id, limit=limit, filter=self.filter
-            )
+            entries = await service.list_memories(**self.conversation.scope, limit=limit, filter=self.filter)
             hits = [SearchHit(memory=entry, score=0) for entry in entries]
-        count = len(hits)
-        size, rest, quotes = self.max_results or Config.max_results, list(hits), {}
+        count, rest, quotes = len(hits), list(hits), {}
         for _ in range(number):
             quotes = self._fit(rest[:size])
             if not quotes:

@@ -19,7 +19,7 @@ from ...service.core import MemoryService
 from ..compat import events_of
 from ..conversation import Conversation, origin_of
 from ..recall.preload import drop_recalled
-from .base import MemoryTool, checked_writable, holder_of
+from .base import NO_SUCH_ID, MemoryTool, checked_writable, target_of
 
 _QUOTED_CHARS = 1_000
 _KINDS = {"fact": "semantic", "preference": "preference", "note": "episodic"}
@@ -72,7 +72,7 @@ class RememberTool(MemoryTool):
         if events and covered_events(events, {events[-1].id}):
             log_kept_out(1)
             return {"error": "it was not stored: the user asked that this exchange not be remembered"}
-        app_name, origin = conversation.session.app_name, origin_of(context)
+        origin = origin_of(context)
         if self._shared:
             del origin["session_id"]  # Other users will read this entry.
             origin.pop(SPEAKER, None)
@@ -86,31 +86,30 @@ class RememberTool(MemoryTool):
             content=types.Content(role="model", parts=[types.Part(text=checked_text("text", text))]),
             custom_metadata=metadata | ({"key": check_name("key", key)} if key else {}),
         )
-        service = holder_of(self._shared, conversation) if self._shared else conversation.service
+        service, scope = target_of(conversation, self._shared)
         reply = {"status": "remembered"}
-        user_id = self._shared or conversation.session.user_id
         if id:
             given = {name: value for name, value in metadata.items() if kind or name != "kind"}
-            reply = await _replace(conversation, service, user_id, check_name("id", id), text, given)
+            reply = await _replace(
+                conversation, service, scope | {"memory_id": check_name("id", id)}, text, given
+            )
         elif is_extended(service):
-            reply = await _add(service, app_name, user_id, entry)
+            reply = await _add(service, scope, entry)
         else:
             await conversation.add_entry(entry)
         drop_recalled(context)
         return reply
 
 
-async def _add(
-    service: ExtendedMemoryService, app_name: str, user_id: str | SharedScope, entry: MemoryEntry
-) -> dict[str, str]:
+async def _add(service: ExtendedMemoryService, scope: dict[str, Any], entry: MemoryEntry) -> dict[str, str]:
     reply = {"status": "remembered"}
-    verdict = await service.propose(app_name=app_name, user_id=user_id, memory=entry)
+    verdict = await service.propose(**scope, memory=entry)
     if verdict.action == "reject":
         return {"error": f"it was not stored: {verdict.reason}"}
     if verdict.action == "rewrite":
         reply["note"] = f"it was changed before it was stored: {verdict.reason}"
     # An override may return nothing, as ADK's own method does.
-    for added in await service.add_memory(app_name=app_name, user_id=user_id, memories=[entry]) or ():
+    for added in await service.add_memory(**scope, memories=[entry]) or ():
         if added.id is None:
             return {"error": "it was not stored: the same text was hidden, corrected or taken back before"}
         if added.replaced:
@@ -122,8 +121,7 @@ async def _add(
 async def _replace(
     conversation: Conversation,
     service: BaseMemoryService,
-    user_id: str | SharedScope,
-    memory_id: str,
+    where: dict[str, Any],
     text: str,
     metadata: dict[str, Any],
 ) -> dict[str, str]:
@@ -131,16 +129,11 @@ async def _replace(
         raise InvalidInputError(
             "this memory cannot replace by id; call again without id, under the fact's key if any"
         )
-    where: dict[str, Any] = {
-        "app_name": conversation.session.app_name,
-        "user_id": user_id,
-        "memory_id": memory_id,
-    }
     found = await service.explain(**where)
     old = found.versions[-1].memory
     if not conversation.sees(old):
-        raise MemoryNotFoundError("there is no memory with that id; pass one that load_memory gave")
-    if memory_id in found.source_ids or old.custom_metadata.keys() & {"type", "document"}:
+        raise MemoryNotFoundError(NO_SUCH_ID)
+    if where["memory_id"] in found.source_ids or old.custom_metadata.keys() & {"type", "document"}:
         raise InvalidInputError("that is a turn, a record or a document, and no fact; call again without id")
     if speaker_in(old.custom_metadata) not in (None, metadata.get(SPEAKER)):
         raise InvalidInputError("that fact is another speaker's; call again without id, and both will stand")
@@ -149,9 +142,9 @@ async def _replace(
         metadata.pop(name, None)
     new = await service.supersede(**where, text=text, custom_metadata=metadata)
     reply = {"status": "remembered", "replaced": spoken_text(old.content)[:_QUOTED_CHARS]}
-    return (
-        reply if spoken_text(new.content) == text else reply | {"note": "it was changed before it was stored"}
-    )
+    if spoken_text(new.content) != text:
+        reply["note"] = "it was changed before it was stored"
+    return reply
 
 
 remember = RememberTool()

@@ -1,14 +1,12 @@
 """A bounded cache in front of any embedder."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
-from cachetools import LRUCache
 
 from ...model.checks import check_positive
 from ...model.digests import digest_bytes
-from ...runtime.process import ForkSafeLock, PerProcess
+from ...runtime.process import Recent
 from .base import Embedder, Vector
 from .resolve import EmbedderLike, resolve_embedder
 
@@ -19,8 +17,7 @@ class CachedEmbedder(Embedder):
     def __init__(self, embedder: EmbedderLike, *, max_entries: int = 4_096) -> None:
         self._max_entries = check_positive("max_entries", max_entries)
         self._embedder = resolve_embedder(embedder)
-        self._vectors: PerProcess[LRUCache[bytes, Vector]] = PerProcess(partial(LRUCache, max_entries))
-        self._lock = ForkSafeLock()
+        self._vectors: Recent[Vector] = Recent(max_entries)
         for attribute in Embedder.__annotations__:
             setattr(self, attribute, getattr(self._embedder, attribute))
 
@@ -44,11 +41,7 @@ class CachedEmbedder(Embedder):
         return CachedEmbedder(earlier, max_entries=self._max_entries) if earlier else None
 
     def _get(self, use: str, text: str) -> Vector | None:
-        with self._lock:
-            return self._vectors.get().get(digest_bytes(use, text, size=16))
+        return self._vectors.get(digest_bytes(use, text, size=16))
 
     def _put(self, use: str, text: str, vector: Vector) -> Vector:
-        vector = np.array(vector, dtype=np.float32)
-        with self._lock:
-            self._vectors.get()[digest_bytes(use, text, size=16)] = vector
-        return vector
+        return self._vectors.put(digest_bytes(use, text, size=16), np.array(vector, dtype=np.float32))
