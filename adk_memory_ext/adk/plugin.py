@@ -72,7 +72,7 @@ class MemoryPlugin(BasePlugin):
         is_live = invocation_of(callback_context).live_request_queue is not None
         if self._preload and is_live and _lacks_preload(agent):
             warn_once(
-                f"MemoryPlugin cannot preload in a live run; add preload_memory to {agent.name}'s tools"
+                f"MemoryPlugin cannot preload in a live run; add preload_memory to the tools of {agent.name}"
             )
 
     async def before_model_callback(self, *, callback_context: Context, llm_request: LlmRequest) -> None:

@@ -5,9 +5,11 @@ import uuid
 from functools import partial
 from typing import Any, NamedTuple
 
+from google.adk.events.event import Event
 from google.adk.models.llm_request import LlmRequest
 from google.adk.sessions.session import Session
 from google.adk.tools.tool_confirmation import ToolConfirmation
+from google.genai import types
 
 from ...ingest.text import spoken_text
 from ...service.base import ExtendedMemoryService
@@ -40,9 +42,8 @@ class ToolHost:
     def __init__(self, service: ExtendedMemoryService, *, app_name: str, user_id: str) -> None:
         self._service = service
         self._scope: dict[str, Any] = {"app_name": app_name, "user_id": user_id}
-        self._context = partial(
-            context_for, "mcp", service, Session(id=f"mcp-{uuid.uuid4().hex}", **self._scope)
-        )
+        self._session = Session(id=f"mcp-{uuid.uuid4().hex}", **self._scope)
+        self._context = partial(context_for, "mcp", service, self._session)
 
     async def call(self, name: str, arguments: dict[str, Any], *, approved: bool | None = None) -> Outcome:
         if name not in TOOLS:
@@ -51,6 +52,10 @@ class ToolHost:
         context.tool_confirmation = None if approved is None else ToolConfirmation(confirmed=approved)
         with reported(f"run {name}", raise_errors=False):
             reply = await TOOLS[name].run_async(args=arguments, tool_context=context)
+            if "confirm" in reply:  # `forget` looks in the session for the topic that a code was given for.
+                given = {key: reply[key] for key in ("confirm", "topic")}
+                part = types.Part.from_function_response(name=name, response=given)
+                self._session.events.append(Event(author="mcp", content=types.UserContent(part)))
             for request in context.actions.requested_tool_confirmations.values():
                 if code := arguments.get("confirm"):
                     ids = Preview.load(context, name, code.strip()).without(arguments.get("keep") or "")

@@ -4,6 +4,7 @@ import weakref
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 from google.adk.agents.context import Context
 from google.adk.events.event import Event
@@ -32,6 +33,14 @@ _READ_ON_THE_LOOP = 16  # So few events are read in less time than a thread take
 _RECENT = 1_024  # A session that has dropped out is only sent whole once more.
 
 
+class _Known(NamedTuple):
+    """The ids of a session's events that this process has sent to a service, and has logged as off the record."""
+
+    service: weakref.ref[object]
+    sent: set[str]
+    kept_out: set[str]
+
+
 @dataclass(eq=False)
 class Sender:
     """The options are those of `SaveToMemory`."""
@@ -43,14 +52,14 @@ class Sender:
     masker: Masker | None
     # This is not kept in session state, because a callback that changes state makes the runner yield
     # one more "final response", with no content. A session that is not known here is sent whole.
-    _sent: Recent[tuple[weakref.ref[object], set[str]]] = field(default_factory=lambda: Recent(_RECENT))
+    _known: Recent[_Known] = field(default_factory=lambda: Recent(_RECENT))
 
     async def send_run(
         self, conversation: Conversation, events: list[Event], context: Context | None
     ) -> None:
         """Sends a session at the end of a run, each event under the `memory_mode` that held for it."""
         run, state = conversation.invocation.invocation_id, conversation.session.state
-        sent = self._sent_of(conversation)
+        sent = self._known_of(conversation).sent
         events = [event for event in events if not event.partial]
         for event in events:
             if event.id not in sent:
@@ -73,7 +82,7 @@ class Sender:
         if unsent := backlog.take(service, key):
             earlier = {event.id for event in unsent.events}
             events = [*unsent.events, *(each for each in events if not each.id or each.id not in earlier)]
-        sent = self._sent_of(conversation)
+        sent = self._known_of(conversation).sent
         talk = without_requests(events)
         new = [event for event in talk if not event.id or event.id not in sent]
         # They count as sent from now, so that agents which end together do not both send them.
@@ -96,11 +105,13 @@ class Sender:
         rewinds = not is_memory_bank(service) and any(e.actions.rewind_before_invocation_id for e in new)
         due = events if rewinds else with_their_calls(new, events) if ours else new
         covered = await _off_the_record(due, events)
-        log_kept_out(sum(event.id in covered for event in new))
+        known = self._known_of(conversation)
+        log_kept_out(len(covered - known.kept_out))
+        known.kept_out.update(covered)
         batch = await self._prepare(conversation, due, events, covered)
         if not rewinds and not any(event.content for event in batch):
-            # They wait for a batch that has something to store, as a transfer tells who answered.
-            self._sent_of(conversation).difference_update({event.id for event in new} - covered)
+            # They wait for a batch that has something to store, and tell it what came between.
+            known.sent.difference_update(event.id for event in new)
             return
         if "ttl" in self.metadata and not ours:
             warn_once(f"{type(service).__name__} may keep turns past their ttl, as ADK's services do")
@@ -127,7 +138,7 @@ class Sender:
                     await as_conversation(event, self.redact, service) if is_wanted else stand_in(event)
                 )
             if prepared is None and event.id not in rewound:
-                self._sent_of(conversation).discard(event.id)
+                self._known_of(conversation).sent.discard(event.id)
             batch.append(prepared or stand_in(event))
         if is_extended(service):
             return batch
@@ -141,13 +152,12 @@ class Sender:
     async def _passes_filter(self, event: Event) -> bool:
         return self.event_filter is None or await awaited(self.event_filter(event))
 
-    def _sent_of(self, conversation: Conversation) -> set[str]:
-        """The ids of the session's events that this process has sent to its service."""
+    def _known_of(self, conversation: Conversation) -> _Known:
         service = conversation.service
-        known = self._sent.get(key := (id(service), conversation.key))
-        if known is None or known[0]() is not service:  # A new service may be given a dead one's id.
-            known = self._sent.put(key, (weakref.ref(service), set()))
-        return known[1]
+        known = self._known.get(key := (id(service), conversation.key))
+        if known is None or known.service() is not service:  # A new service may be given a dead one's id.
+            known = self._known.put(key, _Known(weakref.ref(service), set(), set()))
+        return known
 
 
 async def _off_the_record(events: list[Event], session: list[Event]) -> set[str]:

@@ -23,7 +23,7 @@ from ..recall.preload import drop_recalled
 from ..saving import outbox
 from ..saving.forget_turns import Request
 from .base import NO_SUCH_ID, MemoryTool, checked_writable, target_of
-from .previews import Preview
+from .previews import Preview, topic_of
 
 _PAGE = 25
 _QUOTED_CHARS = 300  # Enough to tell what a memory is about, in a page as large as a search's result.
@@ -121,7 +121,7 @@ class ForgetTool(MemoryTool):
         found, unsaved = await self._find(context, request, topic)
         if not found:
             return {"status": "nothing is stored about that; other words may find it", "count": 0}
-        preview = Preview.save(context, self.name, topic, [entry.id or "" for entry in found], unsaved)
+        preview = Preview.save(context, self.name, [entry.id or "" for entry in found], unsaved)
         is_asked = self._require_confirmation or preview.is_answered(context)
         reply = {
             "status": f"nothing is deleted yet; {_CONFIRM if is_asked else ASK_FIRST}",
@@ -150,7 +150,7 @@ class ForgetTool(MemoryTool):
     async def _destroy_previewed(
         self, context: Context, request: Request, code: str, keep: str
     ) -> dict[str, Any]:
-        topic = next((each.topic for each in Preview.all(context) if each.code == code), "")
+        topic = topic_of(context, code)
         await request.withhold(topic, is_answer=True)
         service, scope = self._lister(Conversation.of(context))
         preview = Preview.load(context, self.name, code)
@@ -159,7 +159,7 @@ class ForgetTool(MemoryTool):
             self._refuse_unasked()
         if reply := self._unless_approved(context, len(doomed)):
             return reply
-        found, _ = await self._find(context, request, topic)
+        found = (await self._find(context, request, topic))[0] if topic else []
         count = await service.delete_memories(**scope, memory_ids=sorted(doomed))
         await request.destroy(() if self._shared else doomed, set(preview.ids) - doomed)
         for name in doomed:

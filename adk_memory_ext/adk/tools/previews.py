@@ -1,4 +1,4 @@
-"""A preview that waits in session state for the user's answer. It holds no memory's text."""
+"""A preview that waits in session state for the user's answer. It holds ids, and no text."""
 
 from dataclasses import asdict, dataclass, replace
 from itertools import dropwhile
@@ -29,19 +29,18 @@ class Preview:
 
     tool: str
     code: str
-    topic: str
     ids: list[str]
     unsaved: list[str]
     run: str
     after: str
 
     @classmethod
-    def save(cls, context: Context, tool: str, topic: str, ids: list[str], unsaved: list[str]) -> "Preview":
+    def save(cls, context: Context, tool: str, ids: list[str], unsaved: list[str]) -> "Preview":
         """The same list has the same code. An agent inside an `AgentTool` must list again to learn it."""
         invocation, state = Conversation.of(context).invocation, outermost(context).state
         code = digest_bytes(tool, invocation.session.id, *sorted(ids), size=4).hex()
         messages = ["", *(event.id for event in events_of(invocation) if _is_message(event))]
-        preview = cls(tool, code, topic, ids, unsaved, invocation.invocation_id, messages[-1])
+        preview = cls(tool, code, ids, unsaved, invocation.invocation_id, messages[-1])
         if (earlier := state.get(_KEY + code)) and earlier["after"] in messages[-2:]:
             preview = replace(preview, run=earlier["run"], after=earlier["after"])
         else:
@@ -89,6 +88,15 @@ class Preview:
         # In a live call the transcript of the request itself may come after the preview, but not after the question.
         since = dropwhile(lambda event: _KEY + self.code not in event.actions.state_delta, events)
         return any(map(_is_message, dropwhile(lambda event: not _asks(event), since)))
+
+
+def topic_of(context: Context, code: str) -> str:
+    """The topic that a code was given for, if the session at hand or the user's own still shows it."""
+    for event in (*context.session.events, *outermost(context).session.events):
+        for reply in (each.response or {} for each in event.get_function_responses()):
+            if reply.get("confirm") == code and isinstance(reply.get("topic"), str):
+                return str(reply["topic"])
+    return ""
 
 
 def _is_message(event: Event) -> bool:
