@@ -259,7 +259,7 @@ def _repeats(text: str, hashes: set[int]) -> Iterator[Found]:
     for match in _WORD.finditer(text) if hashes else ():
         if hash(match[0].strip(punctuation)) in hashes:
             start = match.end() - len(match[0].lstrip("*_"))
-            yield Found(start, match.start() + len(match[0].rstrip("*_.?")))
+            yield Found(start, match.start() + len(match[0].rstrip("*_.?\\")))
 
 
 def _masked(text: str, found: Iterable[Found]) -> str:

@@ -137,6 +137,54 @@ async def test_earlier_request_for_one_memory_loses_only_its_own_sentence(make_a
     assert sorted(await stored(service)) == ["Bees are fine.", "I keep bees."]
 
 
+@pytest.mark.parametrize(
+    ("topic", "said_too", "stays"),
+    [
+        ("my old address", "I've moved to 9 Oak Road.", True),
+        ("my address", "My new address is 9 Oak Street.", True),
+        ("my job", "I work at Acme now.", True),
+        ("my address", "I no longer live at 4 Elm Street.", False),
+        ("my address", "I live at 7 Ash Lane.", False),
+        ("my medication", "My medication is now Lithium.", False),
+    ],
+)
+async def test_new_value_beside_a_request_is_stored_and_the_old_one_is_not(topic, said_too, stays):
+    service = InMemoryMemoryService()
+    await seed(service, "My address is 4 Elm Street", "I work at Initech", "My medication is sertraline")
+    chat = chat_saving(
+        "callback", service, call("forget", topic=topic), confirm(), "Sure?", confirm(), "Done"
+    )
+    await chat.say(f"Forget {topic}. {said_too}")
+    assert results(await chat.say("yes"))[0]["count"] == 1
+    assert (await resent(chat, service))[2:] == [said_too] * stays
+
+
+async def test_id_that_would_take_a_fact_along_is_listed_first(make_service):
+    service = make_service()
+    await talk(service, said("Rolf found my nut allergy", id="a"))
+    await service.distill(**SCOPE, extractor=Facts(a="Allergic to nuts"))
+    (kept,) = [each.id for each in (await service.explain(**SCOPE, memory_id="a")).dependents]
+    replies = call("forget", id="a"), confirm(), "Both?", confirm(keep=kept), "Done"
+    chat = chat_saving("callback", service, *replies)
+    listed, refused = results(await chat.say("Forget that Rolf found my nut allergy"))
+    assert [each["id"] for each in listed["memories"]] == ["a", kept] and "error" in refused
+    assert len(await stored(service)) == 2
+    assert results(await chat.say("yes")) == [{"status": "forgotten", "count": 1}]
+    assert await resent(chat, service) == ["Allergic to nuts"]
+
+
+async def test_id_of_a_key_lists_its_earlier_values_and_takes_the_earlier_request():
+    service = InMemoryMemoryService()
+    for city in ("Oslo", "Lima"):
+        await seed(service, entry(f"Lives in {city}", id=city, key="city"))
+    replies = "Are you sure?", call("forget", id="Lima"), "Oslo too?", confirm(), "Done"
+    chat = chat_saving("callback", service, *replies)
+    await chat.say("Forget that I live in Lima")
+    assert results(await chat.say("yes"))[0]["count"] == 2
+    assert results(await chat.say("yes")) == [{"status": "forgotten", "count": 2}]
+    assert not any("Lima" in text or "Oslo" in text for text in await resent(chat, service))
+
+
 class Impostor(BaseAgent):
     async def _run_async_impl(self, context):
         yield Event(author=self.name, invocation_id=context.invocation_id, content=message("yes"))

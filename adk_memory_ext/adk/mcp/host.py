@@ -53,7 +53,7 @@ class ToolHost:
         with reported(f"run {name}", raise_errors=False):
             reply = await TOOLS[name].run_async(args=arguments, tool_context=context)
             if "confirm" in reply:  # `forget` looks in the session for the topic that a code was given for.
-                given = {key: reply[key] for key in ("confirm", "topic")}
+                given = {key: reply.get(key) for key in ("confirm", "topic")}
                 part = types.Part.from_function_response(name=name, response=given)
                 self._session.events.append(Event(author="mcp", content=types.UserContent(part)))
             for request in context.actions.requested_tool_confirmations.values():

@@ -1,7 +1,7 @@
 """Keeps a request to forget, and the replies to it, out of memory. They repeat what is to be forgotten."""
 
 import uuid
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 from google.adk.agents.context import Context
@@ -51,6 +51,14 @@ class Request:
             # A caller may send the reply alone, without the event that has the mark.
             bar = _rewind(replies_in(self._conversation.invocation.invocation_id), self._current[0].time - 1)
             await self._send([bar])
+
+    def spare(self, is_kept: Callable[[str], bool]) -> None:
+        """Lets the withheld sentences that pass be stored after all."""
+        for turn in filter(_is_users, self._current):
+            self._spans[turn.id] = [
+                span for span in self._spans[turn.id] if not is_kept(turn.text[slice(*span)])
+            ]
+        self._mark()
 
     def withhold_earlier(self, topic: str) -> None:
         """The request may have come earlier, and been answered with a question. Or the agent made the offer."""

@@ -25,6 +25,7 @@ class Preview:
         unsaved: Those of the `ids` that were only in the session.
         run: The id of the invocation that made it.
         after: The id of the user's last message before it.
+        memory_id: The one that was asked for, if it was not a topic.
     """
 
     tool: str
@@ -33,14 +34,17 @@ class Preview:
     unsaved: list[str]
     run: str
     after: str
+    memory_id: str = ""
 
     @classmethod
-    def save(cls, context: Context, tool: str, ids: list[str], unsaved: list[str]) -> "Preview":
+    def save(
+        cls, context: Context, tool: str, ids: list[str], unsaved: list[str], memory_id: str
+    ) -> "Preview":
         """The same list has the same code. An agent inside an `AgentTool` must list again to learn it."""
         invocation, state = Conversation.of(context).invocation, outermost(context).state
         code = digest_bytes(tool, invocation.session.id, *sorted(ids), size=4).hex()
         messages = ["", *(event.id for event in events_of(invocation) if _is_message(event))]
-        preview = cls(tool, code, ids, unsaved, invocation.invocation_id, messages[-1])
+        preview = cls(tool, code, ids, unsaved, invocation.invocation_id, messages[-1], memory_id)
         if (earlier := state.get(_KEY + code)) and earlier["after"] in messages[-2:]:
             preview = replace(preview, run=earlier["run"], after=earlier["after"])
         else:
