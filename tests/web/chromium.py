@@ -9,6 +9,7 @@ _OFFLINE = [
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+_NO_GPU = ["--disable-gpu", "--disable-software-rasterizer"]  # Emulating one only costs time.
 
 
 def find():
@@ -16,4 +17,5 @@ def find():
 
 
 async def launch(playwright):
-    return await playwright.chromium.launch(executable_path=find(), headless=True, args=_OFFLINE)
+    flags = [*_OFFLINE, *_NO_GPU]
+    return await playwright.chromium.launch(executable_path=find(), headless=True, args=flags)

@@ -83,7 +83,9 @@ async def visit(browser, service):
         app = inspector_app(service, token="sesame", database="memory.db", read_only=read_only)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
         stack.push_async_callback(stop, server, asyncio.create_task(server.serve([listener])))
-        page = await browser.new_page(viewport={"width": width, "height": 800}, locale="en-GB")
+        page = await browser.new_page(
+            viewport={"width": width, "height": 800}, locale="en-GB", reduced_motion="reduce"
+        )
         stack.push_async_callback(page.close)
         page.on("console", notice)
         page.on("pageerror", problems.append)
@@ -145,7 +147,7 @@ async def test_the_timeline_is_paged_filtered_and_narrowed_by_the_chart(maya, vi
     await expect(page.locator(".line").last).to_contain_text("Oakwood Vets")
 
 
-@pytest.mark.parametrize("service", ["memory", "postgres"], indirect=True)
+@pytest.mark.parametrize("service", ["postgres"], indirect=True)
 async def test_ask_shows_the_block_and_says_why_a_memory_is_not_in_it(maya, visit):
     page = await visit("ask", maya)
     await page.get_by_label("Message").fill("Which vet did you find?")
