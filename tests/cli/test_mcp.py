@@ -91,6 +91,8 @@ async def test_client_and_agent_share_one_users_memory(service, tmp_path):
         assert "call with topic first" in (await use(client, "forget", confirm="12345678"))["error"]
         preview = await use(client, "forget", topic="Miso")
         assert "ask whether to delete" in preview["status"] and "My cat Miso is ill" in await stored(service)
+        mixed = await use(client, "forget", topic="bike", confirm=preview["confirm"])
+        assert "another topic" in mixed["error"]
         await seed(service, "Miso likes tuna")
         done = await use(client, "forget", confirm=preview["confirm"])
         assert done["count"] == 2 and done["note"].startswith("1 more")

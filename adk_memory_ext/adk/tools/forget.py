@@ -85,6 +85,9 @@ class ForgetTool(MemoryTool):
         if id and (topic or confirm):
             await request.withhold(topic)
             raise InvalidInputError("id deletes one memory; pass it without topic and confirm")
+        if confirm and topic and topic_of(context, confirm.strip()).casefold() not in ("", topic.casefold()):
+            await request.withhold(topic)
+            raise InvalidInputError("confirm is the code of another topic's list; pass only one of the two")
         if confirm:
             return await self._destroy_previewed(context, request, confirm.strip(), keep)
         if topic:
