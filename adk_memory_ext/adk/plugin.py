@@ -15,6 +15,7 @@ from google.adk.models.llm_request import LlmRequest
 from google.adk.plugins.base_plugin import BasePlugin
 
 from ..distill.extractor import Extractor
+from ..ingest.calls import is_adks
 from ..model.errors import ConfigurationError
 from .compat import CALLS_AFTER_RUN, REPORTS_EVERY_END, invocation_of
 from .failures import warn_once
@@ -84,7 +85,10 @@ class MemoryPlugin(BasePlugin):
         if invocation_context.live_request_queue:
             is_due = bool(event.turn_complete or event.interrupted)
         else:
-            is_due = not REPORTS_EVERY_END and event.is_final_response()  # The caller may stop here.
+            # The caller may stop here. But ADK asks for a confirmation before it adds the result of `forget`,
+            # which tells what must not be saved.
+            is_asking = any(is_adks(call.name or "") for call in event.get_function_calls())
+            is_due = not REPORTS_EVERY_END and event.is_final_response() and not is_asking
         if is_due:
             # The event is not in the session yet, and a later plugin may still rewrite it.
             *_, last = (p for p in invocation_context.plugin_manager.plugins if not isinstance(p, Companion))

@@ -13,7 +13,8 @@ from .events import Turn, read_events
 
 logger = logging.getLogger(__name__)
 
-_EVENTS_BACK = 6  # Of the user's own, which include changes of state. Two messages are all that is needed.
+# Of the user's own, which include changes of state. In a group, others speak between one person's messages.
+_EVENTS_BACK = 30
 
 
 class Cover(IntEnum):
@@ -29,18 +30,23 @@ _verdicts: Recent[Cover] = Recent(20_000)
 
 
 def covers(turns: Sequence[Turn], wanted: Collection[str], before: Cover = Cover.NOTHING) -> dict[str, Cover]:
-    """The cover of each `wanted` turn. Only their exchanges, and the ones just before, are read.
+    """The cover of each `wanted` turn. Only their exchanges, and their speakers' ones before, are read.
 
     Args:
         before: The cover of the exchange that was under way when `turns` begin.
     """
     said = [at for at, turn in enumerate(turns) if turn.role == "user"]
     exchanges = {turn.id: bisect_right(said, at) - 1 for at, turn in enumerate(turns) if turn.id in wanted}
-    read = [*{number - back for number in exchanges.values() for back in (0, 1) if number >= back}]
+    latest: dict[str | None, int] = {}
+    previous: dict[int, int] = {}  # Each exchange's last one by the same speaker. -1 is before `turns`.
+    for number, speaker in enumerate(turns[at].controls.speaker for at in said):
+        previous[number], latest[speaker] = latest.get(speaker, -1), number
+    own = {*exchanges.values()} - {-1}
+    read = [*{*own, *(previous[number] for number in own)} - {-1}]
     asked = dict(zip(read, _asked_in([turns[said[each]].text for each in read]), strict=True))
     asked[-1] = before
     return {
-        name: asked[number] or Cover(asked.get(number - 1) == Cover.NEXT_TOO)
+        name: asked[number] or Cover(number >= 0 and asked[previous[number]] == Cover.NEXT_TOO)
         for name, number in exchanges.items()
     }
 

@@ -90,3 +90,13 @@ async def test_a_reply_says_whom_it_answered_and_a_name_stays_text(memory):
     await group.say(name, "any news on my refund?", session="s2")
     assert [each["to"] for each in quotes(group.request) if "RF-5521" in each["text"]] == [name]
     assert prompt_of(group.request).count("</PAST_CONVERSATIONS>") == 1
+
+
+@pytest.mark.parametrize("callback", [save_to_memory, None])
+async def test_a_bare_request_for_privacy_covers_its_own_speakers_next_message(memory, callback):
+    chat = Chat(agent("Go on", "Lovely", "Good luck", "Sweet", after_agent_callback=callback), memory)
+    talk = "The next bit is off the record.", "I play the cello", "I am job hunting", "I keep bees"
+    for name, text in zip(("Bob", "Carol", "Bob", "Bob"), talk, strict=True):
+        await chat.say(text, state_delta={"memory_speaker": name})
+        await memory.add_session_to_memory(await chat.session())
+    assert await stored(memory) == ["I play the cello", "Lovely", "I keep bees", "Sweet"]

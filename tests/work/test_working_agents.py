@@ -323,6 +323,16 @@ async def test_later_node_of_a_workflow_is_shown_the_earlier_runs_alone(make_ser
     assert found == ["Disk 1", "Scan 1", "Port 1"]
 
 
+async def test_agent_inside_an_agent_tool_is_shown_the_earlier_runs():
+    service = InMemoryMemoryService()
+    for number in (1, 2):
+        writer = agent(f"Disk {number}", name="writer", tools=[preload_memory])
+        root = worker(call("writer", request="Write it up"), f"Sent {number}", tools=[AgentTool(writer)])
+        await Chat(root, service).say(JOB, session=f"night{number}")
+    found = [each["text"] for each in quotes(writer.model.requests[0]) if each.get("earlier_run")]
+    assert found == ["Sent 1", "Disk 1"]
+
+
 async def test_agents_answer_is_saved_from_a_plain_session_too(make_service):
     service, helper = make_service(), AgentTool(agent("Port 23 is open.", name="scanner"))
     chat = Chat(agent(call("scanner", request="Scan"), "Done.", tools=[preload_memory, helper]), service)

@@ -22,7 +22,7 @@ from ...model.results import SearchHit
 from ...model.trace import left_out, name_of
 from ...runtime.process import awaited
 from ...service.base import is_extended
-from ..compat import events_of, invocation_of, node_path_of
+from ..compat import caller_of, events_of, invocation_of, node_path_of
 from ..conversation import Conversation
 from ..failures import warn_once
 from ..history import History, messages_in, recent, rewound_ids
@@ -73,7 +73,7 @@ class Recall:
         if is_live and query is None and is_extended(self._conversation.service):
             query = LAST_SESSION
         profile, (hits, matched) = await asyncio.gather(self._profile(query), self._hits(query))
-        if findings := await self._findings_for_node():
+        if findings := await self._findings_for_step():
             known = {_name(hit.memory) for hit in findings}
             hits = findings + [hit for hit in hits if _name(hit.memory) not in known]
         notes = {hit.memory.id for hit in hits if hit.from_run}
@@ -92,14 +92,11 @@ class Recall:
         new = [hit for hit in hits if _name(hit.memory) not in shown]
         return replace(self._layout, max_chars=max(room, 0)).lay_out(Profile(), new, query, 0)
 
-    async def _findings_for_node(self) -> list[SearchHit]:
-        """A workflow's node has the output of the one before as its message, and not the one that began the run."""
-        conversation = self._conversation
-        if (
-            self._options.query
-            or "/" not in node_path_of(self._context)
-            or not is_extended(conversation.service)
-        ):
+    async def _findings_for_step(self) -> list[SearchHit]:
+        """A workflow's node, or an agent inside an `AgentTool`, is not given the message that began the run."""
+        conversation, context = self._conversation, self._context
+        is_step = "/" in node_path_of(context) or caller_of(invocation_of(context))
+        if not is_step or self._options.query or not is_extended(conversation.service):
             return []
         first = History(events_of(conversation.invocation), None).message
         if first == self.history.message:
