@@ -90,7 +90,10 @@ async def test_a_match_too_far_down_to_be_scored(kim):
     assert (wanted.reason, wanted.score, wanted.rank) == ("beyond_limit", None, len(PLACES) ** 2 + 1)
 
 
-async def test_weak_repeated_and_unrelated_memories(kim):
+async def test_weak_repeated_and_unrelated_memories(kim, monkeypatch):
+    monkeypatch.setattr(
+        "adk_memory_ext.search.shortlist.WEAK", 3
+    )  # So that no refit of the weights moves it.
     weak = "Which of these is red? " + " ".join(
         f"Is the {place} open, or the {place}yard?" for place in PLACES
     )
