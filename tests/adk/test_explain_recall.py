@@ -99,7 +99,7 @@ async def test_weak_repeated_and_unrelated_memories(kim, monkeypatch):
     )
     await ask_about_each(kim, ["I drive a red Volvo estate."] * 2)
     await kim.save(turn("How do magnets work?", id="t3"), session="magnets")
-    await kim.save(turn(weak, "guide", id="t2"), session="guide")
+    await kim.save("Which way is the tour?", turn(weak, "guide", id="t2"), session="guide")
     reasons = [await reason(kim, "red Volvo estate", f"t{number}") for number in range(4)]
     assert reasons == ["repeat", None, "too_weak", "no_match"]
     assert await reason(kim, "thanks!", "t3") == "no_search"
