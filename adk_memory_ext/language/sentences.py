@@ -10,7 +10,7 @@ QUESTION_MARKS = ("?", "？", "؟")
 
 # A long line that stops in mid-sentence was wrapped by an editor.
 _END = re.compile(r"[.!?…؟]++[\"'”’»)]*+(?=\s)|[。！？।]++[」』”）]*+|\n(?!(?<=[^\n]{60}[a-z,]\n)[a-z])")
-_PAUSE = re.compile(r"[,;:] | [-–] |[—，、；：]")
+_PAUSE = re.compile(r"[,;:] | [-–] | \(|[—，、；：]")
 _FENCE = "```"
 _LONG_SENTENCE, _SHORTEST_CLAUSE = 28, 11  # In bytes, which hold about as much in any script.
 

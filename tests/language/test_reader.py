@@ -66,6 +66,7 @@ def test_one_word_of_anything_else_makes_an_ordinary_turn(text):
     ("text", "is_private"),
     [
         ("Off the record: I am job hunting", True),
+        ("I am thinking of resigning (off the record)", True),
         ("Bitte nicht speichern: ich habe Schulden.", True),
         ("これは記憶しないでください。うつ病です。", True),
         ("Don't forget that I'm allergic to nuts", False),

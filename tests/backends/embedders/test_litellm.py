@@ -81,7 +81,7 @@ async def test_vertex_is_sent_one_text_a_request_for_the_model_that_would_fuse_t
         vertex_location="global",
     )
     assert len(await embedder.embed_documents(["tea", "milk"])) == 2
-    assert server.texts == ["tea", "milk"]
+    assert sorted(server.texts) == ["milk", "tea"]  # The requests run side by side.
 
 
 async def test_cohere_is_told_which_text_is_the_query(server):
