@@ -68,7 +68,9 @@ def later_statements(index: ScopeIndex, rows: Sequence[int], allowed: Mask, leas
         for each in [each for each in {*words, *topics} if flags.item(each) & telling]:
             is_change = bool(flags.item(each) & layout.SAYS_CHANGE)
             if flags.item(each) & layout.IS_FACT and each not in words and topics[each] < _SINGLE_TOPIC:
-                is_change = False  # Any fact with a key counts as a change, but not of all in its wider topic.
+                is_change = (
+                    False  # Any fact with a key counts as a change, but not of all in its wider topic.
+                )
             if (tie := words.get(each, 0) + topics.get(each, 0) + _CHANGE * is_change) >= least:
                 when = index.place_in_time(each)
                 if when[:2] > (time, order) and digests.item(each) != digests.item(row):

@@ -138,7 +138,8 @@ def _cover_parts(c: Candidates, totals: Floats, picks: list[Pick], limit: int) -
 def _add_later(c: Candidates, totals: Floats, picks: list[Pick], allowed: Mask) -> None:
     """A later statement on the same subject comes along, just above the earlier.
 
-    It goes just below if the query looks back, if it may have been said in a role, or if it is beside the point.
+    It goes just below if the query looks back, if it may have been said in a role, if it is beside the point, or if
+    it expires and the earlier does not.
     """
     index, looks_back = c.index, bool(c.query.asks & (Asks.FORMER | Asks.FIRST) or c.intent.periods)
     told = {pick.place: pick for pick in picks if pick.place is not None and c.sources[pick.place]}
@@ -153,6 +154,7 @@ def _add_later(c: Candidates, totals: Floats, picks: list[Pick], allowed: Mask) 
             is_aside = not is_matched and (
                 c.headers["terms"][place] > _ONE_SUBJECT or c.headers["passages"][place] > 1
             )
+            is_aside = is_aside or index.headers["expires"][newer.row] < c.headers["expires"][place] == np.inf
             before = np.bitwise_or.reduce(index.flags[index.window[newer.row, :BEFORE]])
             is_framed = before & layout.FRAMES and not index.flags[newer.row] & layout.SAYS_CHANGE
             newer.move(

@@ -10,7 +10,7 @@ from ..backends.stores.base import Row, Selection, State
 from ..ingest.drafts import Draft
 from ..ledger import decisions, destroying, writing
 from ..ledger.codec import decode, encode, load
-from ..ledger.decisions import digest_of, key_family
+from ..ledger.decisions import digest_of, key_family, without_sources
 from ..ledger.ledger import (
     SCOPE_NOTE,
     Ledger,
@@ -313,4 +313,4 @@ def _without_lost_sources(ledger: Ledger, memory: Memory) -> Memory | None:
         row = ledger.row(key_of(turn_id))
         return row is not None and row.state == State.GONE and _outcome_of(row) == "destroyed"
 
-    return destroying.without_sources(memory, is_lost)
+    return without_sources(memory, is_lost)

@@ -131,6 +131,12 @@ async def test_a_month_that_is_yet_to_come_finds_what_was_said_of_it(chats):
     assert (await chats.ask("Where am I going in April?"))[0] == "I'm going to Kyoto in April"
 
 
+async def test_a_passing_arrangement_does_not_come_before_what_lasts(chats):
+    await chats.say("I live in Ghent")
+    await chats.remember("Staying in a rented apartment for now", ttl="14d")
+    assert (await chats.ask("where do I live?"))[0] == "I live in Ghent"
+
+
 async def test_several_values_come_latest_first(chats):
     homes = ["I live in Oslo", "I moved to Lima", "I moved to Rome"]
     for text in homes:
