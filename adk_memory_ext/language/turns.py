@@ -1,8 +1,10 @@
 """Reads a turn sentence by sentence. All that it says is a guess, which may select and rank and nothing more."""
 
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import Literal, NamedTuple
+
+from more_itertools import sliced
 
 from .classifier import Kinds, Labels, classify
 from .ngrams import plain_words
@@ -77,17 +79,22 @@ _recent: dict[tuple[str, Voice], Reading] = {}
 
 
 def read_turn(text: str, voice: Voice = "user") -> Reading:
-    return read_turns([(text, voice)])[0]
+    return _recalled([(text, voice)])[0]
 
 
-def read_turns(turns: Sequence[tuple[str, Voice]]) -> list[Reading]:
-    """Reads many in one pass. A turn is read at several steps of a run, so the latest short ones are remembered."""
+def read_turns(turns: Sequence[tuple[str, Voice]]) -> Iterator[Reading]:
+    """Reads a few dozen in each pass, as holding all their readings would set off full collections of garbage."""
+    return chain.from_iterable(map(_recalled, sliced(turns, _RECENT_TURNS)))
+
+
+def _recalled(turns: Sequence[tuple[str, Voice]]) -> list[Reading]:
+    """A turn is read at several steps of a run, so the latest short ones are remembered."""
     known = {turn: _recent.get(turn) for turn in turns}
     new = [turn for turn, reading in known.items() if reading is None]
     read = dict(zip(new, _read(new), strict=True))
     if len(_recent) > _RECENT_TURNS:
         _recent.clear()
-    _recent.update({turn: read[turn] for turn in new[:_RECENT_TURNS] if len(turn[0]) <= _RECENT_CHARS})
+    _recent.update({turn: read[turn] for turn in new if len(turn[0]) <= _RECENT_CHARS})
     return [known[turn] or read[turn] for turn in turns]
 
 

@@ -19,7 +19,7 @@ any_text = st.text() | st.text("aI ?.'-+#`>\n\x00我。는ก่أ́ß🙂\ud800
 @settings(max_examples=100)
 @given(st.lists(any_text, max_size=5), st.sampled_from(["user", "agent", "fact"]))
 def test_a_text_is_read_alike_alone_and_in_any_batch(texts, voice):
-    assert read_turns([(text, voice) for text in texts]) == [read_turn(text, voice) for text in texts]
+    assert [*read_turns([(text, voice) for text in texts])] == [read_turn(text, voice) for text in texts]
 
 
 @settings(max_examples=100)
