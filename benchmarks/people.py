@@ -145,7 +145,9 @@ async def main() -> None:
     bars = {title: {name: shares[title] for name, (shares, _) in results.items()} for title in SETS.values()}
     rows = [[title, *(f"{share:.2f}" for share in shares.values())] for title, shares in bars.items()]
     print_table(
-        "Shown", ["", *results], [*rows, ["Characters, iKAT", *(f"{size:,.0f}" for _, size in results.values())]]
+        "Shown",
+        ["", *results],
+        [*rows, ["Characters, iKAT", *(f"{size:,.0f}" for _, size in results.values())]],
     )
     if arguments.chart:
         title = "Share of the facts that a request needs which reach the prompt"

@@ -21,6 +21,7 @@ SAME_SUBJECT, SAME_TOPIC, LIKELY_CHANGE, SURE_CHANGE = 1.0, 2.0, 2.5, 5.0
 _MOST_HOLDERS = 300  # A word or a topic in more passages than this is not looked up.
 _FEW = 6  # A word is rare, and a topic narrow, in this many statements or in a hundredth of them all.
 _NEWEST = 12
+_SHORT_REMARK = 7  # In terms.
 _MAY_TELL = layout.STATES | layout.MAY_ANSWER
 
 
@@ -55,23 +56,27 @@ def later_statements(index: ScopeIndex, rows: Sequence[int], allowed: Mask, leas
             else:
                 for each in later:
                     words[each] = 2 * _RARE_WORD if each in words else _RARE_WORD
-        for each in index.window[row - index.spans.item(row), BEFORE + 1 :].tolist():
-            if (
-                flags.item(each) & layout.SAYS_CHANGE
-                and allowed[each]
-                and index.speakers.item(each) == speaker
-            ):
-                topics[each] += _NEXT_TURN
+        next_turns = [
+            each
+            for each in index.window[row - index.spans.item(row), BEFORE + 1 :].tolist()
+            if flags.item(each) & layout.SAYS_CHANGE
+            and allowed[each]
+            and index.speakers.item(each) == speaker
+        ]
+        for each in next_turns:
+            topics[each] += _NEXT_TURN
         ties = []
         # On health, any short remark with the same rare word may matter.
         telling = _MAY_TELL if flags.item(row) & layout.SAFETY else layout.STATES
         for each in [each for each in {*words, *topics} if flags.item(each) & telling]:
-            is_change = bool(flags.item(each) & layout.SAYS_CHANGE)
-            if flags.item(each) & layout.IS_FACT and each not in words and topics[each] < _SINGLE_TOPIC:
-                is_change = (
-                    False  # Any fact with a key counts as a change, but not of all in its wider topic.
-                )
-            if (tie := words.get(each, 0) + topics.get(each, 0) + _CHANGE * is_change) >= least:
+            own, word, topic = flags.item(each), words.get(each, 0), topics.get(each, 0)
+            is_close = word or topic >= _SINGLE_TOPIC or each in next_turns
+            # Any fact with a key counts as a change, but not of everything in its wider topic.
+            is_change = own & layout.SAYS_CHANGE and (is_close or not own & layout.IS_FACT)
+            # What is not surely lasting needs more than one word in common, unless it has few or is a change.
+            is_about = word and (topic or index.headers["terms"].item(each) <= _SHORT_REMARK)
+            is_told = own & layout.LASTING or is_about or (is_change and is_close)
+            if is_told and (tie := word + topic + _CHANGE * bool(is_change)) >= least:
                 when = index.place_in_time(each)
                 if when[:2] > (time, order) and digests.item(each) != digests.item(row):
                     ties.append(Tie(tie, when, each))
