@@ -134,10 +134,10 @@ def report(cases: Sequence[Case]) -> None:
     groups = list(dict.fromkeys(case.group for case in cases))
     current, fitted = np.array([*WEIGHTS.values()]), fit(cases)
     whole = recalls(cases, current)
-    unseen = {}
+    unseen, unfitted = {}, {}
     for group in groups if len(groups) > 1 else ():
-        weights = fit([case for case in cases if case.group != group])
-        unseen |= recalls([case for case in cases if case.group == group], weights)
+        unfitted[group] = fit([case for case in cases if case.group != group])
+        unseen |= recalls([case for case in cases if case.group == group], unfitted[group])
     print_table(
         "Recall@10 by the signals alone, keyword / local",
         ["Weights", *groups],
@@ -153,13 +153,19 @@ def report(cases: Sequence[Case]) -> None:
     )
     rows = []
     for at, signal in enumerate(WEIGHTS):
-        without = recalls(cases, np.where(np.arange(len(current)) == at, 0, current))
-        lost = [np.mean([whole[group, mode] - without[group, mode] for group in groups]) for mode in MODES]
+        without = {}
+        for group in groups:
+            weights = np.where(np.arange(len(current)) == at, 0, unfitted.get(group, current))
+            without |= recalls([case for case in cases if case.group == group], weights)
+        lost = [
+            np.mean([(unseen or whole)[each, mode] - without[each, mode] for each in groups])
+            for mode in MODES
+        ]
         rows.append(
             [f"`{signal.__name__}`", f"{current[at]:.2f}", f"{fitted[at]:.2f}", *(f"{x:+.3f}" for x in lost)]
         )
     print_table(
-        "What each signal adds, as a mean over the files",
+        "What each signal adds, on the file that is left out of the fit, as a mean",
         ["Signal", "Weight", "Fitted", "Keyword", "Local"],
         rows,
     )

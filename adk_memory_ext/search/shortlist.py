@@ -20,6 +20,7 @@ _LEADING = 3
 # Shorter texts, such as "room 12" and "room 14", are more often a list than a log.
 _SHORTEST_REPEAT = 4
 _ONE_SUBJECT = 6  # A turn with more terms may have been found for something else than what has changed.
+_MEANING_SPREAD = 3.0  # By this much more do totals differ when meaning is one of the signals.
 _PART = 0.15
 _SHORT_ANSWER = 4
 
@@ -96,7 +97,7 @@ def _varied(c: Candidates, totals: Floats, limit: int, allowed: Mask, passed: Pa
         picks: list[Pick] = []
         seen: dict[int | None, int] = {}
         for at, key, _ in first_distinct(c.index, rows, len(places), allowed):
-            place, is_weak = places.item(at), scores[at] < scores[0] - WEAK
+            place, is_weak = places.item(at), scores[at] < scores[0] - WEAK - _MEANING_SPREAD * bool(c.near)
             pick = Pick(rows.item(at), key, scores[at], place)
             if is_weak or len(picks) == limit:
                 if passed is None:

@@ -63,13 +63,6 @@ def nearby_words(c: Candidates) -> Values:
     return c.share_between(-BEFORE, 2) * (c.rarity if c.intent.authors else max(c.rarity - 1, 0))
 
 
-def dialogue(c: Candidates) -> Values:
-    """The query names an author, and its words are in the turns around, as people answer each other."""
-    if not c.intent.authors:
-        return None
-    return c.share_between(-1, 0) + c.share_between(-2, 0)
-
-
 def answer(c: Candidates) -> Values:
     """The turn before asked about the query's words."""
     if c.query.asks & Asks.OF_AGENT:
@@ -186,7 +179,6 @@ WEIGHTS: dict[Callable[[Candidates], Values], float] = {
     exact: 1.00,
     only_source: 9.00,
     nearby_words: 1.76,
-    dialogue: 1.20,
     answer: 2.34,
     later_passage: -1.60,
     opening: 0.87,
