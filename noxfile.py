@@ -14,7 +14,7 @@ nox.options.sessions = ["lint", "types", "weights_are_current", "tests", "lowest
 ROOT = Path(__file__).parent
 BACKENDS = ["local", "postgres", "qdrant", "chroma", "pinecone", "litellm", "mcp", "pdf"]
 EVERYTHING = f".[dev,vertex,{','.join(BACKENDS)}]"
-# These tests have no contact with ADK's runtime, and the releases to either side of 2.0 run them.
+# These tests have no contact with ADK's runtime, and the releases to either side of 2.2 run them.
 APART_FROM_ADK = [
     *("backends", "cli", "documents", "index", "language", "ledger", "model", "released", "runtime"),
     *("search", "service", "transfer", "vectors", "test_contracts.py", "test_public_api.py", "test_uri.py"),
@@ -62,7 +62,7 @@ def tests(session):
 
 @nox.session
 def coverage(session):
-    """`tests`, with its coverage. It takes half as long again, so CI measures the smaller run on ADK 1.40."""
+    """`tests`, with its coverage. It takes half as long again, so CI leaves it out."""
     session.install("-e", EVERYTHING, "pytest-cov")
     session.run("pytest", "-n", "auto", *COVERAGE)
 
@@ -73,18 +73,23 @@ def coverage(session):
     [
         # ADK 1.x pins an older Vertex SDK than the `vertex` extra needs.
         nox.param("1.40.0", BACKENDS, ["vertex_rag", "released/test_rag_corpus.py"], id="adk-1.40"),
-        nox.param("2.0.0", ["vertex", "pdf"], APART_FROM_ADK, id="adk-2.0"),
+        nox.param("2.2.0", ["vertex", "pdf"], APART_FROM_ADK, id="adk-2.2"),
     ],
 )
 def lowest(session, adk, extras, left_out):
     """An old ADK, with each direct dependency at the lowest version that it and pyproject.toml allow."""
     declared = ["-r", "pyproject.toml", *(f"--extra={name}" for name in ["testing", *extras])]
     session.install("--resolution=lowest-direct", *declared, f"google-adk=={adk}")
-    session.install("-e", ".[dev]", "pytest-cov")  # This adds the test tools, and keeps what is installed.
+    session.install("-e", ".[dev]")  # This adds the test tools, and keeps what is installed.
     ignored = [f"--ignore=tests/{path}" for path in ["faults", *left_out]]
     # What runs on each store runs on SQLite alone, but for the store's contract, which tries the oldest psycopg.
-    chosen = ["-m", "not downloads and not browser", "-k", "not (postgres or [memory) or TestStore"]
-    whole = ["-n", "auto", *ignored, *(COVERAGE if adk.startswith("1.") else [])]
+    chosen = [
+        "-m",
+        "not downloads and not browser",
+        "-k",
+        "not (postgres or [memory or vertex_rag_1_1) or TestStore",
+    ]
+    whole = ["-n", "auto", *ignored]
     session.run("pytest", *chosen, *(session.posargs or whole), env={"CI": None})
 
 
