@@ -8,6 +8,7 @@ from collections.abc import Callable
 from google.adk.models.base_llm import BaseLlm
 from google.adk.models.llm_response import LlmResponse
 from google.genai import types
+from pydantic import Field
 
 GEMINI = "gemini-flash-latest"
 
@@ -31,7 +32,7 @@ class StandInModel(BaseLlm):
 
     model: str = "offline-stand-in"
     calls: dict[str, str]
-    next_step: Callable | None = None
+    next_step: Callable | None = Field(None, exclude=True)  # `adk web` draws the agent from its JSON.
 
     async def generate_content_async(self, llm_request, stream=False):
         yield LlmResponse(content=types.Content(role="model", parts=[self._reply(llm_request)]))

@@ -97,15 +97,14 @@ class MemoryPlugin(BasePlugin):
     async def after_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
         if not REPORTS_EVERY_END and (task := asyncio.current_task()):
             task.remove_done_callback(_warn_if_cancelled)
-        # At the end of a workflow's run, its agents can no longer be reached.
-        for event in takewhile(
-            lambda each: each.invocation_id == callback_context.invocation_id,
-            reversed(callback_context.session.events),
-        ):
-            mark_answers(event, invocation_of(callback_context))
+        _mark_answers(callback_context)
         # This is the only hook that a cancelled run reaches.
         if is_cancelled() or not CALLS_AFTER_RUN:
             await self._saver.save(invocation_of(callback_context), distill=not is_cancelled())
+
+    async def after_model_callback(self, *, callback_context: Context, **_: Any) -> None:
+        if not REPORTS_EVERY_END:  # There the reply is saved before its agent ends.
+            _mark_answers(callback_context)
 
     async def on_model_error_callback(self, *, callback_context: Context, **_: Any) -> None:
         if not REPORTS_EVERY_END:
@@ -121,6 +120,14 @@ class MemoryPlugin(BasePlugin):
 
     async def on_run_error_callback(self, *, invocation_context: InvocationContext, error: Exception) -> None:
         await self._saver.save(invocation_context, distill=False)
+
+
+def _mark_answers(context: Context) -> None:
+    """At the end of a workflow's run, its agents can no longer be reached."""
+    for event in takewhile(
+        lambda each: each.invocation_id == context.invocation_id, reversed(context.session.events)
+    ):
+        mark_answers(event, invocation_of(context))
 
 
 def _lacks_preload(agent: object) -> bool:

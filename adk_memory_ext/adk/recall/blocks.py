@@ -21,7 +21,7 @@ _EXCERPT_CHARS = 240  # Of an agent's turn, which is often ten times as long as 
 _CALL_CHARS = 500
 # The turns' share of `max_chars`, and the least that it shrinks to as the profile grows. The rest is there for records
 # and documents, which are needed whole.
-_TURNS_SHARE, _LEAST_TURNS_SHARE = 0.33, 0.125
+_TURNS_SHARE, _LEAST_TURNS_SHARE = 0.33, 0.111
 _LABELS = {
     "outdated": 'An "outdated" one has since been replaced.',
     "earlier_run": 'Those with "earlier_run" are from earlier runs that began with this message, newest first.',
