@@ -2,8 +2,9 @@
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from heapq import merge
+from operator import itemgetter
 
 import numpy as np
 from more_itertools import map_reduce, sliced
@@ -89,30 +90,28 @@ class StoredHoldings(Holdings):
         self._store, self._scope, self._now = database.store, scope, database.now()
         self._likely: set[int] = set()
         self._with_numbers: set[int] = set()
-        self._pages: list[tuple[NDArray[np.int64], NDArray[np.intp], NDArray[np.uint32]]] = []
-        turns, cosines, unfindable, since = [np.zeros(0, _TURN)], {}, set[int](), 0
+        self._terms: list[tuple[NDArray[np.int64], NDArray[np.intp], NDArray[np.uint32]]] = []
+        self._turns = [np.zeros(0, _TURN)]
+        self._turns_in = cache(partial(_turns_in, self._turns))
+        cosines, unfindable, since = {}, set[int](), 0
         labels = [layout.topic_label(topic) | level for topic in topics for level in layout.TOPIC_LEVELS]
         while page := self._store.changes(scope, since, vectors=direction is not None, limit=_PAGE):
             since = page[-1][0]
-            found = [change for change in page if change[2]]
-            if len(found) < len(page):
+            if len(found := list(filter(itemgetter(2), page))) < len(page):
                 unfindable.update(key for _, key, features, _ in page if not features)
             if found:
-                turns.append(self._take(found, labels, is_stale=database.is_reindexing))
+                self._take(found, labels, is_stale=database.is_reindexing)
             if direction is not None:
                 vectors = ((key, each) for _, key, _, each in found if each and each.startswith(tags))
                 for key, vector in vectors:
                     cosines[key] = float((unpack(vector, len(direction)) @ direction).max(initial=0))
-        self._turns = np.concatenate(turns)
-        self._turns = self._turns[np.lexsort([self._turns[name] for name in ("order", "time", "session")])]
-        self._starts = self._turns["session"].copy()
         hidden += self._read(unfindable)
         self._likely |= (near := _near(cosines))
         self.near = {each.id for each in self._read(near)}
 
     def candidates(self, terms: Collection[int], *, with_numbers: bool) -> Iterator[Memory]:
         keys = self._likely | (self._with_numbers if with_numbers else set())
-        keys.update(*(_owners_of(terms, *page) for page in self._pages))
+        keys.update(*(_owners_of(terms, *page) for page in self._terms))
         yield from self._listed
         yield from self._read(keys)
 
@@ -124,8 +123,7 @@ class StoredHoldings(Holdings):
         return [*self._select(Selection(derived=True, bodies_only=True))]
 
     def turns_after(self, turn: Memory) -> Iterator[Memory]:
-        session = key_of(turn.session_id) if turn.session_id else 0
-        own = self._turns[self._starts.searchsorted(session) : self._starts.searchsorted(session, "right")]
+        own = self._turns_in(key_of(turn.session_id) if turn.session_id else 0)
         start = bisect_right(own, (turn.time, turn.order - 1), key=lambda each: (each["time"], each["order"]))
         pages = (
             sorted(self._read(some.tolist()), key=place_of)
@@ -134,8 +132,8 @@ class StoredHoldings(Holdings):
         later = (each for page in pages for each in page if place_of(each) > place_of(turn))
         return merge(super().turns_after(turn), later, key=place_of)
 
-    def _take(self, changes: Sequence[Change], labels: Sequence[int], *, is_stale: bool) -> NDArray[np.void]:
-        """Keeps a page's terms, notes which of its rows are likely whatever their terms, and returns its turns."""
+    def _take(self, changes: Sequence[Change], labels: Sequence[int], *, is_stale: bool) -> None:
+        """Keeps a page's terms and turns, and notes which of its rows are likely whatever their terms."""
         headers, entries = layout.parse([features or b"" for _, _, features, _ in changes])
         is_first = headers["span"] == 0
         owners = np.array([key for _, key, _, _ in changes], np.int64)[is_first.cumsum() - 1]
@@ -150,14 +148,13 @@ class StoredHoldings(Holdings):
                 owners[~is_first & layout.flagged(headers["flags"], layout.FROM_AGENT)].tolist()
             )
         is_term = (entries < layout.LABEL) | (entries & 1 == 1)
-        self._pages.append((owners, is_term.cumsum()[ends - 1], entries[is_term] & _TERM))
+        self._terms.append((owners, is_term.cumsum()[ends - 1], entries[is_term] & _TERM))
         is_turn = is_first & ~layout.flagged(headers["flags"], layout.IS_FACT)
         turns = np.zeros(is_turn.sum(), _TURN)
-        turns[["session", "time", "order"]], turns["key"] = (
-            headers[is_turn][["session", "time", "order"]],
-            owners[is_turn],
-        )
-        return turns
+        for name in ("session", "time", "order"):
+            turns[name] = headers[name][is_turn]
+        turns["key"] = owners[is_turn]
+        self._turns.append(turns)
 
     def _read(self, keys: Collection[int]) -> Iterator[Memory]:
         for some in sliced([*keys], _PAGE):
@@ -170,6 +167,11 @@ class StoredHoldings(Holdings):
                 if row.family is not None:
                     self.families[memory.id] = row.family
                 yield memory
+
+
+def _turns_in(pages: Iterable[NDArray[np.void]], session: int) -> NDArray[np.void]:
+    turns = np.concatenate([page[page["session"] == session] for page in pages])
+    return turns[np.lexsort([turns["order"], turns["time"]])]
 
 
 def _owners_of(

@@ -8,37 +8,48 @@ from more_itertools import map_reduce
 
 from ..index.contents import given_reason
 from ..ingest.entries import to_entry
-from ..ingest.text import spoken_text
 from ..ledger.database import Database
 from ..ledger.decisions import without_sources
 from ..model.memory import Memory
 from ..model.scope import Scope
-from ..model.times import parse_moment
+from ..vectors.embedding import WAIT_SECONDS
 from ..vectors.sync import VectorSync
 from .holdings import Holdings, StoredHoldings
 from .selection import about
 from .subject import Subject
 
+INCOMPLETE = (
+    "The list may be incomplete: the embedder has failed or is behind, so what tells of the topic in other"
+    " words may be missing. Preview again later."
+)
 
-async def preview_stored(
-    database: Database, vectors: VectorSync | None, scope: Scope, topic: str
-) -> list[MemoryEntry]:
+
+class Found(list[MemoryEntry]):
+    """What a preview lists. It is `incomplete` if the service has an embedder, which could not do its part."""
+
+    incomplete = False
+
+
+async def preview_stored(database: Database, vectors: VectorSync | None, scope: Scope, topic: str) -> Found:
     """Looks at hidden versions too, and by meaning as well if there is an embedder."""
-    subject = await database.read(scope.key, lambda: Subject(topic, database.language))
-    direction, tags = None, vectors.embedding.tags if vectors else ()
+    subject = await database.read(scope.key, Subject, topic, database.language)
+    direction, tags, incomplete = None, vectors.embedding.tags if vectors else (), False
     # To an embedder one person is much like another, so people are found by words alone.
     if vectors and not subject.is_person:
         direction = await vectors.embedding.try_query(" ".join(subject.keywords) or topic)
+        incomplete = direction is None or await vectors.try_catch_up(scope.key, seconds=WAIT_SECONDS) is None
     topics = subject.topics | subject.numbered
     held = await database.read(scope.key, StoredHoldings, database, scope.key, topics, direction, tags)
-    return await database.read(scope.key, _preview, subject, held)
+    found = await database.read(scope.key, _preview, subject, held)
+    found.incomplete = incomplete
+    return found
 
 
-def preview_among(subject: Subject, memories: Sequence[Memory]) -> list[MemoryEntry]:
+def preview_among(subject: Subject, memories: Sequence[Memory]) -> Found:
     return _preview(subject, Holdings(memories))
 
 
-def _preview(subject: Subject, held: Holdings) -> list[MemoryEntry]:
+def _preview(subject: Subject, held: Holdings) -> Found:
     """One entry for each id, oldest first. Of several versions on the subject, it is the latest."""
     found = sorted(about(subject, held), key=lambda pair: pair[0].version)
     chosen: dict[str, tuple[Memory, str]] = {memory.id: (memory, reason) for memory, reason in found}
@@ -54,7 +65,7 @@ def _preview(subject: Subject, held: Holdings) -> list[MemoryEntry]:
     for name in (name for name, family in families.items() if family in ended):
         chosen.setdefault(name, (versions[name][-1], "earlier"))
     listed = sorted(chosen.values(), key=lambda pair: (pair[0].time, pair[0].order))
-    return [_entry(memory, why, versions.get(memory.id, ())) for memory, why in listed]
+    return Found(_entry(memory, why, versions.get(memory.id, ())) for memory, why in listed)
 
 
 def _entry(memory: Memory, why: str, versions: Sequence[Memory]) -> MemoryEntry:
@@ -71,19 +82,3 @@ def _entry(memory: Memory, why: str, versions: Sequence[Memory]) -> MemoryEntry:
     entry.custom_metadata.pop("other_texts", None)  # Its readers expect a list.
     entry.custom_metadata.update({name: value for name, value in shown.items() if value})
     return entry
-
-
-def memory_of(entry: MemoryEntry, order: int) -> Memory:
-    metadata = entry.custom_metadata
-    return Memory(
-        id=entry.id or "",
-        text=spoken_text(entry.content),
-        time=parse_moment("timestamp", entry.timestamp or 0),
-        order=order,
-        identity="event" if metadata.get("source") == "conversation" else "id",
-        author=entry.author,
-        role=entry.content.role,
-        key=metadata.get("key"),
-        session_id=metadata.get("session_id"),
-        metadata=metadata,
-    )

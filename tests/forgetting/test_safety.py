@@ -130,11 +130,42 @@ async def test_request_that_was_saved_before_the_tool_ran_loses_only_its_own_sen
 async def test_earlier_request_for_one_memory_loses_only_its_own_sentence(make_any):
     service = make_any()
     await seed(service, entry(ROLF, id="rolf"))
-    replies = ["Bees are fine. Forget that Rolf owes you 50?", call("forget", id="rolf"), "Done"]
+    replies = ["Bees are fine. Forget that Rolf owes you 50?", call("forget", id="rolf"), confirm(), "Done"]
     chat = chat_saving("callback", service, *replies)
     await chat.say("I keep bees. Forget that Rolf owes me 50.")
-    await chat.say("yes")
+    listed, done = results(await chat.say("yes"))
+    going = [ROLF, "Forget that Rolf owes me 50.", "Forget that Rolf owes you 50?"]
+    assert [each["text"] for each in listed["memories"]] == going and done["count"] == 3
     assert sorted(await stored(service)) == ["Bees are fine.", "I keep bees."]
+
+
+@pytest.mark.parametrize("confirms", [False, True])
+async def test_earlier_request_stays_unless_it_is_confirmed(service, confirms):
+    def keeping(request):
+        listed = request.contents[-1].parts[0].function_response.response
+        return call("forget", confirm=listed["confirm"], keep=listed["memories"][1]["id"])
+
+    chat = chat_saving("callback", service, "Sure?", call("forget", id="rolf"), *[keeping] * confirms, "OK")
+    await chat.say(request := "Forget that Rolf owes me 50")
+    await chat.say("yes")
+    assert await resent(chat, service) == [*[ROLF] * (not confirms), request, "Sure?"]
+
+
+@pytest.mark.parametrize("fails_on", ["chess", "rook"], ids=["the topic", "a memory"])
+async def test_caller_is_told_when_the_embedder_leaves_a_list_incomplete(fails_on):
+    def embed(text):
+        if fails_on in text:
+            raise ConnectionError
+        return [1.0, len(text)]
+
+    service = InMemoryMemoryService(embedder=embed)
+    assert not (await service.preview_forget(**SCOPE, topic="tea")).incomplete
+    await seed(service, "Lost a rook")
+    assert (await service.preview_forget(**SCOPE, topic="chess")).incomplete
+    (listed,) = results(
+        await chat_saving(None, service, call("forget", topic="chess"), "Hm").say("Forget it")
+    )
+    assert "may be incomplete" in listed["warning"]
 
 
 @pytest.mark.parametrize(
@@ -180,8 +211,8 @@ async def test_id_of_a_key_lists_its_earlier_values_and_takes_the_earlier_reques
     replies = "Are you sure?", call("forget", id="Lima"), "Oslo too?", confirm(), "Done"
     chat = chat_saving("callback", service, *replies)
     await chat.say("Forget that I live in Lima")
-    assert results(await chat.say("yes"))[0]["count"] == 2
-    assert results(await chat.say("yes")) == [{"status": "forgotten", "count": 2}]
+    assert results(await chat.say("yes"))[0]["count"] == 3
+    assert results(await chat.say("yes")) == [{"status": "forgotten", "count": 3}]
     assert not any("Lima" in text or "Oslo" in text for text in await resent(chat, service))
 
 

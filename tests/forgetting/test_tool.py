@@ -80,8 +80,8 @@ async def test_request_and_confirmation_are_not_remembered_however_the_session_i
 async def test_request_that_came_before_the_go_ahead_is_not_remembered(make_any, how):
     service = make_any()
     await seed(service, LAWYER)
-    replies = ["Green or black?", "The divorce lawyer: are you sure?", call("forget", id="lawyer"), DONE]
-    chat = chat_saving(how, service, *replies)
+    replies = ["Green or black?", "The divorce lawyer: are you sure?", call("forget", id="lawyer")]
+    chat = chat_saving(how, service, *replies, *[confirm()] * (how == "callback"), DONE)
     for text in ("I like tea", REQUEST, "Yes, delete it"):
         await chat.say(text)
     assert await resent(chat, service) == ["I like tea", "Green or black?"]
@@ -91,7 +91,7 @@ async def test_what_led_the_agent_to_offer_to_forget_stays():
     service = InMemoryMemoryService()
     await seed(service, LAWYER)
     chat = chat_saving(
-        "callback", service, "Shall I drop the divorce lawyer?", call("forget", id="lawyer"), DONE
+        "callback", service, "Shall I drop the divorce lawyer?", call("forget", id="lawyer"), confirm(), DONE
     )
     for text in ("Don't let me forget our anniversary", "yes please"):
         await chat.say(text)

@@ -1,7 +1,7 @@
 """Keeps a request to forget, and the replies to it, out of memory. They repeat what is to be forgotten."""
 
 import uuid
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 
 from google.adk.agents.context import Context
@@ -10,7 +10,7 @@ from google.adk.events.event_actions import EventActions
 from google.genai import types
 from more_itertools import split_before
 
-from ...forgetting.request import request_in, sentences_on
+from ...forgetting.request import Span, request_in, sentences_on
 from ...ingest.events import Turn, read_event
 from ...ingest.withheld import MARK, Spans, remainder, replies_in, withheld_in
 from ...language import asks_to_forget, is_question, sentences_in
@@ -55,41 +55,36 @@ class Request:
     def spare(self, is_kept: Callable[[str], bool]) -> None:
         """Lets the withheld sentences that pass be stored after all."""
         for turn in filter(_is_users, self._current):
-            self._spans[turn.id] = [
-                span for span in self._spans[turn.id] if not is_kept(turn.text[slice(*span)])
-            ]
+            self._spans[turn.id] = _only(lambda text: not is_kept(text), turn, self._spans[turn.id])
         self._mark()
 
-    def withhold_earlier(self, topic: str) -> None:
-        """The request may have come earlier, and been answered with a question. Or the agent made the offer."""
-        later: Spans = {}
+    def earlier_request(self, text: str) -> Iterator[tuple[Turn, list[Span]]]:
+        """The sentences of a request to forget `text` that was answered with a question, or the agent's own offer.
+
+        Each turn has the id under which it is stored, if it is.
+        """
+        found: list[tuple[Turn, list[Span]]] = []
         for exchange in reversed(self._earlier[-_EXCHANGES_BACK:]):
             if len(exchange) < 2 or not _asks(exchange[-1].text):
                 break
-            first, *replies = exchange
-            on_topic = {
-                turn.id: sentences_on(turn.text, topic, self._conversation.language) for turn in exchange
-            }
-            later |= {turn.id: on_topic[turn.id] for turn in replies}
-            if asked := [span for span in on_topic[first.id] if asks_to_forget(first.text[slice(*span)])]:
-                self._spans |= later | {first.id: asked}
-                break
-            if exchange is self._earlier[-1]:
-                offer = replies[-1]
-                asked = [span for span in on_topic[offer.id] if is_question(offer.text[slice(*span)])]
-                self._spans[offer.id] = asked
-        self._mark()
+            found[:0] = [
+                (turn, sentences_on(turn.text, text, self._conversation.language)) for turn in exchange
+            ]
+            if asked := _only(asks_to_forget, *found[0]):
+                return self._unless_withheld([(exchange[0], asked), *found[1:]])
+            del found[0]
+        return self._unless_withheld((turn, _only(is_question, turn, spans)) for turn, spans in found[-1:])
 
-    async def destroy(self, doomed: Collection[str] = (), kept: Collection[str] = ()) -> None:
-        """Destroys what is stored of the request, and bars it and the `doomed` turns if they are yet to arrive.
+    async def destroy(self, doomed: Collection[str], kept: Collection[str], sentences: Spans) -> None:
+        """Destroys what is stored of this exchange's request, and bars it and the `doomed` turns from arriving.
 
-        The other sentences of a turn come back with the session's next save.
+        Of a turn that is among `sentences`, only those go. The others come back with the session's next save.
         """
         ended = []
         for turn in self._turns:
             name = self._stored_id(turn)
             if name in doomed:
-                self._spans[turn.id] = [(0, len(turn.text))]
+                self._spans[turn.id] = sentences.get(name, [(0, len(turn.text))])
             if name not in kept and name != self._stored_id(turn, self._spans.get(turn.id, ())):
                 ended.append(turn._replace(id=name))
         self._mark()
@@ -103,7 +98,12 @@ class Request:
             ]
             await self._send([*events, _rewind(name, min(turn.time for turn in ended) - 1)])
 
-    def _stored_id(self, turn: Turn, more: Sequence[tuple[int, int]] = ()) -> str:
+    def _unless_withheld(self, found: Iterable[tuple[Turn, list[Span]]]) -> Iterator[tuple[Turn, list[Span]]]:
+        for turn, spans in found:
+            if (name := self._stored_id(turn)) != self._stored_id(turn, spans):
+                yield turn._replace(id=name), spans
+
+    def _stored_id(self, turn: Turn, more: Sequence[Span] = ()) -> str:
         return remainder(turn.id, turn.text, [*self._before.get(turn.id, ()), *more])[0]
 
     def _mark(self) -> None:
@@ -119,6 +119,10 @@ def _is_one_exchange(context: Context) -> bool:
     invocation = Conversation.of(context).invocation
     is_nested = "/" in node_path_of(outermost(context))
     return not (invocation.live_request_queue or invocation.is_resumable or is_nested)
+
+
+def _only(test: Callable[[str], bool], turn: Turn, spans: Iterable[Span]) -> list[Span]:
+    return [span for span in spans if test(turn.text[slice(*span)])]
 
 
 def _asks(text: str) -> bool:

@@ -1,32 +1,40 @@
 """The tool with which a model forgets: one memory by its id, or a whole subject after a preview."""
 
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
+from itertools import chain, starmap
 from typing import Any
 
 from google.adk.agents.context import Context
 from google.adk.memory.memory_entry import MemoryEntry
 
-from ...forgetting.preview import memory_of, preview_among
-from ...forgetting.request import is_new_value
+from ...forgetting.preview import INCOMPLETE, Found, preview_among
+from ...forgetting.request import Span, is_new_value
 from ...forgetting.subject import TOPIC_CHARS, Subject
 from ...ingest.controls import stamped
 from ...ingest.drafts import draft_turns
-from ...ingest.events import read_events
+from ...ingest.entries import to_entry
+from ...ingest.events import Turn, read_events
 from ...ingest.text import spoken_text
+from ...ingest.withheld import Spans
 from ...model.errors import InvalidInputError, MemoryNotFoundError
-from ...model.memory import speaker_in
+from ...model.memory import Memory, speaker_in
 from ...model.scope import SharedScope, check_name
 from ...runtime.workers import in_thread
 from ...service.base import ExtendedMemoryService, is_extended
 from ...service.core import MemoryService
 from ..by_id import delete_memory, find_memory
 from ..compat import events_of
-from ..conversation import Conversation
+from ..conversation import Conversation, as_memory
 from ..recall.preload import drop_recalled
 from ..saving import outbox
 from ..saving.forget_turns import Request
 from .base import NO_SUCH_ID, MemoryTool, checked_writable, target_of
 from .previews import Preview, topic_of
+
+Reply = dict[str, Any]
 
 _PAGE = 25
 _QUOTED_CHARS = 300  # Enough to tell what a memory is about, in a page as large as a search's result.
@@ -81,150 +89,175 @@ class ForgetTool(MemoryTool):
     async def _run(
         self, context: Context, topic: str, page: int = 1, confirm: str = "", keep: str = "", id: str = ""
     ) -> dict[str, Any]:
-        request = Request(context)
-        if id and (topic or confirm):
-            await request.withhold(topic)
-            raise InvalidInputError("id deletes one memory; pass it without topic and confirm")
-        if confirm and topic and topic_of(context, confirm.strip()).casefold() not in ("", topic.casefold()):
-            await request.withhold(topic)
+        request, confirm = Request(context), confirm.strip()
+        listed = topic_of(context, confirm) if confirm else ""
+        is_other_topic = bool(listed and topic) and listed.casefold() != topic.casefold()
+        if topic or confirm:  # Whatever then fails.
+            await request.withhold(topic or listed, is_answer=bool(confirm and not id and not is_other_topic))
+        if bool(id) == bool(topic or confirm):
+            raise InvalidInputError("pass either id alone, to delete one memory, or else topic or confirm")
+        if is_other_topic:
             raise InvalidInputError("confirm is the code of another topic's list; pass only one of the two")
+        call = _Call(self.name, self._shared, self._require_confirmation, context, request, max(page, 1))
         if confirm:
-            return await self._destroy_previewed(context, request, confirm.strip(), keep)
-        if topic:
-            return await self._preview(context, request, topic, max(page, 1))
-        if not id:
-            raise InvalidInputError("id and topic are both missing; pass one of them")
-        return await self._destroy_one(context, request, check_name("id", id), max(page, 1))
+            return await call.confirm(confirm, listed, keep)
+        return await (call.preview(topic) if topic else call.delete(check_name("id", id)))
 
-    async def _destroy_one(
-        self, context: Context, request: Request, memory_id: str, page: int
-    ) -> dict[str, Any]:
-        conversation = Conversation.of(context)
-        (service, scope), text = target_of(conversation, self._shared), ""
-        waiting = [] if self._shared else outbox.waiting(conversation.session)
+
+@dataclass
+class _Call:
+    """One call of the tool."""
+
+    _tool: str
+    _shared: SharedScope | None
+    _needs_approval: bool
+    _context: Context
+    _request: Request
+    _page: int
+
+    def __post_init__(self) -> None:
+        self._conversation = Conversation.of(self._context)
+        self._service, self._scope = target_of(self._conversation, self._shared)
+        self._waiting = [] if self._shared else outbox.waiting(self._conversation.session)
+
+    async def preview(self, topic: str) -> Reply:
+        stored, unsaved = await self._find(topic)
+        reply: Reply = {"status": "nothing was found on that; other words may find it", "count": 0}
+        if stored or unsaved:
+            reply = self._list(stored + unsaved, unsaved=_ids(unsaved)) | {"topic": topic}
+        return reply | ({"warning": f"Tell the user this. {INCOMPLETE}"} if stored.incomplete else {})
+
+    async def confirm(self, code: str, topic: str, keep: str) -> Reply:
+        service, preview = self._lister(), Preview.load(self._context, self._tool, code)
+        found = set(_ids(chain(*await self._find(topic)))) if topic else set()
+        doomed = set(preview.without(keep))
+        if reply := self._unless_allowed(
+            len(doomed), preview.is_agreed or preview.is_answered(self._context)
+        ):
+            return reply
+        count = await service.delete_memories(**self._scope, memory_ids=sorted(doomed))
+        await self._follow_up(doomed, set(preview.ids) - doomed, preview.sentences)
+        preview.drop(self._context)
+        reply = {"status": "forgotten", "count": min(len(doomed), count + len(doomed & set(preview.unsaved)))}
+        if more := len(found - set(preview.ids)):
+            reply["note"] = f"{more} more on it came after the list, and stay; call with topic to list them"
+        return reply
+
+    async def delete(self, memory_id: str) -> Reply:
+        """Deletes at once only what takes nothing else that is stored with it."""
+        service, text = self._service, ""
         try:
-            entry = next((each for each in waiting if each.id == memory_id), None)
-            entry = entry or await find_memory(service, scope, memory_id)
+            entry = next((each for each in self._waiting if each.id == memory_id), None)
+            entry = entry or await find_memory(service, self._scope, memory_id)
             # Deleting what is not there passes in silence, and the model would report success.
-            if (entry and not conversation.sees(entry)) or (not entry and is_extended(service)):
+            if (entry and not self._conversation.sees(entry)) or (not entry and is_extended(service)):
                 raise MemoryNotFoundError(NO_SUCH_ID)
             text = spoken_text(entry.content) if entry else ""
         finally:
-            await request.withhold(text)
-        if entry and isinstance(service, MemoryService) and entry not in waiting:
-            found = [entry, *(await service.explain(**scope, memory_id=memory_id)).dependents]
-            if len(found) > 1:
-                return self._list(context, found, [], page, memory_id=memory_id)
+            await self._request.withhold(text)
         # Or the model could go through a preview id by id.
-        if any(memory_id in each.ids and not each.is_answered(context) for each in Preview.all(context)):
-            self._refuse_unasked()
-        if reply := self._unless_approved(context, 1):
+        previews = [
+            each for each in Preview.all(self._context) if memory_id in each.ids and not each.is_agreed
+        ]
+        is_answered = all(each.is_answered(self._context) for each in previews)
+        earlier = [] if self._shared else self._request.earlier_request(text)
+        earlier = [(turn, spans) for turn, spans in earlier if turn.id != memory_id]
+        sentences = {turn.id: spans for turn, spans in earlier}
+        unsaved = [name for name in sentences if not await find_memory(service, self._scope, name)]
+        dependents = await self._dependents([memory_id, *sentences])
+        if entry and (dependents or len(unsaved) < len(sentences)):
+            found = [entry, *dependents, *starmap(_request_entry, earlier)]
+            unsaved += [memory_id] * (entry in self._waiting)
+            return self._list(
+                found, unsaved=unsaved, sentences=sentences, is_agreed=is_answered and not dependents
+            )
+        if reply := self._unless_allowed(1, is_answered):
             return reply
-        await delete_memory(service, scope, memory_id)
-        request.withhold_earlier(text)
-        await request.destroy(() if self._shared else [memory_id])
-        outbox.release(context, memory_id)
-        drop_recalled(context)
+        await delete_memory(service, self._scope, memory_id)
+        await self._follow_up([memory_id, *sentences], (), sentences)
         return {
             "status": "forgotten" if is_extended(service) else "forgotten, if there was a memory with that id"
         }
 
-    async def _preview(self, context: Context, request: Request, topic: str, page: int) -> dict[str, Any]:
-        await request.withhold(topic)
-        found, unsaved = await self._find(context, request, topic)
-        if not found:
-            return {"status": "nothing is stored about that; other words may find it", "count": 0}
-        return self._list(context, found, unsaved, page) | {"topic": topic}
+    async def _find(self, topic: str) -> tuple[Found, list[MemoryEntry]]:
+        """What is stored on a topic, and what only the session has, which would bring it back once it is saved."""
+        conversation, service = self._conversation, self._lister()
+        subject = Subject(topic, conversation.language)
+        in_session = [] if self._shared else await in_thread(preview_among, subject, self._session_memories())
+        # A name that only the session gives must be looked for in what is stored, too.
+        topic = "; ".join([topic, *(name.title() for name in subject.names.learnt)])[:TOPIC_CHARS]
+        stored = await service.preview_forget(**self._scope, topic=topic)
+        ids = set(_ids(stored))
+        stored[:] = filter(conversation.sees, stored)
+        unsaved = [entry for entry in in_session if entry.id not in ids and conversation.sees(entry)]
+        listed = [spoken_text(entry.content) for entry in stored + unsaved]
+        self._request.spare(partial(is_new_value, subject=subject, listed=listed))
+        return stored, unsaved
 
-    def _list(
-        self, context: Context, found: list[MemoryEntry], unsaved: list[str], page: int, memory_id: str = ""
-    ) -> dict[str, Any]:
-        preview = Preview.save(context, self.name, [entry.id or "" for entry in found], unsaved, memory_id)
-        is_asked = self._require_confirmation or preview.is_answered(context)
+    def _session_memories(self) -> list[Memory]:
+        conversation = self._conversation
+        events = stamped(events_of(conversation.invocation), conversation.session.state)
+        turns = self._request.earlier_turns(read_events(events).turns)
+        drafts = draft_turns(turns, {"metadata": {}}, now=conversation.now().timestamp())
+        return [*(draft.memory for draft in drafts), *map(as_memory, self._waiting)]
+
+    async def _dependents(self, ids: Sequence[str]) -> list[MemoryEntry]:
+        found = {}
+        for name in ids:
+            with suppress(MemoryNotFoundError):
+                if isinstance(self._service, MemoryService):
+                    explained = await self._service.explain(**self._scope, memory_id=name)
+                    found |= {each.id: each for each in explained.dependents if each.id not in ids}
+        return list(found.values())
+
+    def _list(self, found: list[MemoryEntry], **details: Any) -> Reply:
+        preview, end = Preview(tool=self._tool, ids=_ids(found), **details), self._page * _PAGE
+        preview.save(self._context)
+        is_asked = self._needs_approval or preview.is_agreed or preview.is_answered(self._context)
         reply = {
             "status": f"nothing is deleted yet; {_CONFIRM if is_asked else ASK_FIRST}",
             "confirm": preview.code,
             "count": len(found),
-            "memories": [_quote(entry) for entry in found[(page - 1) * _PAGE : page * _PAGE]],
+            "memories": [_quote(entry) for entry in found[end - _PAGE : end]],
         }
-        return reply | ({"next_page": page + 1} if page * _PAGE < len(found) else {})
+        return reply | ({"next_page": self._page + 1} if end < len(found) else {})
 
-    async def _find(
-        self, context: Context, request: Request, topic: str
-    ) -> tuple[list[MemoryEntry], list[str]]:
-        """All that is about a topic, and the ids of those among it that are not saved yet."""
-        conversation = Conversation.of(context)
-        (service, scope), subject = self._lister(conversation), Subject(topic, conversation.language)
-        in_session = [] if self._shared else await _in_session(conversation, request, subject)
-        # A name that only the session gives must be looked for in what is stored, too.
-        topic = "; ".join([topic, *(name.title() for name in subject.names.learnt)])[:TOPIC_CHARS]
-        stored = await service.preview_forget(**scope, topic=topic)
-        ids = {entry.id for entry in stored}
-        stored = [entry for entry in stored if conversation.sees(entry)]
-        unsaved = [entry for entry in in_session if entry.id not in ids and conversation.sees(entry)]
-        listed = [spoken_text(entry.content) for entry in stored + unsaved]
-        request.spare(partial(is_new_value, subject=subject, listed=listed))
-        return stored + unsaved, [entry.id or "" for entry in unsaved]
-
-    async def _destroy_previewed(
-        self, context: Context, request: Request, code: str, keep: str
-    ) -> dict[str, Any]:
-        topic = topic_of(context, code)
-        await request.withhold(topic, is_answer=True)
-        service, scope = self._lister(Conversation.of(context))
-        preview = Preview.load(context, self.name, code)
-        found = (await self._find(context, request, topic))[0] if topic else []
-        doomed = set(preview.without(keep))
-        if not preview.is_answered(context):
-            self._refuse_unasked()
-        if reply := self._unless_approved(context, len(doomed)):
-            return reply
-        if preview.memory_id in doomed and (entry := await find_memory(service, scope, preview.memory_id)):
-            request.withhold_earlier(spoken_text(entry.content))
-        count = await service.delete_memories(**scope, memory_ids=sorted(doomed))
-        await request.destroy(() if self._shared else doomed, set(preview.ids) - doomed)
-        for name in doomed:
-            outbox.release(context, name)
-        preview.drop(context)
-        drop_recalled(context)
-        reply = {"status": "forgotten", "count": min(len(doomed), count + len(doomed & set(preview.unsaved)))}
-        if more := len({entry.id for entry in found} - set(preview.ids)):
-            reply["note"] = f"{more} more on it came after the list, and stay; call with topic to list them"
-        return reply
-
-    def _refuse_unasked(self) -> None:
-        """With ADK's confirmation the user answers there instead."""
-        if not self._require_confirmation:
-            raise InvalidInputError(f"nothing is deleted, as the user has not answered yet; {ASK_FIRST}")
-
-    def _unless_approved(self, context: Context, count: int) -> dict[str, Any] | None:
-        """The reply to give if the deletion may not go ahead."""
-        if not self._require_confirmation:
-            return None
+    def _unless_allowed(self, count: int, is_answered: bool) -> Reply | None:
+        """The reply to give if the deletion may not go ahead. With ADK's confirmation, the user answers there."""
+        context = self._context
+        if not self._needs_approval:
+            refusal = f"nothing is deleted, as the user has not answered yet; {ASK_FIRST}"
+            return None if is_answered else {"error": refusal}
         if context.tool_confirmation:
             return None if context.tool_confirmation.confirmed else {"error": "the user did not approve this"}
-        context.request_confirmation(
-            hint=f"Delete {count} {'memory' if count == 1 else 'memories'} for good?"
-        )
+        noun = "memory" if count == 1 else "memories"
+        context.request_confirmation(hint=f"Delete {count} {noun} for good?")
         context.actions.skip_summarization = True
         return {"status": "nothing is deleted yet; the user is being asked to approve it"}
 
-    def _lister(self, conversation: Conversation) -> tuple[ExtendedMemoryService, dict[str, Any]]:
-        service, scope = target_of(conversation, self._shared)
-        if not is_extended(service):
+    async def _follow_up(self, doomed: Collection[str], kept: Collection[str], sentences: Spans) -> None:
+        """Keeps the session from bringing back, or showing, what was deleted."""
+        await self._request.destroy(() if self._shared else doomed, kept, sentences)
+        for name in doomed:
+            outbox.release(self._context, name)
+        drop_recalled(self._context)
+
+    def _lister(self) -> ExtendedMemoryService:
+        if not is_extended(service := self._service):
             raise InvalidInputError(
                 f"{type(service).__name__} cannot list its memories, so it cannot forget a topic"
             )
-        return service, scope
+        return service
 
 
-async def _in_session(conversation: Conversation, request: Request, subject: Subject) -> list[MemoryEntry]:
-    """What the session has on a topic. It may not be saved yet, and would bring the subject back when it is."""
-    events = stamped(events_of(conversation.invocation), conversation.session.state)
-    turns = request.earlier_turns(read_events(events).turns)
-    drafts = draft_turns(turns, {"metadata": {}}, now=conversation.now().timestamp())
-    waiting = [memory_of(each, 0) for each in outbox.waiting(conversation.session)]
-    return await in_thread(preview_among, subject, [draft.memory for draft in drafts] + waiting)
+def _ids(entries: Iterable[MemoryEntry]) -> list[str]:
+    return [entry.id or "" for entry in entries]
+
+
+def _request_entry(turn: Turn, spans: Sequence[Span]) -> MemoryEntry:
+    text = " ".join(turn.text[start:end].strip() for start, end in spans)
+    memory = Memory(id=turn.id, text=text, time=turn.time, author=turn.author, metadata={"why": "request"})
+    return to_entry(memory)
 
 
 def _quote(entry: MemoryEntry) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """A preview that waits in session state for the user's answer. It holds ids, and no text."""
 
-from dataclasses import asdict, dataclass, replace
 from itertools import dropwhile
 
 from google.adk.agents.context import Context
 from google.adk.events.event import Event
+from pydantic import BaseModel
 
 from ...ingest.events import is_users_turn, read_event
+from ...ingest.withheld import Spans
 from ...model.digests import digest_bytes
 from ...model.errors import InvalidInputError
 from ..compat import events_of
@@ -17,40 +18,37 @@ _THIS_RUN = "temp:_adk_memory_ext:listed_now:"  # ADK drops such a key when the 
 _ASKING_TOOLS = ("adk_request_input", "get_user_choice")  # Their results are typed or picked by the user.
 
 
-@dataclass(frozen=True)
-class Preview:
+class Preview(BaseModel):
     """What a preview listed, and when.
 
     Attributes:
         unsaved: Those of the `ids` that were only in the session.
+        sentences: For those of which only some sentences go, where these are.
+        is_agreed: It adds only the user's own request to the memory that they asked to have deleted.
         run: The id of the invocation that made it.
         after: The id of the user's last message before it.
-        memory_id: The one that was asked for, if it was not a topic.
     """
 
     tool: str
-    code: str
     ids: list[str]
-    unsaved: list[str]
-    run: str
-    after: str
-    memory_id: str = ""
+    unsaved: list[str] = []
+    sentences: Spans = {}
+    is_agreed: bool = False
+    code: str = ""
+    run: str = ""
+    after: str = ""
 
-    @classmethod
-    def save(
-        cls, context: Context, tool: str, ids: list[str], unsaved: list[str], memory_id: str
-    ) -> "Preview":
+    def save(self, context: Context) -> None:
         """The same list has the same code. An agent inside an `AgentTool` must list again to learn it."""
         invocation, state = Conversation.of(context).invocation, outermost(context).state
-        code = digest_bytes(tool, invocation.session.id, *sorted(ids), size=4).hex()
+        self.code = digest_bytes(self.tool, invocation.session.id, *sorted(self.ids), size=4).hex()
         messages = ["", *(event.id for event in events_of(invocation) if _is_message(event))]
-        preview = cls(tool, code, ids, unsaved, invocation.invocation_id, messages[-1], memory_id)
-        if (earlier := state.get(_KEY + code)) and earlier["after"] in messages[-2:]:
-            preview = replace(preview, run=earlier["run"], after=earlier["after"])
+        if (earlier := state.get(_KEY + self.code)) and earlier["after"] in messages[-2:]:
+            self.run, self.after = earlier["run"], earlier["after"]
         else:
-            state[_THIS_RUN + code] = True
-        state[_KEY + code] = asdict(preview)
-        return preview
+            self.run, self.after = invocation.invocation_id, messages[-1]
+            state[_THIS_RUN + self.code] = True
+        state[_KEY + self.code] = self.model_dump(mode="json")
 
     @classmethod
     def load(cls, context: Context, tool: str, code: str) -> "Preview":
