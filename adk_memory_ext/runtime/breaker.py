@@ -3,11 +3,10 @@
 import asyncio
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 from time import monotonic
 
 from ..model.errors import BackendError
-from .process import PerProcess
+from .process import PerProcess, new_lock
 
 _QUICK_SECONDS = 0.5
 """Callers wait this long for a new probe. One that takes longer has met a backend that hangs."""
@@ -18,23 +17,45 @@ _UNWANTED_SECONDS = 600.0
 _LONGEST_REST_FACTOR = 10
 
 
-@dataclass
 class _Outage:
-    kind: type[BackendError]
-    reason: str
-    probe: Callable[[], object]
-    rest: float
-    longest_rest: float
-    probe_at: float
-    asked_at: float
-    is_probing: bool = False
-    wait_until: float = 0.0
+    def __init__(self, error: BackendError, probe: Callable[[], object], rest: float) -> None:
+        self.kind, self.reason, self.is_over = type(error), str(error), False
+        self._probe, self._probing = probe, threading.Lock()
+        self._rest, self._longest_rest = rest, rest * _LONGEST_REST_FACTOR
+        self._asked_at = self._wait_until = monotonic()
+        self.probe_at = self._asked_at + rest
 
+    def start_probe(self) -> bool:
+        """Returns False if one is under way."""
+        if is_new := self._probing.acquire(blocking=False):
+            threading.Thread(target=self._keep_probing, name="adk-memory-probe", daemon=True).start()
+        return is_new
 
-class _State:
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.outage: _Outage | None = None
+    async def wait_briefly(self) -> None:
+        now = self._asked_at = monotonic()
+        if now >= self.probe_at and self.start_probe():
+            self._wait_until = now + _QUICK_SECONDS
+        elif now > self._wait_until + 1:
+            self._wait_until = now + _GRACE_SECONDS
+        while self._probing.locked() and monotonic() < self._wait_until:
+            await asyncio.sleep(0.002)
+
+    def _keep_probing(self) -> None:
+        """A backend that hangs and needs no rest is probed over and over, so that no call has to start a probe."""
+        while not self.is_over:
+            began = monotonic()
+            try:
+                self._probe()
+                self.is_over = True
+            except self.kind as error:
+                self.reason = str(error)
+            except Exception:  # That is an answer, which the next call will meet for itself.
+                self.is_over = True
+            now, self._rest = monotonic(), min(2 * self._rest, self._longest_rest)
+            self.probe_at = now + self._rest
+            if self._rest or now - began < _QUICK_SECONDS or now - self._asked_at > _UNWANTED_SECONDS:
+                break
+        self._probing.release()
 
 
 class CircuitBreaker:
@@ -45,7 +66,8 @@ class CircuitBreaker:
     """
 
     def __init__(self) -> None:
-        self._state = PerProcess(_State)
+        self._latest: PerProcess[list[_Outage]] = PerProcess(list)
+        self._opening = PerProcess(new_lock)
 
     def open(
         self, error: BackendError, probe: Callable[[], object] = bool, *, rest: float = 0, hangs: bool = False
@@ -58,72 +80,32 @@ class CircuitBreaker:
             rest: Seconds until a call may start the probe. Each failed probe doubles them, up to ten times over.
             hangs: Starts the probe now, as it will take a whole timeout.
         """
-        state, now = self._state.get(), monotonic()
-        with state.lock:
-            if state.outage:
+        with self._opening.get():
+            if self._outage():
                 return False
-            longest = rest * _LONGEST_REST_FACTOR
-            state.outage = _Outage(type(error), str(error), probe, rest, longest, now + rest, now)
-            if hangs:
-                _start_probe(state, state.outage)
-            return True
+            self._latest.get()[:] = [outage := _Outage(error, probe, rest)]
+        if hangs:
+            outage.start_probe()
+        return True
 
     def close(self) -> None:
-        self._state.get().outage = None
+        if outage := self._outage():
+            outage.is_over = True
 
     def seconds_to_probe(self) -> float:
         """What is left of the rest, which is 0 if the breaker is closed."""
-        outage = self._state.get().outage
-        return max(0.0, outage.probe_at - monotonic()) if outage else 0.0
+        return max(0.0, outage.probe_at - monotonic()) if (outage := self._outage()) else 0.0
 
     def raise_if_open(self) -> None:
-        if outage := self._state.get().outage:
+        if outage := self._outage():
             raise outage.kind(outage.reason)
 
     async def check(self) -> None:
         """`raise_if_open`, after a moment in which a probe that is due may close the breaker."""
-        state = self._state.get()
-        if not (outage := state.outage):
-            return
-        with state.lock:
-            now = outage.asked_at = monotonic()
-            if not outage.is_probing and now >= outage.probe_at:
-                outage.wait_until = now + _QUICK_SECONDS
-                _start_probe(state, outage)
-            elif now > outage.wait_until + 1:
-                outage.wait_until = now + _GRACE_SECONDS
-        while outage.is_probing and monotonic() < outage.wait_until:
-            await asyncio.sleep(0.002)
-        self.raise_if_open()
+        if outage := self._outage():
+            await outage.wait_briefly()
+            self.raise_if_open()
 
-
-def _start_probe(state: _State, outage: _Outage) -> None:
-    outage.is_probing = True
-    threading.Thread(target=_probe, args=(state, outage), name="adk-memory-probe", daemon=True).start()
-
-
-def _probe(state: _State, outage: _Outage) -> None:
-    """A backend that hangs and needs no rest is probed over and over, so that no call has to start a probe."""
-    while state.outage is outage:
-        began = monotonic()
-        if not _is_down(outage):
-            with state.lock:
-                state.outage = None if state.outage is outage else state.outage
-            break
-        now, outage.rest = monotonic(), min(2 * outage.rest, outage.longest_rest)
-        outage.probe_at = now + outage.rest
-        if outage.rest or now - began < _QUICK_SECONDS or now - outage.asked_at > _UNWANTED_SECONDS:
-            break
-    outage.is_probing = False
-
-
-def _is_down(outage: _Outage) -> bool:
-    try:
-        outage.probe()
-    except (
-        Exception
-    ) as error:  # Another kind of error is an answer, which the next call will meet for itself.
-        if isinstance(error, outage.kind):
-            outage.reason = str(error)
-            return True
-    return False
+    def _outage(self) -> _Outage | None:
+        latest = self._latest.get()
+        return latest[0] if latest and not latest[0].is_over else None

@@ -51,11 +51,11 @@ class Dispatcher:
 
     async def read(self, scope: str, function: Callable[..., T], *args: object) -> T:
         """Runs a function that reads the store. `scope` is empty for work on no one scope."""
-        return await self._run(self._readers, scope, partial(function, *args), write=False)
+        return await self._run(self._readers, scope, partial(function, *args), self._down)
 
     async def run_serialized(self, scope: str, function: Callable[..., T], *args: object) -> T:
         """Runs a function that writes to the store, after the scope's earlier ones."""
-        return await self._run(self._writers, scope, partial(function, *args), write=True)
+        return await self._run(self._writers, scope, partial(function, *args), self._down, self._locked)
 
     @contextmanager
     def one_call(self) -> Iterator[None]:
@@ -76,7 +76,7 @@ class Dispatcher:
     def _allowance(self) -> Allowance:
         return (_calls.get() or {}).get(self) or Allowance(self._seconds)
 
-    async def _run(self, workers: Workers, scope: str, work: Callable[[], T], *, write: bool) -> T:
+    async def _run(self, workers: Workers, scope: str, work: Callable[[], T], *breakers: CircuitBreaker) -> T:
         def unless_down() -> T:
             for breaker in breakers:  # One may have opened while this was in the queue.
                 breaker.raise_if_open()
@@ -87,7 +87,6 @@ class Dispatcher:
                 breaker.open(BackendError(str(error)), error.probe, hangs=error.hangs)
                 raise BackendError(str(error)) from error.__cause__
 
-        breakers = (self._down, self._locked) if write else (self._down,)
         for breaker in breakers:
             await breaker.check()
         return await workers.run_for(scope, self._allowance(), unless_down)

@@ -1,11 +1,9 @@
-"""What every backend needs from the process: lazy handles, safe forks and optional SDKs."""
+"""What every backend needs from the process: lazy handles and optional SDKs."""
 
 import importlib
 import inspect
 import os
 import threading
-import time
-import weakref
 from collections.abc import Awaitable, Callable, Hashable
 from functools import partial
 from types import ModuleType
@@ -55,61 +53,6 @@ class PerProcess(Generic[T]):
 def new_lock() -> threading.Lock:
     """`threading.Lock` under a name that can be pickled."""
     return threading.Lock()
-
-
-class _ForkGate:
-    """Holds back a fork until no thread is inside, so that a child never inherits work half done."""
-
-    def __init__(self) -> None:
-        self._reset()
-        self._hooks: weakref.WeakKeyDictionary[object, Callable[[Any], None]] = weakref.WeakKeyDictionary()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(before=self._shut, after_in_parent=self._open, after_in_child=self._reset)
-
-    def __enter__(self) -> None:
-        with self._entrance:
-            self._inside.append(None)
-
-    def __exit__(self, *_: object) -> None:
-        self._inside.pop()
-
-    def before_fork(self, owner: T, hook: Callable[[T], None]) -> None:
-        """Has `hook(owner)` called before each fork, for as long as `owner` lives."""
-        with self._entrance:
-            self._hooks[owner] = hook
-
-    def _shut(self) -> None:
-        self._entrance.acquire()
-        while self._inside:
-            time.sleep(0.001)
-        for owner, hook in list(self._hooks.items()):
-            hook(owner)
-
-    def _open(self) -> None:
-        self._entrance.release()
-
-    def _reset(self) -> None:
-        self._entrance = threading.Lock()
-        self._inside: list[None] = []
-
-
-fork_gate = _ForkGate()
-"""Not re-entrant: a thread that is inside must not enter again."""
-
-
-class ForkSafeLock:
-    """A lock that is never held across a fork, and whose copies start out free."""
-
-    def __init__(self) -> None:
-        self._lock = PerProcess(new_lock)
-
-    def __enter__(self) -> None:
-        fork_gate.__enter__()
-        self._lock.get().acquire()
-
-    def __exit__(self, *_: object) -> None:
-        self._lock.get().release()
-        fork_gate.__exit__()
 
 
 class Recent(Generic[T]):

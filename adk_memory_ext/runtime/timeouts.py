@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from datetime import timedelta
 
 from ..model.errors import ConfigurationError
@@ -17,32 +18,32 @@ def timeout_seconds(timeout: timedelta) -> float:
     return timeout.total_seconds()
 
 
+@dataclass
 class Allowance:
     """The seconds that one call may still spend waiting."""
 
-    def __init__(self, seconds: float) -> None:
-        self.seconds = seconds
+    seconds: float
 
     def spend(self, seconds: float) -> None:
         self.seconds = max(0.0, self.seconds - seconds)
 
 
-_current: ContextVar[Allowance | None] = ContextVar("allowance", default=None)
+current_allowance: ContextVar[Allowance | None] = ContextVar("allowance", default=None)
 
 
 @contextmanager
 def drawing_on(allowance: Allowance) -> Iterator[None]:
     """Has the waits inside the block draw on `allowance`."""
-    token = _current.set(allowance)
+    token = current_allowance.set(allowance)
     try:
         yield
     finally:
-        _current.reset(token)
+        current_allowance.reset(token)
 
 
 def seconds_left(timeout: float) -> float:
     """How long the next wait may take. Outside a service's call, that is the backend's whole `timeout`."""
-    allowance = _current.get()
+    allowance = current_allowance.get()
     return min(timeout, allowance.seconds) if allowance else timeout
 
 
@@ -58,5 +59,5 @@ def waiting(timeout: float) -> Iterator[float]:
     try:
         yield seconds_left(timeout)
     finally:
-        if allowance := _current.get():
+        if allowance := current_allowance.get():
             allowance.spend(time.monotonic() - start)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..backends.stores.base import VECTOR_TAG_BYTES
+from ..backends.vector_stores.base import Floats
 from ..model.digests import digest_bytes
 
 _UNFINISHED = bytes(VECTOR_TAG_BYTES)
@@ -25,15 +25,19 @@ def is_finished(blob: bytes | None) -> bool:
     return blob is not None and not blob.startswith(_UNFINISHED)
 
 
-def pack(tag: bytes, vectors: Sequence[NDArray[np.float32]], *, finished: bool = True) -> bytes:
-    return (b"" if finished else _UNFINISHED) + tag + np.array(vectors, "<f2").tobytes()
+def pack(tag: bytes, vectors: Sequence[Floats], texts: int) -> bytes | None:
+    """The blob of a row that has so many texts, and `vectors` for the first of them."""
+    blob = tag + np.array(vectors, "<f2").tobytes()
+    if len(vectors) == texts:
+        return blob
+    return _UNFINISHED + blob if vectors else None
 
 
-def unpack(blob: bytes, dimension: int) -> NDArray[np.float32]:
+def unpack(blob: bytes, dimension: int) -> Floats:
     return np.frombuffer(blob, "<f2", offset=VECTOR_TAG_BYTES).astype(np.float32).reshape(-1, dimension)
 
 
-def first_vectors(tag: bytes, blob: bytes | None, dimension: int | None) -> list[NDArray[np.float32]]:
+def first_vectors(tag: bytes, blob: bytes | None, dimension: int | None) -> list[Floats]:
     """What an earlier attempt at an unfinished row has already paid for."""
     if blob and dimension and blob.startswith(_UNFINISHED + tag):
         return list(unpack(blob.removeprefix(_UNFINISHED), dimension))

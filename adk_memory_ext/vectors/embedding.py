@@ -4,15 +4,14 @@ import asyncio
 import logging
 import time
 import uuid
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import timedelta
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..backends.embedders.base import Embedder, Vector
+from ..backends.vector_stores.base import Floats
 from ..ingest.secrets import masked
 from ..ledger.database import Database
 from ..model.errors import BackendError, ConfigurationError
@@ -24,7 +23,7 @@ from . import blobs, quota
 
 logger = logging.getLogger(__name__)
 
-MODEL_SETTING, _DIMENSION = "embedder", "embedder_dimension"
+MODEL_SETTING, DIMENSION_SETTING = "embedder", "embedder_dimension"
 PREFIX_SETTING = "vector_prefix"
 """Sets a database's vectors apart in a vector store. One that had vectors before there was such a setting has none."""
 WAIT_SECONDS = 1.5
@@ -91,36 +90,28 @@ class Embedding:
     def check_model(self, dimension: int | None = None) -> int | None:
         """Raises if the store holds, or has changed over to, another model's vectors. Returns their length. Blocks."""
         settings = self._database.store.settings()
-        model, stored = settings.get(MODEL_SETTING), settings.get(_DIMENSION)
-        self._embedder = self._earlier if model == self._earlier.name else self._wanted
-        _expect("model", model, self._embedder.name)
-        if dimension:
-            _expect("dimension", stored, str(dimension))
-        return int(stored) if stored else None
+        self._embedder = self._earlier if settings.get(MODEL_SETTING) == self._earlier.name else self._wanted
+        for name, ours in _settings_of(self._embedder, dimension).items():
+            if settings.get(name, ours) != ours:
+                raise ConfigurationError(
+                    f"This database's vectors have the {name} {settings[name]}, but the embedder's have {ours};"
+                    " use the same embedder, or re-embed with reindex() or `adk-memory reindex`"
+                )
+        return int(settings.get(DIMENSION_SETTING, 0)) or None
 
-    def claim(self, dimension: int) -> None:
-        """`check_model`, after which a store that had no model has this one. Blocks."""
-        if self.check_model(dimension) is None:
-            self._claim_prefix()
-            self._database.claim(MODEL_SETTING, self._embedder.name)
-            self._database.claim(_DIMENSION, str(dimension))
+    def claim(self, dimension: int, *, replace: bool = False) -> None:
+        """`check_model`, after which a store that had no model has this one. With `replace`, any store has. Blocks."""
+        store = self._database.store
+        if replace or self.check_model(dimension) is None:
+            if MODEL_SETTING not in store.settings():
+                store.set_setting(PREFIX_SETTING, uuid.uuid4().hex, replace=False)
+            for name, value in _settings_of(self._wanted, dimension).items():
+                store.set_setting(name, value, replace=replace)
             self.check_model(dimension)
 
     def is_in_use(self, dimension: int) -> bool:
         """Whether the stored vectors are this model's, in its present form. Blocks."""
-        settings = self._database.store.settings()
-        return settings.get(MODEL_SETTING) == self._wanted.name and settings.get(_DIMENSION) == str(dimension)
-
-    def take_over(self, dimension: int) -> None:
-        """Makes this the store's model. Blocks."""
-        self._claim_prefix()
-        self._database.store.set_setting(MODEL_SETTING, self._wanted.name, replace=True)
-        self._database.store.set_setting(_DIMENSION, str(dimension), replace=True)
-        self._embedder = self._wanted
-
-    def stored_dimension(self) -> int:
-        """Blocks. Ask only once a vector is stored."""
-        return int(self._database.store.settings()[_DIMENSION])
+        return _settings_of(self._wanted, dimension).items() <= self._database.store.settings().items()
 
     def report(self, error: EmbedderError) -> None:
         """Logs a failure once, until the embedder has answered again."""
@@ -143,7 +134,7 @@ class Embedding:
         await self._load()
         return await self._probe(asyncio.get_running_loop())
 
-    async def try_query(self, text: str) -> NDArray[np.float32] | None:
+    async def try_query(self, text: str) -> Floats | None:
         """The query's vector, or None, with the embedder's failure reported."""
         text = masked(text) if self._mask else text
 
@@ -155,18 +146,16 @@ class Embedding:
                 self._first_query_at.get() + min(self._timeout, _LOAD_SECONDS) - time.monotonic()
             )
             await self._hang.check()
-            with self._watching(asyncio.get_running_loop()):
-                vector: NDArray[np.float32] = (await self._call(embed, [text]))[0]
+            vector = await self._single(self._call(embed, [text]), asyncio.get_running_loop())
         except EmbedderError as error:
             self.report(error)
             return None
         # What another process's `reindex` has changed shows in the settings that the last call brought back.
-        settings = self._database.settings
-        if (settings.get(MODEL_SETTING), settings.get(_DIMENSION)) != (self._embedder.name, str(len(vector))):
+        if not _settings_of(self._embedder, len(vector)).items() <= self._database.settings.items():
             await self._database.read("", self.check_model, len(vector))
         return vector
 
-    async def documents(self, texts: Sequence[str], loop: Loop) -> NDArray[np.float32] | None:
+    async def documents(self, texts: Sequence[str], loop: Loop) -> Floats | None:
         """Embeds one batch, on the background loop, for a caller that was on `loop`.
 
         Returns None if the model works but failed on this batch. `batch_size` is then lower, if it can be.
@@ -189,11 +178,7 @@ class Embedding:
             self._batch_size = max(self._batch_size, 2 * len(texts))
         return vectors
 
-    def _claim_prefix(self) -> None:
-        if MODEL_SETTING not in self._database.store.settings():
-            self._database.claim(PREFIX_SETTING, uuid.uuid4().hex)
-
-    async def _documents(self, texts: Sequence[str], loop: Loop) -> NDArray[np.float32]:
+    async def _documents(self, texts: Sequence[str], loop: Loop) -> Floats:
         call = partial(self._call, partial(self._embedder.embed_documents, texts), texts)
         await self._quota.check()
         try:
@@ -208,14 +193,12 @@ class Embedding:
 
     async def _probe(self, loop: Loop) -> int:
         """Embeds a text that no model refuses, and returns the length of its vector."""
-        with self._watching(loop):
-            return int((await self._documents([_PROBE_TEXT], loop)).shape[1])
+        return len(await self._single(self._documents([_PROBE_TEXT], loop), loop))
 
-    @contextmanager
-    def _watching(self, loop: Loop) -> Iterator[None]:
-        """Surrounds a call for one short text. If that times out, the model is at fault."""
+    async def _single(self, call: Awaitable[Floats], loop: Loop) -> Floats:
+        """The vector of one short text. If that times out, the model is at fault."""
         try:
-            yield
+            return (await call).ravel()
         except EmbedderTimeoutError as error:
             # Each probe of a function that hangs costs a thread, so there are rests between them.
             self._hang.open(error, lambda: asyncio.run(self._probe(loop)), rest=self._timeout)
@@ -230,9 +213,7 @@ class Embedding:
         except BackendError as error:
             raise EmbedderError(str(error)) from error
 
-    async def _call(
-        self, embed: Callable[[], Awaitable[Sequence[Vector]]], texts: Sequence[str]
-    ) -> NDArray[np.float32]:
+    async def _call(self, embed: Callable[[], Awaitable[Sequence[Vector]]], texts: Sequence[str]) -> Floats:
         """The one place where the embedder is called. Its errors' own words may quote a text, and stay in the cause."""
         try:
             async with asyncio.timeout(self._timeout):
@@ -244,12 +225,9 @@ class Embedding:
         except Exception as error:
             if quota.is_over_quota(error, texts):
                 raise QuotaError("the embedder is over its quota; send less, or have it raised") from error
-            reason = (
-                str(error)
-                if isinstance(error, BackendError)
-                else f"the embedder raised {type(error).__name__}"
-            )
-            raise EmbedderError(reason) from error
+            if isinstance(error, BackendError):
+                raise EmbedderError(str(error)) from error
+            raise EmbedderError(f"the embedder raised {type(error).__name__}") from error
         if vectors.shape[:-1] != (len(texts),) or not vectors.size or not np.isfinite(vectors).all():
             raise EmbedderError("the embedder did not return one vector of finite numbers for each text")
         self._reported = ""
@@ -258,9 +236,6 @@ class Embedding:
         return vectors
 
 
-def _expect(what: str, stored: str | None, ours: str) -> None:
-    if stored not in (None, ours):
-        raise ConfigurationError(
-            f"This database's vectors have the {what} {stored}, but the embedder's have {ours};"
-            " use the same embedder, or re-embed with reindex() or `adk-memory reindex`"
-        )
+def _settings_of(embedder: Embedder, dimension: int | None) -> dict[str, str]:
+    """How a store records a model."""
+    return {MODEL_SETTING: embedder.name} | ({DIMENSION_SETTING: str(dimension)} if dimension else {})

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from time import monotonic
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import TypeVar
 
 from ..backends.vector_stores.base import VectorStore
 from ..ledger.database import Database
 from ..model.digests import digest_bytes
 from ..model.errors import BackendError
 from ..runtime.breaker import CircuitBreaker
-from ..runtime.exit_gate import before_exit
+from ..runtime.gates import exit_gate
 from ..runtime.workers import Workers
-from .embedding import MODEL_SETTING, PREFIX_SETTING
+from .blobs import unpack
+from .embedding import DIMENSION_SETTING, MODEL_SETTING, PREFIX_SETTING
 
 T = TypeVar("T")
-P = ParamSpec("P")
 
 _THREADS = 16
 _SLOW_SECONDS = 1.0
@@ -36,28 +36,36 @@ class ExternalVectors:
         self._workers = Workers(_THREADS, "adk-memory-vector-store")
         self._breaker = CircuitBreaker()
 
-    async def call(
-        self, method: Callable[Concatenate[str, P], T], scope: str, *args: P.args, **options: P.kwargs
-    ) -> T:
+    async def call(self, method: Callable[..., T], scope: str, *args: object) -> T:
         """Runs a method of `store` on this database's own part of it."""
-
-        def timed() -> T:
-            self._breaker.raise_if_open()
-            began = monotonic()
-            try:
-                with before_exit():
-                    return method(own_scope(settings, scope), *args, **options)
-            except BackendError:
-                if (took := monotonic() - began) >= _SLOW_SECONDS:
-                    error = BackendError(f"{self.store.name} timed out a moment ago; try again shortly")
-                    self._breaker.open(error, rest=took * _REST_FACTOR)
-                raise
-
         if MODEL_SETTING not in (settings := self._database.settings):
             settings = await self._database.read(scope, self._database.store.settings)
         await self._breaker.check()
-        return await self._workers.run(timed)
+        return await self._workers.run(self._timed, method, own_scope(settings, scope), *args)
+
+    async def send(self, scope: str, blobs: Mapping[int, bytes | None], tags: tuple[bytes, ...]) -> None:
+        """Sends the rows' vectors that start with one of `tags`. A blob that is empty or a bare tag is a removal."""
+        if gone := [key for key, blob in blobs.items() if blob in (b"", *tags)]:
+            await self.call(self.store.delete, scope, gone)
+        if ready := {
+            k: blob for k, blob in blobs.items() if blob and blob.startswith(tags) and blob not in tags
+        }:
+            settings = await self._database.read(scope, self._database.store.settings)
+            matrices = {key: unpack(blob, int(settings[DIMENSION_SETTING])) for key, blob in ready.items()}
+            await self.call(self.store.upsert, scope, matrices)
 
     async def close(self) -> None:
         self._breaker.close()
         await self._workers.run(self.store.close)
+
+    def _timed(self, method: Callable[..., T], *args: object) -> T:
+        self._breaker.raise_if_open()
+        began = monotonic()
+        try:
+            with exit_gate:
+                return method(*args)
+        except BackendError:
+            if (took := monotonic() - began) >= _SLOW_SECONDS:
+                error = BackendError(f"{self.store.name} timed out a moment ago; try again shortly")
+                self._breaker.open(error, rest=took * _REST_FACTOR)
+            raise

@@ -13,16 +13,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ..backends.vector_stores.base import Match, VectorStore
+from ..backends.vector_stores.base import Floats, Match, VectorStore
 from ..ledger.database import Database
 from ..ledger.ledger import pages
 from ..model.errors import BackendError
 from ..runtime.background import Loop, SharedRuns, in_background
 from ..runtime.process import PerProcess
-from .catch_up import PAGE, CatchUp
+from .catch_up import PAGE, CatchUp, lacking
 from .cursor import Cursor
 from .embedding import WAIT_SECONDS, EmbedderError, Embedding, QuotaError
 from .external import ExternalVectors
@@ -52,7 +49,8 @@ class VectorSync:
 
     async def catch_up(self, scope: str) -> int:
         """Deals with all that has been committed, and returns the revision reached. It goes on if the caller leaves."""
-        run = await self._join(self._work.get(), scope, asyncio.get_running_loop())
+        work = self._work.get()
+        run = await work.runs.run(scope, partial(self._run, work, scope, asyncio.get_running_loop()))
         if run.cancelled():
             raise BackendError("the service was closed while it was embedding; call it again")
         return run.result()
@@ -64,7 +62,7 @@ class VectorSync:
                 return await self.catch_up(scope)
         return None
 
-    async def suggest(self, scope: str, vector: NDArray[np.float32], limit: int) -> list[Match] | None:
+    async def suggest(self, scope: str, vector: Floats, limit: int) -> list[Match] | None:
         """The vector store's nearest vectors, or None if there is no vector store or it failed, which is logged."""
         if self._external is None:
             return None
@@ -105,7 +103,7 @@ class VectorSync:
                 await self._external.call(self._external.store.clear, scope)
                 # A run may have come between.
                 await self._database.run_serialized(scope, self._restart, scope)
-        await self._database.run_serialized("", self.embedding.take_over, dimension)
+        await self._database.run_serialized("", partial(self.embedding.claim, dimension, replace=True))
 
     async def close(self) -> None:
         """Gives the work a moment to end, stops it with what was answered stored, and closes the vector store."""
@@ -123,13 +121,8 @@ class VectorSync:
         count, since = 0, self.read_cursor(scope)
         while changes := self._database.store.changes(scope, since, vectors=True, limit=PAGE):
             since, *_ = changes[-1]
-            for _, _, features, blob in changes:
-                is_embedded = (blob or b"").startswith(self.embedding.tags)
-                count += bool(features and (self._external or not is_embedded))
+            count += len(lacking(changes, () if self._external else self.embedding.tags))
         return count
-
-    async def _join(self, work: _Work, scope: str, loop: Loop) -> asyncio.Task[int]:
-        return await work.runs.run(scope, partial(self._run, work, scope, loop))
 
     async def _run(self, work: _Work, scope: str, loop: Loop) -> int:
         run = CatchUp(scope, loop, self._database, self.embedding, self._cursor, self._external)
@@ -151,7 +144,7 @@ class VectorSync:
         while work.over_quota and (seconds := self.embedding.seconds_to_retry()) is not None:
             await asyncio.sleep(seconds)
             scope = next(iter(work.over_quota))
-            await self._join(work, scope, work.over_quota.pop(scope))
+            await work.runs.run(scope, partial(self._run, work, scope, work.over_quota.pop(scope)))
 
     def _unsent_removals(self, scope: str) -> list[int]:
         changes = self._database.store.changes(scope, self.read_cursor(scope), vectors=False)

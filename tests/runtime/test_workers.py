@@ -37,15 +37,15 @@ async def test_one_keys_work_runs_in_order_and_leaves_threads_for_others(gate):
 
 async def test_threads_are_bounded(gate):
     workers = Workers(3, "bounded")
-    futures = [workers.submit(gate.wait) for _ in range(40)]
+    futures = [workers.run(gate.wait) for _ in range(40)]
     assert sum(thread.name == "bounded" for thread in threading.enumerate()) == 3
     gate.set()
-    assert all(await asyncio.gather(*map(asyncio.wrap_future, futures)))
+    assert all(await asyncio.gather(*futures))
 
 
 async def test_work_that_times_out_in_the_queue_is_never_done(gate):
     workers, done = Workers(1, "test"), []
-    workers.submit(gate.wait)
+    workers.run(gate.wait)
     with pytest.raises(BackendError, match="timed out"):
         await workers.run_for("ann", Allowance(0.01), partial(done.append, 1))
     gate.set()

@@ -8,7 +8,7 @@ import pytest
 
 from adk_memory_ext import BackendError, ConfigurationError, InMemoryMemoryService
 from adk_memory_ext.backends import CachedEmbedder, Embedder, Reranker, Selection, State
-from adk_memory_ext.backends.embedders.function import FunctionEmbedder
+from adk_memory_ext.backends.embedders.resolve import FunctionEmbedder
 from adk_memory_ext.testing import HashEmbedder
 from adk_memory_ext.testing.actors import User, entry, turn
 

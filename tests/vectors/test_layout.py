@@ -12,7 +12,7 @@ from adk_memory_ext.backends import Match, Row, Selection, SqliteStore, State, V
 from adk_memory_ext.model.digests import digest, digest_bytes, key_of
 from adk_memory_ext.testing import FakeClock, HashEmbedder
 from adk_memory_ext.testing.actors import User
-from adk_memory_ext.vectors import page
+from adk_memory_ext.vectors import catch_up
 
 RELEASE_1_TAG = digest_bytes("hash", size=4)
 
@@ -70,7 +70,7 @@ def tags_in(store):
 
 
 async def test_a_vector_store_follows_the_number_of_vectors_down_to_none(make_service, monkeypatch):
-    monkeypatch.setattr(page, "embedding_texts", lambda memory: memory.text.split()[1:])
+    monkeypatch.setattr(catch_up, "embedding_texts", lambda memory: memory.text.split()[1:])
     held = Held()
     ann = User(make_service(embedder=HashEmbedder(), vector_store=held))
     await ann.add("note red green blue", "m")

@@ -21,8 +21,6 @@ _TIMEOUT_MS = 30_000
 _RETRIES = types.HttpRetryOptions(
     attempts=4, initial_delay=0.5, max_delay=4, jitter=0.5, http_status_codes=[408, 500, 502, 503, 504]
 )
-# gemini-embedding-2 ignores `task_type`, and reads the task from the text.
-_PREFIXES = {"RETRIEVAL_QUERY": "task: search result | query: ", "RETRIEVAL_DOCUMENT": "title: none | text: "}
 
 
 class GeminiEmbedder(ThreadedEmbedder):
@@ -54,9 +52,11 @@ class GeminiEmbedder(ThreadedEmbedder):
         self._fit_requests(on_vertex=bool(vertexai))
         short_name = model.rpartition("/")[2]
         self.name = f"gemini:{short_name}:{dimensions or 'full'}"
-        self._model = model
-        self._dimensions = dimensions
-        self._prefixed = short_name.startswith("gemini-embedding-2")
+        self._model, self._dimensions = model, dimensions
+        if short_name.startswith(
+            "gemini-embedding-2"
+        ):  # It ignores `task_type`, and reads the task from the text.
+            self.query_prefix, self.document_prefix = "task: search result | query: ", "title: none | text: "
         http = types.HttpOptions.model_validate(http_options or {})
         defaults = {"timeout": http.timeout or _TIMEOUT_MS, "retry_options": http.retry_options or _RETRIES}
         self._client = PerProcess(
@@ -78,17 +78,15 @@ class GeminiEmbedder(ThreadedEmbedder):
 
     def _fit_requests(self, *, on_vertex: bool) -> None:
         # One failed request loses its batch, so a batch is no more than is under way at once.
-        self._texts_a_call, self.batch_size = (
-            (1, DOCUMENT_THREADS) if on_vertex else (_MOST_TEXTS, _MOST_TEXTS)
-        )
+        self._texts_a_call = 1 if on_vertex else _MOST_TEXTS
+        self.batch_size = DOCUMENT_THREADS if on_vertex else _MOST_TEXTS
 
     def _embed(self, texts: list[str], is_query: bool) -> Sequence[Any]:
         client, task = self._client.get(), "RETRIEVAL_QUERY" if is_query else "RETRIEVAL_DOCUMENT"
-        prefix = _PREFIXES[task] if self._prefixed else ""
         # A list of bare strings would be merged into one input, with one vector.
-        contents: Any = [types.Content(parts=[types.Part(text=prefix + text)]) for text in texts]
+        contents: Any = [types.Content(parts=[types.Part(text=text)]) for text in texts]
         config = types.EmbedContentConfig(
-            task_type=None if self._prefixed else task, output_dimensionality=self._dimensions
+            task_type=None if self.query_prefix else task, output_dimensionality=self._dimensions
         )
         try:
             reply = client.models.embed_content(model=self._model, contents=contents, config=config)

@@ -53,8 +53,7 @@ class LiteLlmEmbedder(ThreadedEmbedder):
         # For this model, LiteLLM sends a list as the parts of one input, which gets one vector.
         self.batch_size = 1 if "gemini-embedding-2" in routed.partition("vertex_ai/")[2] else batch_size
         super().__init__(texts_a_call=self.batch_size)
-        self._query_prefix = query_prefix
-        self._document_prefix = document_prefix
+        self.query_prefix, self.document_prefix = query_prefix, document_prefix
         self._options = {"timeout": _TIMEOUT_SECONDS, **options, "model": model, "dimensions": dimensions}
         # LiteLLM sends Cohere every text as a "search_document".
         is_cohere = "cohere" in model.lower() or model.lower().startswith(_COHERE)
@@ -64,7 +63,6 @@ class LiteLlmEmbedder(ThreadedEmbedder):
 
     def _embed(self, texts: list[str], is_query: bool) -> Sequence[Any]:
         litellm = require("litellm", extra="litellm")  # Here, on a thread, as it takes seconds.
-        texts = [(self._query_prefix if is_query else self._document_prefix) + text for text in texts]
         try:
             reply = litellm.embedding(
                 input=[f" {text}" if text.startswith(_FILES) else text for text in texts],

@@ -66,5 +66,4 @@ class LocalEmbedder(ThreadedEmbedder):
             raise
 
     def _embed(self, texts: list[str], is_query: bool) -> Sequence[Vector]:
-        prefix = self.query_prefix if is_query else self.document_prefix
-        return [self._model.get()(prefix + text, is_query) for text in texts]
+        return [self._model.get()(text, is_query) for text in texts]

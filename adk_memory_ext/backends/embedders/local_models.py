@@ -5,7 +5,6 @@ import logging
 import os
 from collections.abc import Callable
 from fnmatch import fnmatch
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from ...model.errors import BackendError, ConfigurationError
-from ...runtime.exit_gate import before_exit
-from ...runtime.process import PerProcess, new_lock, require
+from ...runtime.gates import exit_gate
+from ...runtime.process import new_lock, require
 from .base import Vector
 
 logger = logging.getLogger(__name__)
@@ -24,8 +23,9 @@ Model = Callable[[str, bool], Vector]
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_DEFAULT_FILE, _DEFAULT_TOKENS = "onnx/model_quantized.onnx", 512
 
-# That model reads 128 tokens. Two are its own marks, and a piece that starts inside a word may gain a few.
+# The multilingual model reads 128 tokens. Two are its marks, and a piece that starts inside a word may gain a few.
 _WINDOW_TOKENS = 120
 
 # The query and document prefixes that each family was trained with. fastembed adds none.
@@ -43,8 +43,6 @@ _PREFIXES = {
     ),
 }
 
-_registry_lock = PerProcess(new_lock)
-
 
 def prefixes_of(name: str) -> tuple[str, str]:
     for family, prefixes in _PREFIXES.items():
@@ -55,17 +53,19 @@ def prefixes_of(name: str) -> tuple[str, str]:
 
 def load(name: str, *, threads: int | None) -> Model:
     """Reads a model from the cache or, with one attempt, from its hub. Blocks."""
-    with before_exit():
+    with exit_gate:
         models = require("fastembed", extra="local").TextEmbedding
     description, cache = _describe(models, name), _cache_folder()
     try:
         # The constructor would sleep and try again when there is no network, and print each failure.
         if not description.sources.url:
-            models.download_model(description, cache, optional=True)
-        with before_exit():
-            loaded = models(name, cache_dir=cache, threads=threads)
-        model = partial(_embed, loaded)
-        return _in_windows(model, loaded.model.tokenizer) if name == MULTILINGUAL_MODEL else model
+            folder = models.download_model(description, cache, optional=True)
+        with exit_gate:
+            if description.model == DEFAULT_MODEL:
+                model, tokenizer = _with_onnx_runtime(folder, threads)
+            else:
+                model, tokenizer = _with_fastembed(models(name, cache_dir=cache, threads=threads))
+        return _in_windows(model, tokenizer) if name == MULTILINGUAL_MODEL else model
     except BackendError:
         raise
     except Exception as error:
@@ -106,33 +106,48 @@ def _in_windows(model: Model, tokenizer: Any) -> Model:
     return embed
 
 
-def _embed(model: Any, text: str, is_query: bool) -> Any:
-    with before_exit():
-        [vector] = model.query_embed([text]) if is_query else model.passage_embed([text])
-    return vector
-
-
 def _describe(models: Any, name: str) -> Any:
     described = require("fastembed.common.model_description", extra="local")
-    with _registry_lock.get():
-        if DEFAULT_MODEL not in {each["model"] for each in models.list_supported_models()}:
-            models.add_custom_model(
-                DEFAULT_MODEL,
-                pooling=described.PoolingType.MEAN,
-                normalization=True,
-                sources=described.ModelSource(hf=DEFAULT_MODEL),
-                dim=384,
-                model_file="onnx/model_quantized.onnx",
-            )
+    if name.lower() == DEFAULT_MODEL.lower():
+        sources = described.ModelSource(hf=DEFAULT_MODEL)
+        return described.BaseModelDescription(DEFAULT_MODEL, sources, _DEFAULT_FILE, "", "apache-2.0", 0.023)
     for each in models.list_supported_models():
         if each["model"].lower() == name.lower():
-            return described.DenseModelDescription(
-                **each | {"sources": described.ModelSource(**each["sources"])}
-            )
+            sources = described.ModelSource(**each["sources"])
+            return described.DenseModelDescription(**each | {"sources": sources})
     raise ConfigurationError(
         f'fastembed has no model {name!r}; pass "multilingual", or one from'
         " fastembed.TextEmbedding.list_supported_models()"
     )
+
+
+def _with_onnx_runtime(folder: Path, threads: int | None) -> tuple[Model, Any]:
+    """The default model and its tokenizer. fastembed does not list it, and would add a tenth to a short text's time."""
+    runtime = require("onnxruntime", extra="local")
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = threads or 0
+    session = runtime.InferenceSession(folder / _DEFAULT_FILE, options, ["CPUExecutionProvider"])
+    tokenizer = require("tokenizers", extra="local").Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(_DEFAULT_TOKENS)
+
+    def embed(text: str, _is_query: bool) -> Any:
+        with exit_gate:
+            ids = np.array([tokenizer.encode(text).ids], np.int64)
+            inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
+            mean = session.run(None, inputs)[0][0].mean(axis=0)
+        return mean / np.linalg.norm(mean)
+
+    return embed, tokenizer
+
+
+def _with_fastembed(loaded: Any) -> tuple[Model, Any]:
+    def embed(text: str, is_query: bool) -> Any:
+        with exit_gate:
+            [vector] = loaded.query_embed([text]) if is_query else loaded.passage_embed([text])
+        return vector
+
+    return embed, loaded.model.tokenizer
 
 
 def _with_pytorch(name: str) -> Model | None:
@@ -146,7 +161,7 @@ def _with_pytorch(name: str) -> Model | None:
     lock = new_lock()
 
     def embed(text: str, _is_query: bool) -> Any:
-        with lock, before_exit():  # The model's tokenizer cannot be shared between threads.
+        with lock, exit_gate:  # The model's tokenizer cannot be shared between threads.
             return model.encode(text, show_progress_bar=False)
 
     return _in_windows(embed, model.tokenizer.backend_tokenizer)

@@ -22,6 +22,7 @@ class ThreadedEmbedder(Embedder):
     """
 
     runs_on_any_loop = True
+    query_prefix = document_prefix = ""
 
     def __init__(self, *, texts_a_call: int, threads: int = DOCUMENT_THREADS) -> None:
         self._texts_a_call = texts_a_call
@@ -35,7 +36,7 @@ class ThreadedEmbedder(Embedder):
     async def embed_documents(self, texts: Sequence[str]) -> list[Vector]:
         await self.wait_until_loaded()
         parts = chunked(texts, self._texts_a_call)
-        calls = [asyncio.wrap_future(self._documents.submit(self._vectors, part, False)) for part in parts]
+        calls = [self._documents.run(self._vectors, part, False) for part in parts]
         try:
             return [vector for reply in await asyncio.gather(*calls) for vector in reply]
         finally:
@@ -48,7 +49,10 @@ class ThreadedEmbedder(Embedder):
 
     def _vectors(self, texts: list[str], is_query: bool) -> list[Vector]:
         """Scales each row to length 1. A reply that cannot be matched to its texts is an error."""
-        rows = [np.asarray(row, dtype=np.float32) for row in self._embed(texts, is_query)]
+        prefix = self.query_prefix if is_query else self.document_prefix
+        rows = [
+            np.asarray(row, np.float32) for row in self._embed([prefix + text for text in texts], is_query)
+        ]
         if len(rows) != len(texts):
             raise BackendError(
                 f"{self.name} returned {len(rows)} vectors for {len(texts)} texts; check its name"

@@ -1,12 +1,13 @@
 """A store in the process's own memory."""
 
 import sqlite3
+import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ...runtime.process import ForkSafeLock
+from ...runtime.gates import fork_gate
 from .migrations import CREATE_LIVE_INDEX
 from .sql import SqlStore, migrate
 from .sqlite_dialect import SqliteConnection
@@ -22,14 +23,14 @@ class InMemoryStore(SqlStore):
 
     @contextmanager
     def _connect(self, *, write: bool) -> Iterator[SqliteConnection]:
-        with self._lock, self._connection.driver:  # The driver commits, or rolls back what fails.
+        with fork_gate, self._lock, self._connection.driver:  # The driver commits, or rolls back what fails.
             if write:
                 self._connection.execute("BEGIN")
             yield self._connection
 
     def __getstate__(self) -> dict[str, object]:
-        with self._lock:
-            return vars(self) | {"_connection": "\n".join(self._connection.driver.iterdump())}
+        with fork_gate, self._lock:
+            return vars(self) | {"_connection": "\n".join(self._connection.driver.iterdump()), "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -39,4 +40,4 @@ class InMemoryStore(SqlStore):
         driver = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
         driver.executescript(f"PRAGMA temp_store = MEMORY; {script}")
         weakref.finalize(self, driver.close).atexit = False  # At exit, a thread may still be using it.
-        self._connection, self._lock = SqliteConnection(driver, timeout=0), ForkSafeLock()
+        self._connection, self._lock = SqliteConnection(driver, timeout=0), threading.Lock()

@@ -11,7 +11,8 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from ...model.errors import BackendError, ConfigurationError
 from ...runtime.dispatcher import UnavailableError
-from ...runtime.process import PerProcess, fork_gate, new_lock
+from ...runtime.gates import fork_gate
+from ...runtime.process import PerProcess, new_lock
 from ...runtime.timeouts import Allowance, drawing_on, has_most_of_timeout, seconds_left, waiting
 from .adk_file import AdkFile
 from .base import SCAN_ROWS, State

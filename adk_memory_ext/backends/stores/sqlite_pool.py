@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...model.errors import BackendError
-from ...runtime.process import fork_gate
+from ...runtime.gates import fork_gate
 from ...runtime.timeouts import waiting
 from .sqlite_dialect import EMPTY_THE_LOG, SqliteConnection
 
@@ -43,7 +43,7 @@ class SqlitePool:
         self._open = 0
         self._path = ""
         self._files = _Files(None, None, None)
-        fork_gate.before_fork(self, SqlitePool.close)
+        fork_gate.on_shutting[self] = SqlitePool.close
 
     def take(self, connect: Callable[[], tuple[SqliteConnection, Path]]) -> SqliteConnection:
         """A connection to the file that is now at the path. `connect` makes a new one, and says to where."""
