@@ -57,7 +57,7 @@ class CallReader:
             # A call that has an id may be answered again, as a long-running tool's is.
             call, author = calls[-1] if result.id else calls.pop(0)
             name, body = result.name or "", as_json(result.response)
-            if self._is_stored(name):
+            if is_stored(name, self._tools):
                 outcome = _FAILED if has_failed(result.response) else _RETURNED
                 is_plain = call is None and outcome == _RETURNED
                 yield Outcome("", f"{name}: {body}" if is_plain else _text(name, call, outcome, body), author)
@@ -68,12 +68,13 @@ class CallReader:
         calls = asking.get_function_calls()
         body = as_json({"raised": error.error_code, "message": error.error_message})
         for call in calls if not asking.error_code else ():
-            if self._is_stored(name := call.name or ""):
+            if is_stored(name := call.name or "", self._tools):
                 yield Outcome("", _text(name, call, _UNKNOWN if calls[1:] else _FAILED, body), asking.author)
 
-    def _is_stored(self, name: str) -> bool:
-        is_chosen = self._tools if isinstance(self._tools, bool) else name in self._tools
-        return is_chosen and name not in RECALL_TOOLS and not is_adks(name)
+
+def is_stored(name: str, tools: Tools) -> bool:
+    is_chosen = tools if isinstance(tools, bool) else name in tools
+    return is_chosen and name not in RECALL_TOOLS and not is_adks(name)
 
 
 def finished_results(event: Event) -> list[types.FunctionResponse]:
@@ -113,11 +114,6 @@ def raised(error: Exception, author: str, invocation_id: str) -> Event:
 def event_of(memory_id: str) -> str:
     """The id of the event that a turn or a call came from."""
     return memory_id.partition(_FURTHER)[0]
-
-
-def is_result(memory_id: str, *, from_tool: bool) -> bool:
-    """An event's results are stored once, as they do not change. Version 1.1 put all of them in one memory."""
-    return from_tool or _FURTHER in memory_id
 
 
 def split_call(text: str) -> tuple[str, str, bool]:

@@ -89,19 +89,21 @@ def controls_of(events: Sequence[Event], state: State | None = None) -> list[Con
             key: "off" if key in _MODE and new in ("on", None) else None for key, new in change.items()
         }
     current, found = controls_in(values), []
-    for place, event in enumerate(events):
-        held = current
-        if change := changes.get(place, {}):
-            values |= change
-            current = controls_in(values)
-            # A message comes with its state. An agent's event may have been made before its change, or after.
-            if held.saves or event.author == "user" or change.keys().isdisjoint(event.actions.state_delta):
-                held = current
-        metadata = event.custom_metadata or {}
-        found.append(metadata[STAMP] if isinstance(metadata.get(STAMP), Controls) else held)
+    for place, change in changes.items():
+        found += [current] * (place - len(found))
+        values |= change
+        held, current = current, controls_in(values)
+        # A message comes with its state. An agent's event may have been made before its change, or after.
+        for event in events[place : place + 1] if not held.saves else ():
+            if event.author != "user" and change.keys() & event.actions.state_delta.keys():
+                found.append(held)
+    found += [current] * (len(events) - len(found))
+    for place, metadata in [(at, marks) for at, each in enumerate(events) if (marks := each.custom_metadata)]:
+        if isinstance(metadata.get(STAMP), Controls):
+            found[place] = metadata[STAMP]
         if _PRIVATE in metadata:
-            first = place - 1 if place and _answers(event, events[place - 1]) else place
-            found[first:] = [each._replace(mode="off") for each in found[first:]]
+            for at in (place, place - 1) if place and _answers(events[place], events[place - 1]) else [place]:
+                found[at] = found[at]._replace(mode="off")
     return found
 
 
@@ -163,15 +165,14 @@ def _changes(events: Sequence[Event], state: State) -> dict[int, dict[str, Any]]
     """What changes at each place among the events, in order: by an event, by a note, or by another session."""
     own: dict[int, dict[str, Any]] = {}
     seen: list[Any] = []
-    spoken = 0  # The place of the last event that has content.
-    for place, event in enumerate(events):
-        spoken = place if event.content else spoken
-        if delta := event.actions.state_delta:
-            seen = delta.get(SEEN_KEY, seen)
-            if change := {key: delta[key] for key in KEYS & delta.keys()}:
-                # What a before-agent callback sets holds for the message that it has just been shown.
-                at = spoken if _answers(event, events[spoken]) else place
-                own[at] = own.get(at, {}) | change
+    for place in [at for at, event in enumerate(events) if event.actions.state_delta]:
+        delta = events[place].actions.state_delta
+        seen = delta.get(SEEN_KEY, seen)
+        if change := {key: delta[key] for key in KEYS & delta.keys()}:
+            # What a before-agent callback sets holds for the message that it has just been shown.
+            spoken = next((at for at in range(place, 0, -1) if events[at].content), 0)
+            at = spoken if _answers(events[place], events[spoken]) else place
+            own[at] = own.get(at, {}) | change
     seen = state.get(SEEN_KEY, seen) or []
     if not own and not seen:
         return {}

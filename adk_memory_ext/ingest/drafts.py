@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from google.adk.memory.memory_entry import MemoryEntry
 
 from ..model import limits
+from ..model.checks import check_batch
 from ..model.errors import InvalidInputError
 from ..model.memory import Memory, memory_with, speaker_in
 from ..model.scope import check_name
@@ -54,7 +55,7 @@ def draft_turns(
     for order, turn in enumerate(turns, first_order(len(turns))):
         text = with_attachments(turn.text, turn.attachments, read_pdfs=read_pdfs)
         size += min(len(text), limits.TEXT_CHARS) + shared
-        _check_batch("events", size)
+        _check_size("events", size)
         if len(text) > limits.TEXT_CHARS:
             logger.warning("An event is over %d characters; only that many are stored", limits.TEXT_CHARS)
         author = clean(turn.author[: limits.ID_CHARS])
@@ -88,14 +89,11 @@ def draft_entries(
     read_pdfs: bool = False,
 ) -> list[Draft]:
     """Makes memories of `add_memory`'s arguments, or raises `InvalidInputError` for all of them."""
-    if not isinstance(memories, Sequence) or isinstance(memories, str):
-        raise InvalidInputError("memories is not a list; pass a list of MemoryEntry")
-    if len(memories) > limits.BATCH_ENTRIES:
-        raise InvalidInputError(f"memories has over {limits.BATCH_ENTRIES} items; send it in several calls")
+    check_batch("memories", memories, "MemoryEntry", Sequence)
     fields, memory_id = read_metadata(custom_metadata, now=now, zone=zone)
     if memory_id and len(memories) > 1:
         raise InvalidInputError("memory_id would give several memories one id; set each entry's own id")
-    _check_batch("memories", _size_of(fields["metadata"]) * len(memories))
+    _check_size("memories", _size_of(fields["metadata"]) * len(memories))
     drafts, size, first = [], 0, first_order(len(memories))
     for position, entry in enumerate(memories):
         try:
@@ -103,7 +101,7 @@ def draft_entries(
         except InvalidInputError as error:
             raise InvalidInputError(f"memories[{position}]: {error}") from None
         size += len(drafts[-1].memory.text) + _size_of(drafts[-1].memory.metadata)
-        _check_batch("memories", size)
+        _check_size("memories", size)
     return drafts
 
 
@@ -175,7 +173,7 @@ def _size_of(metadata: Mapping[str, object]) -> int:
     return len(str(metadata)) if metadata else 0
 
 
-def _check_batch(field: str, size: int) -> None:
+def _check_size(field: str, size: int) -> None:
     if size > limits.BATCH_CHARS:
         raise InvalidInputError(
             f"{field} is over {limits.BATCH_CHARS} characters in all; send it in several calls"

@@ -16,7 +16,6 @@ from more_itertools import split_before
 
 from ..model import limits
 from ..model.digests import digest_bytes
-from ..model.errors import InvalidInputError
 from ..model.times import to_seconds
 from .attachments import attachments_of, with_attachments
 from .calls import CallReader, Tools
@@ -46,7 +45,7 @@ class Answer:
 
 
 class Turn(NamedTuple):
-    """The text of one event. Sessions are sent again at every turn, so this stays cheap to make.
+    """The text of one event.
 
     Attributes:
         text: What was said. It is empty for a message that has only attachments.
@@ -93,35 +92,34 @@ class Transcript(NamedTuple):
     private: Sequence[Turn] = ()
 
 
-def read_events(events: Sequence[Event], *, with_tool_results: Tools = False) -> Transcript:
+def read_events(events: Sequence[Event], *, with_tool_results: Tools = False, start: int = 0) -> Transcript:
     """Reads a whole session, a window of one, or any batch. Absent events mean nothing.
 
     A turn that was once taken back stays so, although ADK shows it again if a later rewind takes back that rewind.
+
+    Args:
+        start: The events before this place tell only what held for the rest.
     """
-    if isinstance(events, Event) or not isinstance(events, Sequence):
-        raise InvalidInputError("events is not a list; pass a list of ADK events")
-    if len(events) > limits.BATCH_ENTRIES:
-        raise InvalidInputError(f"events has over {limits.BATCH_ENTRIES} items; send it in several calls")
+    said = without_requests(events[start:])
+    controls = controls_of([*events[:start], *said])[start:]
     turns: list[Turn] = []
     rewound: list[Turn] = []
     rewinds: list[Rewind] = []
     places: list[int] = []  # Where each of `turns` is among the events.
     starts: dict[str, tuple[int, float]] = {}
     standing: dict[str, None] = {}  # The invocations that no rewind has named yet, in order.
-    forgets = has_user = False
+    has_user = False
     calls = CallReader(with_tool_results)
     answer, next_answer = Answer(), Answer()  # They are one while a turn of the user's has had no reply.
-    for place, event in enumerate(events):
-        if type(event) is not Event and not isinstance(event, Event):  # pydantic's isinstance is slow.
-            raise InvalidInputError("events holds something other than an Event; pass ADK events")
+    for place, event in enumerate(said):
         if event.partial:
             continue
         if event.invocation_id not in starts:
             starts[event.invocation_id] = (place, to_seconds(event.timestamp))
             standing[event.invocation_id] = None
         if target := event.actions.rewind_before_invocation_id:
-            start, since = starts.get(target, (place, None))
-            kept = bisect_left(places, start)
+            began, since = starts.get(target, (place, None))
+            kept = bisect_left(places, began)
             name = event.id or f"{target}@{event.timestamp}"
             runs = list(takewhile(target.__ne__, reversed(standing))) if target in standing else []
             for run in runs:
@@ -133,7 +131,6 @@ def read_events(events: Sequence[Event], *, with_tool_results: Tools = False) ->
             del turns[kept:], places[kept:]
             continue
         turn = read_event(event, answer=next_answer)
-        forgets = forgets or (turn is None and is_forgetting(event))
         has_user = has_user or event.author == "user"
         if turn and has_user and turn.role == "user" != turn.author:
             # A remote agent may answer in the user's role. Only in talk among named people is that role theirs.
@@ -152,9 +149,6 @@ def read_events(events: Sequence[Event], *, with_tool_results: Tools = False) ->
             time = to_seconds(event.timestamp)
             turns.append(Turn(name, clean(text), author, "model", time, event.invocation_id, is_call))
             places.append(place)
-    if forgets:
-        return read_events(without_requests(events), with_tool_results=with_tool_results)
-    controls = controls_of(events)
     return _under(Transcript(turns, rewound, rewinds), [controls[place] for place in places])
 
 
@@ -210,25 +204,17 @@ def read_event(event: Event, *, answer: Answer | None = None) -> Turn | None:
         # A summary of turns that remain, or a workflow's input to one of its nodes: no user said either.
         return None
     content = event.content
-    attachments: Sequence[types.Part] = ()
-    if content and content.parts and len(content.parts) == 1 and (text := content.parts[0].text):
-        text = "" if content.parts[0].thought else text  # Nearly every event is one part of text.
-    else:
-        text, attachments = spoken_text(content), attachments_of(content)
+    text, attachments = spoken_text(content), attachments_of(content)
     role = (content and content.role) or ("user" if author == "user" else "model")
     if not text or text.isspace():
         if event.input_transcription and event.input_transcription.text:
             text, author, role = event.input_transcription.text, "user", "user"
         elif event.output_transcription and event.output_transcription.text:
             text, role = event.output_transcription.text, "model"
-        if not text or text.isspace():
-            if not attachments:
-                return None
-            text = ""
-    text = clean(text)
-    name = event.id
-    if not name or len(name) > limits.ID_CHARS:
-        name = _name_of(event, name, text or with_attachments("", attachments), author)
+    text = "" if text.isspace() else clean(text)
+    if not text and not attachments:
+        return None
+    name = _name_of(event, event.id, text if text or event.id else with_attachments("", attachments), author)
     time = to_seconds(event.timestamp)
     return Turn(name, text, author, role, time, event.invocation_id, False, attachments, answer)
 

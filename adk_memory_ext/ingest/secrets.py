@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from string import punctuation
 from typing import Any
 
@@ -93,7 +94,7 @@ class Masker:
     """
 
     def __init__(self) -> None:
-        self._echoes: Recent[tuple[set[int], set[int]]] = Recent(_SESSIONS)
+        self._echoes: Recent[dict[int, bool]] = Recent(_SESSIONS)
 
     def mask(
         self,
@@ -117,20 +118,21 @@ class Masker:
             earlier = [each for each in stored() if each.time <= turn.time and each.id != turn.id]
             return max(reversed(earlier), key=lambda each: each.time).text if earlier else ""
 
-        found = [_find(turn.text) for turn in turns]
+        def credentials_in(turn: Said) -> tuple[Found, ...]:
+            may_answer = turn.role == "user" and (places.get(turn.id) or may_be_credential(turn.text))
+            answers = answered_credentials(question_for(turn), turn.text) if may_answer else ()
+            return (*_find(turn.text), *answers)
+
+        found, echoes = [*map(credentials_in, turns)], dict(self._echoes.get(session) or {})
+        if not echoes and not any(found):
+            return [turn.text for turn in turns]
         for turn, own in zip(turns, found, strict=True):
-            if turn.role == "user" and (places.get(turn.id) or may_be_credential(turn.text)):
-                own += answered_credentials(question_for(turn), turn.text)
-        hashes = [_hashes(turn.text, own) for turn, own in zip(turns, found, strict=True)]
-        known = self._echoes.get(session)
-        lasting, passing = known or (set(), set())
-        lasting = lasting.union(*(distinct for distinct, _ in hashes))
+            echoes |= _lasting(_hashes(turn.text, own))
         texts = []
-        for turn, own, (_, plain) in zip(turns, found, hashes, strict=True):
-            passing = plain if turn.role == "user" else passing | plain
-            texts.append(_masked(turn.text, [*own, *_repeats(turn.text, lasting | passing)]))
-        if known or lasting or passing:
-            self._echoes.put(session, (lasting, passing))
+        for turn, own in zip(turns, found, strict=True):
+            echoes = (_lasting(echoes) if turn.role == "user" else echoes) | _hashes(turn.text, own)
+            texts.append(_masked(turn.text, own, echoes))
+        self._echoes.put(session, echoes)
         return texts
 
     def mask_drafts(
@@ -165,15 +167,9 @@ def masked_query(query: str) -> str:
         _find(text) + [each for other in texts for each in answered_credentials(other, text)]
         for text in texts
     ]
-    hashes = {
-        each for text, own in zip(texts, found, strict=True) for kind in _hashes(text, own) for each in kind
-    }
-    main, *rest = (
-        _masked(text, [*own, *_repeats(text, hashes)]) for text, own in zip(texts, found, strict=True)
-    )
-    return WeightedQuery(
-        main, [(text, weight) for text, (_, weight) in zip(rest, query.context, strict=True)]
-    )
+    echoes = {each for text, own in zip(texts, found, strict=True) for each in _hashes(text, own)}
+    main, *rest = map(partial(_masked, echoes=echoes), texts, found)
+    return WeightedQuery(main, [*zip(rest, (weight for _, weight in query.context), strict=True)])
 
 
 def redact_secrets(memory: Memory) -> Verdict:
@@ -226,7 +222,7 @@ def _is_secret_field(key: str, value: object) -> bool:
 
 def _find(text: str, *, with_ids: bool = False) -> list[Found]:
     found = list(labelled_credentials(text))
-    if _may_have_forms(text):
+    if len(text) > _WINDOW or _has_signs_of_forms(text):
         for match in _matches(_FORMS, text):
             if not is_stand_in(value := match[match.lastindex or 0]):
                 found.append(Found(*match.span(match.lastindex or 0), may_echo=not value.isalpha()))
@@ -236,35 +232,33 @@ def _find(text: str, *, with_ids: bool = False) -> list[Found]:
     return found
 
 
-def _may_have_forms(text: str) -> bool:
+def _has_signs_of_forms(text: str) -> bool:
     return (
-        len(text) > _WINDOW
-        or any(map(text.__contains__, _SIGNS_OF_FORMS))
-        or max(map(len, text.split()), default=0) >= _TOKEN_CHARS
+        any(map(text.__contains__, _SIGNS_OF_FORMS)) or max(map(len, text.split()), default=0) >= _TOKEN_CHARS
     )
 
 
-def _hashes(text: str, found: Iterable[Found]) -> tuple[set[int], set[int]]:
-    """Those of the credentials that no one would say by chance, and those of the rest."""
-    distinct: set[int] = set()
-    plain: set[int] = set()
-    for each in found:
-        if each.may_echo and " " not in (value := text[each.start : each.end]):
-            word = max(_WORD.findall(value), key=len, default="").strip(punctuation)
-            (plain if len(word) < 6 or word.isalpha() else distinct).add(hash(word))
-    return distinct - {hash("")}, plain - {hash("")}
+def _hashes(text: str, found: Iterable[Found]) -> dict[int, bool]:
+    """The hash of each credential that may be repeated, and whether it is lasting."""
+    values = [text[start:end] for start, end, may_echo in found if may_echo]
+    words = [
+        max(_WORD.findall(each), key=len, default="").strip(punctuation) for each in values if " " not in each
+    ]
+    return {hash(word): len(word) >= 6 and not word.isalpha() for word in words if word}
 
 
-def _repeats(text: str, hashes: set[int]) -> Iterator[Found]:
-    for match in _WORD.finditer(text) if hashes else ():
-        if hash(match[0].strip(punctuation)) in hashes:
+def _lasting(echoes: dict[int, bool]) -> dict[int, bool]:
+    return {each: True for each, is_lasting in echoes.items() if is_lasting}
+
+
+def _masked(text: str, found: Sequence[Found], echoes: Collection[int] = ()) -> str:
+    spans = [*found]
+    for match in _WORD.finditer(text) if echoes else ():
+        if hash(match[0].strip(punctuation)) in echoes:
             start = match.end() - len(match[0].lstrip("*_"))
-            yield Found(start, match.start() + len(match[0].rstrip("*_.?\\")))
-
-
-def _masked(text: str, found: Iterable[Found]) -> str:
+            spans.append(Found(start, match.start() + len(match[0].rstrip("*_.?\\"))))
     kept, position = [], 0
-    for start, end, _ in sorted(found):
+    for start, end, _ in sorted(spans):
         if start >= position:
             kept.append(text[position:start])
         position = max(position, end)

@@ -21,9 +21,8 @@ def clean(text: str) -> str:
 
 def spoken_text(content: types.Content | None) -> str:
     """The text parts of a content, without the model's thoughts."""
-    if content is None or not content.parts:
-        return ""
-    return "\n".join([part.text for part in content.parts if part.text and not part.thought])
+    parts = (content and content.parts) or ()
+    return "\n".join([part.text for part in parts if part.text and not part.thought])
 
 
 def tool_results(content: types.Content | None) -> list[types.FunctionResponse]:

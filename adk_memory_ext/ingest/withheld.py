@@ -15,11 +15,12 @@ Spans = dict[str, list[tuple[int, int]]]
 
 def is_forgetting(event: Event) -> bool:
     """Whether this is the result of `forget`, or of an agent that called it. Sessions from 1.1 have no marks."""
+    for part in (event.content and event.content.parts) or ():
+        result = part.function_response
+        if result and result.name in ("forget", "forget_shared") and "status" in (result.response or {}):
+            return True
     delta = event.actions.state_delta
-    return any(key.startswith(MARK) and delta[key] is not None for key in delta) or any(
-        result.name in ("forget", "forget_shared") and "status" in (result.response or {})
-        for result in event.get_function_responses()
-    )
+    return bool(delta) and any(key.startswith(MARK) and delta[key] is not None for key in delta)
 
 
 def withheld_in(events: Iterable[Event]) -> Spans:

@@ -1,8 +1,10 @@
 """A store together with what holds for all its rows: the threads that reach it, its language, and edits."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from typing import TypeVar
 
 from ..backends.stores.base import Selection, Store, Transaction
 from ..index.features import features_of, features_of_all
@@ -16,6 +18,8 @@ from .codec import load
 from .ledger import SCOPE_NOTE, Ledger, owner_in
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _ANALYZER = "analyzer"
 """The setting `VERSION:LANGUAGE`. The version is the latest format of features to be written, or 0 during a reindex."""
@@ -68,13 +72,22 @@ class Database(Dispatcher):
             self._version, self._language, self.is_reindexing = version, language, version == 0
         self.settings = settings
 
+    async def change(self, scope: str, rule: Callable[[Ledger], T], memories: Iterable[Memory] = ()) -> T:
+        """Applies `rule` in an `edit`, after the scope's earlier writes."""
+
+        def commit() -> T:
+            with self.edit(scope, memories) as ledger:
+                return rule(ledger)
+
+        return await self.run_serialized(scope, commit)
+
     @contextmanager
     def edit(self, scope: str, memories: Iterable[Memory] = ()) -> Iterator[Ledger]:
         """One atomic change to a scope. Text that it destroys has left the store's files when the block ends.
 
         The `memories` that it is likely to save are analysed first, so that no lock is held for that.
         """
-        analyse = _Analysed(memories, self.language)
+        analyse = _analysed([*memories], self.language)
         with self.transaction(scope) as transaction:
             ledger = Ledger(transaction, language=self.language, now=self.now(), analyse=analyse)
             yield ledger
@@ -149,19 +162,19 @@ def _analyzer_in(setting: str) -> tuple[int, str]:
     return int(version), language
 
 
-class _Analysed:
+def _analysed(memories: Sequence[Memory], language: str) -> Callable[[Memory, str], bytes]:
     """`features_of`, with the answers for some memories worked out beforehand."""
+    places, features = (
+        {each.order: at for at, each in enumerate(memories)},
+        features_of_all(memories, language),
+    )
 
-    def __init__(self, memories: Iterable[Memory], language: str) -> None:
-        self._language = language
-        listed = list(memories)
-        pairs = zip(listed, features_of_all(listed, language), strict=True)
-        self._known = {each.order: (each, features) for each, features in pairs}
-
-    def __call__(self, memory: Memory, language: str) -> bytes:
-        if language == self._language and memory.order in self._known:
-            known, features = self._known[memory.order]
+    def analyse(memory: Memory, wanted: str) -> bytes:
+        if wanted == language and (at := places.get(memory.order)) is not None:
+            known = memories[at]
             # A write may give a memory its id and version, neither of which is in its features.
-            if memory is known or vars(memory) == vars(known) | {"id": memory.id, "version": memory.version}:
-                return features
-        return features_of(memory, language)
+            if memory is known or memory == replace(known, id=memory.id, version=memory.version):
+                return features[at]
+        return features_of(memory, wanted)
+
+    return analyse

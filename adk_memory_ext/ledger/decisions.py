@@ -74,11 +74,11 @@ def leaves_digest(identity: Identity) -> bool:
 
 def turn_digest(text: str) -> int:
     """Tells whether what was said has changed. Attachments do not count, as version 1.0 stored none."""
-    return _checksum(without_attachments(text[: limits.TEXT_CHARS]))
+    return checksum(without_attachments(text[: limits.TEXT_CHARS]))
 
 
-def _checksum(text: str) -> int:
-    return zlib.crc32(text.encode()) + 1  # Never 0, the digest of a marker.
+def checksum(text: str) -> int:
+    return zlib.crc32(text.encode("utf-8", "surrogatepass")) + 1  # Never 0, the digest of a marker.
 
 
 def entry_digest(memory: Memory) -> int:
@@ -189,7 +189,7 @@ def may_share_session(one: int, other: int) -> bool:
 def turn_action(turn: Memory, prior: Trace) -> Literal["edit", "attach", "skip"]:
     """What a turn does to its `prior` self. To "attach" is to note its session, so that erasure reaches it."""
     # Version 1.0 digested all of a text, even one that spells out an attachment's label.
-    if prior.status == "current" and prior.sent not in (turn_digest(turn.text), _checksum(turn.text)):
+    if prior.status == "current" and prior.sent not in (turn_digest(turn.text), checksum(turn.text)):
         return "edit"
     return "attach" if prior.status and not prior.session and turn.session_id else "skip"
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import get_args
 
 from ..backends.stores.base import Row, Selection, State
 from ..index.reading import may_be_pinned
@@ -97,6 +98,8 @@ def tombstone(ledger: Ledger, memory_id: str, reason: str) -> None:
 
 def set_mark(ledger: Ledger, memory_id: str, mark: Mark | None) -> Memory:
     """It makes no version, as nothing that was said has changed."""
+    if mark not in (None, *get_args(Mark)):
+        raise InvalidInputError('mark is unknown; pass "pinned", "excluded", or None to undo either')
     row = _find(ledger.select, memory_id, ledger.now)
     if not (old := decode(row.body)).is_live(ledger.now):
         raise MemoryNotFoundError(f"That memory is {old.status}; mark a current one")

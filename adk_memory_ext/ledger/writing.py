@@ -1,12 +1,10 @@
 """Writes turns and entries to a ledger, as `decisions` says."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ..backends.stores.base import Row, State
-from ..ingest.calls import event_of, is_result
 from ..ingest.drafts import Draft
-from ..ingest.events import Transcript, Turn
 from ..model.digests import digest, key_of
 from ..model.memory import Memory
 from ..model.scope import Scope
@@ -27,22 +25,6 @@ from .ledger import (
 )
 from .receipt import Receipt
 from .versions import add_version, new_place, supersede
-
-
-def unseen(transcript: Transcript, digests: Mapping[int, int]) -> Transcript:
-    """Drops from a resent session the turns that its stored `digests` show to be unchanged or destroyed."""
-    if not digests:
-        return transcript
-    turns = [turn for turn in transcript.turns if not _is_seen(turn, digests)]
-    rewound = [turn for turn in transcript.rewound if digests.get(key_of(turn.id)) != 0]
-    private = [turn for turn in transcript.private if key_of(turn.id) not in digests]
-    return Transcript(turns, rewound, transcript.rewinds, private)
-
-
-def _is_seen(turn: Turn, digests: Mapping[int, int]) -> bool:
-    if is_result(turn.id, from_tool=turn.from_tool):
-        return key_of(event_of(turn.id)) in digests
-    return digests.get(key_of(turn.id)) in (0, turn_digest(turn.text))
 
 
 def write(ledger: Ledger, scope: Scope, drafts: Sequence[Draft], receipt: Receipt | None = None) -> list[str]:

@@ -1,7 +1,9 @@
 """The checks of arguments and options that every part shares."""
 
+from collections.abc import Collection
 from string import ascii_letters, digits
 
+from . import limits
 from .errors import ConfigurationError, InvalidInputError
 
 _NAME_CHARACTERS = frozenset(ascii_letters + digits + "_-")
@@ -19,6 +21,13 @@ def check_positive(option: str, value: int) -> int:
     if not isinstance(value, int) or isinstance(value, bool) or value < 1:
         raise ConfigurationError(f"{option} is not a positive whole number; pass one")
     return value
+
+
+def check_batch(field: str, items: object, of: str, kind: type = Collection) -> None:
+    if isinstance(items, str) or not isinstance(items, kind):
+        raise InvalidInputError(f"{field} is not a list; pass a list of {of}")
+    if len(items) > limits.BATCH_ENTRIES:  # type: ignore[arg-type]
+        raise InvalidInputError(f"{field} has over {limits.BATCH_ENTRIES} items; send it in several calls")
 
 
 def is_plain_name(value: object, longest: int) -> bool:

@@ -1,19 +1,13 @@
 """Whose memory a call is about."""
 
-from __future__ import annotations
-
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from typing import Any, Protocol
 
 from . import limits
 from .digests import digest_bytes
 from .errors import InvalidInputError
-
-if TYPE_CHECKING:  # They load ADK, for which the command line's help should not wait.
-    from .filter import MemoryFilter
-    from .results import SearchHit
 
 
 def check_name(field: str, value: object) -> str:
@@ -30,14 +24,6 @@ def checked_id(field: str, value: object) -> str:
     if not isinstance(value, str):
         raise InvalidInputError(f"{field} is not a string; pass the id of a MemoryEntry")
     return value
-
-
-def checked_ids(memory_ids: object) -> list[str]:
-    if isinstance(memory_ids, str) or not isinstance(memory_ids, Collection):
-        raise InvalidInputError("memory_ids is not a list; pass a list of ids")
-    if len(memory_ids) > limits.BATCH_ENTRIES:
-        raise InvalidInputError(f"memory_ids has over {limits.BATCH_ENTRIES} items; send it in several calls")
-    return list(dict.fromkeys(checked_id("An item of memory_ids", each) for each in memory_ids))
 
 
 @dataclass(frozen=True)
@@ -61,16 +47,8 @@ class Scope:
 class Searchable(Protocol):
     """Any service of this package."""
 
-    async def search(
-        self,
-        *,
-        app_name: str,
-        user_id: SharedScope,
-        query: str,
-        limit: int,
-        filter: MemoryFilter | None,
-        why: bool,
-    ) -> list[SearchHit]: ...
+    @property
+    def search(self) -> Callable[..., Awaitable[list[Any]]]: ...
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from google.adk.sessions.session import Session
 
 from ..documents.loading import Paths, load_documents, unload_documents
 from ..ingest.controls import stamped
-from ..ingest.drafts import draft_entries
+from ..ingest.drafts import Draft, draft_entries
 from ..ingest.policy import judge
 from ..ledger.receipt import Receipt
-from ..model.checks import check_count
+from ..model.checks import check_batch, check_count
 from ..model.filter import MemoryFilter, checked_filter
 from ..model.results import AddResult, LoadReport, Progress, SearchHit, Verdict
-from ..model.scope import Scope, SharedScope, check_name, checked_id, checked_ids, scope_of
+from ..model.scope import Scope, SharedScope, check_name, checked_id, scope_of
 from ..options import Config
 from ..records.scan import Consumer
 from ..runtime import backlog
@@ -26,7 +26,7 @@ from ..runtime.tracing import record_retrieved, record_written, span
 from ..search.budget import checked_query
 from ..search.profile import PROFILE_CHARS
 from ..search.query import Query
-from .intake import Intake, Prepare
+from .intake import Batch, Intake, Prepare
 
 
 class ExtendedMemoryService(BaseMemoryService):
@@ -84,7 +84,11 @@ class ExtendedMemoryService(BaseMemoryService):
     ) -> list[AddResult]:
         """Stores the entries that are new, and says what became of each. Their metadata wins over the call's."""
         scope, receipt = scope_of(app_name, user_id), Receipt()
-        prepare = self._intake.of_entries(memories, custom_metadata, receipt)
+
+        def prepare(_: object) -> Batch:
+            receipt.expect(drafts := self._drafts(memories, custom_metadata))
+            return Batch(drafts, receipt)
+
         with span("memory.write") as current:
             record_written(current, await self._write(scope, prepare))
         return receipt.results
@@ -99,13 +103,7 @@ class ExtendedMemoryService(BaseMemoryService):
     ) -> Verdict:
         """Says what the write policy would do with an entry. Nothing is stored."""
         scope_of(app_name, user_id)
-        [draft] = draft_entries(
-            [memory],
-            custom_metadata,
-            now=self.config.now(),
-            zone=self.config.zone,
-            read_pdfs=self.config.store_pdf_text,
-        )
+        [draft] = self._drafts([memory], custom_metadata)
         return (await judge(self.config.write_policy, draft.memory))[0]
 
     async def search_memory(
@@ -190,7 +188,9 @@ class ExtendedMemoryService(BaseMemoryService):
         self, *, app_name: str, user_id: str | SharedScope, memory_ids: Sequence[str]
     ) -> int:
         """Destroys exactly these memories, all or none, and returns how many were there."""
-        return await self._delete(scope_of(app_name, user_id), checked_ids(memory_ids))
+        check_batch("memory_ids", memory_ids, "ids")
+        ids = dict.fromkeys(checked_id("An item of memory_ids", each) for each in memory_ids)
+        return await self._delete(scope_of(app_name, user_id), list(ids))
 
     async def erase(self, *, app_name: str, user_id: str | SharedScope, session_id: str | None = None) -> int:
         """Destroys a user's memories, or one session's, with their history, and returns how many there were.
@@ -224,6 +224,12 @@ class ExtendedMemoryService(BaseMemoryService):
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+    def _drafts(self, entries: Sequence[MemoryEntry], metadata: Mapping[str, object] | None) -> list[Draft]:
+        config = self.config
+        return draft_entries(
+            entries, metadata, now=config.now(), zone=config.zone, read_pdfs=config.store_pdf_text
+        )
 
     def _query(self, text: str, limit: int, filter: MemoryFilter | None, why: bool = False) -> Query:
         now, zone = self.config.now(), self.config.zone

@@ -142,7 +142,10 @@ class MemoryService(ExtendedMemoryService):
         Raises `MemoryNotFoundError` if there is no such memory.
         """
         scope = await self._enter(scope_of(app_name, user_id))
-        return to_entry(await self._writer.set_mark(scope, checked_id("memory_id", memory_id), mark))
+        rule = partial(versions.set_mark, memory_id=checked_id("memory_id", memory_id), mark=mark)
+        memory = await self._database.change(scope.key, rule)
+        await self._writer.follow_up(scope.key)
+        return to_entry(memory)
 
     async def tombstone(
         self, *, app_name: str, user_id: str | SharedScope, memory_id: str, reason: str
@@ -310,14 +313,13 @@ class MemoryService(ExtendedMemoryService):
             await self._database.read("", self._vectors.embedding.check_model)
 
     async def _remove(self, scope: Scope, rule: Callable[[Ledger], T]) -> T:
-        def commit() -> T:
-            with self._database.edit(scope.key) as ledger:
-                # Even if nothing is left to destroy, an earlier attempt may have stopped before its scrub.
-                ledger.destroyed = True
-                return rule(ledger)
+        def destroy(ledger: Ledger) -> T:
+            # Even if nothing is left to destroy, an earlier attempt may have stopped before its scrub.
+            ledger.destroyed = True
+            return rule(ledger)
 
         await self._open(check_model=False)
-        result = await self._database.run_serialized(scope.key, commit)
+        result = await self._database.change(scope.key, destroy)
         if self._vectors:
             await self._vectors.send_removals(scope.key)
         return result

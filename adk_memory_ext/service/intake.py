@@ -2,21 +2,26 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple, Protocol
+from operator import attrgetter
+from typing import Any, NamedTuple, Protocol
 
 from google.adk.events.event import Event
-from google.adk.memory.memory_entry import MemoryEntry
 
-from ..ingest.drafts import Draft, draft_entries, draft_turns, turn_fields
-from ..ingest.events import Transcript, read_events
+from ..ingest.drafts import Draft, draft_turns, turn_fields
+from ..ingest.events import Transcript, Turn, read_events
+from ..ingest.off_record import Cover, covers, log_kept_out
 from ..ingest.secrets import Masker
 from ..ledger.decisions import Trace
-from ..ledger.off_record import kept_out
 from ..ledger.receipt import Receipt
-from ..ledger.writing import unseen
+from ..ledger.resends import place_to_read_from, unseen
+from ..model.checks import check_batch
 from ..model.digests import key_of
+from ..model.errors import InvalidInputError
 from ..model.memory import Memory
+from ..model.times import to_seconds
 from ..options import Config
+
+_COVERS = {key_of(cover.name): cover for cover in Cover}
 
 
 class Stored(Protocol):
@@ -50,6 +55,8 @@ Prepare = Callable[[Callable[[], Stored]], Batch]
 
 
 class Intake:
+    """Makes batches of events. It remembers the credentials that it has masked."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self._masker = Masker() if config.mask_credentials else None
@@ -61,52 +68,78 @@ class Intake:
         session_id: str | None,
         metadata: Mapping[str, object] | None,
     ) -> Prepare:
-        """A session is sent again at every turn, so only its new turns are drafted, masked and screened."""
-        config, now = self._config, self._config.now()
-        fields = turn_fields(session_id, metadata, now=now, zone=config.zone)
-        session_id = fields.get("session_id")
-        draft = partial(draft_turns, now=now)
-        if isinstance(events, list):
-            events = events.copy()  # The session may grow while another thread reads it.
-
-        def prepare(read_stored: Callable[[], Stored]) -> Batch:
-            whole = read_events(events, with_tool_results=config.store_tool_results)
-            if not any(whole):
-                return Batch()
-            stored, session = read_stored(), key_of(session_id or "")
-            digests = stored.digests_in(session) if session_id else {}
-            turns, rewound, _, private = unseen(whole, digests)
-            # A session in which nothing was kept out or destroyed has no request that is still in force.
-            markers_in = stored.markers_in if not session_id or 0 in digests.values() else lambda _: ()
-            covered, markers = kept_out(events, whole.turns, turns, session_id, markers_in, now)
-            turns = [turn for turn in turns if turn.id not in covered]
-            drafts = draft(turns, fields, read_pdfs=config.store_pdf_text)
-
-            def earlier() -> list[Memory]:
-                return [each for each in stored.memories_in(session) if each.identity == "event"]
-
-            if self._masker:
-                drafts = self._masker.mask_drafts(scope, drafts, whole.turns, earlier if digests else tuple)
-            return Batch(
-                drafts,
-                session_id=session_id,
-                transcript=whole,
-                rewound=[each.memory for each in draft(rewound, fields)],
-                private=[each.memory for each in draft(private, fields)] + markers,
-            )
-
-        return prepare
-
-    def of_entries(
-        self, entries: Sequence[MemoryEntry], metadata: Mapping[str, object] | None, receipt: Receipt
-    ) -> Prepare:
+        check_batch("events", events, "ADK events", Sequence)
+        if not all(issubclass(each, Event) for each in set(map(type, events))):
+            raise InvalidInputError("events holds something other than an Event; pass ADK events")
         now = self._config.now()
+        fields = turn_fields(session_id, metadata, now=now, zone=self._config.zone)
+        # A copy, as the session may grow while another thread reads it.
+        return partial(self._batch, scope, list(events), fields, now)
 
-        def prepare(_: Callable[[], Stored]) -> Batch:
-            drafts = draft_entries(
-                entries, metadata, now=now, zone=self._config.zone, read_pdfs=self._config.store_pdf_text
-            )
-            receipt.expect(drafts)
-            return Batch(drafts, receipt)
+    def _batch(
+        self,
+        scope: str,
+        events: list[Event],
+        fields: dict[str, Any],
+        now: float,
+        read_stored: Callable[[], Stored],
+    ) -> Batch:
+        """A session is sent again at every turn, so only its new turns are drafted, masked and screened."""
+        tools, session_id = self._config.store_tool_results, fields.get("session_id")
+        if place_to_read_from(events, {}, tools) is None:
+            return Batch()
+        stored, session = read_stored(), key_of(session_id or "")
+        digests = stored.digests_in(session) if session_id else {}
+        if (start := place_to_read_from(events, digests, tools)) is None:
+            return Batch()
+        whole = read_events(events, with_tool_results=tools, start=start)
+        turns, rewound, _, private = unseen(whole, digests)
+        # Where a session's cover changes, a marker says so, for the replies that come in a later batch. These are
+        # filed apart, so that they are quick to find, and no rewind or erasure takes them for turns.
+        log = f"{session_id or ''}:off-record"
+        # A session in which nothing was kept out or destroyed has no request that is still in force.
+        changes = (
+            stored.markers_in(key_of(log)) if turns and (not session_id or 0 in digests.values()) else ()
+        )
+        covered, marks = _off_the_record(events[start], whole.turns, turns, log, changes)
+        wanted = [turn for turn in turns if turn.id not in covered]
+        private = [
+            *private,
+            *(turn._replace(text="", attachments=()) for turn in turns if turn.id in covered),
+        ]
+        drafts = draft_turns(wanted, fields, now=now, read_pdfs=self._config.store_pdf_text)
 
-        return prepare
+        def earlier() -> list[Memory]:
+            return [each for each in stored.memories_in(session) if each.identity == "event"]
+
+        def memories(turns: Sequence[Turn], **own: str) -> list[Memory]:
+            return [each.memory for each in draft_turns(turns, fields | own, now=now)] if turns else []
+
+        if self._masker:
+            drafts = self._masker.mask_drafts(scope, drafts, whole.turns, earlier if digests else tuple)
+        barred = memories(private) + memories(marks, session_id=log)
+        return Batch(drafts, None, session_id, whole, memories(rewound), barred)
+
+
+def _off_the_record(
+    first: Event, turns: Sequence[Turn], new: Sequence[Turn], log: str, changes: Iterable[Trace]
+) -> tuple[set[str], list[Turn]]:
+    """The ids of the `new` ones among a batch's `turns` that must not be stored, and the changes of cover to mark."""
+    changes = sorted(changes, key=attrgetter("position"), reverse=True)
+
+    def cover_at(time: float, but_for: int = 0) -> Cover:
+        known = (
+            _COVERS.get(each.invocation) for each in changes if each.time <= time and each.key != but_for
+        )
+        return next(known, None) or Cover.NOTHING
+
+    before = cover_at(to_seconds(first.timestamp), but_for=key_of(f"{log}:{first.id}"))
+    found, marks = covers(turns, {turn.id for turn in new}, before), []
+    cover = cover_at(new[0].time) if new else None
+    for turn in new:
+        if turn.role == "user" and (found[turn.id] or cover):
+            cover = found[turn.id]
+            marks.append(Turn(f"{log}:{turn.id}", "", "user", "user", turn.time, cover.name, False))
+    covered = {name for name, each in found.items() if each}
+    log_kept_out(len(covered))
+    return covered, marks

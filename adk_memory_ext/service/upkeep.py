@@ -44,8 +44,10 @@ class Upkeep:
             await self._analyse_all()
         scopes = await database.read("", database.store.scopes)
         for done, scope in enumerate(scopes, 1):
-            while await database.read(scope, self._has_expired, scope):
-                count += await database.run_serialized(scope, self._sweep, scope)
+            expired = Selection(expired_by=database.now(), limit=1, bodies_only=True)
+            while await database.read(scope, database.store.select, scope, expired):
+                swept = await database.change(scope, partial(destroying.sweep, limit=_SWEPT_AT_ONCE))
+                count += sum(row.state == State.CURRENT for row in swept)
             if self._vectors:
                 await self._vectors.send_removals(scope)
                 await self._vectors.try_catch_up(scope)
@@ -114,7 +116,7 @@ class Upkeep:
         # The second round is for users whose first write was under way as the language changed.
         for _ in range(2):
             for scope in sorted(set(await database.read("", database.store.scopes)) - done):
-                await database.run_serialized(scope, self._wait_for_writers, scope)
+                await database.change(scope, lambda _: None)  # Waits for a write in the old language.
                 rows = pages(partial(database.store.select, scope))
                 while page := await database.read(scope, next, rows, None):
                     keys = [row.key for row in page if row.state == State.CURRENT]
@@ -124,16 +126,3 @@ class Upkeep:
                 done.add(scope)
         await database.run_serialized("", database.end_reindex, language)
         return count
-
-    def _wait_for_writers(self, scope: str) -> None:
-        """A write that began in the old language has been committed when this returns."""
-        with self._database.transaction(scope):
-            pass
-
-    def _has_expired(self, scope: str) -> bool:
-        expired = Selection(expired_by=self._database.now(), limit=1, bodies_only=True)
-        return bool(self._database.store.select(scope, expired))
-
-    def _sweep(self, scope: str) -> int:
-        with self._database.edit(scope) as ledger:
-            return sum(row.state == State.CURRENT for row in destroying.sweep(ledger, _SWEPT_AT_ONCE))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from ..backends.stores.base import Row, Selection, State
 from ..ingest.drafts import checked_text, first_order
@@ -12,9 +12,9 @@ from ..ledger import destroying, versions, writing
 from ..ledger.codec import decode
 from ..ledger.database import Database
 from ..ledger.decisions import Trace, amended, is_record
-from ..ledger.ledger import trace_in
+from ..ledger.ledger import Ledger, trace_in
 from ..model.errors import InvalidInputError, MemoryConflictError, MemoryNotFoundError
-from ..model.memory import Mark, Memory
+from ..model.memory import Memory
 from ..model.scope import Scope
 from ..options import Config
 from ..records.schema import check_value
@@ -93,12 +93,13 @@ class WritePath:
         fields = read_metadata(metadata, now=self._config.now(), zone=self._config.zone).fields
         select = partial(self._database.store.select, scope.key)
 
-        def commit(row: Row, memory: Memory) -> Memory | None:
-            with self._database.edit(scope.key, [memory]) as ledger:
-                latest = ledger.row(row.key)
-                if latest is None or latest.body != row.body:
-                    return None
-                return versions.supersede(ledger, latest, memory, reason)
+        def commit(row: Row, memory: Memory, ledger: Ledger) -> Memory | None:
+            latest = ledger.row(row.key)
+            return (
+                versions.supersede(ledger, latest, memory, reason)
+                if latest and latest.body == row.body
+                else None
+            )
 
         with span("memory.write") as current, self._database.one_call():
             # The policy may be slow, so it runs outside the transaction, and again if another writer got in first.
@@ -117,22 +118,10 @@ class WritePath:
                 verdict, allowed = await judge(self._config.write_policy, new, scope.key)
                 if allowed is None:
                     raise InvalidInputError(f"The write policy rejected text: {verdict.reason}")
-                stored = await self._database.run_serialized(scope.key, commit, row, allowed)
+                stored = await self._database.change(scope.key, partial(commit, row, allowed), [allowed])
             record_written(current, [stored.id])
             await self.follow_up(scope.key)
         return stored
-
-    async def set_mark(self, scope: Scope, memory_id: str, mark: Mark | None) -> Memory:
-        if mark not in (None, *get_args(Mark)):
-            raise InvalidInputError('mark is unknown; pass "pinned", "excluded", or None to undo either')
-
-        def commit() -> Memory:
-            with self._database.edit(scope.key) as ledger:
-                return versions.set_mark(ledger, memory_id, mark)
-
-        memory = await self._database.run_serialized(scope.key, commit)
-        await self.follow_up(scope.key)
-        return memory
 
     async def follow_up(self, scope: str) -> None:
         """Waits briefly for a commit's vectors. The rest follow in the background."""
