@@ -13,8 +13,8 @@ from .credentials import (
     may_be_credential,
 )
 from .dates import Period, mentions_of
+from .lexicon import digest, fold
 from .passages import PASSAGE_CHARS, passage_spans, passages_of, read_passage
-from .privacy import is_bare_request
 from .queries import LAST_SESSION, Asks, QueryReading, read_query
 from .sentences import is_question, sentences_in
 from .subjects import (
@@ -28,10 +28,9 @@ from .subjects import (
     topics_of,
     words_like,
 )
-from .tables import digest
-from .terms import analyzer_for, check_language, fold
+from .terms import analyzer_for, check_language
 from .topics import topic_names, topics_that_are
-from .turns import LASTING, Reading, Sentence, Voice, read_turn, read_turns
+from .turns import LASTING, Reading, Sentence, Voice, is_bare_request, read_turn, read_turns
 
 __all__ = [
     "LASTING",

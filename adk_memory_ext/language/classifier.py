@@ -1,15 +1,16 @@
 """Labels sentences, with the linear weights that `fit.py` makes from the examples."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 from more_itertools import sliced
 from numpy.typing import NDArray
 
-from .ngrams import Hashes, Ngrams, ngrams_of, slots_of, topic_hashes
+from .ngrams import Hashes, ngrams_of, slots_of
 from .topics import topics_of_sentence
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
@@ -20,12 +21,11 @@ LISTED_WEIGHT = 0.5
 """What a topic from the word lists counts for, where all of a sentence's n-grams have a length of about 1."""
 
 _TOPIC_ODDS = -0.5  # A topic only helps to find a sentence, so a fair chance is enough.
-_ONE_WORD = 3  # With the marks at either end.
-_AT_ONCE = 128  # Sentences. More would not stay in the processor's cache.
+_AT_ONCE = 256  # Sentences. More would not stay in the processor's cache.
 
 
 class Kinds(NamedTuple):
-    """The chance that a sentence has each label. For those in `OF_STATEMENTS`, it is taken to be a statement."""
+    """The chance that a sentence has each label. For `health` and `change`, it is taken to be a statement."""
 
     fact: float
     health: float
@@ -47,9 +47,6 @@ class Kinds(NamedTuple):
     foreign: float
 
 
-OF_STATEMENTS = ("health", "change")
-
-
 class Labels(NamedTuple):
     """What a sentence is guessed to be.
 
@@ -60,7 +57,7 @@ class Labels(NamedTuple):
 
     kinds: Kinds
     topics: tuple[str, ...]
-    listed: set[str]
+    listed: frozenset[str]
     is_small_talk: bool
 
 
@@ -72,53 +69,66 @@ class Weights(NamedTuple):
     scales: NDArray[np.float32]
     biases: NDArray[np.float32]
     topic_names: NDArray[np.str_]
-    small_talk_words: Hashes
+    small_talk_keys: Hashes
 
-
-def classify(sentences: Sequence[Sequence[str]], weights: Weights | None = None) -> list[Labels]:
-    """Takes each sentence's `plain_words`."""
-    return [each for some in sliced(sentences, _AT_ONCE) for each in _classify(some, weights or _shipped())]
-
-
-def _classify(sentences: Sequence[Sequence[str]], weights: Weights) -> list[Labels]:
-    grams = ngrams_of(sentences)
-    kinds = _sums(weights.kinds, slots_of(grams.groups, KIND_BITS), grams.group_starts)
-    kinds += WORD_WEIGHT * _sums(weights.kinds, slots_of(grams.words, KIND_BITS), grams.word_starts)
-    topics = _sums(weights.topics, slots_of(grams.words, TOPIC_BITS), grams.word_starts)
-    totals = np.hstack([kinds / np.sqrt(grams.sizes)[:, None], topics / np.sqrt(grams.counts)[:, None]])
-    listed = [*map(topics_of_sentence, sentences)]
-    owners, hashes = topic_hashes(listed)
-    if len(owners):
-        sums = np.zeros_like(kinds)
-        np.add.at(sums, owners, weights.kinds[slots_of(hashes, KIND_BITS)].astype(np.int32))
-        totals[:, : kinds.shape[1]] += LISTED_WEIGHT * sums
-    odds = totals * weights.scales + weights.biases
-    chances = (0.5 + 0.5 * np.tanh(odds[:, : kinds.shape[1]] / 2)).round(3).tolist()
-    names: list[tuple[str, ...]] = [()] * len(sentences)
-    for at, topic in np.argwhere(odds[:, kinds.shape[1] :] > _TOPIC_ODDS).tolist():
-        names[at] += (weights.topic_names.item(topic),)
-    known, words = weights.small_talk_words, small_talk_words(grams)
-    is_known = known.take(known.searchsorted(words), mode="clip") == words
-    is_known = np.logical_and.reduceat(is_known, grams.word_starts)
-    found = zip(map(Kinds._make, chances), names, listed, is_known.tolist(), strict=True)
-    return [
-        Labels(each, guessed, some, has_words and each.smalltalk >= 0.5)
-        for each, guessed, some, has_words in found
-    ]
-
-
-def small_talk_words(grams: Ngrams) -> Hashes:
-    """What must be known of small talk: each word, or pair of unspaced characters, and whether it may stand alone."""
-    words = np.where(grams.unspaced, grams.words[1], grams.words[0])
-    return np.asarray(np.where((grams.counts == _ONE_WORD).repeat(grams.counts), ~words, words))
-
-
-def _sums(table: NDArray[np.int8], slots: Hashes, starts: NDArray[np.intp]) -> NDArray[np.int32]:
-    """Whole numbers, so that a sentence gets the same labels in any batch and on any machine."""
-    return np.add.reduceat(table.take(slots, axis=0).sum(axis=0, dtype=np.int16), starts, dtype=np.int32)
+    def save(self) -> None:
+        """Nine in ten weights are 0. To store the gaps between the others is far quicker to load than deflate."""
+        flat = np.append(self.kinds, self.topics)
+        places = flat.nonzero()[0]
+        gaps = np.diff(places, prepend=0)
+        rest = {name: getattr(self, name) for name in self._fields[2:]}
+        np.savez(WEIGHTS, gaps=gaps.astype(np.min_scalar_type(gaps.max())), values=flat[places], **rest)
 
 
 @cache
-def _shipped() -> Weights:
-    with np.load(WEIGHTS) as arrays:
-        return Weights(*(arrays[name] for name in Weights._fields))
+def weights() -> Weights:
+    with np.load(WEIGHTS) as saved:
+        first_topic = len(Kinds._fields) << KIND_BITS
+        flat = np.zeros(first_topic + (len(saved["topic_names"]) << TOPIC_BITS), np.int8)
+        flat[saved["gaps"].cumsum(dtype=np.int32)] = saved["values"]
+        kinds, topics = (
+            flat[:first_topic].reshape(1 << KIND_BITS, -1),
+            flat[first_topic:].reshape(1 << TOPIC_BITS, -1),
+        )
+        return Weights(kinds, topics, *(saved[name] for name in Weights._fields[2:]))
+
+
+def classify(sentences: Sequence[Sequence[str]]) -> list[Labels]:
+    """Takes each sentence's `plain_words`."""
+    if not 0 < len(sentences) <= _AT_ONCE:
+        return [each for some in sliced(sentences, _AT_ONCE) for each in classify(some)]
+    known, grams, listed = weights(), ngrams_of(sentences), [*map(topics_of_sentence, sentences)]
+    slots = slots_of(grams.words, KIND_BITS)
+    kinds = _sums(known.kinds, slots_of(grams.groups, KIND_BITS), grams.group_starts)
+    kinds += WORD_WEIGHT * _sums(known.kinds, slots, grams.word_starts)
+    topics = _sums(known.topics, slots >> KIND_BITS - TOPIC_BITS, grams.word_starts)
+    norms = np.sqrt([grams.sizes, grams.counts])[..., None]
+    totals = kinds / norms[0] + [*map(_leaning, listed)]
+    odds = np.concatenate([totals, topics / norms[1]], axis=1) * known.scales + known.biases
+    chances = np.rint(500 + 500 * np.tanh(odds[:, : len(Kinds._fields)] / 2)) / 1_000
+    guessed: list[tuple[str, ...]] = [()] * len(sentences)
+    rows, columns = (odds[:, len(Kinds._fields) :] > _TOPIC_ODDS).nonzero()
+    for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
+        guessed[row] += (known.topic_names.item(column),)
+    found = [*map(Kinds._make, chances.tolist())]
+    is_small_talk = [each.smalltalk >= 0.5 for each in found]
+    if any(is_small_talk):
+        keys = grams.small_talk_keys()
+        is_known = known.small_talk_keys.take(known.small_talk_keys.searchsorted(keys), mode="clip") == keys
+        is_small_talk = (np.logical_and.reduceat(is_known, grams.word_starts) & is_small_talk).tolist()
+    return [*map(Labels, found, guessed, listed, is_small_talk)]
+
+
+def topic_slots(topics: Iterable[str]) -> Hashes:
+    return slots_of(np.array([crc32(topic.encode()) for topic in topics], np.uint32), KIND_BITS)
+
+
+@lru_cache(4_096)
+def _leaning(listed: frozenset[str]) -> NDArray[np.float64]:
+    """What some listed topics add to each kind."""
+    return np.asarray(LISTED_WEIGHT * weights().kinds[topic_slots(listed)].sum(axis=0))
+
+
+def _sums(table: NDArray[np.int8], slots: Hashes, starts: list[int]) -> NDArray[np.int32]:
+    """Whole numbers, so that a sentence gets the same labels in any batch and on any machine."""
+    return np.add.reduceat(np.add.reduce(table.take(slots, axis=0), dtype=np.int16), starts, dtype=np.int32)

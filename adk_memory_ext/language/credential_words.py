@@ -27,13 +27,14 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from .tables import tables
+from .lexicon import WordCache, tables
 
 LONGEST_PIECE = 512
 
 _KINDS = ("passwords", "phrases", "keys", "pins", "card_codes", "fields", "vague")
 _CLAUSE_ENDS = frozenset("\n,;.!?<，。、；！？")
 _OPENINGS = tuple(f" {mark}" for mark in "*`\"'")
+_PART_CHARS = 5
 _COMPOUND_CHARS = 7  # A label this long may end a compound word.
 _UNSPACED = "\u3040-\ud7af"  # Chinese, Japanese and Korean, in which a value touches the words around it.
 # A bare piece ends where the JSON, XML, query string or connection string around it goes on.
@@ -83,16 +84,16 @@ def words(*names: str) -> frozenset[str]:
 
 def labels_in(text: str) -> list[Label]:
     """In order. Of those that overlap, the one that reaches furthest counts."""
-    folded = text.replace("İ", "i").lower().replace("_", " ").replace("-", " ")  # It keeps its length.
-    found: dict[int, Label] = {}
-    for part in filter(folded.__contains__, _labels()):
-        for label, kind, needs_link in _labels()[part]:
-            start = -1
-            while (start := folded.find(label, start + 1)) >= 0:
-                end = start + len(label)
-                is_whole = _is_edge(text, end) and (len(label) >= _COMPOUND_CHARS or _is_edge(text, start))
-                if is_whole and (end not in found or start < found[end].start):
-                    found[end] = Label(start, end, kind, needs_link)
+    if not (parts := {*filter(None, map(_parts_in.__getitem__, text.split()))}):
+        return []
+    folded, found = _folded(text), dict[int, Label]()
+    for label, kind, needs_link in {each for some in parts for part in some for each in _labels()[part]}:
+        start = -1
+        while (start := folded.find(label, start + 1)) >= 0:
+            end = start + len(label)
+            is_whole = _is_edge(text, end) and (len(label) >= _COMPOUND_CHARS or _is_edge(text, start))
+            if is_whole and (end not in found or start < found[end].start):
+                found[end] = Label(start, end, kind, needs_link)
     labels = [found[end] for end in sorted(found)]
     return [each for each, later in pairwise(labels) if later.start >= each.end] + labels[-1:]
 
@@ -115,9 +116,19 @@ def is_unspaced(character: str) -> bool:
     return _UNSPACED[0] <= character <= _UNSPACED[-1]
 
 
+def _folded(text: str) -> str:
+    """It keeps its length."""
+    return text.replace("İ", "i").lower().replace("_", " ").replace("-", " ")
+
+
+@WordCache
+def _parts_in(word: str) -> tuple[str, ...]:
+    return tuple(filter(_folded(word).__contains__, _labels()))
+
+
 @cache
 def _labels() -> dict[str, list[tuple[str, str, bool]]]:
-    """Each label's spellings, under a short part of them. Most texts have few of those, and are soon done with."""
+    """Each label's spellings, under a part of them. Most texts have none of those, and are soon done with."""
     spellings = {
         spelling: (spelling, kind, not language.get("links_are_optional"))
         for language in tables("credentials").values()
@@ -127,7 +138,8 @@ def _labels() -> dict[str, list[tuple[str, str, bool]]]:
     }
     groups: dict[str, list[tuple[str, str, bool]]] = defaultdict(list)
     for spelling in sorted(spellings, key=len):
-        groups[next((part for part in groups if part in spelling), spelling[:4])].append(spellings[spelling])
+        own = max(spelling.split(), key=len)[:_PART_CHARS]
+        groups[next((part for part in groups if part in spelling), own)].append(spellings[spelling])
     return dict(groups)
 
 

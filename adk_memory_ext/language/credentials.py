@@ -33,7 +33,9 @@ class Found(NamedTuple):
 
 def labelled_credentials(text: str) -> Iterator[Found]:
     """The values that stand beside a label."""
-    labels, last = labels_in(text), Label(len(text) + _REACH, 0, "")
+    if not (labels := labels_in(text)):
+        return
+    last = Label(len(text) + _REACH, 0, "")
     for label, following, third in zip(labels, [*labels[1:], last], [*labels[2:], last, last], strict=False):
         # A run of nothing but labels has no value before its end, and would be read again from each.
         is_in_run = following.start - label.end <= 2 and third.start - following.end <= 2
@@ -43,7 +45,7 @@ def labelled_credentials(text: str) -> Iterator[Found]:
 
 def answered_credentials(question: str, text: str) -> list[Found]:
     """The values in a turn, if the turn before it asked for a credential."""
-    kinds = _asked_for(question) if len(text) <= _ANSWER_CHARS else ()
+    kinds = _asked_for(question) if len(text) <= _ANSWER_CHARS and labels_in(question[-_QUESTION_CHARS:]) else ()
     return [found for kind in kinds if may_be_credential(text) for found in _answer(text, kind)]
 
 
@@ -167,7 +169,7 @@ def _asked_for(question: str) -> set[str]:
         marked = marked.replace(end, "\n")
     kinds: set[str] = set()  # A sentence that only says to try again may follow the one with the label.
     has_asked = False
-    for sentence in reversed(marked.splitlines()) if labels_in(marked) else ():
+    for sentence in reversed(marked.splitlines()):
         spaced = f" {' '.join(piece.text.lower() for piece in pieces(sentence))} "
         asks = any((ask if is_unspaced(ask[0]) else f" {ask} ") in spaced for ask in words("asks"))
         is_short = len(sentence.split()) <= 4

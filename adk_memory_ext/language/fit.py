@@ -4,7 +4,6 @@ It needs scikit-learn. With `--check` it writes nothing, and fails if the weight
 """
 
 import sys
-import zipfile
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -13,20 +12,10 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
-from .classifier import (
-    KIND_BITS,
-    LISTED_WEIGHT,
-    OF_STATEMENTS,
-    TOPIC_BITS,
-    WEIGHTS,
-    WORD_WEIGHT,
-    Kinds,
-    Weights,
-    classify,
-    small_talk_words,
-)
-from .ngrams import Hashes, ngrams_of, plain_words, slots_of, topic_hashes
-from .tables import DATA
+from . import classifier
+from .classifier import KIND_BITS, LISTED_WEIGHT, TOPIC_BITS, WORD_WEIGHT, Kinds, Weights, topic_slots
+from .lexicon import DATA, plain_words
+from .ngrams import Hashes, ngrams_of, slots_of
 from .topics import topic_names, topics_of_sentence
 
 _C = 3.0
@@ -68,18 +57,18 @@ def fit(examples: Sequence[Example]) -> Weights:
     fitted = [each for each in examples if not each.is_held_out]
     grams = ngrams_of([each.words for each in fitted])
 
-    def counts(hashes: Hashes, starts: NDArray[np.intp], bits: int, sizes: NDArray[np.intp]) -> Any:
+    def counts(hashes: Hashes, starts: list[int], bits: int, sizes: list[int]) -> Any:
         slots = slots_of(hashes, bits)
-        owners = starts.searchsorted(np.arange(slots.shape[1]), "right") - 1
+        owners = np.searchsorted(starts, np.arange(slots.shape[1]), "right") - 1
         rows = np.broadcast_to(owners, slots.shape)[slots > 0]
-        return csr_matrix((1 / np.sqrt(sizes[rows]), (rows, slots[slots > 0])), (len(fitted), 1 << bits))
+        return csr_matrix((1 / np.sqrt(sizes)[rows], (rows, slots[slots > 0])), (len(fitted), 1 << bits))
 
     kinds = counts(grams.groups, grams.group_starts, KIND_BITS, grams.sizes)
     kinds += WORD_WEIGHT * counts(grams.words, grams.word_starts, KIND_BITS, grams.sizes)
-    owners, hashes = topic_hashes([topics_of_sentence(each.words) for each in fitted])
-    kinds += csr_matrix(
-        (np.full(len(owners), LISTED_WEIGHT), (owners, slots_of(hashes, KIND_BITS))), kinds.shape
-    )
+    listed = [
+        (at, slot) for at, each in enumerate(fitted) for slot in topic_slots(topics_of_sentence(each.words))
+    ]
+    kinds += csr_matrix(([LISTED_WEIGHT] * len(listed), np.transpose(listed)), kinds.shape)
     topics = counts(grams.words, grams.word_starts, TOPIC_BITS, grams.counts)
     names = sorted({label for each in fitted for label in each.labels}.intersection(topic_names()))
     heads = [_fit_label(kinds, fitted, label) for label in Kinds._fields]
@@ -92,7 +81,7 @@ def fit(examples: Sequence[Example]) -> Weights:
         np.array(biases, np.float32),
         np.array(names),
         np.unique(
-            small_talk_words(ngrams_of([each.words for each in examples if "smalltalk" in each.labels]))
+            ngrams_of([each.words for each in examples if "smalltalk" in each.labels]).small_talk_keys()
         ),
     )
 
@@ -101,7 +90,7 @@ def _applies(label: str, example: Example) -> bool:
     """Whether the example would have the label if it were true of it. Most sentences have no topics marked."""
     if label == "corrects":
         return "change" not in example.labels
-    if label in OF_STATEMENTS:
+    if label in ("health", "change"):
         return not example.labels.isdisjoint(("fact", "standing", "personal"))
     return label in Kinds._fields or not example.labels.isdisjoint(("fact", "recall", "advice", "personal"))
 
@@ -130,21 +119,11 @@ def _fit_label(counts: Any, examples: Sequence[Example], label: str) -> tuple[ND
     return np.round(column / scale).astype(np.int8), scale, round(model.intercept_[0], 2)
 
 
-def _save(weights: Weights) -> None:
-    """As `np.savez_compressed` does, but with no time in the file, so that it is the same each time."""
-    with zipfile.ZipFile(WEIGHTS, "w") as archive:
-        for name, array in weights._asdict().items():
-            entry = zipfile.ZipInfo(f"{name}.npy")
-            entry.compress_type = zipfile.ZIP_DEFLATED
-            with archive.open(entry, "w") as file:
-                np.save(file, array)
-
-
-def _report(examples: Sequence[Example], weights: Weights) -> None:
+def _report(examples: Sequence[Example]) -> None:
     held_out = [each for each in examples if each.is_held_out]
-    guesses = classify([each.words for each in held_out], weights)
+    guesses = classifier.classify([each.words for each in held_out])
     click.echo(f"{len(examples):,} examples. On the {len(held_out):,} that were not fitted on:")
-    pairs, topics = list(zip(held_out, guesses, strict=True)), weights.topic_names.tolist()
+    pairs, topics = list(zip(held_out, guesses, strict=True)), classifier.weights().topic_names.tolist()
     rows = {
         label: [(label in a.labels, b.kinds[at] >= 0.5) for a, b in pairs if _applies(label, a)]
         for at, label in enumerate(Kinds._fields)
@@ -165,13 +144,11 @@ def _report(examples: Sequence[Example], weights: Weights) -> None:
 def main(check: bool) -> None:
     examples = read_examples()
     weights = fit(examples)
-    _report(examples, weights)
     if not check:
-        _save(weights)
-        return
-    with np.load(WEIGHTS) as shipped:
-        if not all(np.array_equal(shipped[name], array) for name, array in weights._asdict().items()):
-            sys.exit("weights.npz is not what the examples give; run `nox -s weights`")
+        weights.save()
+    elif not all(map(np.array_equal, weights, classifier.weights())):
+        sys.exit("weights.npz is not what the examples give; run `nox -s weights`")
+    _report(examples)
 
 
 if __name__ == "__main__":

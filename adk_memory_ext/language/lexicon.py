@@ -1,4 +1,6 @@
-"""Reads `data/<code>/words.toml`. An English text needs no file but its own.
+"""Folds text, and reads the word lists in `data/`, which has a folder for each language.
+
+Each language's `words.toml` may have:
 
 | Key | What it holds |
 |---|---|
@@ -13,12 +15,57 @@ The other keys are explained where they stand.
 
 import tomllib
 import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
-from typing import Any
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeVar
+from zlib import crc32
 
-from .tables import DATA, tables
+DATA = Path(__file__).with_name("data")
+ENGLISH, ANY = "en", "*"
+DECIMALS = frozenset("0123456789")
 
-ENGLISH = "en"
+_REMEMBERED_WORDS, _REMEMBERED_CHARS, _REMEMBERED_NUMBER = 50_000, 32, 5
+_Answer = TypeVar("_Answer")
+
+
+class WordCache(dict[str, _Answer]):
+    """A function of one word, looked up as in a `dict`, which is twice as quick as `lru_cache`. Safe in threads."""
+
+    def __init__(self, function: Callable[[str], _Answer]) -> None:
+        self._function = function
+
+    def __missing__(self, word: str) -> _Answer:
+        answer = self._function(word)
+        if len(self) >= _REMEMBERED_WORDS:
+            self.clear()
+        # A longer word with digits is seldom said again, and may be a credential.
+        if len(word) <= (_REMEMBERED_CHARS if DECIMALS.isdisjoint(word) else _REMEMBERED_NUMBER):
+            self[word] = answer
+        return answer
+
+
+class Phrases:
+    """Lists of phrases that are parted by commas, each list with a name."""
+
+    def __init__(self, lists: Iterable[tuple[str, str]]) -> None:
+        self._tree: dict[str, Any] = {}  # By word. Under "" are the names of the phrase that ends there.
+        for name, phrases in lists:
+            for phrase in phrases.split(","):
+                node = self._tree
+                for word in phrase.split():
+                    node = node.setdefault(word, {})
+                node.setdefault("", []).append(name)
+
+    def found_in(self, words: Sequence[str]) -> Iterator[tuple[int, int, list[str]]]:
+        """The start, the end and the names of each."""
+        for start, word in enumerate(words):
+            node, end = self._tree.get(word), start + 1
+            while node:
+                if "" in node:
+                    yield start, end, node[""]
+                node, end = node.get(words[end]) if end < len(words) else None, end + 1
 
 
 class _Folding(dict[int, str]):
@@ -49,6 +96,15 @@ class _Folding(dict[int, str]):
 _FOLDING = _Folding(str.maketrans(dict(zip("’‘ʼ‐‑øłđıёىة", "'''--oldiеيه", strict=True))))
 _FOLDING.update({ord("æ"): "ae", ord("œ"): "oe", ord("ـ"): ""})
 _SEPARATORS = bytes(code if code >= 0x80 or chr(code).isalnum() else ord(" ") for code in range(256))
+# A full stop or an apostrophe is a matter of typing. A question mark, a colon or a line of code is not.
+_PLAIN = str.maketrans(
+    dict.fromkeys("!$%&()*+,-./;^~\0", " ")
+    | dict.fromkeys("#<=>[\\]_`{|}", " # ")
+    | {mark: f" {mark} " for mark in '?:@"'}
+    | dict.fromkeys("123456789", "0")
+    | {"'": ""}
+)
+_plain_words = WordCache(lambda written: tuple(fold(written).translate(_PLAIN).split()))
 
 
 def fold(text: str) -> str:
@@ -64,31 +120,52 @@ def words_in(folded: str) -> list[str]:
     return folded.encode("utf-8", "replace").translate(_SEPARATORS).decode().split()
 
 
+def plain_words(text: str) -> list[str]:
+    """Without case, accents and most punctuation, and with 0 for each digit."""
+    return [*chain.from_iterable(map(_plain_words.__getitem__, text.split()))]
+
+
 @lru_cache(4_096)
 def script_of(character: str) -> str:
     return unicodedata.name(character, "").partition(" ")[0]
 
 
 @cache
-def table(code: str, name: str = "words") -> dict[str, Any]:
+def table(code: str, name: str) -> dict[str, Any]:
     path = DATA / code / f"{name}.toml"
     return tomllib.loads(path.read_text("utf-8")) if path.exists() else {}
 
 
 @cache
-def listed(code: str, key: str, name: str = "words") -> frozenset[str]:
-    """One of a language's lists, folded."""
-    return frozenset(fold(table(code, name).get(key, "")).split())
+def tables(name: str) -> dict[str, dict[str, Any]]:
+    """The file `name.toml` of each language that has one, by the language's code."""
+    return {folder.name: found for folder in sorted(DATA.iterdir()) if (found := table(folder.name, name))}
 
 
 @cache
-def listed_by_any(key: str, name: str = "words") -> frozenset[str]:
-    return frozenset(fold(" ".join(each.get(key, "") for each in tables(name).values())).split())
+def listed(code: str, name: str, *keys: str) -> frozenset[str]:
+    """The folded words of some lists in a file of one language, or of `ANY`."""
+    files = tables(name).values() if code == ANY else [table(code, name)]
+    return frozenset(word for file in files for key in keys for word in fold(file.get(key, "")).split())
+
+
+@cache
+def wording(*keys: str) -> frozenset[str]:
+    return listed(ANY, "wording", *keys)
 
 
 @cache
 def code_with(key: str, value: str) -> str:
     """The language that has this stemmer or script, or "" if there is none."""
-    if value in table(ENGLISH).get(key, "").split():
+    if value in table(ENGLISH, "words").get(key, "").split():
         return ENGLISH
     return next((code for code, each in tables("words").items() if value in each.get(key, "").split()), "")
+
+
+@cache
+def digest() -> int:
+    """Changes with the word lists, the weights and the code that reads them, and so with any analysis."""
+    patterns, total = ("*.npz", "*.py", "dates/*.py", "data/*/*.toml"), 0
+    for path in sorted(chain.from_iterable(map(DATA.parent.glob, patterns)), key=Path.as_posix):
+        total = crc32(path.read_bytes().replace(b"\r", b""), total)  # Git may change the ends of lines.
+    return total

@@ -1,29 +1,30 @@
-"""Hashes the words and character groups of many sentences in one pass."""
+"""Hashes the words and character groups of many sentences, in few enough NumPy calls to suit a single one too."""
 
-from collections.abc import Collection, Sequence
+import struct
+from collections.abc import Sequence
+from itertools import accumulate, cycle
+from operator import mul
 from typing import NamedTuple
-from zlib import crc32
 
 import numpy as np
+from more_itertools import split_when
 from numpy.typing import NDArray
 
-from .terms import fold
+from .lexicon import WordCache
 
 Hashes = NDArray[np.uint32]
 
-_GROUP_SIZES = (2, 3, 4, 5)
-_PADDING = " " * max(_GROUP_SIZES)  # So that no group reaches into the next sentence.
-_FIRST_UNSPACED = 0x3041  # From here on (kana, Han, Hangul), each character counts as a word.
-_LONGEST = 600
-_STEP, _MIX = np.uint32(0x01000193), np.uint32(0x9E3779B1)
-_POWERS = np.cumprod(np.full(32, _STEP), dtype=np.uint32)
-# A full stop or an apostrophe is a matter of typing. A question mark, a colon or a line of code is not.
-_PLAIN = str.maketrans(
-    dict.fromkeys("!$%&()*+,-./;^~\t\n\r\0", " ")
-    | dict.fromkeys("#<=>[\\]_`{|}", "#")
-    | dict.fromkeys("123456789", "0")
-    | {"'": None}
+_LONGEST, _LONGEST_GROUP = 600, 5
+_PADDING = " " * _LONGEST_GROUP  # So that no group reaches into the next sentence.
+_FIRST_UNSPACED = "\u3041"  # From here on (kana, Han, Hangul), each character counts as a word.
+_STEP, _MIX = 0x01000193, np.array(0x9E3779B1, np.uint32)
+_POWERS = [pow(_STEP, power, 1 << 32) for power in range(33)]
+# A row for each size of group, from 2 up, with what each of its characters is multiplied by.
+_GROUPS = np.array(
+    [_POWERS[:size][::-1] + [0] * (_LONGEST_GROUP - size) for size in range(2, _LONGEST_GROUP + 1)], np.uint32
 )
+_WORD = struct.Struct("<II")
+_START, _END = ord("^") * _STEP, _WORD.pack(ord("$") * _STEP, 1 + len(_PADDING))
 
 
 class Ngrams(NamedTuple):
@@ -34,67 +35,68 @@ class Ngrams(NamedTuple):
         words: Three rows: each word, the pair that it ends, and its first letters.
         group_starts: The first column of each sentence. `word_starts` likewise.
         sizes: The characters in each sentence. `counts` has its words.
-        unspaced: Which words are single characters of an unspaced script.
+        initials: The first character of each word.
     """
 
     groups: Hashes
-    group_starts: NDArray[np.intp]
-    sizes: NDArray[np.intp]
+    group_starts: list[int]
+    sizes: list[int]
     words: Hashes
-    word_starts: NDArray[np.intp]
-    counts: NDArray[np.intp]
-    unspaced: NDArray[np.bool_]
+    word_starts: list[int]
+    counts: list[int]
+    initials: Hashes
 
-
-def plain_words(sentence: str) -> list[str]:
-    """Without case, accents and most punctuation."""
-    plain = fold(sentence).translate(_PLAIN)
-    for mark in '#?:@"':
-        if mark in plain:
-            plain = plain.replace(mark, f" {mark} ")
-    return plain.split()
+    def small_talk_keys(self) -> Hashes:
+        """What must be known of small talk: each word, or pair of unspaced characters, and whether it stands alone."""
+        keys = np.where(self.initials >= ord(_FIRST_UNSPACED), self.words[1], self.words[0])
+        is_alone = np.equal(self.counts, 3)  # With the marks at either end.
+        return np.where(is_alone.repeat(self.counts), ~keys, keys)
 
 
 def split_unspaced(words: Sequence[str]) -> list[str]:
     """Each character of Chinese, Japanese or Korean becomes a word."""
-    return [each for word in words for each in (word if ord(max(word)) >= _FIRST_UNSPACED else [word])]
+    return [each for word in words for each in (word if max(word) >= _FIRST_UNSPACED else [word])]
 
 
 def ngrams_of(sentences: Sequence[Sequence[str]]) -> Ngrams:
     """Takes each sentence's `plain_words`. Its hashes do not depend on the other sentences."""
-    lines = [f"^ {' '.join(words)[:_LONGEST]} ${_PADDING}" for words in sentences]
-    codes = np.frombuffer("".join(lines).encode("utf-32-le", "surrogatepass"), "<u4")
-    sizes = np.fromiter(map(len, lines), np.intp, len(lines))
-    ends = sizes.cumsum()
-    groups = np.zeros((len(_GROUP_SIZES), len(codes)), np.uint32)
-    rolling = codes
-    for row, size in enumerate(_GROUP_SIZES):
-        rolling = rolling[:-1] * _STEP + codes[size - 1 :]
-        groups[row, : len(rolling)] = rolling
-    groups[:, ends[:, None] - np.arange(1, len(_PADDING) + 1)] = 0
+    lines, packed = [], []
+    for said in sentences:
+        if len(line := " ".join(said)) > _LONGEST:
+            said = (line := line[:_LONGEST].rstrip()).split()
+        lines.append(f"^ {line} ${_PADDING}")
+        packed.append(
+            b"".join([_WORD.pack(_START, 2 if said else 3), *map(_packed_words.__getitem__, said), _END])
+        )
+    sizes, counts = (
+        [len(line) - len(_PADDING) for line in lines],
+        [len(each) // _WORD.size for each in packed],
+    )
+    group_starts, word_starts = [0, *accumulate(map(len, lines[:-1]))], [0, *accumulate(counts[:-1])]
 
-    is_letter, is_alone = codes != ord(" "), codes >= _FIRST_UNSPACED
-    opens = is_letter.copy()
-    opens[1:] &= ~is_letter[:-1] | is_alone[1:] | is_alone[:-1]
-    firsts = opens.nonzero()[0]
-    places = np.arange(len(codes)) - firsts[opens.cumsum() - 1]
-    words = np.empty((3, len(firsts)), np.uint32)
-    words[0] = np.add.reduceat(codes * is_letter * _POWERS.take(places, mode="wrap"), firsts)
-    words[1, 1:] = words[0, :-1] * _MIX + words[0, 1:]
-    words[2] = ~groups[-1, firsts]
-    word_starts = firsts.searchsorted(ends - sizes)
-    words[1:, word_starts] = 0
-    counts = firsts.searchsorted(ends) - word_starts
-    return Ngrams(groups, ends - sizes, sizes - len(_PADDING), words, word_starts, counts, is_alone[firsts])
+    text = "".join(lines).encode("utf-32-le", "surrogatepass")
+    windows = np.ndarray((_LONGEST_GROUP, len(text) // 4 - len(_PADDING)), "<u4", text, strides=(4, 4))
+    groups = _GROUPS @ windows
+    if len(lines) > 1:
+        groups[:, np.subtract.outer(group_starts[1:], range(1, len(_PADDING) + 1))] = 0
 
-
-def topic_hashes(topics: Sequence[Collection[str]]) -> tuple[NDArray[np.intp], Hashes]:
-    """For each topic of each sentence, the sentence's number and a hash."""
-    pairs = [(at, crc32(topic.encode())) for at, some in enumerate(topics) for topic in some]
-    owners, hashes = np.array(pairs, np.intp).reshape(-1, 2).T
-    return owners, hashes.astype(np.uint32)
+    hashes, widths = np.frombuffer(b"".join(packed), "<u4").reshape(-1, 2).T
+    firsts = np.add.accumulate(widths, dtype=np.intp) - widths
+    words = np.array([hashes, hashes, ~groups[-1].take(firsts)])
+    words[1, 1:] += hashes[:-1] * _MIX
+    words[1:, word_starts if len(lines) > 1 else 0] = 0
+    return Ngrams(groups, group_starts, sizes, words, word_starts, counts, windows[0].take(firsts))
 
 
 def slots_of(hashes: Hashes, bits: int) -> Hashes:
     """Rows of a table of 2**bits weights. No n-gram gives row 0, whose weights are 0."""
-    return hashes * _MIX >> np.uint32(32 - bits)
+    return hashes * _MIX >> 32 - bits
+
+
+@WordCache
+def _packed_words(run: str) -> bytes:
+    """For each word of a run: its hash, and how far on the next word begins."""
+    words = [*split_when(run, lambda before, after: max(before, after) >= _FIRST_UNSPACED)]
+    hashes = [sum(map(mul, map(ord, word), cycle(_POWERS[1:]))) & 0xFFFF_FFFF for word in words]
+    widths = [len(word) + (word is words[-1]) for word in words]
+    return b"".join(map(_WORD.pack, hashes, widths))

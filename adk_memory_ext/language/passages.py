@@ -5,16 +5,14 @@ from typing import NamedTuple
 
 from .blobs import PLACEHOLDER, without_blobs
 from .dates import day_mentions
-from .ngrams import plain_words
+from .lexicon import DECIMALS, plain_words, wording
 from .sentences import QUESTION_MARKS, clauses_in, is_question, sentences_in
 from .terms import analyzer_for
 from .topics import listed_topics
-from .wording import words
 
 PASSAGE_CHARS = 1_000
 _BREAKS = (("\n\n",), ("\n",), (". ", "? ", "! ", "。", "？", "！"), (" ", "\t"), (",", ";", "，", "、"))
 _OVERLAP = 100
-_DIGITS = frozenset("0123456789")
 
 
 class Passage(NamedTuple):
@@ -34,7 +32,7 @@ class Passage(NamedTuple):
     has_number: bool
     says_when: bool
     tells_taste: bool
-    topics: set[str]
+    topics: frozenset[str]
     days: Sequence[str]
 
 
@@ -71,22 +69,22 @@ def read_passage(text: str, language: str, *, closely: bool = True, told: Sequen
                 questions.append(last)
         stated, asked = " ".join(statements), " ".join(questions)
     written, questions = stated.split(), asked.split()
-    terms = set(analyzer.read(written))
-    asked_terms = set(analyzer.read(questions)) - terms
+    terms = set(analyzer.terms(written))
+    asked_terms = set(analyzer.terms(questions)) - terms
     if not terms and not asked_terms:
         terms = set(analyzer.every_word(f"{stated} {asked}"))
     plain = plain_words(stated)
-    has_digit = any(map(stated.__contains__, _DIGITS))
-    unnumbered = set(analyzer.read(filter(_DIGITS.isdisjoint, written))) or terms if has_digit else terms
+    has_digit = "0" in "".join(plain)
+    unnumbered = set(analyzer.terms(filter(DECIMALS.isdisjoint, written))) or terms if has_digit else terms
     return Passage(
         terms,
         asked_terms,
         len(questions) / (len(questions) + len(written)) if questions else 0,
         sum(unnumbered) + sum(asked_terms),
-        has_digit or not words("numbers").isdisjoint(plain),
-        not words("times").isdisjoint(plain),
-        not words("tastes").isdisjoint(plain),
-        listed_topics(plain + plain_words(asked) if asked else plain) if closely else set(),
+        has_digit or not wording("numbers").isdisjoint(plain),
+        not wording("times").isdisjoint(plain),
+        not wording("tastes").isdisjoint(plain),
+        listed_topics(plain + plain_words(asked) if asked else plain) if closely else frozenset(),
         day_mentions(stated) if closely else (),
     )
 

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from functools import cache, lru_cache
+from functools import cache
 from typing import Literal, NamedTuple
 
 from ..model.query import WeightedQuery
-from .classifier import Labels, classify
-from .dates import Period, periods_in, sessions_back, without_recall_words
-from .ngrams import plain_words, split_unspaced
+from .classifier import Kinds, classify
+from .dates import Period, times_in, without_recall_words
+from .lexicon import ENGLISH, Phrases, plain_words, table, tables, wording
+from .ngrams import split_unspaced
 from .sentences import is_question, sentences_in
 from .terms import analyzer_for, foreign_stop_terms, near_terms
 from .topics import asked_topics, bearing_on, listed_topics
-from .wording import entries, words
 
 LAST_SESSION = WeightedQuery("Where did we leave off?")
 """Our services answer this with the subject and the last turns of the latest other session."""
@@ -24,7 +24,6 @@ _EMBEDDED_WEIGHT = 0.5
 _SURE = 0.8
 _FEW_TERMS, _FEW_WORDS = 2, 7
 _LONGEST_FOLLOW_UP = 200
-_PUNCTUATION = ".,?!"
 _LAST_LATIN = "ɏ"
 
 
@@ -86,104 +85,113 @@ class QueryReading(NamedTuple):
 
     def near_terms(self, language: str) -> set[int]:
         """The terms of the words that its own may be slips for."""
-        analyzer = analyzer_for(language)
-        own = [
-            word for word in self.asked.split() if not self.terms.keys().isdisjoint(analyzer.terms([word]))
-        ]
+        own = [word for word in self.asked.split() if self.terms.keys() & analyzer_for(language)[word]]
         return {term for word in own for term in near_terms(word, language)}
+
+
+class _Part:
+    """A part of a query, split into words once."""
+
+    def __init__(self, text: str, language: str) -> None:
+        self.text, self.plain, analyzer = text, plain_words(text), analyzer_for(language)
+        self.terms = [(term, word.lower().strip(".,?!")) for word in text.split() for term in analyzer[word]]
+        self._foreign = foreign_stop_terms(text, language)
+
+    def terms_but(self, *lists: str) -> set[int]:
+        """The terms of the words that are on none of these lists."""
+        listed = wording(*lists)
+        return {term for term, word in self.terms if word not in listed} - self._foreign
+
+    def has_subject(self) -> bool:
+        return bool(self.terms_but("recalling", "talking", "no_subject"))
+
+    def weigh(self, weight: float, terms: dict[int, float]) -> None:
+        """Adds its terms to those of the other parts."""
+        subject = self.terms_but("recalling", "empty", "framing")
+        ignored = wording("recalling", "empty") if subject else wording("recalling")
+        for term, word in self.terms:
+            if term in self._foreign:
+                terms.pop(term, None)
+            elif word not in ignored:
+                terms[term] = max(weight * (1 if term in subject else _FRAMING_WEIGHT), terms.get(term, 0))
 
 
 def read_query(text: str, language: str = "english", now: datetime | None = None) -> QueryReading:
     """Dates are read only if `now` is given, in its zone."""
-    whole, context = (text.main, text.context) if isinstance(text, WeightedQuery) else (text, ())
-    whole = _in_first_person(whole)
-    main, rest = _question_in(whole)
-    if is_question(main) and main[1:2].islower() and not analyzer_for(language).terms(main.split()[1:2]):
-        main = (
-            main[0].lower() + main[1:]
-        )  # Before a stop word, a question's first word is a verb and not a name.
-    dated = main if len(whole) > _VERY_LONG_QUERY else whole
-    periods = periods_in(dated, now.timestamp(), now.tzinfo) if now and now.tzinfo else []
-    back, back_words = sessions_back(dated) or (0, "")
-    said, (kinds, guessed, _, is_small_talk) = _labelled(main)
-    asks = _asks_of(said, kinds.recall, kinds.advice, kinds.yours)
+    written, context = (text.main, text.context) if isinstance(text, WeightedQuery) else (text, ())
+    written, analyzer = _in_first_person(written), analyzer_for(language)
+    question, rest = _question_in(written)
+    if is_question(question) and question[1:2].islower() and not analyzer.terms(question.split()[1:2]):
+        # Before a stop word, a question's first word is a verb and not a name.
+        question = question[0].lower() + question[1:]
+    asked = main = _Part(question, language)
+    whole = _Part(written, language) if rest else main
+    said = main.plain if question.isascii() else split_unspaced(main.plain)
+    [(kinds, guessed, _, is_small_talk)] = classify([main.plain])
+    asks = _asks_of(said, kinds)
+
+    dated = question if len(written) > _VERY_LONG_QUERY else written
+    periods, back, back_words = times_in(dated, now)
     only_time = of_talk = False
-    asked = main
-    if periods or back:
+    if has_time := bool(periods or back):
         undated = _without(dated, [back_words, *(each.words for each in periods)])
         subject = without_recall_words(undated)
-        of_talk = subject.split() != undated.split() or not words("talking").isdisjoint(plain_words(undated))
-        only_time = not _terms_but(subject, language, "recalling", "talking", "no_subject")
+        of_talk = subject.split() != undated.split() or not wording("talking").isdisjoint(
+            plain_words(undated)
+        )
+        only_time = not _Part(subject, language).has_subject()
         # A turn that says "yesterday" is about some other day.
         relative = [back_words, *(each.words for each in periods if each.relative)]
-        asked = "" if only_time and of_talk else _without(main, relative)
-    terms: dict[int, float] = {}
-    topics: dict[str, list[int]] = {}
-    related: set[str] = set()
-    for part, weight in ((asked, 1.0), *(() if only_time else (*rest, *context))):
-        _read_part(part, weight, language, terms, topics, related)
+        asked = _Part("" if only_time and of_talk else _without(question, relative), language)
+
+    others = () if only_time else (*rest, *context)
+    parts = [(asked, 1.0), *[(_Part(other, language), weight) for other, weight in others]]
+    terms, topics, related = _terms_and_topics(parts, language)
     is_of_own_life = asks & Asks.RECALL and (asks & Asks.OF_USER or kinds.foreign >= 0.5)
     guessed = guessed if (asks & Asks.ADVICE or is_of_own_life) and not only_time else ()
-    topics = {name: [term for term in asking if term in terms] for name, asking in topics.items()}
     related.update(topics, guessed)
-    related.update([other for topic in related for other in bearing_on(topic)])
-    named = list(dict.fromkeys(analyzer_for(language).terms(asked.split())))
-    if not terms and not periods and not back:
-        terms = dict.fromkeys(named or analyzer_for(language).every_word(asked), 1.0)
+    named = [*dict(asked.terms)]
+    if not terms and not has_time:
+        terms = dict.fromkeys(named or analyzer.every_word(asked.text), 1.0)
 
-    open_subject: Literal["anything", "user"] | None = None if whole.strip() else "anything"
-    is_bare = (asks & Asks.WHO_I_AM or (asks & Asks.RECALL and not topics)) and not (periods or back)
-    if is_bare and not _terms_but(whole, language, "recalling", "talking", "no_subject"):
-        is_talk = not words("recalling", "talking").isdisjoint(said)
+    open_subject: Literal["anything", "user"] | None = None if written.strip() else "anything"
+    if (asks & Asks.WHO_I_AM or (asks & Asks.RECALL and not topics)) and not (
+        has_time or whole.has_subject()
+    ):
+        is_talk = not wording("recalling", "talking").isdisjoint(said)
         open_subject = "user" if asks & Asks.WHO_I_AM else "anything" if is_talk else None
-    count = len(_terms_but(whole, language, "generic"))
-    if open_subject or len(whole) > _LONGEST_FOLLOW_UP:
-        dependence = 0.0
-    elif kinds.followup >= 0.5 or not count:
-        dependence = 0.5 if asks & Asks.RECALL else 1.0
-    else:
-        # Where a language's stop words are not in use, every word counts as a term, so length has to tell.
-        is_brief = count <= _FEW_TERMS or (kinds.foreign >= 0.5 and len(said) <= _FEW_WORDS)
-        dependence = 0.5 * (is_brief and not asks & Asks.OF_USER and kinds.recall < _SURE)
-    letters = [each for each in main if each.isalpha()] if not main.isascii() else []
-    weighty = [part for part, weight in context if weight >= _EMBEDDED_WEIGHT]
+    count = len(whole.terms_but("generic"))
+    may_follow = not open_subject and len(written) <= _LONGEST_FOLLOW_UP
+    is_small_talk = (
+        (is_small_talk or not any(map(str.isalnum, question)))
+        and not rest
+        and wording("reactions").isdisjoint(said)
+        and all(_is_small_talk(other) for other, _ in context)
+    )
     return QueryReading(
         terms,
         named,
         topics,
         guessed,
-        sorted(related),
+        sorted(related.union(*map(bearing_on, related))),
         periods,
         back,
         only_time,
         of_talk,
         asks,
         open_subject,
-        is_small_talk
-        and not rest
-        and words("reactions").isdisjoint(said)
-        and all(_labelled(part)[1].is_small_talk for part, _ in context if part),
-        kinds.foreign < (0.9 if language == "english" else 0.1)
-        and 4 * sum(each > _LAST_LATIN for each in letters) <= len(letters),
-        asked,
-        "\n".join([*weighty, dated]),
+        is_small_talk,
+        kinds.foreign < (0.9 if language == "english" else 0.1) and _is_latin(question),
+        asked.text,
+        "\n".join([*[other for other, weight in context if weight >= _EMBEDDED_WEIGHT], dated]),
         count,
-        dependence,
+        _dependence(kinds, asks, count, len(said)) if may_follow else 0.0,
     )
-
-
-@lru_cache(64)
-def _labelled(text: str) -> tuple[list[str], Labels]:
-    """A message is read for the query, for the search and for the profile."""
-    said = plain_words(text)
-    [labels] = classify([said])
-    said = said if text.isascii() else split_unspaced(said)
-    return said, labels if any(map(str.isalnum, text)) else labels._replace(is_small_talk=True)
 
 
 def _in_first_person(text: str) -> str:
     """A model asks about "the user" what the user would ask about themselves."""
-    for third, first in entries("of_the_user") if "ser" in text else ():
+    for third, first in table(ENGLISH, "wording")["of_the_user"].items() if "ser" in text else ():
         if (at := f"^ {text.lower()} ".replace("’", "'").replace("?", " ").find(f"{third} ")) >= 0:
             text = text[: max(at - 2, 0)] + first + text[at - 2 + len(third) :]
     return text
@@ -204,58 +212,58 @@ def _question_in(text: str) -> tuple[str, tuple[tuple[str, float], ...]]:
     return asked, ((rest, min(len(asked) / len(rest), most)),) if rest else ()
 
 
-def _asks_of(said: Sequence[str], recall: float, advice: float, yours: float) -> int:
-    asks = Asks.RECALL * (recall >= 0.5) | Asks.ADVICE * (advice >= 0.5)
-    line = f" {' '.join(word for word in said if word != '?')} $ "
-    for word in _phrases().keys() & said:
-        for phrase, bit in _phrases()[word]:
-            asks |= bit * (phrase in line)
-    if recall >= _SURE > advice:
+def _asks_of(said: Sequence[str], kinds: Kinds) -> int:
+    asks = Asks.RECALL * (kinds.recall >= 0.5) | Asks.ADVICE * (kinds.advice >= 0.5)
+    for _, _, names in _phrases().found_in([*filter("?".__ne__, said), "$"]):
+        for name in names:
+            asks |= getattr(Asks, name)
+    if kinds.recall >= _SURE > kinds.advice:
         asks &= ~Asks.ADVICE
-    is_yours = asks & Asks.OF_AGENT or (
-        yours >= 0.5 and (asks & Asks.PAST or not asks & Asks.ADVICE or recall >= _SURE)
-    )
-    return asks & ~(Asks.OF_USER | Asks.ADVICE) | Asks.OF_AGENT if is_yours else asks
+    is_yours = kinds.yours >= 0.5 and (asks & Asks.PAST or not asks & Asks.ADVICE or kinds.recall >= _SURE)
+    return asks & ~(Asks.OF_USER | Asks.ADVICE) | Asks.OF_AGENT if is_yours or asks & Asks.OF_AGENT else asks
 
 
 @cache
-def _phrases() -> dict[str, list[tuple[str, int]]]:
-    """Each phrase that shows the sort of answer, with its bit, under its first word."""
-    phrases: dict[str, list[tuple[str, int]]] = {}
-    for name, listed in entries("asks"):
-        for phrase in map(str.split, listed.split(",")):
-            phrases.setdefault(phrase[0], []).append((f" {' '.join(phrase)} ", getattr(Asks, name.upper())))
-    return phrases
+def _phrases() -> Phrases:
+    files = tables("wording").values()
+    return Phrases(
+        (name.upper(), phrases) for file in files for name, phrases in file.get("asks", {}).items()
+    )
 
 
-def _read_part(
-    text: str,
-    weight: float,
-    language: str,
-    terms: dict[int, float],
-    topics: dict[str, list[int]],
-    related: set[str],
-) -> None:
-    analyzer, plain = analyzer_for(language), plain_words(text)
-    has_subject = bool(_terms_but(text, language, "recalling", "empty", "framing"))
-    ignored = words("recalling", "empty") if has_subject else words("recalling")
-    for word in text.split():
-        if (bare := word.lower().strip(_PUNCTUATION)) not in ignored:
-            own = weight * (_FRAMING_WEIGHT if bare in words("empty", "framing") else 1)
-            for term in analyzer.terms([word]):
-                terms[term] = max(own, terms.get(term, 0))
-    for term in foreign_stop_terms(text, language):
-        terms.pop(term, None)
-    for topic, asking in asked_topics(plain):
-        topics.setdefault(topic, []).extend(analyzer.terms(asking))
-    related |= listed_topics(plain)
+def _terms_and_topics(
+    parts: Sequence[tuple[_Part, float]], language: str
+) -> tuple[dict[int, float], dict[str, list[int]], set[str]]:
+    """The terms' weights, the terms that ask for each topic, and the topics of the things that are named."""
+    terms: dict[int, float] = {}
+    topics: dict[str, list[int]] = {}
+    named: set[str] = set()
+    for part, weight in parts:
+        part.weigh(weight, terms)
+    for part, _ in parts:
+        named |= listed_topics(part.plain)
+        for topic, asking in asked_topics(part.plain):
+            topics.setdefault(topic, []).extend(
+                filter(terms.__contains__, analyzer_for(language).terms(asking))
+            )
+    return terms, topics, named
 
 
-def _terms_but(text: str, language: str, *lists: str) -> set[int]:
-    """The terms of the words that are on none of these lists."""
-    listed = words(*lists)
-    kept = [word for word in text.split() if word.lower().strip(_PUNCTUATION) not in listed]
-    return set(analyzer_for(language).read(kept)) - foreign_stop_terms(text, language)
+def _dependence(kinds: Kinds, asks: int, terms: int, words: int) -> float:
+    if kinds.followup >= 0.5 or not terms:
+        return 0.5 if asks & Asks.RECALL else 1.0
+    # Where a language's stop words are not in use, every word counts as a term, so length has to tell.
+    is_brief = terms <= _FEW_TERMS or (kinds.foreign >= 0.5 and words <= _FEW_WORDS)
+    return 0.5 * (is_brief and not asks & Asks.OF_USER and kinds.recall < _SURE)
+
+
+def _is_small_talk(text: str) -> bool:
+    return not any(map(str.isalnum, text)) or classify([plain_words(text)])[0].is_small_talk
+
+
+def _is_latin(text: str) -> bool:
+    letters = [] if text.isascii() else [*filter(str.isalpha, text)]
+    return 4 * sum(each > _LAST_LATIN for each in letters) <= len(letters)
 
 
 def _without(text: str, phrases: Sequence[str]) -> str:

@@ -4,8 +4,7 @@ from functools import cache
 
 import Stemmer
 
-from .lexicon import ENGLISH, fold, listed, listed_by_any, table, words_in
-from .tables import tables
+from .lexicon import ANY, ENGLISH, fold, listed, table, tables, words_in
 
 # A shorter stem is shared by unrelated words: Spanish "casa" is a house, and "casi" is almost.
 _SHORTEST_STEM = 4
@@ -14,19 +13,19 @@ _SHORTEST_STEM = 4
 @cache
 def stop_words_of(code: str) -> frozenset[str]:
     """A language's own stop words, folded, beyond those that hold in every language."""
-    own = table(code)
+    own = table(code, "words")
     if "stopwords_iso" not in own:
-        return listed(code, "grammar")
+        return listed(code, "words", "grammar")
     from stopwordsiso import stopwords  # Here, since it reads every language's list when it is imported.
 
-    kept = listed(code, "content")
+    kept = listed(code, "words", "content")
     found = {fold(word) for word in stopwords(own["stopwords_iso"])} - kept
     # An older PyStemmer lacks some languages.
     for name in [name for name in own.get("stemmers", "").split() if name in Stemmer.algorithms()][:1]:
         stem = Stemmer.Stemmer(name, 0).stemWord
         stems = {each for each in map(stem, kept) if len(each) >= _SHORTEST_STEM}
         found = {word for word in found if stem(word) not in stems}
-    return listed(code, "grammar") | {word for word in found if not word.isdigit()}
+    return listed(code, "words", "grammar") | {word for word in found if not word.isdigit()}
 
 
 def languages_by_grammar(text: str) -> list[str]:
@@ -34,16 +33,16 @@ def languages_by_grammar(text: str) -> list[str]:
     folded = fold(text)
     # Capitals among small letters are an acronym.
     said = words_in(folded if text.isupper() else fold(" ".join(w for w in text.split() if not w.isupper())))
-    english = listed(ENGLISH, "stop_words").intersection(said)
-    if len(english & listed(ENGLISH, "telling")) > 2:
+    english = listed(ENGLISH, "words", "stop_words").intersection(said)
+    if len(english & listed(ENGLISH, "words", "telling")) > 2:
         return []
-    known = listed_by_any("grammar").intersection(said) - listed(ENGLISH, "clitics")
-    foreign = known - english - listed(ENGLISH, "lookalikes")
+    known = listed(ANY, "words", "grammar").intersection(said) - listed(ENGLISH, "words", "clitics")
+    foreign = known - english - listed(ENGLISH, "words", "lookalikes")
     is_question = folded.rstrip().endswith("?")
     if not foreign and not (len(known) >= 2 + text.isascii() and (is_question or not text.isascii())):
         return []
     is_plain = not all(map(str.isascii, foreign)) or (is_question and said[0] in foreign)
-    scores = {code: len(known & listed(code, "grammar")) for code in tables("words")}
+    scores = {code: len(known & listed(code, "words", "grammar")) for code in tables("words")}
     best = max(scores.values())
     if best <= len(english) or best < 2 - is_plain:
         return []

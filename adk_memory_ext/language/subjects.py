@@ -8,12 +8,9 @@ from typing import Any, NamedTuple
 
 from more_itertools import map_reduce
 
-from .lexicon import ENGLISH, code_with, fold, listed_by_any, words_in
-from .ngrams import plain_words
-from .tables import DATA, tables
+from .lexicon import ANY, DATA, ENGLISH, code_with, fold, listed, plain_words, tables, wording, words_in
 from .terms import analyzer_for
 from .topics import listed_topics
-from .wording import words
 
 _LETTERS = r"""[^\s!-/:-@\[-`{-~«»¿¡\u2010-\u2027\u3000-\u3003\u3008-\u301f\uff01-\uff0f\uff1a-\uff1f]+"""
 _WORD = re.compile(rf"({_LETTERS}(?:['’.@]{_LETTERS})*[+#]{{0,2}})|[,;:.!?\n，。、！？]")
@@ -122,7 +119,7 @@ class _Lexicon:
             else set()
         )
         roles |= {
-            role for role, some in (("common", self._common), ("time", words("times"))) if plain in some
+            role for role, some in (("common", self._common), ("time", wording("times"))) if plain in some
         }
         return Word(written, plain, () if person else terms, roles, person)
 
@@ -135,7 +132,7 @@ def may_be_name(word: Word, after: Word) -> bool:
         return False
     if word.is_capital or word.plain >= _FIRST_UNSPACED:
         return listed_topics([word.plain]).isdisjoint(_SOMEWHERE)
-    endings = tuple(listed_by_any("verb_endings", "subjects"))
+    endings = tuple(listed(ANY, "subjects", "verb_endings"))
     is_verb = word.plain.endswith(endings) and not (
         after.has("copula", "framing") or after.plain.endswith(endings)
     )
@@ -167,16 +164,16 @@ def words_like(plain: str) -> list[str]:
 
 
 def is_street(word: Word) -> bool:
-    ends = tuple(listed_by_any("street_endings", "subjects"))
-    return word.plain in listed_by_any("streets", "subjects") or word.plain.endswith(ends)
+    ends = tuple(listed(ANY, "subjects", "street_endings"))
+    return word.plain in listed(ANY, "subjects", "streets") or word.plain.endswith(ends)
 
 
 def asks_to_forget(sentence: str) -> bool:
-    said, starts = ["", *fold(sentence).split()], tuple(listed_by_any("forget", "subjects"))
+    said, starts = ["", *fold(sentence).split()], tuple(listed(ANY, "subjects", "forget"))
     unspaced = [each for each in starts if each >= _FIRST_UNSPACED]
     return any(
         (word.lstrip("\"'(").startswith(starts) or any(map(word.__contains__, unspaced)))
-        and before not in listed_by_any("not_forget", "subjects")
+        and before not in listed(ANY, "subjects", "not_forget")
         for before, word in pairwise(said)
     )
 

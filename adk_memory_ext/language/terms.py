@@ -4,7 +4,7 @@ import html
 import re
 import string
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
 from itertools import chain, groupby
 from urllib.parse import unquote
@@ -13,18 +13,8 @@ from zlib import crc32
 import Stemmer
 
 from ..model.errors import ConfigurationError
-from .lexicon import ENGLISH, code_with, fold, listed, listed_by_any, script_of, table
+from .lexicon import ANY, ENGLISH, WordCache, code_with, fold, listed, script_of, table
 from .stop_words import languages_by_grammar, stop_words_of
-
-__all__ = [
-    "UNSPACED",
-    "analyzer_for",
-    "check_language",
-    "fold",
-    "foreign_stop_terms",
-    "near_terms",
-    "term_of",
-]
 
 _HAN = "\u3005\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _KANA = "\u3041-\u30ff"
@@ -50,8 +40,6 @@ _INNER_BOUNDARY = re.compile(
 )
 _SHORTEST_ROOT = 5
 _SHORTEST_SWAPPED, _SHORTEST_MISSPELT, _LONGEST_MISSPELT = 5, 6, 24
-_CACHED_WORDS = 50_000
-_CACHED_WORD_CHARS = 32
 
 
 def check_language(name: str) -> str:
@@ -67,24 +55,22 @@ def term_of(stem: str) -> int:
     return crc32(stem.encode("utf-8", "surrogatepass")) & 0x7FFF_FFFE
 
 
-class Analyzer(dict[str, tuple[int, ...]]):
-    """Maps a run of text without spaces to its terms, and remembers the answer. Safe in threads."""
+class Analyzer(WordCache[tuple[int, ...]]):
+    """Maps a run of text without spaces to its terms."""
 
     def __init__(self, language: str) -> None:
+        super().__init__(self._terms_of_word)
         self._language = language
         self._own_stop_words = stop_words_of(code_with("stemmers", language))
-        self._stop_words = listed(ENGLISH, "stop_words") | self._own_stop_words
-        groups = map(str.split, table(ENGLISH)["forms"].split(","))
+        self._stop_words = listed(ENGLISH, "words", "stop_words") | self._own_stop_words
+        groups = map(str.split, table(ENGLISH, "words")["forms"].split(","))
         self._base_forms = {form: base for base, *forms in groups for form in forms}
-        self._derivations = tuple(listed(ENGLISH, "derivations"))
+        self._derivations = tuple(listed(ENGLISH, "words", "derivations"))
         self._stemmers = threading.local()
 
-    def read(self, words: Iterable[str]) -> Iterator[int]:
-        """The terms of a text that has been split at its spaces."""
-        return chain.from_iterable(map(self.__getitem__, words))
-
     def terms(self, words: Iterable[str]) -> list[int]:
-        return [term for word in words for term in self[word]]
+        """The terms of a text that has been split at its spaces."""
+        return [*chain.from_iterable(map(self.__getitem__, words))]
 
     def every_word(self, text: str) -> list[int]:
         """Terms for a text that has nothing but stop words."""
@@ -94,7 +80,9 @@ class Analyzer(dict[str, tuple[int, ...]]):
         """The terms of single folded words, none of which is remembered."""
         return {term_of(self._stem(word)) for word in words if not self._is_listed(word)}
 
-    def __missing__(self, written: str) -> tuple[int, ...]:
+    def _terms_of_word(self, written: str) -> tuple[int, ...]:
+        if (bare := written.rstrip(".,?!")) != written:
+            return self[bare]
         text = written if written.isalpha() else _unescaped(written)
         found = self._analyze(text)
         if "\\" in text:  # Either an escaped line break or a Windows path, so it is read as both.
@@ -102,20 +90,16 @@ class Analyzer(dict[str, tuple[int, ...]]):
         if not (text.isalpha() and text[1:].islower()) and _INNER_BOUNDARY.search(text):
             # The whole word stays last, where `features` looks for the term that names an author.
             found[:0] = [term for term in self._analyze(_inner_words(text)) if term not in found]
-        if len(written) <= _CACHED_WORD_CHARS:
-            if len(self) >= _CACHED_WORDS:
-                self.clear()
-            self[written] = tuple(found)
         return tuple(found)
 
     def _analyze(self, text: str) -> list[int]:
         found: list[int] = []
         for run in _RUN.finditer(_THOUSANDS.sub("", fold(text))):
             head, _, clitic = run[0].rpartition("'")
-            word = head if head and clitic in listed(ENGLISH, "clitics") else run[0]
+            word = head if head and clitic in listed(ENGLISH, "words", "clitics") else run[0]
             if run.lastgroup:
                 found += map(term_of, _character_groups(word, run.lastgroup))
-            elif not word.endswith(table(ENGLISH)["negation"]):
+            elif not word.endswith(table(ENGLISH, "words")["negation"]):
                 found += map(term_of, self._stems(word, text))
         return found
 
@@ -133,7 +117,7 @@ class Analyzer(dict[str, tuple[int, ...]]):
         return stems
 
     def _is_listed(self, word: str) -> bool:
-        return word in self._stop_words or (not word.isascii() and word in listed_by_any("stop_words"))
+        return word in self._stop_words or (not word.isascii() and word in listed(ANY, "words", "stop_words"))
 
     def _is_stop_word(self, word: str, written: str) -> bool:
         if not self._is_listed(word):
@@ -142,7 +126,7 @@ class Analyzer(dict[str, tuple[int, ...]]):
         if lost_accent and word not in self._own_stop_words:  # French "thé" is tea, and Turkish "iş" is work.
             return False
         is_acronym = len(word) > 1 and word.isascii() and word.upper() in written
-        return not is_acronym and not (word in listed(ENGLISH, "names") and word.title() in written)
+        return not is_acronym and not (word in listed(ENGLISH, "words", "names") and word.title() in written)
 
     def _stem(self, word: str) -> str:
         language = self._language
@@ -151,7 +135,7 @@ class Analyzer(dict[str, tuple[int, ...]]):
             if affixes := _pattern(code, "affixes"):
                 return affixes.sub("", word)
             if language == "english":
-                language = table(code).get("stemmers", language)
+                language = table(code, "words").get("stemmers", language)
         stemmers = vars(self._stemmers)
         if language not in stemmers:
             stemmers[language] = Stemmer.Stemmer(language, 0)
@@ -193,7 +177,9 @@ def foreign_stop_terms(text: str, language: str) -> set[int]:
     if not codes or code_with("stemmers", language) in codes:
         return set()
     # Where the language is in doubt, only its grammar is safe to drop.
-    lists = [stop_words_of(*codes)] if len(codes) == 1 else [listed(code, "grammar") for code in codes]
+    lists = (
+        [stop_words_of(*codes)] if len(codes) == 1 else [listed(code, "words", "grammar") for code in codes]
+    )
     analyzer = analyzer_for(language)
     dropped: set[int] = set()
     kept: set[int] = set()
@@ -214,7 +200,7 @@ def _alphabet(block: int) -> set[str]:
 
 @cache
 def _pattern(code: str, key: str) -> re.Pattern[str] | None:
-    return re.compile(table(code)[key]) if key in table(code) else None
+    return re.compile(table(code, "words")[key]) if key in table(code, "words") else None
 
 
 def _unescaped(text: str) -> str:
@@ -254,11 +240,13 @@ def _character_groups(run: str, script: str) -> list[str]:
         return [run[at : at + 3] for at in range(max(len(run) - 2, 1))]
     pairs = [run[at : at + 2] for at in range(len(run) - 1)]
     if script == "hangul":
-        if run in listed_by_any("stop_words"):
+        if run in listed(ANY, "words", "stop_words"):
             return []
-        is_short = len(run) == 1 or run[1] in listed_by_any("particles")
-        return [pair for pair in pairs if pair not in listed_by_any("endings")] + [run[0]] * is_short
-    topical = [c not in listed_by_any("stop_characters") and not "\u3041" <= c <= "\u309f" for c in run]
+        is_short = len(run) == 1 or run[1] in listed(ANY, "words", "particles")
+        return [pair for pair in pairs if pair not in listed(ANY, "words", "endings")] + [run[0]] * is_short
+    topical = [
+        c not in listed(ANY, "words", "stop_characters") and not "\u3041" <= c <= "\u309f" for c in run
+    ]
     singles = [c for c, keep in zip(run, topical, strict=True) if keep and c > "\u30ff"]
     kept = [pair for at, pair in enumerate(pairs) if topical[at] or topical[at + 1]]
     return singles + kept if singles or kept else pairs

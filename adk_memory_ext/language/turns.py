@@ -7,9 +7,8 @@ from typing import Literal, NamedTuple
 from more_itertools import sliced
 
 from .classifier import Kinds, Labels, classify
-from .ngrams import plain_words
-from .privacy import clause_privacy
-from .sentences import clauses_in, is_question, prose_in
+from .lexicon import plain_words
+from .sentences import clauses_in, is_question, prose_in, sentences_in
 
 Voice = Literal["user", "agent", "fact"]
 """Who speaks: the user, an agent, or whoever stored a fact about the user."""
@@ -27,6 +26,9 @@ _FRAMES = 0.7
 _UNSURE, _HEALTH = 0.25, 0.8
 _SURE = 0.9
 _PRIVATE = 0.75  # A wrong guess loses a turn, so it must be more than likely.
+_CLAUSE_ENDS = str.maketrans(dict.fromkeys(",:;—–，、：；", "\n"))
+_LONGEST_REQUEST = 200
+_FILLER_BYTES = 20  # So short a clause tells nothing, unless it names a topic. Bytes suit every script.
 
 
 class Sentence(NamedTuple):
@@ -87,6 +89,23 @@ def read_turns(turns: Sequence[tuple[str, Voice]]) -> Iterator[Reading]:
     return chain.from_iterable(map(_recalled, sliced(turns, _RECENT_TURNS)))
 
 
+def is_bare_request(text: str) -> bool:
+    """Of a turn that `is_private`: whether each clause is the request or filler, so the secret is yet to come."""
+    if len(text) > _LONGEST_REQUEST:
+        return False
+    text = text.translate(_CLAUSE_ENDS)
+    clauses = [plain_words(text[start:end]) for start, end in sentences_in(text)]
+    return not any(map(_tells_something, map(" ".join, clauses), classify(clauses)))
+
+
+def _tells_something(said: str, labels: Labels) -> bool:
+    if "0" in said or (labels.listed and labels.kinds.foreign < 0.5):
+        return True
+    if labels.kinds.private >= 0.5 or labels.is_small_talk:
+        return False
+    return len(said.encode(errors="replace")) > _FILLER_BYTES or labels.kinds.fact >= 0.5
+
+
 def _recalled(turns: Sequence[tuple[str, Voice]]) -> list[Reading]:
     """A turn is read at several steps of a run, so the latest short ones are remembered."""
     known = {turn: _recent.get(turn) for turn in turns}
@@ -99,17 +118,17 @@ def _recalled(turns: Sequence[tuple[str, Voice]]) -> list[Reading]:
 
 
 def _read(turns: Sequence[tuple[str, Voice]]) -> list[Reading]:
-    spans = [_spans_to_read(text, voice) for text, voice in turns]
     # A fact inside a long request is lost among its other words, so the user's clauses are read by themselves too.
-    pieces = [
-        [[text[a:b], *(clauses_in(text[a:b])[:_MOST_CLAUSES] if voice == "user" else ())] for a, b in own]
-        for (text, voice), own in zip(turns, spans, strict=True)
-    ]
-    labels = iter(classify([plain_words(piece) for turn in pieces for some in turn for piece in some]))
-    return [
-        _reading(text, voice, own, [_merged(some, [*islice(labels, len(some))]) for some in turn])
-        for (text, voice), own, turn in zip(turns, spans, pieces, strict=True)
-    ]
+    pieces, layouts = [], []
+    for text, voice in turns:
+        layout = []
+        for start, end in _spans_to_read(text, voice):
+            clauses = clauses_in(text[start:end])[:_MOST_CLAUSES] if voice == "user" else []
+            layout.append((start, end, clauses))
+            pieces += [text[start:end], *clauses]
+        layouts.append(layout)
+    labels = iter(classify([*map(plain_words, pieces)]))
+    return [_reading(*turn, layout, labels) for turn, layout in zip(turns, layouts, strict=True)]
 
 
 def _spans_to_read(text: str, voice: Voice) -> list[tuple[int, int]]:
@@ -128,73 +147,71 @@ def _spans_to_read(text: str, voice: Voice) -> list[tuple[int, int]]:
     return spans
 
 
-def _merged(pieces: Sequence[str], labels: Sequence[Labels]) -> tuple[Labels, str]:
-    """Takes a sentence and then its clauses. It tells what the most telling of those does, which is its gist."""
-    whole = labels[0]
-    if len(labels) == 1:
-        return whole, pieces[0]
-    gist, best = max(zip(pieces[1:], labels[1:], strict=True), key=lambda pair: pair[1].kinds.fact)
-    kinds, fact = whole.kinds, _discounted(best.kinds.fact, 2 * (len(labels) - 1))
-    if fact > kinds.fact:
-        health, change = max(kinds.health, best.kinds.health), max(kinds.change, best.kinds.change)
-        kinds = kinds._replace(fact=fact, health=health, change=change)
-    # A request after a frame is someone else's.
-    own = labels[1:2] if kinds.pasted >= _FRAMES else labels[1:]
-    private = _discounted(max(each.kinds.private for each in own), 2 * (len(labels) - 1))
-    if private > kinds.private or kinds.pasted >= _FRAMES:
-        kinds = kinds._replace(private=private)
-    return whole._replace(kinds=kinds, topics=whole.topics + best.topics), gist.strip()
+def _merged(whole: Kinds, clauses: Sequence[Labels], best: Kinds) -> Kinds:
+    """A sentence tells what the most telling of its clauses does."""
+    if (fact := _discounted(best.fact, 2 * len(clauses))) > whole.fact:
+        health, change = max(whole.health, best.health), max(whole.change, best.change)
+        whole = whole._replace(fact=fact, health=health, change=change)
+    frames = whole.pasted >= _FRAMES  # A request after a frame is someone else's.
+    private = _discounted(
+        max([each.kinds.private for each in clauses[: 1 if frames else None]]), 2 * len(clauses)
+    )
+    return whole._replace(private=private) if private > whole.private or frames else whole
 
 
 def _reading(
-    text: str, voice: Voice, spans: Sequence[tuple[int, int]], read: Sequence[tuple[Labels, str]]
+    text: str, voice: Voice, layout: Sequence[tuple[int, int, list[str]]], labels: Iterator[Labels]
 ) -> Reading:
-    if not spans:
-        return Reading()
-    sentences, is_framed, labels = [], False, [each for each, _ in read]
-    for (start, end), ((kinds, guessed, listed, is_small_talk), gist) in zip(spans, read, strict=True):
-        lasting = 1.0 if voice == "fact" else _lasting(kinds, len(spans))
-        frames = (
-            voice == "user" and kinds.pasted >= _FRAMES and (kinds.fact < LASTING or kinds.pasted >= _SURE)
-        )
+    """Takes from `labels` those of each sentence, and then of its clauses."""
+    sentences: list[Sentence] = []
+    told: list[tuple[Sentence, Kinds]] = []  # All but small talk.
+    is_framed, yes, no = False, 0.0, 0.0
+    for start, end, clauses in layout:
+        kinds, guessed, listed, is_small_talk = next(labels)
+        gist = said = text[start:end]
+        if parts := clauses and [*islice(labels, len(clauses))]:
+            best, gist = max(
+                zip(parts, map(str.strip, clauses), strict=True), key=lambda pair: pair[0].kinds.fact
+            )
+            kinds, guessed = _merged(kinds, parts, best.kinds), guessed + best.topics
+        frames = voice == "user" and kinds.pasted >= (_FRAMES if kinds.fact < LASTING else _SURE)
         is_framed |= frames
-        is_small_talk = is_small_talk or not any(map(str.isalnum, text[start:end]))
-        if voice == "agent" or (voice == "user" and (is_framed or is_small_talk)):
-            lasting = 0
+        is_small_talk = is_small_talk or not (said[0].isalnum() or any(map(str.isalnum, said)))
+        if voice == "user" and not is_framed and not is_small_talk:
+            lasting = _lasting(kinds, len(layout))
+        else:
+            lasting = float(voice == "fact")
+        change = lasting and max(kinds.change * (lasting >= _UNSURE), kinds.corrects)
+        standing, topics = min(kinds.standing, lasting), listed.union(guessed)
         sentences.append(
             Sentence(
                 start,
                 end,
                 lasting,
                 kinds.health,
-                min(kinds.standing, lasting),
-                max(kinds.change * (lasting >= _UNSURE), kinds.corrects * bool(lasting)),
+                standing,
+                change,
                 frames,
-                is_question(text[start:end]),
+                is_question(said),
                 is_small_talk,
-                frozenset([*guessed, *listed]),
+                topics,
                 gist,
             )
         )
-    if voice != "fact" and len(text) <= _LONGEST_SMALL_TALK and all(each.is_small_talk for each in sentences):
-        return Reading(tuple(sentences), is_small_talk=True, answer=_answer(labels))
-    told = [(a, b.kinds) for a, b in zip(sentences, labels, strict=True) if not a.is_small_talk]
+        if is_small_talk:
+            yes, no = max(yes, kinds.yes), max(no, kinds.no)
+        else:
+            told.append((sentences[-1], kinds))
+    if sentences and not told and voice != "fact" and len(text) <= _LONGEST_SMALL_TALK:
+        return Reading(tuple(sentences), True, None if max(yes, no) < 0.5 else "yes" if yes > no else "no")
     if voice == "agent":
         asked = [each for each, kinds in told if each.is_question and kinds.personal >= 0.5]
         knows_not = len(text) <= _SHORT_TURN and any(kinds.unknown >= 0.5 for _, kinds in told)
         return Reading(tuple(sentences), recalls=knows_not, inquiry=asked[-1] if asked else None)
-    # What follows a frame is someone else's, and so is a request in it.
-    own = next((at for at, (each, _) in enumerate(told) if each.frames), len(told) - 1) + 1
-    private = [
-        _privacy(said, kinds.private)
-        for each, kinds in told[:own] + told[-1:]
-        if _is_varied(said := text[each.start : each.end])
-    ]
     is_request = bool(told) and all(each.is_question or kinds.request >= 0.5 for each, kinds in told)
     return Reading(
         tuple(sentences),
-        is_private=voice == "user"
-        and _discounted(max(private, default=0), len(told) ** 0.5 / 2 + 0.5) >= _PRIVATE,
+        is_private=voice == "user" and _is_private(text, told),
         is_request=is_request,
         recalls=is_request and all(kinds.recall >= 0.5 > each.lasting for each, kinds in told),
     )
@@ -206,21 +223,31 @@ def _lasting(kinds: Kinds, sentences: int) -> float:
     return _discounted(chance, 0.5 if kinds.health >= _HEALTH else sentences**0.75)
 
 
+def _is_private(text: str, told: Sequence[tuple[Sentence, Kinds]]) -> bool:
+    is_framed = (
+        False  # What follows a frame is someone else's, and so is a request in it, unless that comes last.
+    )
+    for sentence, kinds in told:
+        if kinds.private >= _UNSURE and (not is_framed or sentence is told[-1][0]):
+            chance = _privacy(text[sentence.start : sentence.end], kinds.private)
+            if _discounted(chance, len(told) ** 0.5 / 2 + 0.5) >= _PRIVATE:
+                return True
+        is_framed |= sentence.frames
+    return False
+
+
 def _privacy(sentence: str, chance: float) -> float:
-    """Where the whole leaves it in doubt, a clause that is sure decides."""
-    return max(chance, _discounted(clause_privacy(sentence), 8)) if _UNSURE <= chance < _PRIVATE else chance
+    words = sentence.split()
+    if 2 * len(set(words)) <= len(words):
+        return 0  # A word that is repeated many times, as in a log, makes the classifier sure of anything.
+    if chance >= _PRIVATE:
+        return chance
+    # The secret may outweigh the request, so a clause that is sure decides.
+    clauses = sentence[:_LONGEST_REQUEST].translate(_CLAUSE_ENDS).splitlines()
+    return max(
+        chance, *(_discounted(each.kinds.private, 8) for each in classify([*map(plain_words, clauses)]))
+    )
 
 
 def _discounted(chance: float, tries: float) -> float:
     return chance / (chance + (1 - chance) * tries)
-
-
-def _is_varied(sentence: str) -> bool:
-    """A word that is repeated many times, as in a log, makes the classifier sure of anything."""
-    words = sentence.split()
-    return 2 * len(set(words)) > len(words)
-
-
-def _answer(labels: Sequence[Labels]) -> Literal["yes", "no"] | None:
-    yes, no = max(each.kinds.yes for each in labels), max(each.kinds.no for each in labels)
-    return None if max(yes, no) < 0.5 else "yes" if yes > no else "no"

@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 from adk_memory_ext.language.dates import (
     day_mentions,
     mentions_of,
-    periods_in,
-    sessions_back,
+    times_in,
     without_recall_words,
 )
 from adk_memory_ext.language.terms import analyzer_for
@@ -22,6 +21,10 @@ from adk_memory_ext.model.times import EARLIEST, LATEST
 
 quickly = settings(derandomize=True, deadline=None, max_examples=150)
 NOW = datetime(2025, 6, 11, 12, tzinfo=UTC).timestamp()
+
+
+def periods_in(text, now, zone):
+    return times_in(text, datetime.fromtimestamp(now, zone))[0]
 
 
 def read(text):
@@ -106,9 +109,9 @@ def test_a_subject_outlasts_the_recall_words():
 
 def test_an_english_query_loads_no_locale_data():
     code = """import sys, datetime
-from adk_memory_ext.language.dates import periods_in
+from adk_memory_ext.language.dates import times_in
 for text in ("kitchen", "what did I say about the café on Monday?", "Tour de France"):
-    periods_in(text, 1e9, datetime.UTC)
+    times_in(text, datetime.datetime.now(datetime.UTC))
 sys.exit("babel" in sys.modules)"""
     subprocess.run([sys.executable, "-c", code], check=True)
 
@@ -124,12 +127,12 @@ sys.exit("babel" in sys.modules)"""
         (2, "the session before last|a couple of chats ago"),
         (3, "Three sessions ago"),
         (-1, "our first conversation|when we first spoke"),
-        (None, "the last time I flew|my last session with the physio|three days ago|la última vez que volé"),
+        (0, "the last time I flew|my last session with the physio|three days ago|la última vez que volé"),
     ],
 )
 def test_sessions_are_counted_back(back, texts):
     for text in each(texts):
-        count, words = sessions_back(text) or (None, "")
+        _, count, words = times_in(text, None)
         assert count == back and words in text, text
 
 

@@ -97,10 +97,10 @@ def test_a_foreign_question_keeps_its_subject():
 
 def test_english_text_is_read_with_the_english_lists_alone():
     code = """import sys
-from adk_memory_ext.language import tables, terms
+from adk_memory_ext.language import lexicon, terms
 terms.analyzer_for("english").terms("where is the café".split())
 terms.foreign_stop_terms("what did I say about the kitchen?", "english")
-assert not tables.tables.cache_info().currsize
+assert not lexicon.tables.cache_info().currsize
 terms.foreign_stop_terms("kitchen plan", "english")
 assert "stopwordsiso" not in sys.modules"""
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -2,6 +2,6 @@
 
 from .languages import without_recall_words
 from .mentions import day_mentions, mentions_of
-from .periods import Period, periods_in, sessions_back
+from .periods import Period, times_in
 
-__all__ = ["Period", "day_mentions", "mentions_of", "periods_in", "sessions_back", "without_recall_words"]
+__all__ = ["Period", "day_mentions", "mentions_of", "times_in", "without_recall_words"]

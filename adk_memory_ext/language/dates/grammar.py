@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from ..lexicon import fold, listed, table
-from ..tables import tables
+from ..lexicon import fold, listed, table, tables
 from ..terms import UNSPACED
 
 Meaning = dict[str, Any]
@@ -114,7 +113,7 @@ class Grammar:
 def grammar_of(code: str) -> Grammar:
     data = table(code, "dates")
     entries = [*_cldr(data), *_lists(data), ("phrase", {}, "{opening}? {date}"), *_sections(data)]
-    return Grammar(entries, listed(code, "prefixes", "dates"), listed(code, "suffixes", "dates"))
+    return Grammar(entries, listed(code, "dates", "prefixes"), listed(code, "dates", "suffixes"))
 
 
 @cache

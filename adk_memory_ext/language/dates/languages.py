@@ -7,8 +7,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
-from ..lexicon import ENGLISH, fold, listed, listed_by_any, script_of, words_in
-from ..tables import tables
+from ..lexicon import ANY, ENGLISH, fold, listed, script_of, tables, words_in
 from ..terms import UNSPACED
 
 _WORD = re.compile(r"[\w\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0980-\u09ff]+")
@@ -16,14 +15,14 @@ _WORD = re.compile(r"[\w\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0980-\u09ff]+")
 
 def languages_of(folded: str, said: set[str]) -> list[str]:
     """The languages whose dates apply to a folded text with these words. There are none for English."""
-    english = len(said & listed(ENGLISH, "telling"))
+    english = len(said & listed(ENGLISH, "words", "telling"))
     if english >= 2 and len(folded.encode("ascii", "ignore")) >= len(folded) / 2:
         return []
     if not folded.isascii() and (found := _by_script({*map(script_of, set(folded))})):
         return found
     latin, grammar, telling = _latin()
     if said.isdisjoint(grammar) and not any(word[0].isdigit() for word in said):
-        said = said - listed_by_any("also_names", "dates")
+        said = said - listed(ANY, "dates", "also_names")
     if said.isdisjoint(telling) and len(said & grammar) < 2:
         return []
     scores = {code: len(said & _grammar(code)) + 2 * len(said & _telling(code)) for code in latin}
@@ -54,23 +53,23 @@ def _by_script(scripts: set[str]) -> list[str]:
 def _latin() -> tuple[list[str], frozenset[str], frozenset[str]]:
     """The languages that their script does not tell, with all their grammar and all their telling words."""
     codes = [code for code, data in tables("dates").items() if "scripts" not in data and code != ENGLISH]
-    grammar = {word for code in codes for word in _grammar(code)} - listed(ENGLISH, "stop_words")
+    grammar = {word for code in codes for word in _grammar(code)} - listed(ENGLISH, "words", "stop_words")
     telling = frozenset(word for code in codes for word in _telling(code))
-    return codes, frozenset(grammar - listed(ENGLISH, "clitics") - {"t"}), telling
+    return codes, frozenset(grammar - listed(ENGLISH, "words", "clitics") - {"t"}), telling
 
 
 @cache
 def _grammar(code: str) -> frozenset[str]:
-    return listed(code, "grammar") | listed(code, "filler", "dates")
+    return listed(code, "words", "grammar") | listed(code, "dates", "filler")
 
 
 @cache
 def _telling(code: str) -> frozenset[str]:
-    return listed(code, "recall", "dates") | listed(code, "date_words", "dates")
+    return listed(code, "dates", "recall") | listed(code, "dates", "date_words")
 
 
 def _without(text: str, code: str) -> str:
-    known, stems = _grammar(code) | listed(code, "recall", "dates"), (*listed(code, "recall_stems", "dates"),)
+    known, stems = _grammar(code) | listed(code, "dates", "recall"), (*listed(code, "dates", "recall_stems"),)
     return _WORD.sub(
         lambda word: "" if (plain := fold(word[0])) in known or plain.startswith(stems) else word[0], text
     )
@@ -79,6 +78,6 @@ def _without(text: str, code: str) -> str:
 @cache
 def _unspaced(code: str) -> re.Pattern[str]:
     """A listed word is taken out only beside another, or alone: 说 also begins 说明书, a manual."""
-    known = sorted(_grammar(code) | listed(code, "recall", "dates"), key=lambda word: (-len(word), word))
+    known = sorted(_grammar(code) | listed(code, "dates", "recall"), key=lambda word: (-len(word), word))
     word = f"(?:{'|'.join(map(re.escape, known))})"
     return re.compile(f"{word}{{2,}}|(?<![{UNSPACED}]){word}(?![{UNSPACED}])")

@@ -92,10 +92,10 @@ def _cues() -> tuple[frozenset[str], list[str], Grammar]:
     """The words of which a mention has one, those that spaces do not set apart, and the other languages' rules."""
     firsts = (fold(phrase).split()[0] for _, meaning, phrase in stored_phrases() if "none" not in meaning)
     foreign = {words_in(word)[-1] for first in firsts for word in first.split("|")}
-    endings = listed(ENGLISH, "ordinal_endings", "dates")
+    endings = listed(ENGLISH, "dates", "ordinal_endings")
     numbers = {*map(str, NUMBERS["year"]), *(f"{day}{end}" for day in NUMBERS["day"] for end in endings)}
     unspaced = [word for word in foreign if not TOKEN.fullmatch(word)]
-    return listed(ENGLISH, "cues", "dates") | foreign | numbers, unspaced, Grammar(stored_phrases())
+    return listed(ENGLISH, "dates", "cues") | foreign | numbers, unspaced, Grammar(stored_phrases())
 
 
 def _tokens(read: Text, phrase: Phrase) -> list[str]:
@@ -137,6 +137,6 @@ def _ways(read: Text, phrase: Phrase) -> list[str]:
     has_ending = any(
         word.endswith(english["past_ending"]) and not word.endswith(english["not_past"]) for word in words
     )
-    if not has_ending and listed(ENGLISH, "past_verbs", "dates").isdisjoint(words):
+    if not has_ending and listed(ENGLISH, "dates", "past_verbs").isdisjoint(words):
         return ["weekday"]
-    return ["last"] if listed(ENGLISH, "future_verbs", "dates").isdisjoint(words) else ["last", "weekday"]
+    return ["last"] if listed(ENGLISH, "dates", "future_verbs").isdisjoint(words) else ["last", "weekday"]

@@ -1,13 +1,12 @@
 """The periods that a query names, as ranges of time in the service's zone, and the session that it points to."""
 
-import string
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, tzinfo
 from itertools import islice
 from typing import NamedTuple
 
-from ..lexicon import ENGLISH, fold, listed, words_in
+from ..lexicon import DECIMALS, ENGLISH, fold, listed, words_in
 from .days import Days, Viewpoint, days_of
 from .grammar import HOURS, Meaning, grammar_of
 from .languages import languages_of, without_recall_words
@@ -15,7 +14,6 @@ from .matching import Phrase, Text
 
 _MOST_DATES = 100  # A pasted log has thousands.
 _WHOLE_DAY = (0, 24)
-_DIGITS = string.digits.encode()
 _DAY = timedelta(1)
 
 
@@ -33,45 +31,42 @@ class Period(NamedTuple):
     relative: bool
 
 
-def periods_in(text: str, now: float, zone: tzinfo) -> list[Period]:
-    """Days begin in `zone`. A date with no year is the latest that has begun, unless the query looks ahead."""
+def times_in(text: str, now: datetime | None) -> tuple[list[Period], int, str]:
+    """A query's periods; how many sessions back it points, or -1 for the very first, or 0; and the words for that.
+
+    Days begin in the zone of `now`. A date with no year is the latest that has begun, unless the query looks ahead.
+    """
     folded = fold(text)
-    said, encoded = set(words_in(folded)), folded.encode("ascii", "ignore")
+    said = set(words_in(folded))
     codes = languages_of(folded, said)
-    has_cue = any(not said.isdisjoint(listed(ENGLISH, key, "dates")) for key in ("cues", "query_cues"))
-    if not codes and not has_cue and encoded.translate(None, _DIGITS) == encoded:
-        return []
+    has_cue = not said.isdisjoint(listed(ENGLISH, "dates", "cues", "query_cues"))
+    may_have_date = now and now.tzinfo and (codes or has_cue or not DECIMALS.isdisjoint(folded))
+    may_have_session = codes or not said.isdisjoint(listed(ENGLISH, "dates", "session_cues"))
+    if not may_have_date and not may_have_session:
+        return [], 0, ""
     read = Text(text, [*map(grammar_of, (ENGLISH, *codes))])
-    periods = []
-    for first, last, found in _dates(read, datetime.fromtimestamp(now, zone).date()):
+    periods = [*dict.fromkeys(_periods(read, now))] if now and may_have_date else []
+    for start, end, meaning in islice(read.phrases("session"), 1) if may_have_session else ():
+        words = read.written(start, end)
+        # With a subject it is "the last time that I flew".
+        if "if_alone" not in meaning or not words_in(
+            fold(without_recall_words(text.replace(words, " "), codes))
+        ):
+            return periods, meaning.get("count") or 1, words
+    return periods, 0, ""
+
+
+def _periods(read: Text, now: datetime) -> Iterator[Period]:
+    for first, last, found in _dates(read, now.date()):
         words = read.written(first.start, last.end)
         relative = _is_relative(first.meaning) or _is_relative(last.meaning)
         for start, after in found:
             is_one_day = first is last and after - start == _DAY
             hours = HOURS.get(first.meaning.get("part", ""), _WHOLE_DAY) if is_one_day else _WHOLE_DAY
             with suppress(ValueError, OverflowError):
-                periods.append(
-                    Period(_at(start, hours[0], zone), _at(after, hours[1] - 24, zone), words, relative)
-                )
-    return [period for period in dict.fromkeys(periods) if period.start < period.end]
-
-
-def sessions_back(text: str) -> tuple[int, str] | None:
-    """How many sessions back a query points, or -1 for the very first, and the words that say so."""
-    folded = fold(text)
-    said = set(words_in(folded))
-    codes = languages_of(folded, said)
-    if not codes and said.isdisjoint(listed(ENGLISH, "session_cues", "dates")):
-        return None
-    read = Text(text, [*map(grammar_of, (ENGLISH, *codes))])
-    for start, end, meaning in islice(read.phrases("session"), 1):
-        words = read.written(start, end)
-        # With a subject it is "the last time that I flew".
-        if "if_alone" not in meaning or not words_in(
-            fold(without_recall_words(text.replace(words, " "), codes))
-        ):
-            return meaning.get("count") or 1, words
-    return None
+                opens, closes = _at(start, hours[0], now.tzinfo), _at(after, hours[1] - 24, now.tzinfo)
+                if opens < closes:
+                    yield Period(opens, closes, words, relative)
 
 
 def _dates(read: Text, today: date) -> Iterator[tuple[Phrase, Phrase, list[Days]]]:
@@ -139,5 +134,5 @@ def _is_relative(meaning: Meaning) -> bool:
     return ("unit" in meaning or "count" in meaning) and "month" not in meaning
 
 
-def _at(day: date, hours: int, zone: tzinfo) -> float:
+def _at(day: date, hours: int, zone: tzinfo | None) -> float:
     return (datetime.combine(day, time(), zone) + timedelta(hours=hours)).timestamp()
