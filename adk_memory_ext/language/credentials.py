@@ -45,7 +45,9 @@ def labelled_credentials(text: str) -> Iterator[Found]:
 
 def answered_credentials(question: str, text: str) -> list[Found]:
     """The values in a turn, if the turn before it asked for a credential."""
-    kinds = _asked_for(question) if len(text) <= _ANSWER_CHARS and labels_in(question[-_QUESTION_CHARS:]) else ()
+    kinds = (
+        _asked_for(question) if len(text) <= _ANSWER_CHARS and labels_in(question[-_QUESTION_CHARS:]) else ()
+    )
     return [found for kind in kinds if may_be_credential(text) for found in _answer(text, kind)]
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from adk_memory_ext import Extraction, Extractor, Fact, InMemoryMemoryService, InvalidInputError
 from adk_memory_ext.language import terms_of
-from adk_memory_ext.language.tables import tables
+from adk_memory_ext.language.lexicon import tables
 from adk_memory_ext.testing.actors import User, texts, turn
 
 EX_WIFE = """

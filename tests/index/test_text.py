@@ -1,6 +1,6 @@
 """Analysis, passages and dates, on any text."""
 
-from datetime import UTC
+from datetime import UTC, datetime
 from itertools import pairwise
 
 import pytest
@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from adk_memory_ext.index.features import features_of
 from adk_memory_ext.index.layout import parse
 from adk_memory_ext.language import PASSAGE_CHARS, passage_spans, passages_of
-from adk_memory_ext.language.dates import periods_in
+from adk_memory_ext.language.dates import times_in
 from adk_memory_ext.language.terms import analyzer_for, check_language
 from adk_memory_ext.model.errors import ConfigurationError
 from adk_memory_ext.model.memory import Memory
@@ -31,9 +31,8 @@ def test_any_text_can_be_stored_and_asked(stored, asked):
 @quickly
 @given(any_text)
 def test_a_text_with_words_is_found_by_itself(text):
-    if analyzer_for("english").every_word(text) and not periods_in(
-        text, NOW, UTC
-    ):  # A date asks for its day.
+    periods, _, _ = times_in(text, datetime.fromtimestamp(NOW, UTC))
+    if analyzer_for("english").every_word(text) and not periods:  # A date asks for its day.
         assert Scope(text).ids(text) == ["m0"]
 
 
