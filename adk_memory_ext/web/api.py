@@ -2,10 +2,10 @@
 
 import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from tempfile import SpooledTemporaryFile
-from typing import Annotated, Any
+from typing import IO, Annotated, Any, get_type_hints
 from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query
@@ -21,23 +21,33 @@ from ..model.checks import check_positive
 from ..model.errors import BackendError, ConfigurationError, InvalidInputError, MemoryNotFoundError
 from ..model.filter import MemoryFilter, parse_namespace
 from ..model.memory import SPEAKER
+from ..model.results import Explanation, SearchHit
 from ..model.scope import check_name
 from ..search.profile import PROFILE_CHARS
 from ..search.tracing import SIGNALS
 from ..service.base import ExtendedMemoryService, is_extended
 from ..service.core import MemoryService
-from . import schemas
+from . import bodies
+from .bodies import MOST_PER_PAGE, MemoryConditions
+from .replies import StoredMemory, form_of, reply
 from .routing import Authorize, Authorized, Owner, owner_router
-from .schemas import MOST_PER_PAGE, MemoryConditions, MemoryHit, MemoryPlacing, StoredMemory
 
 MAX_BODY_BYTES = 2**20  # A book as one memory, or 25,000 ids to forget.
 _EXPORT_CHUNK_BYTES = 2**20  # An export of up to this size never touches the disk.
 _LEFT_OUT_LISTED = 20
 _FILE_NAME_CHARS = 100
 _JSON_LINES = "application/x-ndjson"
-_NOT_STORED = "It was not stored: it has expired, or was destroyed or replaced before; use a new id"
+_NO_BLOCK: dict[str, Any] = {"block": None, "searched": True, "profile": [], "profile_left_out": 0}
+NOT_STORED = "It was not stored: it has expired, or was destroyed or replaced before; use a new id"
 
 MemoryId = Annotated[str, Path(description='Percent-encoded, or "-" with `memory_id` in the query.')]
+
+_LIST = reply("MemoryList", memories=list[MemoryEntry])
+_PAGE = reply(
+    "MemoryPage", "Pass `next` as `after`, until it is null.", memories=list[MemoryEntry], next=str | None
+)
+_RECALL = reply("Recall", **get_type_hints(RecallReport) | {"block": str | None, "signals": dict[str, str]})
+_DESTROYED = reply("DestroyedMemories", destroyed=int)
 
 
 def memory_router(
@@ -72,106 +82,68 @@ def memory_router(
 
 def with_routes(router: APIRouter, service: BaseMemoryService, *, allow_records: bool) -> APIRouter:
     """No route with a fixed name shares its method with one that ends in an id, so no id is reserved."""
-    _add_reading(router, service)
-    _add_writing(router, service, allow_records)
-    _add_forgetting(router, service)
-    return router
 
-
-def _add_reading(router: APIRouter, service: BaseMemoryService) -> None:
-    @router.get("", name="list")
+    @router.get("", name="list", response_model=_PAGE)
     async def list_memories(
         owner: Authorized,
         conditions: Annotated[MemoryConditions, Depends()],
         limit: Annotated[int, Query(ge=1, le=MOST_PER_PAGE)] = 50,
         after: str | None = None,
-    ) -> schemas.MemoryPage:
+    ) -> object:
         """A page of live memories, newest first."""
-        entries = await _extended(service, "list memories").list_memories(
-            **owner, limit=limit + 1, filter=conditions.as_filter(), after=after
-        )
-        return schemas.MemoryPage(
-            memories=list(map(StoredMemory.of, entries[:limit])),
-            next=entries[limit - 1].id if len(entries) > limit else None,
-        )
+        able = _extended(service, "list memories")
+        found = await able.list_memories(**owner, limit=limit + 1, filter=conditions.as_filter(), after=after)
+        return {"memories": found[:limit], "next": found[limit - 1].id if len(found) > limit else None}
 
-    @router.post("/search")
-    async def search(owner: Authorized, body: schemas.MemorySearch) -> schemas.MemoryHits:
+    @router.post("/search", response_model=reply("MemoryHits", hits=list[SearchHit]))
+    async def search(owner: Authorized, body: bodies.MemorySearch) -> object:
         """The best memories for a query. It is a POST so that the query stays out of access logs."""
         filter = body.filter.as_filter()
         if is_extended(service) or filter or body.why:
-            hits = await _extended(service, "filter or explain a search").search(
-                **owner, query=body.query, limit=body.limit, filter=filter, why=body.why
-            )
-            return schemas.MemoryHits(hits=list(map(MemoryHit.of, hits)))
+            able = _extended(service, "filter or explain a search")
+            return {"hits": await able.search(**owner, **dict(body, filter=filter))}
         with _other_package(service, owner, "search") as user:
             found = await service.search_memory(**user, query=body.query)
-        entries = found.memories[: body.limit]
-        return schemas.MemoryHits(
-            hits=[MemoryHit(memory=StoredMemory.of(each), score=None) for each in entries]
-        )
+        hits = [SearchHit(memory=each, score=0) for each in found.memories[: body.limit]]
+        return {"hits": [vars(hit) | {"score": None} for hit in hits]}
 
-    @router.get("/profile")
-    async def profile(
-        owner: Authorized, max_chars: Annotated[int, Query(ge=0)] = PROFILE_CHARS
-    ) -> schemas.MemoryList:
+    @router.get("/profile", response_model=_LIST)
+    async def profile(owner: Authorized, max_chars: Annotated[int, Query(ge=0)] = PROFILE_CHARS) -> object:
         """What is lastingly true of the user now."""
-        entries = await _extended(service, "give a profile").profile(**owner, max_chars=max_chars)
-        return schemas.MemoryList(memories=list(map(StoredMemory.of, entries)))
+        return {"memories": await _extended(service, "give a profile").profile(**owner, max_chars=max_chars)}
 
-    @router.get("/{memory_id}/explain")
-    async def explain(owner: Authorized, memory_id: MemoryId) -> schemas.MemoryExplanation:
+    @router.get("/{memory_id}/explain", response_model=form_of(Explanation))
+    async def explain(owner: Authorized, memory_id: MemoryId) -> object:
         """One memory, with its versions, sources and expiry."""
-        found = await _with_store(service, "explain a memory").explain(**owner, memory_id=memory_id)
-        return schemas.MemoryExplanation.of(found)
+        return await _with_store(service, "explain a memory").explain(**owner, memory_id=memory_id)
 
-    @router.post("/recall", name="explain_recall")
-    async def recall(owner: Authorized, body: schemas.RecallQuestion) -> schemas.RecallExplanation:
+    @router.post("/recall", name="explain_recall", response_model=_RECALL)
+    async def recall(owner: Authorized, body: bodies.RecallQuestion) -> object:
         """What preloading gives the model for a message, and why each memory that it leaves out is left out."""
         report = await _recall_report(_with_store(service, "explain recall"), owner, body)
-        passed = [each.id for each in report.ranking if each.reason][:_LEFT_OUT_LISTED]
-        return schemas.RecallExplanation(
-            block=report.block if isinstance(owner["user_id"], str) else None,
-            searched=report.searched,
-            profile=list(map(MemoryPlacing.of, report.profile)),
-            profile_left_out=report.profile_left_out,
-            ranking=[
-                MemoryPlacing.of(each) for each in report.ranking if not each.reason or each.id in passed
-            ],
-            wanted=MemoryPlacing.of(report.wanted) if report.wanted else None,
-            signals=dict(SIGNALS),
-        )
+        passed = [each.id for each in report["ranking"] if each.reason][:_LEFT_OUT_LISTED]
+        ranking = [each for each in report["ranking"] if not each.reason or each.id in passed]
+        return report | {"ranking": ranking, "signals": SIGNALS}
 
     @router.get("/export", response_class=StreamingResponse, responses={200: {"content": {_JSON_LINES: {}}}})
-    async def export(owner: Authorized) -> StreamingResponse:
+    async def export(owner: Authorized, file: Annotated[IO[bytes], Depends(_spool)]) -> StreamingResponse:
         """All of the user's memories and versions, as JSON Lines that `adk-memory import` reads."""
-        # It is written whole first, so that a failure is a 503 and not a file that stops short.
-        with ExitStack() as on_failure:
-            file = on_failure.enter_context(SpooledTemporaryFile(_EXPORT_CHUNK_BYTES))
-            await _with_store(service, "export").export_memories(file, **owner)
-            on_failure.pop_all()
-
-        def chunks() -> Iterator[bytes]:
-            with file:
-                file.seek(0)
-                yield from iter(partial(file.read, _EXPORT_CHUNK_BYTES), b"")
-
+        await _with_store(service, "export").export_memories(file, **owner)
+        file.seek(0)
         user_id = owner["user_id"]
         name = f"{owner['app_name']}-{user_id if isinstance(user_id, str) else f'shared-{user_id.name}'}"
         encoded = quote(name[:_FILE_NAME_CHARS], safe="", errors="replace")
         download = {"Content-Disposition": f"attachment; filename*=UTF-8''{encoded}-memories.jsonl"}
-        return StreamingResponse(chunks(), media_type=_JSON_LINES, headers=download)
+        chunks = iter(partial(file.read, _EXPORT_CHUNK_BYTES), b"")
+        return StreamingResponse(chunks, media_type=_JSON_LINES, headers=download)
 
-
-def _add_writing(router: APIRouter, service: BaseMemoryService, allow_records: bool) -> None:
-    @router.post("", status_code=201)
-    async def add(owner: Authorized, body: schemas.NewMemory) -> schemas.AddedMemory:
+    @router.post("", status_code=201, response_model=reply("AddedMemory", id=str))
+    async def add(owner: Authorized, body: bodies.NewMemory) -> object:
         """Stores one memory. A text that the write policy rejects is a 422 with its reason."""
-        # Memory Bank's ids start with a letter.
-        memory_id = f"m{uuid.uuid4().hex}" if body.id is None else check_name("id", body.id)
         origin = {} if body.source_id is None else await _origin(service, owner, body.source_id)
         entry = MemoryEntry(
-            id=memory_id,
+            # Memory Bank's ids start with a letter.
+            id=f"m{uuid.uuid4().hex}" if body.id is None else check_name("id", body.id),
             content=types.Content(parts=[types.Part(text=checked_text("text", body.text))]),
             author=body.author,
             timestamp=body.timestamp,
@@ -179,82 +151,84 @@ def _add_writing(router: APIRouter, service: BaseMemoryService, allow_records: b
         )
         if not allow_records:
             await _refuse_record(service, owner, body.id, body.custom_metadata)
-        if is_extended(service):
-            verdict = await service.propose(**owner, memory=entry)
-            if verdict.action == "reject":
-                raise InvalidInputError(f"The write policy rejected text: {verdict.reason}")
-            # An override may return nothing, as ADK's own method does.
-            for added in await service.add_memory(**owner, memories=[entry]) or ():
-                if added.id is None:
-                    raise HTTPException(409, _NOT_STORED)
-                memory_id = added.id
-        else:
+        if not is_extended(service):
             with _other_package(service, owner, "add a memory") as user:
                 await service.add_memory(**user, memories=[entry])
-        return schemas.AddedMemory(id=memory_id)
+            return entry
+        if (memory_id := await add_one(service, owner, entry)) is None:
+            raise HTTPException(409, NOT_STORED)
+        return {"id": memory_id}
 
-    @router.patch("/{memory_id}")
-    async def correct(owner: Authorized, memory_id: MemoryId, body: schemas.MemoryCorrection) -> StoredMemory:
+    @router.patch("/{memory_id}", response_model=StoredMemory)
+    async def correct(owner: Authorized, memory_id: MemoryId, body: bodies.MemoryCorrection) -> object:
         """Replaces a memory's text. The old text stays in its history until the memory is deleted."""
         able = _with_store(service, "correct a memory")
         if not allow_records:
             await _refuse_record(service, owner, memory_id, body.custom_metadata)
-        return StoredMemory.of(await able.supersede(**owner, memory_id=memory_id, **dict(body)))
+        return await able.supersede(**owner, memory_id=memory_id, **dict(body))
 
-    @router.put("/{memory_id}/mark")
-    async def mark(owner: Authorized, memory_id: MemoryId, body: schemas.ProfileMark) -> StoredMemory:
+    @router.put("/{memory_id}/mark", response_model=StoredMemory)
+    async def mark(owner: Authorized, memory_id: MemoryId, body: bodies.ProfileMark) -> object:
         """Pins a memory in the profile, excludes it as not about this user, or undoes either. Its text stays."""
         able = _with_store(service, "mark a memory")
-        return StoredMemory.of(await able.mark_profile(**owner, memory_id=memory_id, mark=body.mark))
+        return await able.mark_profile(**owner, memory_id=memory_id, mark=body.mark)
 
-
-def _add_forgetting(router: APIRouter, service: BaseMemoryService) -> None:
     @router.delete("/{memory_id}", status_code=204)
     async def delete(owner: Authorized, memory_id: MemoryId) -> None:
         """Destroys a memory and its history. An unknown id is no error, so a retry is safe."""
         await _extended(service, "delete").delete_memory(**owner, memory_id=memory_id)
 
-    @router.post("/forget/preview")
-    async def preview_forget(owner: Authorized, body: schemas.MemoryTopic) -> schemas.MemoryList:
+    @router.post("/forget/preview", response_model=_LIST)
+    async def preview_forget(owner: Authorized, body: bodies.MemoryTopic) -> object:
         """All that is about a topic, oldest first, with the reason in `custom_metadata.why`. Nothing changes."""
-        entries = await _extended(service, "forget").preview_forget(**owner, topic=body.topic)
-        return schemas.MemoryList(memories=list(map(StoredMemory.of, entries)))
+        return {"memories": await _extended(service, "forget").preview_forget(**owner, topic=body.topic)}
 
-    @router.post("/forget")
-    async def forget(owner: Authorized, body: schemas.MemoryIds) -> schemas.DestroyedMemories:
+    @router.post("/forget", response_model=_DESTROYED)
+    async def forget(owner: Authorized, body: bodies.MemoryIds) -> object:
         """Destroys exactly the memories that were chosen from a preview, all or none."""
-        count = await _extended(service, "forget").delete_memories(**owner, memory_ids=body.memory_ids)
-        return schemas.DestroyedMemories(destroyed=count)
+        return {"destroyed": await _extended(service, "forget").delete_memories(**owner, **dict(body))}
 
-    @router.post("/erase")
-    async def erase(owner: Authorized, body: schemas.MemoryErasure) -> schemas.DestroyedMemories:
+    @router.post("/erase", response_model=_DESTROYED)
+    async def erase(owner: Authorized, body: bodies.MemoryErasure) -> object:
         """Destroys one session's memories, or all of the user's."""
         if (body.session_id is not None) == body.everything:
             raise InvalidInputError('session_id or everything is needed; pass one id, or "everything": true')
-        count = await _extended(service, "erase").erase(**owner, session_id=body.session_id)
-        return schemas.DestroyedMemories(destroyed=count)
+        return {"destroyed": await _extended(service, "erase").erase(**owner, session_id=body.session_id)}
+
+    return router
 
 
-async def _recall_report(service: MemoryService, owner: Owner, body: schemas.RecallQuestion) -> RecallReport:
+async def add_one(service: ExtendedMemoryService, owner: Owner, entry: MemoryEntry) -> str | None:
+    """The id under which the entry is held, if it is. A rejection raises `InvalidInputError` with its reason."""
+    verdict = await service.propose(**owner, memory=entry)
+    if verdict.action == "reject":
+        raise InvalidInputError(f"The write policy rejected the text: {verdict.reason}")
+    added = await service.add_memory(**owner, memories=[entry])
+    return added[0].id if added else entry.id  # An override may return nothing, as ADK's own method does.
+
+
+def _spool() -> Iterator[IO[bytes]]:
+    """An export is written whole first, so that a failure is a 503 and not a file that stops short."""
+    with SpooledTemporaryFile(_EXPORT_CHUNK_BYTES) as file:
+        yield file
+
+
+async def _recall_report(service: MemoryService, owner: Owner, body: bodies.RecallQuestion) -> dict[str, Any]:
     """A shared scope has no profile and no block, so only its search is explained."""
     user_id, filter = owner["user_id"], body.filter.as_filter()
     if isinstance(user_id, str):
-        state = {
-            "memory_namespace": body.namespace and parse_namespace(body.namespace),
-            "memory_speaker": body.speaker,
-        }
-        given = body.model_dump(exclude={"namespace", "speaker", "filter"}, exclude_none=True)
-        return await explain_recall(
-            service, app_name=owner["app_name"], user_id=user_id, state=state, filter=filter, **given
+        namespace = body.namespace and parse_namespace(body.namespace)
+        given = body.model_dump(exclude={"namespace", "speaker"}, exclude_none=True) | {"filter": filter}
+        state = {"memory_namespace": namespace, "memory_speaker": body.speaker}
+        return vars(
+            await explain_recall(service, app_name=owner["app_name"], user_id=user_id, state=state, **given)
         )
     found = await service.explain_search(
         **owner, query=body.message, memory_id=body.memory_id, limit=body.max_results, filter=filter
     )
     wanted = next((each for each in found if each.id == body.memory_id), None)
     ranking = [each for each in found if each.rank]
-    return RecallReport(
-        block="", searched=True, profile=[], profile_left_out=0, ranking=ranking, wanted=wanted
-    )
+    return _NO_BLOCK | {"ranking": ranking, "wanted": wanted}
 
 
 async def _origin(service: BaseMemoryService, owner: Owner, source_id: str) -> dict[str, Any]:
@@ -278,18 +252,15 @@ async def _refuse_record(
     elif memory_id and is_extended(service):
         replaced += [each for each in await service.list_memories(**owner) if each.id == memory_id]
     if metadata.get("key") and is_extended(service):
-        replaced += await service.list_memories(
-            **owner, filter=MemoryFilter(metadata={"key": metadata["key"]})
-        )
+        same_key = MemoryFilter(metadata={"key": metadata["key"]})
+        replaced += await service.list_memories(**owner, filter=same_key)
     layers = [metadata, *(each.custom_metadata for each in replaced)]
     if all(any(layer.get(name) is not None for layer in layers) for name in ("type", "value")):
         raise HTTPException(403, "That would write a record; only a router with allow_records=True lets you")
 
 
 def _cannot(service: object, what: str) -> HTTPException:
-    return HTTPException(
-        501, f"{type(service).__name__} cannot {what}; the SQLite and PostgreSQL services can"
-    )
+    return HTTPException(501, f"{type(service).__name__} cannot {what}; SQLite and PostgreSQL services can")
 
 
 def _extended(service: object, what: str) -> ExtendedMemoryService:

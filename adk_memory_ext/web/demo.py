@@ -38,7 +38,8 @@ async def fill_demo(service: MemoryService) -> None:
     for user_id in script["traders"]:
         await demo.trade(Owner(app_name="concierge", user_id=user_id), script["prices"])
     for story in script["story"]:
-        await demo.tell(story)
+        owner = Owner(app_name="concierge", user_id=story["user"])
+        await demo.chat(owner, demo.moment(story["days_ago"]), story["chat"], story.get("kept", ()))
 
 
 class _Demo:
@@ -53,8 +54,10 @@ class _Demo:
         """Some time between eight in the morning and ten at night."""
         return self._today + timedelta(days=-days_ago, minutes=self.random.randint(8 * 60, 22 * 60))
 
-    async def chat(self, owner: Owner, when: datetime, lines: Sequence[str]) -> str:
-        """Stores lines that the user and the agent say in turn, and returns their session's id."""
+    async def chat(
+        self, owner: Owner, when: datetime, lines: Sequence[str], kept: Sequence[Any] = ()
+    ) -> None:
+        """Stores lines that the user and the agent say in turn, and then what a tool kept of them."""
         session_id = f"chat-{self.random.getrandbits(24):06x}"
         speakers = cycle([("user", "user"), (owner["app_name"], "model")])
         events = [
@@ -69,7 +72,8 @@ class _Demo:
         ]
         self._now = when + len(lines) * _BETWEEN_TURNS
         await self._service.add_events_to_memory(**owner, events=events, session_id=session_id)
-        return session_id
+        for each in kept:
+            await self.add(owner, self._now, **each, source="tool", session_id=session_id)
 
     async def add(self, owner: Owner, when: datetime, text: str, **metadata: object) -> None:
         """A `value` makes it a record, in the form in which `RecordType` stores one."""
@@ -79,18 +83,6 @@ class _Demo:
         entry = MemoryEntry(content=content, timestamp=when.isoformat(), custom_metadata=metadata)
         self._now = when
         await self._service.add_memory(**owner, memories=[entry])
-
-    async def tell(self, story: Mapping[str, Any]) -> None:
-        owner, when = Owner(app_name="concierge", user_id=story["user"]), self.moment(story["days_ago"])
-        session_id = await self.chat(owner, when, story["chat"])
-        for kept in story.get("kept", ()):
-            await self.add(
-                owner,
-                when + len(story["chat"]) * _BETWEEN_TURNS,
-                **kept,
-                source="tool",
-                session_id=session_id,
-            )
 
     async def trade(self, owner: Owner, prices: Mapping[str, float]) -> None:
         held = dict.fromkeys(prices, 0)
@@ -104,20 +96,6 @@ class _Demo:
             price = Decimal(f"{prices[symbol] * self.random.uniform(0.9, 1.12):.2f}")
             text = f"{'Bought' if side == 'buy' else 'Sold'} {quantity} {symbol} at €{price}"
             lines = [f"{side.title()} {quantity} shares of {symbol}.", f"Done. You now hold {held[symbol]}."]
-            session_id = await self.chat(owner, when, lines)
-            value = {
-                "symbol": symbol,
-                "side": side,
-                "quantity": quantity,
-                "price": price,
-                "amount": price * quantity,
-            }
-            await self.add(
-                owner,
-                when + 2 * _BETWEEN_TURNS,
-                text,
-                type="trade",
-                value=value,
-                source="tool",
-                session_id=session_id,
-            )
+            value: dict[str, Any] = {"symbol": symbol, "side": side, "quantity": quantity, "price": price}
+            value["amount"] = price * quantity
+            await self.chat(owner, when, lines, [{"text": text, "type": "trade", "value": value}])

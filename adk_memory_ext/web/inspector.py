@@ -6,21 +6,18 @@ import mimetypes
 import re
 import secrets
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
-from starlette.datastructures import MutableHeaders
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.middleware.base import RequestResponseEndpoint
 
 from ..model.scope import SharedScope
+from ..service.core import MemoryService
 from .api import with_routes
 from .routing import owner_router
-from .screens import overview_router, with_screens
-
-if TYPE_CHECKING:
-    from ..service.core import MemoryService
+from .screens import overview_router, screens_router
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +39,7 @@ _HEADERS = {
 }
 
 
-def inspector_app(service: "MemoryService", *, token: str, database: str, read_only: bool = False) -> FastAPI:
+def inspector_app(service: MemoryService, *, token: str, database: str, read_only: bool = False) -> FastAPI:
     """An app to serve on loopback. The caller closes the service.
 
     Args:
@@ -57,16 +54,25 @@ def inspector_app(service: "MemoryService", *, token: str, database: str, read_o
         return True
 
     app = FastAPI(openapi_url=None)
-    app.add_middleware(_Guard, token=token)
-    screens = owner_router("screens", lambda *_: True, _MAX_BODY_BYTES, show_causes=True)
-    app.include_router(with_screens(screens, service))
     memories = owner_router("memories", authorize, _MAX_BODY_BYTES, show_causes=True)
+    app.include_router(screens_router(service))
     app.include_router(with_routes(memories, service, allow_records=True))
     app.include_router(overview_router(service))
     # Windows takes these types from its registry, where they may be wrong, and browsers then run no module.
     mimetypes.add_type("text/javascript", ".js")
     mimetypes.add_type("text/css", ".css")
     app.mount("/static", StaticFiles(directory=_STATIC))
+
+    @app.middleware("http")
+    async def guard(request: Request, answer: RequestResponseEndpoint) -> Response:
+        try:
+            response = _refusal(request, token) or await answer(request)
+        except Exception as error:
+            # Its message may hold stored text.
+            logger.warning("A request failed with an unexpected %s", type(error).__name__)
+            response = _problem(500, f"Unexpected {type(error).__name__}")
+        response.headers.update(_HEADERS)
+        return response
 
     @app.get("/")
     async def page() -> Response:
@@ -84,59 +90,30 @@ def inspector_app(service: "MemoryService", *, token: str, database: str, read_o
     return app
 
 
-async def warm_up(service: "MemoryService") -> None:
+async def warm_up(service: MemoryService) -> None:
     """Loads the indexes of the largest scopes, each of which would hold up its first screen for up to a second."""
     for scope in heapq.nlargest(_WARMED_SCOPES, await service.overview(), key=lambda each: each.memories):
         user_id = SharedScope(scope.user_id) if scope.shared else scope.user_id
         await service.list_memories(app_name=scope.app_name, user_id=user_id, limit=1)
 
 
-class _Guard:
+def _refusal(request: Request, token: str) -> Response | None:
     """Keeps out the machine's other users, other sites' pages, and names that have been rebound to loopback.
 
     The token is not put in a cookie, which a browser would send to every other port of the machine too.
     """
-
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app = app
-        self._token = token.encode()
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        has_started = False
-
-        async def send_with_headers(message: Message) -> None:
-            nonlocal has_started
-            if message["type"] == "http.response.start":
-                has_started = True
-                MutableHeaders(scope=message).update(_HEADERS)
-            await send(message)
-
-        try:
-            return await (self._refusal(Request(scope)) or self._app)(scope, receive, send_with_headers)
-        except Exception as error:
-            if has_started:
-                raise
-            # Its message may hold stored text.
-            logger.warning("A request failed with an unexpected %s", type(error).__name__)
-            return await _problem(500, f"Unexpected {type(error).__name__}")(
-                scope, receive, send_with_headers
-            )
-
-    def _refusal(self, request: Request) -> Response | None:
-        host, path = request.headers.get("host", ""), request.scope["path"]
-        if not _LOOPBACK_HOST.fullmatch(host):
-            return _problem(403, "The Host header is not this machine; open the address that was printed")
-        if request.headers.get("origin") not in (None, f"http://{host}"):
-            return _problem(403, "Another site's page may not call the inspector")
-        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-        given = bearer or request.query_params.get("token", "")
-        if path.startswith("/static/") or secrets.compare_digest(given.encode(), self._token):
-            return None
-        if path == "/":  # The page holds no data, and says what is missing.
-            return FileResponse(_STATIC / "index.html", 401)
-        return _problem(401, "The token is missing or wrong; open the address that `adk-memory ui` printed")
+    host, path = request.headers.get("host", ""), request.scope["path"]
+    if not _LOOPBACK_HOST.fullmatch(host):
+        return _problem(403, "The Host header is not this machine; open the address that was printed")
+    if request.headers.get("origin") not in (None, f"http://{host}"):
+        return _problem(403, "Another site's page may not call the inspector")
+    bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+    given = bearer or request.query_params.get("token", "")
+    if path.startswith("/static/") or secrets.compare_digest(given.encode(), token.encode()):
+        return None
+    if path == "/":  # The page holds no data, and says what is missing.
+        return FileResponse(_STATIC / "index.html", 401)
+    return _problem(401, "The token is missing or wrong; open the address that `adk-memory ui` printed")
 
 
 def _problem(status: int, detail: str) -> Response:

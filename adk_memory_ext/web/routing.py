@@ -1,6 +1,5 @@
 """What every route of a user's memories does first and last: reading ids, authorizing, and answering errors."""
 
-import json
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
@@ -19,7 +18,7 @@ from starlette.types import Message, Scope
 from ..model.errors import InvalidInputError, MemoryConflictError, MemoryNotFoundError, MemoryServiceError
 from ..model.scope import SharedScope, scope_of
 from ..runtime.process import awaited
-from .schemas import Problem
+from .replies import dump, reply
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +29,7 @@ IN_QUERY = "-"
 
 _IDS = ("app_name", "user_id", "memory_id")
 _ESCAPES = str.maketrans({"%": "%25", "/": "%2F", "\n": "%0A"})
+_PROBLEM = reply("Problem", detail=str)
 _PROBLEMS = {
     403: "`authorize` refused the request.",
     404: "The user has no such memory.",
@@ -39,6 +39,7 @@ _PROBLEMS = {
     501: "This memory service cannot do that.",
     503: "The backend failed. The request can be sent again.",
 }
+_STATUSES = {InvalidInputError: 422, MemoryNotFoundError: 404, MemoryConflictError: 409}
 _NAMED_PROBLEMS = 5  # A list of ids could have thousands of wrong items.
 
 
@@ -49,11 +50,9 @@ class Owner(TypedDict):
     user_id: str | SharedScope
 
 
-class AsciiJSONResponse(JSONResponse):
-    """An id may hold a lone surrogate, which JSON can escape and UTF-8 cannot carry."""
-
+class JsonReply(JSONResponse):
     def render(self, content: Any) -> bytes:
-        return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+        return dump(content)
 
 
 async def _authorized_owner(
@@ -101,8 +100,8 @@ def owner_router(root: str, authorize: Authorize, max_body_bytes: int, *, show_c
         prefix=f"/apps/{{app_name}}/users/{{user_id:path}}/{root}",
         tags=[root],
         route_class=GuardedRoute,
-        default_response_class=AsciiJSONResponse,
-        responses={status: {"model": Problem, "description": text} for status, text in _PROBLEMS.items()},
+        default_response_class=JsonReply,
+        responses={status: {"model": _PROBLEM, "description": text} for status, text in _PROBLEMS.items()},
     )
 
 
@@ -115,13 +114,10 @@ def answering_errors(*, show_causes: bool) -> Iterator[None]:
         raise HTTPException(422, "; ".join(map(_described, error.errors()[:_NAMED_PROBLEMS]))) from None
     except ClientDisconnect:
         raise HTTPException(400, "The body stopped short; send it again") from None
-    except InvalidInputError as error:
-        raise HTTPException(422, str(error)) from None
-    except MemoryNotFoundError as error:
-        raise HTTPException(404, str(error)) from None
-    except MemoryConflictError as error:
-        raise HTTPException(409, str(error)) from None
     except MemoryServiceError as error:
+        for kind, status in _STATUSES.items():
+            if isinstance(error, kind):
+                raise HTTPException(status, str(error)) from None
         logger.warning("A request for memories failed: %s", error)
         cause = str(error) if show_causes else "The memory backend failed; try again, or see the server's log"
         raise HTTPException(503, cause) from None

@@ -2,35 +2,34 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from datetime import UTC
 from decimal import Decimal
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Response
-from fastapi.encoders import jsonable_encoder
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, NonNegativeInt
 
 from ..language import fold
 from ..model.filter import MemoryFilter
 from ..model.limits import QUERY_CHARS
 from ..model.memory import PROFILE_MARK
 from ..model.times import parse_moment, to_iso
-from ..records.fields import scalars
+from ..records.fields import Field, scalars
 from ..records.query import RecordQuery, groupings_of
 from ..records.reading import record_types, run_query
-from ..records.results import RecordGroup, RecordResult, Totals
+from ..records.results import Record
+from ..service.core import MemoryService
 from ..service.upkeep import ScopeOverview
-from .routing import AsciiJSONResponse, Authorized, Owner, answering_errors
-from .schemas import MemoryConditions, StoredMemory
+from .bodies import MemoryConditions
+from .routing import Authorized, JsonReply, Owner, answering_errors, owner_router
 from .timeline import Json, Timeline
 
-if TYPE_CHECKING:
-    from ..service.core import MemoryService
-
 _ROWS_PER_PAGE = 50
+_MAX_BODY_BYTES = 2**20
 
 Offset = Annotated[int, Query(ge=0, lt=2**31)]
+Reading = Callable[[Timeline], Json]
 
 _ORDERS: dict[str, Callable[[ScopeOverview], Any]] = {
     "recent": lambda scope: 0,  # As they come.
@@ -46,10 +45,10 @@ class RecordsWanted(BaseModel):
     until: str | None = None
     order: str = "newest"
     group_by: str | None = None
-    offset: int = Field(0, ge=0)
+    offset: NonNegativeInt = 0
 
 
-def overview_router(service: "MemoryService") -> APIRouter:
+def overview_router(service: MemoryService) -> APIRouter:
     router = APIRouter()
 
     @router.get("/overview")
@@ -86,16 +85,15 @@ def overview_router(service: "MemoryService") -> APIRouter:
     return router
 
 
-def with_screens(router: APIRouter, service: "MemoryService") -> APIRouter:
-    """Adds the routes of one owner's screens. None of them changes anything."""
+def screens_router(service: MemoryService) -> APIRouter:
+    """The routes of one owner's screens. None of them changes anything, so all are allowed."""
+    router = owner_router("screens", lambda *_: True, _MAX_BODY_BYTES, show_causes=True)
     zone = service.now().tzinfo or UTC
 
-    async def read(
-        owner: Owner, filter: MemoryFilter | None, words: str, what: Callable[[Timeline], Json]
-    ) -> Response:
+    async def read(owner: Owner, filter: MemoryFilter | None, words: str, what: Reading) -> Response:
         now = service.now()
-        return _json(
-            **await service.browse(**owner, read=lambda each: what(Timeline(each, now, filter, words)))
+        return JsonReply(
+            await service.browse(**owner, read=lambda each: what(Timeline(each, now, filter, words)))
         )
 
     @router.get("/timeline")
@@ -118,82 +116,54 @@ def with_screens(router: APIRouter, service: "MemoryService") -> APIRouter:
 
     @router.get("/neighbours")
     async def neighbours(owner: Authorized, memory_id: str, session_id: str, timestamp: str) -> Response:
-        time = parse_moment("timestamp", timestamp)
-        return await read(
-            owner, MemoryFilter(session_id=session_id), "", lambda each: each.around(memory_id, time)
-        )
+        time, session = parse_moment("timestamp", timestamp), MemoryFilter(session_id=session_id)
+        return await read(owner, session, "", lambda each: each.around(memory_id, time))
 
     @router.get("/excluded")
     async def excluded(owner: Authorized) -> Response:
-        entries = await service.list_memories(
-            **owner, filter=MemoryFilter(metadata={PROFILE_MARK: "excluded"})
-        )
-        return _json(memories=list(map(StoredMemory.of, entries)))
+        marked = MemoryFilter(metadata={PROFILE_MARK: "excluded"})
+        return _json(memories=await service.list_memories(**owner, filter=marked))
 
     @router.get("/record-types")
     async def types(owner: Authorized) -> Response:
         found = await record_types(service, **owner)
-        return _json(
-            types=[
-                {
-                    "name": name,
-                    "count": count,
-                    "fields": [
-                        {"name": each.name, "kind": each.kind, "choices": each.choices}
-                        for each in scalars(fields)
-                    ],
-                    "groupings": groupings_of(fields),
-                }
-                for name, (count, fields) in found.items()
-            ]
-        )
+        return _json(types=[_record_type(name, *summary) for name, summary in found.items()])
 
     @router.post("/records")
     async def records(owner: Authorized, body: RecordsWanted) -> Response:
         _, fields = (await record_types(service, **owner)).get(body.type, (0, ()))
         query = RecordQuery(**body.model_dump(), fields=fields, limit=_ROWS_PER_PAGE, zone=zone)
         result = await run_query(service, **owner, query=query)
-        groups = result.groups[body.offset : body.offset + _ROWS_PER_PAGE]
-        return _json(
-            count=result.count,
-            total=len(result.groups) if body.group_by else result.count,
-            per_page=_ROWS_PER_PAGE,
-            unreadable=result.unreadable,
-            **_sums(result),
-            groups=[{"key": each.key, "count": each.count, **_sums(each)} for each in groups],
-            records=[
-                {
-                    "id": each.id,
-                    "time": each.time,
-                    "cells": {name: _cell(value) for name, value in each.value.items()}
-                    | {name: _cell(field.reader()(each.value)) for name, field in query.fields.items()},
-                }
-                for each in result.records
-            ],
-        )
+        page = {
+            "total": len(result.groups) if body.group_by else result.count,
+            "per_page": _ROWS_PER_PAGE,
+            "groups": result.groups[body.offset : body.offset + _ROWS_PER_PAGE],
+            "records": [_row(each, query) for each in result.records],
+        }
+        return JsonReply(vars(result) | page)
 
     return router
 
 
-def _sums(found: RecordResult[Json] | RecordGroup) -> Json:
-    by_unit = {name: _exact(units) for name, units in found.totals_by_unit.items()}
-    return {"totals": _exact(found.totals), "totals_by_unit": by_unit}
+def _record_type(name: str, count: int, fields: Sequence[Field]) -> Json:
+    columns = [{"name": each.name, "kind": each.kind, "choices": each.choices} for each in scalars(fields)]
+    return {"name": name, "count": count, "fields": columns, "groupings": groupings_of(fields)}
 
 
-def _exact(totals: Mapping[str, Totals]) -> Json:
-    """As text, which JavaScript does not round."""
+def _row(record: Record[Json], query: RecordQuery) -> Json:
+    values = record.value | {name: field.reader()(record.value) for name, field in query.fields.items()}
     return {
-        name: {part: None if value is None else f"{value:f}" for part, value in vars(each).items()}
-        for name, each in totals.items()
+        "id": record.id,
+        "time": record.time,
+        "cells": {name: _cell(each) for name, each in values.items()},
     }
 
 
-def _cell(value: object) -> str | None:
+def _cell(value: object) -> object:
     if isinstance(value, float):
-        return f"{Decimal(repr(value)):f}"
+        return Decimal(repr(value))
     return value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
 
 
 def _json(**values: object) -> Response:
-    # FastAPI's encoder would drop the keys that begin with "_sa", and a record may have such a field.
-    return AsciiJSONResponse(jsonable_encoder(values, sqlalchemy_safe=False))
+    return JsonReply(values)

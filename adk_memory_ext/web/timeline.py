@@ -1,13 +1,10 @@
 """A scope's memories by session and over time."""
 
 from bisect import bisect_left, bisect_right
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
-from itertools import count
 from typing import Any
 
 import numpy as np
-from dateutil.relativedelta import relativedelta
 from numpy.typing import NDArray
 
 from ..ingest.entries import to_entry
@@ -16,7 +13,7 @@ from ..model.digests import key_of
 from ..model.filter import MemoryFilter
 from ..model.times import to_iso
 from ..search.browsing import Browser
-from .schemas import StoredMemory
+from .replies import plain
 
 Json = dict[str, Any]
 
@@ -27,6 +24,7 @@ _EXCERPT_CHARS = 600  # A memory's own screen has the rest.
 _AROUND_MATCH = 150
 _MOST_BARS = 130  # Four months of days. More would be too thin to point at.
 _DAY_SECONDS = 86_400
+_LAST_DAY = np.datetime64("9999-12-31")  # A bar that reaches it has no end.
 _UNIT_DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
 
 
@@ -37,9 +35,8 @@ class Timeline:
         self._browser, self._words, self._zone = browser, fold(words).split(), now.tzinfo or UTC
         rows = self._rows = browser.outline(filter, words)
         days = (rows.times + (now.utcoffset() or timedelta()).total_seconds()) // _DAY_SECONDS
-        self._groups = np.where(
-            rows.sessions, rows.sessions, days.astype(np.int64)
-        )  # With no session, its day.
+        # A memory with no session is grouped by its day.
+        self._groups = np.where(rows.sessions, rows.sessions, days.astype(np.int64))
 
     def page(self, offset: int) -> Json:
         """The sessions that were last active, each with its first turns, and the activity of them all."""
@@ -85,8 +82,8 @@ class Timeline:
         read, found = self._browser.read(keys.tolist()), []
         for memory in filter(None, map(read.get, keys.tolist())):
             pieces = pieces_of(memory.text, self._words)
-            stored = StoredMemory.of(to_entry(memory, text="".join(pieces)))
-            found.append(dict(stored) | {"session_id": memory.session_id, "pieces": pieces})
+            excerpt = plain(to_entry(memory, text="".join(pieces)))
+            found.append(excerpt | {"session_id": memory.session_id, "pieces": pieces})
         return found
 
 
@@ -112,40 +109,26 @@ def pieces_of(text: str, words: list[str]) -> list[str]:
 
 def activity(times: NDArray[np.float64], is_turn: NDArray[np.bool_], zone: tzinfo) -> Json:
     """Counts sorted times by the shortest calendar unit that gives few enough bars."""
-    first, last = (datetime.fromtimestamp(each, zone) for each in (times[0], times[-1]))
+    first, last = (datetime.fromtimestamp(each, zone).date() for each in (times[0], times[-1]))
     days = (last - first).days
     unit = next((name for name, size in _UNIT_DAYS.items() if days < size * _MOST_BARS), "year")
-    size = days // (_UNIT_DAYS[unit] * _MOST_BARS) + 1
-    start = first.replace(hour=0, minute=0, second=0, microsecond=0)
-    start = {
-        "day": start,
-        "week": start - timedelta(days=start.weekday()),
-        "month": start.replace(day=1),
-        "year": start.replace(month=1, day=1),
-    }[unit]
-    step = relativedelta(**{f"{unit}s": size})  # type: ignore[arg-type]
-    edges = [start]
-    with suppress(OverflowError, ValueError):  # The last bar of the year 9999 has no end.
-        for number in count(1):
-            edges.append(start + step * number)
-            if edges[-1] > last:
-                break
-    starts = [edge for edge in edges if edge <= last]
-    bars = np.searchsorted([each.timestamp() for each in starts[1:]], times, side="right")
-    turns, others = (np.bincount(bars[mask], minlength=len(starts)).tolist() for mask in (is_turn, ~is_turn))
-    return {
-        "unit": unit,
-        "bars": [
-            {
-                "since": since.date().isoformat(),
-                "until": until and _day_before(until),
-                "turns": one,
-                "others": other,
-            }
-            for since, until, one, other in zip(starts, [*edges[1:], None], turns, others, strict=False)
-        ],
-    }
-
-
-def _day_before(edge: datetime) -> str:
-    return (edge.date() - timedelta(days=1)).isoformat()
+    step = days // (_UNIT_DAYS[unit] * _MOST_BARS) + 1
+    # NumPy's weeks begin on a Thursday.
+    kind, shift = f"datetime64[{unit[0].upper()}]", np.timedelta64(3 * (unit == "week"), "D")
+    start, end = (np.array([first, last], "datetime64[D]") + shift).astype(kind)
+    edges = np.arange(start, end + step + 1, step) - shift
+    seconds = [datetime.combine(day, datetime.min.time(), zone).timestamp() for day in edges[1:-1].tolist()]
+    places = np.searchsorted(seconds, times, side="right")
+    turns, others = (np.bincount(places[mask], minlength=len(edges) - 1) for mask in (is_turn, ~is_turn))
+    bars = [
+        {
+            "since": str(since),
+            "until": str(until) if until < _LAST_DAY else None,
+            "turns": one,
+            "others": other,
+        }
+        for since, until, one, other in zip(
+            edges, edges[1:] - 1, turns.tolist(), others.tolist(), strict=False
+        )
+    ]
+    return {"unit": unit, "bars": bars}
