@@ -3,12 +3,16 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from difflib import get_close_matches
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any, Literal, get_args, get_type_hints
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 from urllib.request import url2pathname
+
+from pydantic import TypeAdapter
 
 from .backends.rerankers.cross_encoder import CrossEncoderReranker
 from .backends.stores.postgres_url import connection_parameters
@@ -44,122 +48,75 @@ class Location:
     options: Mapping[str, Any] = field(repr=False)
 
     def service(self, **overrides: object) -> ExtendedMemoryService:
-        options: dict[str, Any] = {**self.options, **overrides}
-        return _BACKENDS[self.backend].service(*filter(None, [self.target]), **options)
+        make: Callable[..., ExtendedMemoryService] = _SERVICES[self.backend]
+        return make(*filter(None, [self.target]), **{**self.options, **overrides})
 
 
-class _Kind(NamedTuple):
-    """How an option's text is read, and what to write if that raises `ValueError` or `KeyError`."""
-
-    read: Callable[[str], object]
-    expected: str
-
-
-def _one_of(choices: Mapping[str, object]) -> _Kind:
-    return _Kind(lambda text: choices[text.lower()], f"known; write {' or '.join(choices)}")
+_SERVICES: dict[str, type[ExtendedMemoryService]] = {
+    "memory": InMemoryMemoryService,
+    "sqlite": SqliteMemoryService,
+    "postgresql": PostgresMemoryService,
+    "rag": VertexAiRagMemoryService,
+}
+_SCHEMES = {name: name for name in _SERVICES} | {"postgres": "postgresql"}
 
 
-def _read_duration(text: str) -> timedelta:
+def _duration(text: str) -> timedelta:
     return timedelta(seconds=0 if text in ("0", "0s") else parse_duration("", text))
 
 
-def _read_names(text: str) -> list[str]:
+def _names(text: str) -> list[str]:
     return [each.strip() for each in text.split(",")]
 
 
-def _read_tools(text: str) -> object:
-    is_flag = text.lower() in ("true", "false", "1", "0", "yes", "no", "on", "off")
-    return _flag.read(text) if is_flag else _read_names(text)
+def _tools(text: str) -> object:
+    with suppress(ValueError):
+        return _flag(text)
+    return _names(text)
 
 
-def _read_reranker(text: str) -> CrossEncoderReranker:
+def _reranker(text: str) -> CrossEncoderReranker:
     kind, _, model = text.partition(":")
     return {"cross-encoder": CrossEncoderReranker}[kind](*filter(None, [model]))
 
 
-_text = _Kind(str, "text")
-_whole = _Kind(int, "a whole number; write one, such as 10")
-_number = _Kind(float, "a number; write one, such as 0.5")
-_duration = _Kind(_read_duration, "a duration; write one such as 30s or 2m")
-_flag = _one_of({"true": True, "false": False, "1": True, "0": False})
-_tools = _Kind(_read_tools, "known; write true or false, or the names of tools")
-_shared = _Kind(
-    lambda text: [*map(SharedScope, _read_names(text))], "a list of names; write one such as faq,rules"
-)
-_reranker = _Kind(_read_reranker, "known; write cross-encoder or cross-encoder:MODEL")
-_EVERY = {
-    "max_chars": _whole,
-    "write_policy": _one_of({"redact_secrets": redact_secrets}),
-    "mask_credentials": _flag,
-    "store_tool_results": _tools,
-    "store_pdf_text": _flag,
-    "language": _text,
-    "timezone": _text,
+_flag = TypeAdapter(bool).validate_python
+
+_Reader = tuple[Callable[[str], object], str]
+"""How an option's text is read, and what to write if that raises `ValueError` or `KeyError`."""
+
+_READERS: dict[object, _Reader] = {
+    "store_tool_results": (_tools, "known; write true or false, or the names of tools"),
+    "shared": (
+        lambda text: [*map(SharedScope, _names(text))],
+        "a list of names; write one such as faq,rules",
+    ),
+    "reranker": (_reranker, "known; write cross-encoder or cross-encoder:MODEL"),
+    "write_policy": (lambda text: {"redact_secrets": redact_secrets}[text], "known; write redact_secrets"),
+    "mode": (TypeAdapter(Literal["ro", "rw", "rwc"]).validate_python, "known; write ro, rw or rwc"),
+    str: (str, "text"),
+    int: (int, "a whole number; write one, such as 10"),
+    float: (float, "a number; write one, such as 0.5"),
+    bool: (_flag, "known; write true or false"),
+    timedelta: (_duration, "a duration; write one such as 30s or 2m"),
 }
-_CORE = _EVERY | {
-    "max_results": _whole,
-    "embedder": _text,
-    "embed_timeout": _duration,
-    "vector_store": _text,
-    "reranker": _reranker,
-    "shared": _shared,
-    "cache_bytes": _whole,
-}
-_SQLITE = _CORE | {"timeout": _duration, "mode": _one_of({mode: mode for mode in ("ro", "rw", "rwc")})}
-_POSTGRESQL = _CORE | {"timeout": _duration, "schema": _text, "max_connections": _whole}
-_RAG = _EVERY | {
-    "similarity_top_k": _whole,
-    "vector_distance_threshold": _number,
-    "project": _text,
-    "location": _text,
-    "requests_per_minute": _whole,
-    "refresh_interval": _duration,
-    "legacy_names": _flag,
-}
+"""By an option's name, or else by its type."""
 
 
-def _memory(address: str, options: dict[str, object]) -> Location:
-    if address.strip("/"):
-        raise ConfigurationError("memory:// takes no host or path; for a file, write sqlite:///memory.db")
-    return Location("memory", "", options)
+@cache
+def _options_of(backend: str) -> dict[str, _Reader]:
+    """The arguments of the backend's constructor that text can stand for."""
+    hints = get_type_hints(_SERVICES[backend].__init__)
+    hints |= get_type_hints(get_args(hints.pop("options"))[0])
+    if backend == "sqlite":
+        hints["mode"] = str  # SQLite's own, which stays in the path.
+    return {
+        name: _READERS[keys[0]]
+        for name, hint in hints.items()
+        if name not in ("db_path", "dsn", "rag_corpus")
+        and (keys := [key for key in _READERS if key in (name, hint, *get_args(hint))])
+    }
 
-
-def _sqlite(address: str, options: dict[str, object]) -> Location:
-    if not address.startswith("/") or address == "/":
-        raise ConfigurationError(
-            "The URI names no SQLite file; write SCHEME:///relative.db or SCHEME:////absolute.db,"
-            " or add backend=postgresql, backend=rag or backend=memory"
-        )
-    if unquote(address) == "/:memory:":
-        return _memory("", {name: value for name, value in options.items() if name in _CORE})
-    mode = options.pop("mode", None)
-    return Location("sqlite", f"sqlite://{address}" + (f"?mode={mode}" if mode else ""), options)
-
-
-def _postgresql(address: str, options: dict[str, object]) -> Location:
-    for_libpq = {name: options.pop(name) for name in list(options) if name not in _POSTGRESQL}
-    return Location("postgresql", _dsn(address, for_libpq), options)
-
-
-def _rag(address: str, options: dict[str, object]) -> Location:
-    if not address.strip("/"):
-        raise ConfigurationError("The URI names no corpus; write rag://CORPUS")
-    return Location("rag", unquote(address).strip("/"), options)
-
-
-class _Backend(NamedTuple):
-    service: Callable[..., ExtendedMemoryService]
-    options: Mapping[str, _Kind]
-    locate: Callable[[str, dict[str, object]], Location]
-
-
-_BACKENDS = {
-    "memory": _Backend(InMemoryMemoryService, _CORE, _memory),
-    "sqlite": _Backend(SqliteMemoryService, _SQLITE, _sqlite),
-    "postgresql": _Backend(PostgresMemoryService, _POSTGRESQL, _postgresql),
-    "rag": _Backend(VertexAiRagMemoryService, _RAG, _rag),
-}
-_SCHEMES = {name: name for name in _BACKENDS} | {"postgres": "postgresql"}
 
 # A ? in a path begins the options only if one follows it.
 _PATH_QUERY = re.compile(r"\?(?=\w+=)")
@@ -177,27 +134,53 @@ def parse_uri(uri: str | os.PathLike[str]) -> Location:
             raise ConfigurationError(f"{_label(name, query)} is in the URI twice; keep one")
         given[name] = value
     backend = _backend(scheme, given.pop("backend", None))
-    _, known, locate = _BACKENDS[backend]
+    known = _options_of(backend)
     if backend == "postgresql":
         connection_parameters(_dsn(address, {}))  # A password with a bare ? fails here, unnamed.
-    options: dict[str, object] = {}
+    options, for_libpq = {}, {}
     for name, value in given.items():
         if name in known:
-            if not value:
-                raise ConfigurationError(f"{name} in the URI has no value; give it one, or leave it out")
-            try:
-                options[name] = known[name].read(value)
-            except (ValueError, KeyError):
-                raise ConfigurationError(f"{name} in the URI is not {known[name].expected}") from None
+            options[name] = _read(name, value, *known[name])
         elif backend == "postgresql" and _suits_libpq(name, value):
-            options[name] = value
+            for_libpq[name] = value
         else:
             close = get_close_matches(name, [*known, "backend"], n=1, cutoff=_MISSPELT)
             advice = f"did you mean {close[0]}?" if close else f"use {', '.join(sorted(known))}"
             raise ConfigurationError(
                 f"{_label(name, query)} in the URI is not an option of {backend}; {advice}"
             )
-    return locate(address, options)
+    if backend == "postgresql":
+        return Location(backend, _dsn(address, for_libpq), options)
+    if backend == "sqlite":
+        return _sqlite(address, options)
+    if backend == "memory" and address.strip("/"):
+        raise ConfigurationError("memory:// takes no host or path; for a file, write sqlite:///memory.db")
+    if backend == "rag" and not address.strip("/"):
+        raise ConfigurationError("The URI names no corpus; write rag://CORPUS")
+    return Location(backend, unquote(address).strip("/"), options)
+
+
+def _read(name: str, value: str, read: Callable[[str], object], expected: str) -> object:
+    if not value:
+        raise ConfigurationError(f"{name} in the URI has no value; give it one, or leave it out")
+    try:
+        return read(value)
+    except (ValueError, KeyError):
+        raise ConfigurationError(f"{name} in the URI is not {expected}") from None
+
+
+def _sqlite(address: str, options: dict[str, object]) -> Location:
+    if not address.startswith("/") or address == "/":
+        raise ConfigurationError(
+            "The URI names no SQLite file; write SCHEME:///relative.db or SCHEME:////absolute.db,"
+            " or add backend=postgresql, backend=rag or backend=memory"
+        )
+    if unquote(address) == "/:memory:":
+        return Location(
+            "memory", "", {name: options[name] for name in options.keys() & _options_of("memory")}
+        )
+    mode = options.pop("mode", None)
+    return Location("sqlite", f"sqlite://{address}" + (f"?mode={mode}" if mode else ""), options)
 
 
 def _split(uri: str | os.PathLike[str]) -> tuple[str, str, str]:
@@ -227,7 +210,7 @@ def _backend(scheme: str, asked: str | None) -> str:
         return named or "sqlite"
     if asked not in _SCHEMES or named not in (None, _SCHEMES[asked]):
         raise ConfigurationError(
-            f"backend in the URI is unknown, or not the scheme's; write one of {', '.join(_BACKENDS)}"
+            f"backend in the URI is unknown, or not the scheme's; write one of {', '.join(_SERVICES)}"
         )
     return _SCHEMES[asked]
 
@@ -251,6 +234,6 @@ def _suits_libpq(name: str, value: str) -> bool:
 
 def _label(name: str, query: str) -> str:
     """Names a parameter, unless it may be part of a password whose ? or & was not percent-encoded."""
-    is_familiar = any(get_close_matches(name, each.options, cutoff=_MISSPELT) for each in _BACKENDS.values())
+    is_familiar = any(get_close_matches(name, _options_of(each), cutoff=_MISSPELT) for each in _SERVICES)
     is_safe = is_familiar or not ("@" in query or "password" in query)
     return name if is_safe and is_plain_name(name, 40) else "A parameter"

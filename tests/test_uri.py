@@ -1,8 +1,8 @@
 """Services from URIs."""
 
+import re
 import traceback
 from datetime import timedelta
-from inspect import signature
 from pathlib import Path
 from urllib.parse import quote
 
@@ -14,9 +14,8 @@ from adk_memory_ext import ConfigurationError, SharedScope, from_uri, redact_sec
 from adk_memory_ext.backends import CrossEncoderReranker
 from adk_memory_ext.backends.stores.postgres_url import connection_parameters
 from adk_memory_ext.backends.stores.sqlite import split_location
-from adk_memory_ext.options import CommonOptions, Options
 from adk_memory_ext.testing.actors import User
-from adk_memory_ext.uri import _BACKENDS, parse_uri
+from adk_memory_ext.uri import parse_uri
 
 
 @pytest.fixture(autouse=True)
@@ -182,15 +181,16 @@ def test_any_text_gives_a_service_or_a_configuration_error(uri):
     assert not any(Path().iterdir())
 
 
-@pytest.mark.parametrize("backend", _BACKENDS)
-def test_every_option_that_text_can_give_reaches_its_service(backend):
-    service, known, _ = _BACKENDS[backend]
-    options = signature(service).parameters.keys() | (
-        (CommonOptions if backend == "rag" else Options).__optional_keys__
-    )
-    in_the_address, objects = (
-        {"db_path", "dsn", "rag_corpus"},
-        {"clock", "credentials", "http_options", "options"},
-    )
-    without_effect = {"fts", "max_event_bytes"}
-    assert known.keys() - {"mode"} == options - in_the_address - objects - without_effect
+def test_every_option_in_the_manual_is_known_to_its_backends():
+    page = (Path(__file__).parents[1] / "docs" / "adk-web.md").read_text()
+    rows = dict(re.findall(r"^\| ([\w ]+) \| (.*) \|$", page.partition("## Options")[2], re.M))
+    for uri, labels in {
+        "memory://": ["All", "All but RAG"],
+        "sqlite:///m.db": ["All", "All but RAG", "SQLite"],
+        "rag://1": ["All", "RAG"],
+    }.items():
+        names = {name for label in labels for name in re.findall(r"`(\w{4,})[=`]", rows[label])}
+        assert len(names) > 10
+        for name in names:
+            with pytest.raises(ConfigurationError, match=f"{name} in the URI has no value"):
+                from_uri(f"{uri}?{name}=")

@@ -12,18 +12,12 @@ from typing import NoReturn
 import click
 
 from ..model.errors import MemoryServiceError
-from . import editing, mcp, moving, reading, upkeep, web
+from . import database, memories, serving  # noqa: F401  Each adds its commands.
+from .options import COMMANDS
 from .output import note
 
-_COMMANDS = [
-    each
-    for module in (editing, mcp, moving, reading, upkeep, web)
-    for each in vars(module).values()
-    if isinstance(each, click.Command)
-]
 
-
-@click.group(commands=_COMMANDS, invoke_without_command=True)
+@click.group(commands=COMMANDS, invoke_without_command=True)
 @click.version_option(package_name="adk-memory-ext")
 @click.pass_context
 def group(context: click.Context) -> None:

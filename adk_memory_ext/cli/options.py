@@ -1,76 +1,79 @@
 """The decorator that makes a command of an async function, and the options that commands share."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
-from functools import wraps
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import click
+from click import Option
 
+from ..model.memory import Kind, Source
 from ..model.scope import SharedScope
-from .output import json_option
 
-Owner = dict[str, Any]
-"""The `app_name` and `user_id` by which a service is told whose memory is meant."""
+Owner = Any
+"""The `app_name` and `user_id` by which a service is told whose memory is meant, as keywords."""
 
-yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
-create_option = click.option("--create", is_flag=True, help="Create the database if there is none.")
-embedder_option = click.option(
-    "--embedder",
-    metavar="NAME",
-    help='"stored" for the one that made the vectors, "none", or a name such as "local".',
+COMMANDS: list[click.Command] = []
+
+YES = Option(["--yes", "-y"], is_flag=True, help="Do not ask first.")
+CREATE = Option(["--create"], is_flag=True, help="Create the database if there is none.")
+EMBEDDER = Option(["--embedder"], metavar="NAME", help='"stored", "none", or a name such as "local".')
+ONLY = (
+    Option(["--app"], metavar="NAME", help="Only this app."),
+    Option(["--user"], metavar="ID", help="Only this user."),
 )
+FILTERS = (
+    Option(["--kind"], multiple=True, type=click.Choice(get_args(Kind)), help="Only of this kind."),
+    Option(["--source"], multiple=True, type=click.Choice(get_args(Source)), help="Only of this source."),
+    Option(["--type"], multiple=True, help="Only of this record type."),
+    Option(["--category", "categories"], multiple=True, help="Only in this category."),
+    Option(["--session", "session_id"], multiple=True, help="Only from this session."),
+    Option(["--namespace"], metavar="PATH", help="Only in or below this namespace."),
+    Option(["--since"], metavar="TIME", help="Only from this time on (UTC, unless it has a zone)."),
+    Option(["--until"], metavar="TIME", help="Only before this time."),
+)
+_JSON = Option(["--json"], is_flag=True, help="Print JSON, for scripts.")
 
 
 def command(
-    *,
-    owner: Literal["required", "optional"] | None = None,
-    needs_store: bool = False,
-    searches: bool = False,
-    has_json: bool = True,
-) -> Callable[[Callable[..., Awaitable[None]]], click.Command]:
-    """Adds the DATABASE argument, and runs the function with the open service as its first argument.
-
-    The command's `--create`, `--embedder` and `--language` go to `open_service`, and not to the function.
+    *shared: Option, owner: Literal["required", "optional"] | None = None, has_json: bool = True, **setup: Any
+) -> Callable[[Callable[..., Awaitable[None]]], None]:
+    """Adds a command with a DATABASE argument, which runs the function with the open service as its first argument.
 
     Args:
+        shared: Options of this module. `--create`, `--embedder` and `--language` go to `open_service`.
         owner: Adds `--app`, `--user` and `--shared`, which the function gets as an `Owner`.
-        searches: Adds `--embedder`, and uses the database's local model unasked.
+        setup: More for `open_service`.
     """
 
-    def decorate(function: Callable[..., Awaitable[None]]) -> click.Command:
-        @click.command(function.__name__.rstrip("_"))
-        @click.argument("database")
-        @wraps(function)
-        def run(database: str, **arguments: Any) -> None:
-            import asyncio
-
+    def decorate(function: Callable[..., Awaitable[None]]) -> None:
+        async def run(database: str, json: bool = False, **given: Any) -> None:
             from .opening import open_service
 
-            setup = {name: arguments.pop(name, None) for name in ("create", "embedder", "language")}
+            opening = {name: given.pop(name) for name in given.keys() & {"create", "embedder", "language"}}
+            if "read_only" in given:
+                opening["read_only"] = given["read_only"]
             if owner:
-                app, user, shared = map(arguments.pop, ("app", "user", "shared"))
-                given = sum(each is not None for each in (user, shared))
-                if given == 2 or (owner == "required" and not given):
-                    raise click.UsageError("Pass either --user or --shared.")
-                user_id = user if shared is None else SharedScope(shared)
-                arguments["owner"] = {"app_name": app, "user_id": user_id}
+                given["owner"] = _owner(given.pop("app"), given.pop("user"), given.pop("shared"), owner)
+            async with open_service(database, **opening, **setup) as service:
+                await function(service, **given)
 
-            async def call() -> None:
-                async with open_service(
-                    database, needs_store=needs_store, searches=searches, **setup
-                ) as service:
-                    await function(service, **arguments)
-
-            asyncio.run(call())
-
-        if owner:
-            run.params[1:1] = [
-                click.Option(["--app"], required=owner == "required", metavar="NAME", help="The app."),
-                click.Option(["--user"], metavar="ID", help="The user."),
-                click.Option(["--shared"], metavar="NAME", help="A shared scope, in place of a user."),
-            ]
-        if searches:
-            embedder_option(run)
-        return json_option(run) if has_json else run
+        whose = [
+            Option(["--app"], required=owner == "required", metavar="NAME", help="The app."),
+            Option(["--user"], metavar="ID", help="The user."),
+            Option(["--shared"], metavar="NAME", help="A shared scope, in place of a user."),
+        ]
+        first = [click.Argument(["database"]), *(whose if owner else ())]
+        made = click.command(function.__name__.rstrip("_"), params=first)(function)
+        made.params += [*shared, _JSON] if has_json else shared
+        made.callback = lambda **given: asyncio.run(run(**given))
+        COMMANDS.append(made)
 
     return decorate
+
+
+def _owner(app: str | None, user: str | None, shared: str | None, need: str) -> Owner:
+    count = (user is not None) + (shared is not None)
+    if count == 2 or (need == "required" and not count):
+        raise click.UsageError("Pass either --user or --shared.")
+    return {"app_name": app, "user_id": user if shared is None else SharedScope(shared)}

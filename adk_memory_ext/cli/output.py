@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import sys
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields, is_dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -22,17 +21,8 @@ _SHOWN_CHARS = 400  # About five lines of a terminal. `explain` and `--json` giv
 _JOINERS = "\u200c\u200d"  # Emoji and several scripts cannot be written without these two.
 
 
-json_option = click.option(
-    "--json",
-    is_flag=True,
-    expose_value=False,
-    callback=lambda context, _, value: context.meta.update(json=value),
-    help="Print JSON, for scripts.",
-)
-
-
 def wants_json() -> bool:
-    return bool(click.get_current_context().meta["json"])
+    return bool(click.get_current_context().params["json"])
 
 
 def printable(text: str) -> str:
@@ -73,10 +63,8 @@ def report(sentence: str, **values: object) -> None:
     show(values, lambda _: say(sentence))
 
 
-def print_json(value: object, *, before: str = "", after: str = "\n") -> None:
-    from ..transfer.lines import to_json
-
-    click.echo(f"{before}{to_json(value, _plain)}{after}".encode(), nl=False)
+def print_json(value: object) -> None:
+    click.echo(_json(value).encode())
 
 
 @contextmanager
@@ -103,9 +91,8 @@ def print_hits(hits: Sequence[SearchHit]) -> None:
     _print_table(["Score", "When (UTC)", "Memory"], rows)
 
 
-def print_entries(entries: Sequence[MemoryEntry], *, header: bool = True) -> None:
-    rows = [(_when(entry.timestamp), _memory(entry)) for entry in entries]
-    _print_table(["When (UTC)", "Memory"], rows, header=header)
+def print_entries(entries: Sequence[MemoryEntry], heading: str = "Memory") -> None:
+    _print_table(["When (UTC)", heading], [(_when(entry.timestamp), _memory(entry)) for entry in entries])
 
 
 def print_preview(entries: Sequence[MemoryEntry]) -> None:
@@ -124,8 +111,6 @@ def print_preview(entries: Sequence[MemoryEntry]) -> None:
 
 
 def print_explanation(explanation: Explanation) -> None:
-    from ..transfer.lines import to_json
-
     entry = explanation.memory
     facts = {
         "Id": entry.id,
@@ -134,10 +119,10 @@ def print_explanation(explanation: Explanation) -> None:
         "Said (UTC)": _when(entry.timestamp),
         "Status": explanation.status,
         "Expires": _when(explanation.expires_at) or "never",
-        "Metadata": to_json(entry.custom_metadata),
+        "Metadata": _json(entry.custom_metadata),
         "From events": ", ".join(explanation.source_ids),
     }
-    _print_table(["", ""], [(name, value) for name, value in facts.items() if value], header=False)
+    _print_table(["", ""], [(name, value) for name, value in facts.items() if value])
     versions = []
     for each in explanation.versions:
         remark = f"{each.status} {_when(each.retired_at)}: {each.reason}" if each.reason else ""
@@ -146,7 +131,7 @@ def print_explanation(explanation: Explanation) -> None:
     _print_table(["Version", "Written (UTC)", "Memory"], versions)
     if sources := [each for each in explanation.sources if each.id != entry.id]:
         say("")
-        _print_table(["When (UTC)", "Source"], [(_when(each.timestamp), _memory(each)) for each in sources])
+        print_entries(sources, "Source")
 
 
 def print_stats(stats: Sequence[ScopeStats]) -> None:
@@ -158,9 +143,7 @@ def print_stats(stats: Sequence[ScopeStats]) -> None:
     _print_table(["App", "User", "Shared scope", *map(str.title, counts)], rows, numbers=len(counts))
 
 
-def _print_table(
-    names: Sequence[str], rows: Iterable[Sequence[str | Text]], *, header: bool = True, numbers: int = 0
-) -> None:
+def _print_table(names: Sequence[str], rows: Iterable[Sequence[str | Text]], *, numbers: int = 0) -> None:
     """The last `numbers` columns are set to the right, and the others wrap. With none, only the last wraps."""
     from rich.console import Console
     from rich.table import Column, Table
@@ -169,7 +152,7 @@ def _print_table(
     columns = [Column(name, overflow="fold", no_wrap=not numbers) for name in names]
     for column in columns[-(numbers or 1) :]:
         column.justify, column.no_wrap = ("right", True) if numbers else ("left", False)
-    table = Table(*columns, box=None, pad_edge=False, show_header=header)
+    table = Table(*columns, box=None, pad_edge=False, show_header=any(names))
     for row in rows:
         # Rich would read markup in a plain string.
         table.add_row(*(cell if isinstance(cell, Text) else Text(printable(cell)) for cell in row))
@@ -206,13 +189,7 @@ def _when(time: datetime | str | None) -> str:
     return str(time or "")[:16].replace("T", " ")
 
 
-def _plain(value: Any) -> object:
-    """What JSON has in place of a time, an entry, a dataclass or a mapping."""
-    if isinstance(value, datetime):
-        return value.isoformat()
-    if isinstance(value, Mapping):
-        return dict(value)
-    if is_dataclass(value):
-        return {each.name: getattr(value, each.name) for each in fields(value)}
-    plain = {"id": value.id, "text": _text(value), "timestamp": value.timestamp}
-    return plain | {"author": value.author, "custom_metadata": value.custom_metadata}
+def _json(value: object) -> str:
+    from ..web.replies import dump
+
+    return dump(value).decode()

@@ -3,8 +3,8 @@
 import json
 import sqlite3
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, closing
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +20,8 @@ from ..runtime.timeouts import DEFAULT_TIMEOUT
 
 Query = Callable[[str, Mapping[str, Any]], Awaitable[Sequence[Any]]]
 
+_COLUMNS = "SELECT column_name FROM information_schema.columns WHERE table_name = 'events'"
+_SQLITE_COLUMNS = "SELECT name FROM pragma_table_info('events')"
 _ELSEWHERE = "adk_memory_ext:elsewhere"
 _EVALUATION = "___eval___session___"
 """How the sessions that `adk web` makes for evaluations begin."""
@@ -107,78 +109,61 @@ def _loaded(data: Any) -> dict[str, Any]:
     return dict((json.loads(data) if isinstance(data, str) else data) or {})
 
 
-@asynccontextmanager
-async def open_sessions(location: str) -> AsyncIterator[SessionDatabase]:
+async def open_sessions(location: str, stack: AsyncExitStack) -> SessionDatabase:
+    """It stays open until `stack` is closed."""
     is_file = "://" not in location or location.startswith("sqlite")
-    async with _sqlite(location) if is_file else _sqlalchemy(location) as (query, columns):
-        if "event_data" not in columns:
-            raise ConfigurationError(
-                "The session database has ADK's old schema, with pickled events; convert it with `adk migrate session`"
-                if "actions" in columns
-                else "SESSIONS is not an ADK session database; pass one, such as my_agent/.adk/session.db"
-            )
-        text_type = "CHAR" if location.startswith(("mysql", "mariadb")) else "TEXT"
-        yield SessionDatabase(query, tiebreak="rowid" if is_file else "id", text_type=text_type)
+    name, run = _sqlite(location) if is_file else ("The session database", _sqlalchemy(location, stack))
+
+    async def query(statement: str, values: Mapping[str, Any]) -> Sequence[Any]:
+        try:
+            return await run(statement, values)
+        except Exception as error:
+            # Drivers raise errors of every kind, and their messages may repeat the URL.
+            cause = getattr(error, "sqlite_errorname", type(error).__name__)
+            raise BackendError(f"{name} cannot be read ({cause}); check its path or URL") from None
+
+    columns = {column for (column,) in await query(_SQLITE_COLUMNS if is_file else _COLUMNS, {})}
+    if "event_data" not in columns:
+        raise ConfigurationError(
+            f"{name} has ADK's old schema, with pickled events; convert it with `adk migrate session`"
+            if "actions" in columns
+            else f"{name} is not an ADK session database; pass one, such as my_agent/.adk/session.db"
+        )
+    text_type = "CHAR" if location.startswith(("mysql", "mariadb")) else "TEXT"
+    return SessionDatabase(query, tiebreak="rowid" if is_file else "id", text_type=text_type)
 
 
-@asynccontextmanager
-async def _sqlite(location: str) -> AsyncIterator[tuple[Query, list[str]]]:
+def _sqlite(location: str) -> tuple[str, Query]:
     path = Path(split_location(location)[0]).expanduser()
     if not path.is_file():
         raise ConfigurationError(f"There is no file at {path}; pass one such as my_agent/.adk/session.db")
-    uri, timeout = f"{path.absolute().as_uri()}?mode=ro", DEFAULT_TIMEOUT.total_seconds()
+
+    async def query(statement: str, values: Mapping[str, Any]) -> Sequence[Any]:
+        uri = f"{path.absolute().as_uri()}?mode=ro"
+        with closing(sqlite3.connect(uri, timeout=DEFAULT_TIMEOUT.total_seconds(), uri=True)) as connection:
+            return connection.execute(statement, values).fetchall()
+
+    return str(path), query
+
+
+def _sqlalchemy(url: str, stack: AsyncExitStack) -> Query:
     try:
-        with closing(sqlite3.connect(uri, timeout=timeout, uri=True)) as connection:
-
-            async def query(statement: str, values: Mapping[str, Any]) -> Sequence[Any]:
-                return connection.execute(statement, values).fetchall()
-
-            yield query, [row[1] for row in await query("PRAGMA table_info(events)", {})]
-    except sqlite3.Error as error:
-        cause = getattr(error, "sqlite_errorname", type(error).__name__)
-        raise BackendError(
-            f"{path} cannot be read as an ADK session database ({cause}); check the path"
-        ) from error
-
-
-@asynccontextmanager
-async def _sqlalchemy(url: str) -> AsyncIterator[tuple[Query, list[str]]]:
-    try:
-        from sqlalchemy import inspect, make_url, text
+        from sqlalchemy import make_url, text
         from sqlalchemy.ext.asyncio import create_async_engine
 
         parts = make_url(url)
-        has_no_async_driver = parts.drivername in ("postgres", "postgresql", "postgresql+psycopg2")
-        engine = create_async_engine(
-            parts.set(drivername="postgresql+psycopg") if has_no_async_driver else parts
-        )
+        is_sync = parts.drivername in ("postgres", "postgresql", "postgresql+psycopg2")
+        engine = create_async_engine(parts.set(drivername="postgresql+psycopg") if is_sync else parts)
     except ImportError as error:
         raise ConfigurationError(
             f'{error.name or "greenlet"} is not installed; install "sqlalchemy[asyncio]" and the driver in the URL'
         ) from None
     except Exception:
-        raise ConfigurationError(
-            "SESSIONS is not a URL with an async driver; pass DatabaseSessionService's"
-        ) from None
-
-    async def run(work: Callable[[Any], Any]) -> Any:
-        try:
-            async with engine.connect() as connection:
-                return await connection.run_sync(work)
-        except Exception as error:
-            # Drivers raise errors of every kind, and their messages may repeat the URL.
-            raise BackendError(
-                f"The session database cannot be read ({type(error).__name__}); check its URL and its server"
-            ) from None
+        raise ConfigurationError("SESSIONS has no async driver; pass DatabaseSessionService's URL") from None
+    stack.push_async_callback(engine.dispose)
 
     async def query(statement: str, values: Mapping[str, Any]) -> Sequence[Any]:
-        return list(await run(lambda connection: connection.execute(text(statement), values).all()))
+        async with engine.connect() as connection:
+            return (await connection.execute(text(statement), values)).all()
 
-    def columns(connection: Any) -> list[str]:
-        tables = inspect(connection)
-        return [each["name"] for each in tables.get_columns("events")] if tables.has_table("events") else []
-
-    try:
-        yield query, await run(columns)
-    finally:
-        await engine.dispose()
+    return query

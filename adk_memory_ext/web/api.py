@@ -101,7 +101,8 @@ def with_routes(router: APIRouter, service: BaseMemoryService, *, allow_records:
         filter = body.filter.as_filter()
         if is_extended(service) or filter or body.why:
             able = _extended(service, "filter or explain a search")
-            return {"hits": await able.search(**owner, **dict(body, filter=filter))}
+            hits = await able.search(**owner, query=body.query, limit=body.limit, filter=filter, why=body.why)
+            return {"hits": hits}
         with _other_package(service, owner, "search") as user:
             found = await service.search_memory(**user, query=body.query)
         hits = [SearchHit(memory=each, score=0) for each in found.memories[: body.limit]]
@@ -215,14 +216,12 @@ def _spool() -> Iterator[IO[bytes]]:
 
 async def _recall_report(service: MemoryService, owner: Owner, body: bodies.RecallQuestion) -> dict[str, Any]:
     """A shared scope has no profile and no block, so only its search is explained."""
-    user_id, filter = owner["user_id"], body.filter.as_filter()
+    app_name, user_id, filter = owner["app_name"], owner["user_id"], body.filter.as_filter()
     if isinstance(user_id, str):
         namespace = body.namespace and parse_namespace(body.namespace)
-        given = body.model_dump(exclude={"namespace", "speaker"}, exclude_none=True) | {"filter": filter}
-        state = {"memory_namespace": namespace, "memory_speaker": body.speaker}
-        return vars(
-            await explain_recall(service, app_name=owner["app_name"], user_id=user_id, state=state, **given)
-        )
+        given = body.model_dump(exclude={"namespace", "speaker", "filter"}, exclude_none=True)
+        given["state"] = {"memory_namespace": namespace, "memory_speaker": body.speaker}
+        return vars(await explain_recall(service, app_name=app_name, user_id=user_id, filter=filter, **given))
     found = await service.explain_search(
         **owner, query=body.message, memory_id=body.memory_id, limit=body.max_results, filter=filter
     )

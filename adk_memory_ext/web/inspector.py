@@ -6,7 +6,6 @@ import mimetypes
 import re
 import secrets
 from pathlib import Path
-from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
@@ -16,7 +15,7 @@ from starlette.middleware.base import RequestResponseEndpoint
 from ..model.scope import SharedScope
 from ..service.core import MemoryService
 from .api import with_routes
-from .routing import owner_router
+from .routing import JsonReply, owner_router
 from .screens import overview_router, screens_router
 
 logger = logging.getLogger(__name__)
@@ -79,13 +78,11 @@ def inspector_app(service: MemoryService, *, token: str, database: str, read_onl
         return FileResponse(_STATIC / "index.html")
 
     @app.get("/settings")
-    async def settings() -> dict[str, Any]:
-        return {
-            "database": database,
-            "read_only": read_only,
-            "timezone": getattr(service.now().tzinfo, "key", "UTC"),
-            "by_meaning": service.config.embedder is not None,
-        }
+    async def settings() -> Response:
+        zone, by_meaning = getattr(service.now().tzinfo, "key", "UTC"), service.config.embedder is not None
+        return JsonReply(
+            {"database": database, "read_only": read_only, "timezone": zone, "by_meaning": by_meaning}
+        )
 
     return app
 

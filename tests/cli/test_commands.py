@@ -9,7 +9,6 @@ import pytest
 
 from adk_memory_ext import SqliteMemoryService
 from adk_memory_ext.backends import GeminiEmbedder, LocalEmbedder
-from adk_memory_ext.cli import reading
 from adk_memory_ext.testing import HashEmbedder
 from adk_memory_ext.testing.actors import User, entry
 
@@ -64,8 +63,7 @@ def test_search_prints_a_table_or_json_and_says_why(run, filled):
     assert (nothing.out, "No memories" in nothing.err) == ("", True)
 
 
-def test_list_filters_and_pages(run, filled, monkeypatch):
-    monkeypatch.setattr(reading, "_PAGE", 1)
+def test_list_filters_and_pages(run, filled):
     assert ids(run("list", DB, *ANN, "--json").json) == ["home", "bees"]
     assert ids(run("list", DB, *ANN, "--json", "--until", "20 May 2025").json) == ["bees"]
     assert ids(run("list", DB, *ANN, "--json", "--category", "home").json) == ["home"]

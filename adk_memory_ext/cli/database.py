@@ -1,4 +1,4 @@
-"""The commands that move memories into a database or out of it."""
+"""The commands that maintain a whole database, and that move memories into it or out of it."""
 
 from __future__ import annotations
 
@@ -7,18 +7,75 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import asdict
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 import click
 
-from ..model.errors import InvalidInputError
+from ..model.errors import BackendError, InvalidInputError
+from ..model.scope import SharedScope
 from . import output
-from .options import Owner, command, create_option
+from .options import CREATE, EMBEDDER, ONLY, Owner, command
 from .output import counted
-from .upkeep import finish_embedding
 
 if TYPE_CHECKING:
     from .. import ExtendedMemoryService, MemoryService
+
+
+@command(needs_store=True)
+async def stats(service: MemoryService) -> None:
+    """Count each user's memories, and those waiting to be embedded."""
+    output.show(await service.stats(), output.print_stats)
+
+
+@command()
+async def sweep(service: ExtendedMemoryService) -> None:
+    """Clear expired memories, and finish pending vector work."""
+    with output.progress_bar("Sweeping") as progress:
+        count = await service.sweep(progress=progress)
+    output.report(f"Cleared {counted(count, 'expired memory')}.", swept=count)
+
+
+@command(EMBEDDER, needs_store=True)
+@click.option("--language", metavar="NAME", help="The stemming language, such as german.")
+async def reindex(service: MemoryService) -> None:
+    """Rebuild search data, or change the language or the embedder."""
+    with output.progress_bar("Reindexing") as progress:
+        count = await service.reindex(progress=progress)
+    output.report(f"Reindexed {counted(count)}.", reindexed=count)
+
+
+@command(*ONLY, needs_store=True)
+@click.option("--model", required=True, metavar="NAME", help="The chat model, named as for an ADK agent.")
+@click.option("--instruction", default="", metavar="TEXT", help="Added to the built-in instruction.")
+# No conversation waits for this job, so a slow local model gets its time.
+@click.option("--timeout", type=click.IntRange(1, 86_400), default=300, help="Seconds for one call: 300.")
+async def distill(
+    service: MemoryService, model: str, instruction: str, timeout: int, app: str | None, user: str | None
+) -> None:
+    """Have a chat model draw facts from every user's unread turns."""
+    from ..distill.llm_extractor import LlmExtractor
+
+    extractor = LlmExtractor(model, instruction=instruction, timeout=timedelta(seconds=timeout))
+    held = await service.stats()
+    scopes = [each for each in held if app in (None, each.app_name) and user in (None, each.user_id)]
+    stored = failed = 0
+    with output.progress_bar("Distilling") as progress:
+        for done, scope in enumerate(scopes, 1):
+            user_id = SharedScope(scope.user_id) if scope.shared else scope.user_id
+            try:
+                facts = await service.distill(app_name=scope.app_name, user_id=user_id, extractor=extractor)
+                stored += len(facts)
+            except BackendError as error:
+                failed += 1
+                output.note(f'Warning: user "{scope.user_id}" in app "{scope.app_name}": {error}')
+            progress(done, len(scopes))
+    await _finish_embedding(service)
+    users = len(scopes) - failed
+    sentence = f"Distilled {counted(stored)}. Up to date: {counted(users, 'user')}."
+    output.report(sentence, stored=stored, users=users, failed=failed)
+    if failed:
+        raise BackendError(f"Turns of {counted(failed, 'user')} are still unread; run it again")
 
 
 @command(owner="optional", needs_store=True)
@@ -35,9 +92,8 @@ async def export(service: MemoryService, file: str, owner: Owner) -> None:
         output.report(f"Exported {counted(count)} to {file}.", exported=count)
 
 
-@command(owner="optional", needs_store=True)
+@command(CREATE, owner="optional", needs_store=True)
 @click.argument("file", nargs=-1, required=True)
-@create_option
 async def import_(service: MemoryService, file: Sequence[str], owner: Owner) -> None:
     """Merge an export, or move in from mem0, ChatGPT, Claude or Open WebUI.
 
@@ -56,9 +112,7 @@ async def import_(service: MemoryService, file: Sequence[str], owner: Owner) -> 
             raise InvalidInputError(f"{name}: {error}. The files before it are imported") from None
         total.update(asdict(report))
         if report.missing:
-            output.note(
-                f"Warning: {name} is part of a listing. Its other pages have {counted(report.missing)}."
-            )
+            output.note(f"Warning: {name} is part of a listing. Other pages have {counted(report.missing)}.")
     forms = {
         "present": "Skipped {:,} already here.",
         "destroyed": "Skipped {:,} destroyed here.",
@@ -73,11 +127,8 @@ async def import_(service: MemoryService, file: Sequence[str], owner: Owner) -> 
     output.report(" ".join([f"Stored {counted(total['stored'])}.", *rest]), **total)
 
 
-@command()
+@command(*ONLY, CREATE)
 @click.argument("sessions", nargs=-1, required=True)
-@click.option("--app", metavar="NAME", help="Only this app.")
-@click.option("--user", metavar="ID", help="Only this user.")
-@create_option
 async def backfill(
     service: ExtendedMemoryService, sessions: Sequence[str], app: str | None, user: str | None
 ) -> None:
@@ -91,7 +142,7 @@ async def backfill(
     events = private = skipped = 0
     async with AsyncExitStack() as stack:
         # All are opened first, so that a mistyped one stops the command before anything is stored.
-        sources = [await stack.enter_async_context(open_sessions(location)) for location in sessions]
+        sources = [await open_sessions(location, stack) for location in sessions]
         work = [(source, key) for source in sources for key in await source.keys(app, user)]
         progress = stack.enter_context(output.progress_bar("Backfilling"))
         for done, (source, key) in enumerate(work, 1):
@@ -103,7 +154,7 @@ async def backfill(
                 skipped += 1
                 output.note(f"Warning: skipped session {key.session_id}: {error}")
             progress(done, len(work))
-    await finish_embedding(service)
+    await _finish_embedding(service)
     read = len(work) - skipped
     sentence = f"Read {counted(events, 'event')} from {counted(read, 'session')}."
     if private:
@@ -113,9 +164,8 @@ async def backfill(
         raise InvalidInputError(f"Skipped {counted(skipped, 'session')}; the rest are stored")
 
 
-@command(owner="required")
+@command(CREATE, owner="required")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
-@create_option
 async def load(service: ExtendedMemoryService, paths: Sequence[str], owner: Owner) -> None:
     """Keep a scope in step with Markdown, text and PDF files.
 
@@ -123,7 +173,7 @@ async def load(service: ExtendedMemoryService, paths: Sequence[str], owner: Owne
     """
     with output.progress_bar("Loading") as progress:
         report = await service.load_documents(**owner, paths=paths, progress=progress)
-    await finish_embedding(service)
+    await _finish_embedding(service)
     for path, cause in report.failed.items():
         output.note(f"Warning: {path}: {cause}")
     sentence = (
@@ -152,3 +202,12 @@ async def unload(service: ExtendedMemoryService, paths: Sequence[str], owner: Ow
     """
     removed = await service.unload_documents(**owner, paths=paths)
     output.report(f"Unloaded {counted(removed, 'file')}.", removed=removed)
+
+
+async def _finish_embedding(service: ExtendedMemoryService) -> None:
+    """A save leaves a long backlog to the background, which would end with the command."""
+    from .. import MemoryService
+
+    if isinstance(service, MemoryService) and any(each.waiting for each in await service.stats()):
+        with output.progress_bar("Embedding") as progress:
+            await service.sweep(progress=progress)

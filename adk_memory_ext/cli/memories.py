@@ -1,4 +1,4 @@
-"""The commands that add to one user's memories, or destroy them."""
+"""The commands that show one user's memories, add to them or destroy them."""
 
 from __future__ import annotations
 
@@ -14,13 +14,76 @@ import click
 from ..model.errors import InvalidInputError
 from ..model.memory import Kind
 from ..model.scope import SharedScope
+from ..model.times import parse_moment, to_iso
 from . import output
-from .options import Owner, command, create_option, yes_option
+from .options import CREATE, EMBEDDER, FILTERS, YES, Owner, command
 from .output import counted
-from .reading import pages
 
 if TYPE_CHECKING:
-    from .. import ExtendedMemoryService
+    from .. import ExtendedMemoryService, MemoryFilter, MemoryService
+
+_LISTED = 50  # A few screens.
+_NOTHING = "No memories. `adk-memory stats` lists the apps and users."
+
+
+def _filter_of(options: dict[str, Any]) -> MemoryFilter | None:
+    from ..model.filter import MemoryFilter
+
+    given = {name: value for name, value in options.items() if value not in (None, ())}
+    for name in given.keys() & {"since", "until"}:
+        given[name] = to_iso(parse_moment(f"--{name}", given[name]))
+    return MemoryFilter(**given) if given else None
+
+
+@command(*FILTERS, EMBEDDER, owner="required", searches=True)
+@click.argument("query")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="The most hits.")
+@click.option("--why", is_flag=True, help="Show what each signal added to the score.")
+async def search(
+    service: ExtendedMemoryService, query: str, owner: Owner, limit: int | None, why: bool, **only: Any
+) -> None:
+    """Find the memories that an agent would be given.
+
+    If the database's vectors are from a local model, that model is used. Any other needs --embedder.
+    """
+    hits = await service.search(**owner, query=query, limit=limit, filter=_filter_of(only), why=why)
+    output.show(hits, output.print_hits, _NOTHING)
+
+
+@command(*FILTERS, owner="required")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="The most: 50, or all with --json.")
+@click.option("--all", "every", is_flag=True, help="List them all.")
+@click.option("--after", metavar="ID", help="Go on from this memory.")
+async def list_(
+    service: ExtendedMemoryService,
+    owner: Owner,
+    limit: int | None,
+    every: bool,
+    after: str | None,
+    **only: Any,
+) -> None:
+    """List memories, newest first."""
+    if limit is None and not (every or output.wants_json()):
+        limit = _LISTED
+    filter = _filter_of(only)
+    found = await service.list_memories(**owner, limit=limit and limit + 1, filter=filter, after=after)
+    output.show(found[:limit], output.print_entries, _NOTHING)
+    if limit and found[limit:] and not output.wants_json():
+        output.note(f"There are more: go on with --after {found[limit - 1].id}")
+
+
+@command(owner="required", needs_store=True)
+@click.argument("memory_id")
+async def explain(service: MemoryService, memory_id: str, owner: Owner) -> None:
+    """Show a memory's sources, versions and expiry."""
+    output.show(await service.explain(**owner, memory_id=memory_id), output.print_explanation)
+
+
+@command(owner="required")
+async def profile(service: ExtendedMemoryService, owner: Owner) -> None:
+    """Show what is lastingly true of a user."""
+    hint = "The profile is empty. `adk-memory list` shows all of a user's memories."
+    output.show(await service.profile(**owner), output.print_entries, hint)
 
 
 def _json_object(text: str) -> dict[str, Any]:
@@ -30,7 +93,7 @@ def _json_object(text: str) -> dict[str, Any]:
     raise click.BadParameter('it is not one JSON object, such as {"importance": 5}.')
 
 
-@command(owner="required")
+@command(CREATE, owner="required")
 @click.argument("text")
 @click.option("--id", metavar="ID", help="Its id. An id in use gets a new version.")
 @click.option("--author", metavar="NAME", help="Who said it.")
@@ -39,14 +102,13 @@ def _json_object(text: str) -> dict[str, Any]:
 @click.option("--key", metavar="NAME", help="It supersedes the memory with this key.")
 @click.option("--ttl", metavar="DURATION", help="How long it lasts, such as 30d.")
 @click.option("--metadata", type=_json_object, metavar="JSON", help="Its custom_metadata, as an object.")
-@create_option
 async def add(service: ExtendedMemoryService, text: str, owner: Owner, **given: Any) -> None:
     """Store a memory, and print its id."""
     from google.adk.memory.memory_entry import MemoryEntry
     from google.genai import types
 
     from ..ingest.text import clean
-    from ..model.times import parse_moment, to_iso
+    from ..web.api import NOT_STORED, add_one
 
     if (said := given["timestamp"]) is not None:
         said = to_iso(parse_moment("--timestamp", said, service.now().tzinfo or UTC))
@@ -58,19 +120,13 @@ async def add(service: ExtendedMemoryService, text: str, owner: Owner, **given: 
         custom_metadata=(given["metadata"] or {})
         | {name: given[name] for name in ("kind", "key", "ttl") if given[name] is not None},
     )
-    verdict = await service.propose(**owner, memory=entry)
-    if verdict.action == "reject":
-        raise InvalidInputError(f"The write policy rejected it: {verdict.reason}")
-    [added] = await service.add_memory(**owner, memories=[entry])
-    if added.id is None:
-        raise InvalidInputError(
-            "It was not stored: it has expired, or the same entry was destroyed or superseded before"
-        )
+    if (memory_id := await add_one(service, owner, entry)) is None:
+        raise InvalidInputError(NOT_STORED)
     if output.wants_json():
-        held = [each async for page in pages(service, owner) for each in page if each.id == added.id]
-        output.print_json(held[0] if held else {"id": added.id})
+        held = [each for each in await service.list_memories(**owner) if each.id == memory_id]
+        output.print_json(held[0] if held else {"id": memory_id})
     else:
-        output.say(added.id)
+        output.say(memory_id)
 
 
 @command(owner="required")
@@ -90,9 +146,8 @@ async def delete(service: ExtendedMemoryService, memory_id: str, owner: Owner) -
     output.report(f"Deleted {', '.join(map(str, [memory_id, *others]))}.", deleted=memory_id, **more)
 
 
-@command(owner="required")
+@command(YES, owner="required")
 @click.option("--session", "session_id", metavar="ID", help="Only this session.")
-@yes_option
 async def erase(service: ExtendedMemoryService, owner: Owner, session_id: str | None, yes: bool) -> None:
     """Destroy all of a user's memories, or one session's."""
     if not yes:
@@ -101,11 +156,10 @@ async def erase(service: ExtendedMemoryService, owner: Owner, session_id: str | 
     output.report(f"Erased {counted(count)}.", erased=count)
 
 
-@command(owner="required", searches=True)
+@command(YES, EMBEDDER, owner="required", searches=True)
 @click.argument("topic")
 @click.option("--keep", multiple=True, metavar="ID", help="Spare this memory of the preview.")
 @click.option("--dry-run", is_flag=True, help="Only show the preview.")
-@yes_option
 async def forget(
     service: ExtendedMemoryService, topic: str, owner: Owner, keep: Sequence[str], dry_run: bool, yes: bool
 ) -> None:
