@@ -52,24 +52,18 @@ def without_attachments(text: str) -> str:
 def _describe(part: types.Part, read_pdfs: bool) -> str:
     file = part.inline_data or part.file_data or types.FileData()
     facts = [(fact or "")[: limits.ID_CHARS] for fact in (file.display_name, file.mime_type)]
-    text = ""
-    if isinstance(file, types.FileData):
-        if file.file_uri and not file.file_uri.startswith("data:"):
-            facts.append(file.file_uri[:_URI_CHARS])
-    elif file.data:
+    text, lacks = "", list[str]()
+    if isinstance(file, types.FileData) and not (uri := file.file_uri or "").startswith("data:"):
+        facts.append(uri[:_URI_CHARS])
+    elif isinstance(file, types.Blob) and file.data:
         try:
             text, lacks = _read(file.data, file.mime_type or "", read_pdfs)
         except InvalidInputError as error:
             logger.warning("An attachment is stored without its text, as %s", error)
             facts.append("unreadable")
-        else:
-            if lacks:
-                logger.warning(
-                    "An attachment is damaged or over the limit, so part of it is stored: %s",
-                    ", ".join(lacks),
-                )
-                facts += lacks
-    label = " ".join(", ".join(filter(None, facts)).split())
+    if lacks:
+        logger.warning("An attachment is damaged or over the limit, so part is stored: %s", ", ".join(lacks))
+    label = " ".join(", ".join(filter(None, facts + lacks)).split())
     return clean(f"{_LABEL}{label}]\n{text}".rstrip())
 
 

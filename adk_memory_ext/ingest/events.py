@@ -24,6 +24,7 @@ from .text import clean, spoken_text
 from .withheld import is_forgetting, remainder, withheld_in, without_content
 
 _HAS_WORKFLOWS = "node_info" in Event.model_fields  # ADK 1 has none.
+_ON = Controls()
 
 
 class Answer:
@@ -62,7 +63,7 @@ class Turn(NamedTuple):
     from_tool: bool
     attachments: Sequence[types.Part] = ()
     answer: Answer | None = None
-    controls: Controls = Controls()
+    controls: Controls = _ON
 
 
 class Rewind(NamedTuple):
@@ -89,7 +90,7 @@ class Transcript(NamedTuple):
     turns: list[Turn]
     rewound: list[Turn]
     rewinds: list[Rewind]
-    private: Sequence[Turn] = ()
+    private: list[Turn]
 
 
 def read_events(events: Sequence[Event], *, with_tool_results: Tools = False, start: int = 0) -> Transcript:
@@ -108,30 +109,27 @@ def read_events(events: Sequence[Event], *, with_tool_results: Tools = False, st
     places: list[int] = []  # Where each of `turns` is among the events.
     starts: dict[str, tuple[int, float]] = {}
     standing: dict[str, None] = {}  # The invocations that no rewind has named yet, in order.
-    has_user = False
-    calls = CallReader(with_tool_results)
+    calls, has_user = CallReader(with_tool_results), False
     answer, next_answer = Answer(), Answer()  # They are one while a turn of the user's has had no reply.
-    for place, event in enumerate(said):
+    for place, (event, held) in enumerate(zip(said, controls, strict=True)):
         if event.partial:
             continue
-        if event.invocation_id not in starts:
-            starts[event.invocation_id] = (place, to_seconds(event.timestamp))
-            standing[event.invocation_id] = None
+        time, run = to_seconds(event.timestamp), event.invocation_id
+        if run not in starts:
+            starts[run], standing[run] = (place, time), None
         if target := event.actions.rewind_before_invocation_id:
             began, since = starts.get(target, (place, None))
             kept = bisect_left(places, began)
-            name = event.id or f"{target}@{event.timestamp}"
             runs = list(takewhile(target.__ne__, reversed(standing))) if target in standing else []
-            for run in runs:
-                del standing[run]
-            until = to_seconds(event.timestamp)
-            rewinds.append(Rewind(name, target, since, until, kept if since is None else 0, runs))
+            for each in runs:
+                del standing[each]
+            name = event.id or f"{target}@{event.timestamp}"
+            rewinds.append(Rewind(name, target, since, time, kept if since is None else 0, runs))
             answer, next_answer = Answer(), Answer()
             rewound += turns[kept:]
             del turns[kept:], places[kept:]
             continue
-        turn = read_event(event, answer=next_answer)
-        has_user = has_user or event.author == "user"
+        turn, has_user = read_event(event, next_answer, held), has_user or event.author == "user"
         if turn and has_user and turn.role == "user" != turn.author:
             # A remote agent may answer in the user's role. Only in talk among named people is that role theirs.
             turn = turn._replace(role="model")
@@ -139,31 +137,16 @@ def read_events(events: Sequence[Event], *, with_tool_results: Tools = False, st
             answer = next_answer
         elif event.author != "user":
             answer.see(event, turn)
-            if answer is next_answer:
-                next_answer = Answer()
-        if turn:
-            turns.append(turn)
-            places.append(place)
+            next_answer = Answer() if answer is next_answer else next_answer
+        turns += [turn] if turn else []
         for name, text, author, is_call in calls.read(event, is_turn=turn is not None):
             name = _name_of(event, name, text, author)
-            time = to_seconds(event.timestamp)
-            turns.append(Turn(name, clean(text), author, "model", time, event.invocation_id, is_call))
-            places.append(place)
-    return _under(Transcript(turns, rewound, rewinds), [controls[place] for place in places])
-
-
-def _under(transcript: Transcript, controls: Sequence[Controls]) -> Transcript:
-    """Gives each turn the controls that held for it, and sets the private ones apart."""
-    if set(controls) <= {Controls()}:
-        return transcript
-    turns = [turn._replace(controls=each) for turn, each in zip(transcript.turns, controls, strict=True)]
-    private = {turn.id: turn for turn in turns if not turn.controls.saves}
-    kept = [at for at, turn in enumerate(turns) if turn.id not in private]
-    return transcript._replace(
-        turns=[turns[at] for at in kept],
-        rewinds=[each._replace(spared=bisect_left(kept, each.spared)) for each in transcript.rewinds],
-        private=[turn._replace(text="", attachments=()) for turn in private.values()],
-    )
+            turns.append(Turn(name, clean(text), author, "model", time, run, is_call, controls=held))
+        places += [place] * (len(turns) - len(places))
+    private = {turn.id: turn._replace(text="", attachments=()) for turn in turns if not turn.controls.saves}
+    saved = [at for at, turn in enumerate(turns) if turn.id not in private]
+    rewinds = [each._replace(spared=bisect_left(saved, each.spared)) for each in rewinds]
+    return Transcript([turns[at] for at in saved], rewound, rewinds, [*private.values()])
 
 
 def without_requests(events: Sequence[Event]) -> list[Event]:
@@ -197,7 +180,7 @@ def _cut(event: Event, turn: Turn, spans: Sequence[tuple[int, int]]) -> Event:
     return without_content(event).model_copy(update={"id": name, "author": turn.author, "content": content})
 
 
-def read_event(event: Event, *, answer: Answer | None = None) -> Turn | None:
+def read_event(event: Event, answer: Answer | None = None, controls: Controls = _ON) -> Turn | None:
     """The turn that a complete event holds, if it is conversation."""
     author = event.author
     if event.actions.compaction or (author == "user" and _HAS_WORKFLOWS and event.node_info.path):
@@ -216,7 +199,7 @@ def read_event(event: Event, *, answer: Answer | None = None) -> Turn | None:
         return None
     name = _name_of(event, event.id, text if text or event.id else with_attachments("", attachments), author)
     time = to_seconds(event.timestamp)
-    return Turn(name, text, author, role, time, event.invocation_id, False, attachments, answer)
+    return Turn(name, text, author, role, time, event.invocation_id, False, attachments, answer, controls)
 
 
 def _name_of(event: Event, name: str, text: str, author: str) -> str:

@@ -2,23 +2,25 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import MISSING
 from typing import Any
+
+from pydantic_core import PydanticSerializationError, to_json
 
 from ..model.errors import BackendError
 from ..model.memory import DEFAULTS, Memory, memory_with
 
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _decode = json.JSONDecoder().raw_decode
 _DAMAGED = "A stored row is damaged; restore the database from a backup"
 
 
 def dump(values: Mapping[str, Any]) -> str:
-    text = _encode(values)
-    if not text.isascii():
-        # An id may hold a lone surrogate, which only JSON's escapes can carry.
-        text = text.encode("utf-8", "backslashreplace").decode()
-    return text
+    try:
+        return to_json(values).decode()
+    except (
+        PydanticSerializationError
+    ):  # An id may hold a lone surrogate, which only JSON's escapes can carry.
+        text = json.dumps(values, ensure_ascii=False, separators=(",", ":"))
+        return text.encode("utf-8", "backslashreplace").decode()
 
 
 def load(body: str) -> dict[str, Any]:
@@ -29,7 +31,7 @@ def load(body: str) -> dict[str, Any]:
 
 
 def to_fields(memory: Memory) -> dict[str, Any]:
-    return {name: value for name, value in vars(memory).items() if value != DEFAULTS.get(name, MISSING)}
+    return {name: value for name, value in vars(memory).items() if value != DEFAULTS.get(name)}
 
 
 def encode(memory: Memory) -> str:

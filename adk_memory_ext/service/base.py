@@ -11,6 +11,7 @@ from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.sessions.session import Session
 
 from ..documents.loading import Paths, load_documents, unload_documents
+from ..forgetting.preview import Found
 from ..ingest.controls import stamped
 from ..ingest.drafts import Draft, draft_entries
 from ..ingest.policy import judge
@@ -173,9 +174,7 @@ class ExtendedMemoryService(BaseMemoryService):
         if memory_id not in (None, ""):
             await self._delete_with_history(scope, checked_id("memory_id", memory_id))
 
-    async def preview_forget(
-        self, *, app_name: str, user_id: str | SharedScope, topic: str
-    ) -> list[MemoryEntry]:
+    async def preview_forget(self, *, app_name: str, user_id: str | SharedScope, topic: str) -> Found:
         """Returns all that is about a topic, oldest first, for `delete_memories`. Nothing is changed.
 
         That is the memories that speak of it, hidden versions too, and the turns and facts that go with them.
@@ -263,7 +262,7 @@ class ExtendedMemoryService(BaseMemoryService):
     async def _profile(self, scope: Scope, query: Query, max_chars: int) -> list[MemoryEntry]: ...
 
     @abstractmethod
-    async def _preview(self, scope: Scope, topic: str) -> list[MemoryEntry]: ...
+    async def _preview(self, scope: Scope, topic: str) -> Found: ...
 
     @abstractmethod
     async def _delete(self, scope: Scope, memory_ids: Sequence[str]) -> int: ...

@@ -11,7 +11,7 @@ from ..backends.stores.base import Store
 from ..backends.vector_stores.resolve import resolve_vector_store
 from ..distill.distiller import Distiller
 from ..distill.extractor import Extractor
-from ..forgetting.preview import preview_stored
+from ..forgetting.preview import Found, preview_stored
 from ..ingest.entries import to_entry
 from ..ledger import destroying, versions
 from ..ledger.database import Database
@@ -289,7 +289,7 @@ class MemoryService(ExtendedMemoryService):
             scope.key, self._searcher.profile, await self._enter(scope), query, max_chars
         )
 
-    async def _preview(self, scope: Scope, topic: str) -> list[MemoryEntry]:
+    async def _preview(self, scope: Scope, topic: str) -> Found:
         return await preview_stored(self._database, self._vectors, await self._enter(scope), topic)
 
     async def _delete(self, scope: Scope, memory_ids: Sequence[str]) -> int:

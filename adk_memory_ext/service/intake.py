@@ -41,7 +41,7 @@ class Batch(NamedTuple):
     drafts: Sequence[Draft] = ()
     receipt: Receipt | None = None
     session_id: str | None = None
-    transcript: Transcript = Transcript([], [], [])
+    transcript: Transcript = Transcript([], [], [], [])
     rewound: Sequence[Memory] = ()
     private: Sequence[Memory] = ()
 
