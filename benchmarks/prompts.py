@@ -19,7 +19,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from google.adk.agents import Agent
 from google.adk.memory import BaseMemoryService
@@ -30,7 +30,7 @@ from google.genai import types
 from rich.progress import track
 
 from adk_memory_ext import SqliteMemoryService, preload_memory
-from adk_memory_ext.adk.recall.run_state import Record, recorded
+from adk_memory_ext.adk.saving.companion import recorded
 from adk_memory_ext.testing import FakeClock, ScriptedModel
 
 from .conversations import Conversation, Question, load
@@ -50,7 +50,7 @@ class Prompt(NamedTuple):
 
 async def block_for(
     service: BaseMemoryService, user: str, text: str, tool: BaseTool = preload_memory
-) -> tuple[str, list[Record]]:
+) -> tuple[str, list[dict[str, Any]]]:
     """What a message's prompt gains in a new session, and the records of that."""
     model = ScriptedModel()
     runner = Runner(

@@ -3,6 +3,7 @@
 A private name is looked up with a default, so that a release which lacks it never breaks an import.
 """
 
+import asyncio
 import re
 import threading
 from collections.abc import Callable
@@ -23,9 +24,6 @@ from ..model.errors import ConfigurationError
 
 ADK_VERSION = tuple(map(int, re.findall(r"\d+", google.adk.__version__)[:2]))
 
-CALLS_AFTER_RUN = not (2, 0) <= ADK_VERSION < (2, 2)
-"""Whether a plugin's `after_run_callback` follows a run of an `LlmAgent` or a workflow."""
-
 REPORTS_EVERY_END = ADK_VERSION >= (2, 10)
 """Whether a plugin hears of a run that raises, is cancelled, or whose caller stops early."""
 
@@ -37,10 +35,8 @@ CACHES_BEFORE_TURN = ADK_VERSION >= (2, 4)
 
 
 def invocation_of(context: Context) -> InvocationContext:
-    """ADK 1 has no `get_invocation_context`."""
-    if hasattr(context, "get_invocation_context"):
-        return context.get_invocation_context()
-    return context._invocation_context
+    """ADK 1 has no `get_invocation_context`, and ADK 2 makes a copy at each call of it."""
+    return getattr(context, "_invocation_context", None) or context.get_invocation_context()
 
 
 def node_path_of(context: Context) -> str:
@@ -73,6 +69,11 @@ def is_blocking_run() -> bool:
     return "_asyncio_thread_main" in threading.current_thread().name
 
 
+def is_cancelled() -> bool:
+    """ADK does not tell an after-agent callback that its run was cancelled."""
+    return bool((task := asyncio.current_task()) and task.cancelling())
+
+
 def close_timeout_of(invocation: InvocationContext) -> float:
     """The seconds after which a runner that closes gives up on a plugin, and raises."""
     return getattr(invocation.plugin_manager, "_close_timeout", 5.0)
@@ -83,14 +84,9 @@ def is_memory_bank(service: BaseMemoryService) -> bool:
     return any(each.__name__ == "VertexAiMemoryBankService" for each in type(service).__mro__)
 
 
-def mark_transient(request: LlmRequest, content: types.Content) -> None:
-    """Has ADK put Claude's cache breakpoint before this message, and not at the end of the request."""
-    getattr(request, "_transient_user_contents", []).append(content)
-
-
-def is_transient(request: LlmRequest, content: types.Content) -> bool:
-    """Whether this request alone has the message, as it has an agent's dynamic instruction."""
-    return any(content is each for each in getattr(request, "_transient_user_contents", ()))
+def transient_contents(request: LlmRequest) -> list[types.Content]:
+    """The messages that this request alone has. ADK puts Claude's cache breakpoint before them."""
+    return getattr(request, "_transient_user_contents", [])
 
 
 def replace_eval_memory(make: Callable[[], BaseMemoryService]) -> Callable[[], None]:

@@ -2,7 +2,7 @@
 
 import logging
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -38,6 +38,7 @@ from .failures import warn_once
 
 logger = logging.getLogger(__name__)
 
+_ALL = MemoryFilter()
 _INGEST_KEYS = frozenset({"force_flush", "generation_trigger_config", "stream_id"})
 
 
@@ -100,12 +101,12 @@ class Conversation:
         """The mode, the namespace and the speaker that hold now."""
         return controls_in(self.session.state)
 
-    def narrowed(self, filter: MemoryFilter) -> MemoryFilter:
-        """A filter for what this conversation sees, as its speaker asks."""
-        _, namespace, speaker = self.controls
-        if not namespace and not speaker:
-            return filter
-        return replace(filter, seen_from=namespace or filter.seen_from, asked_by=speaker)
+    def narrowed(self, filter: MemoryFilter | None, without: Collection[str] = ()) -> MemoryFilter:
+        """A filter for what this conversation sees, as its speaker asks, `without` the memories of those ids."""
+        filter, (_, namespace, speaker) = filter or _ALL, self.controls
+        if namespace or speaker:
+            filter = replace(filter, seen_from=namespace or filter.seen_from, asked_by=speaker)
+        return replace(filter, exclude_ids={*filter.exclude_ids, *without}) if without else filter
 
     def sees(self, entry: MemoryEntry) -> bool:
         return is_seen_from(self.controls.namespace, entry.custom_metadata.get("namespace"))
@@ -164,22 +165,20 @@ class Conversation:
             if "ttl" in entry.custom_metadata:
                 logger.warning("%s keeps no TTL, so a record will not expire", type(self.service).__name__)
             author = entry.custom_metadata.get("agent", "model")
-            event = Event(id=entry.id or "", author=author, content=entry.content)
-            event = self.for_other_service(event, entry.custom_metadata)
+            text = self.signed(spoken_text(entry.content), entry.custom_metadata)
+            content = types.Content(role=entry.content.role, parts=[types.Part(text=text)])
+            event = Event(id=entry.id or "", author=author, content=content)
             if not await self.add_events([event], event.id):
                 session = Session(id=event.id, **self.scope, events=[event])
                 await self.service.add_session_to_memory(session)
 
-    def for_other_service(self, event: Event, metadata: Mapping[str, Any]) -> Event:
+    def signed(self, text: str, metadata: Mapping[str, Any]) -> str:
         """Another package's service keeps only a turn's text, so its speaker is written there."""
         if "namespace" in metadata:
             warn_once(
                 f"{type(self.service).__name__} keeps no namespace with a turn, so every project recalls it"
             )
-        if not (speaker := speaker_in(metadata)) or not event.content:
-            return event
-        part = types.Part(text=f"{speaker}: {spoken_text(event.content)}")
-        return event.model_copy(update={"content": types.Content(role=event.content.role, parts=[part])})
+        return f"{speaker}: {text}" if (speaker := speaker_in(metadata)) else text
 
     async def change_state(self, changes: dict[str, Any], context: Context | None) -> None:
         """Changes the session's state at the end of a run. `context` is the callback's, if there is one."""

@@ -10,17 +10,14 @@ from ..model.errors import MemoryServiceError
 logger = logging.getLogger(__name__)
 
 
-def safe_message(error: BaseException) -> str:
+def report(action: str, error: BaseException) -> None:
     """Only this package's messages are known to hold no memory text, so those of others are left out."""
     if isinstance(error, MemoryServiceError):
-        return f"{type(error).__name__}: {error}"
-    code = getattr(error, "code", None)
-    status = f" {code}" if isinstance(code, int) else ""
-    return f"{type(error).__name__}{status} (pass raise_errors=True to see it whole)"
-
-
-def report(action: str, error: BaseException) -> None:
-    logger.error("Could not %s: %s", action, safe_message(error))
+        detail = f": {error}"
+    else:
+        status = f" {code}" if isinstance(code := getattr(error, "code", None), int) else ""
+        detail = f"{status} (pass raise_errors=True to see it whole)"
+    logger.error("Could not %s: %s%s", action, type(error).__name__, detail)
 
 
 @cache

@@ -2,8 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
-from datetime import timedelta
+from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
@@ -14,21 +13,19 @@ from google.adk.events.event import Event
 from google.adk.models.llm_request import LlmRequest
 from google.adk.plugins.base_plugin import BasePlugin
 
-from ..distill.extractor import Extractor
 from ..ingest.calls import is_adks
 from ..model.errors import ConfigurationError
-from .compat import CALLS_AFTER_RUN, REPORTS_EVERY_END, invocation_of
+from .compat import REPORTS_EVERY_END, invocation_of, is_cancelled
 from .failures import warn_once
 from .recall.preload import PreloadMemoryTool
-from .saving.callback import SaveToMemory, is_cancelled
+from .saving.callback import SaveToMemory
 from .saving.companion import Companion, ending_by, mark_answers
-from .saving.outgoing import Redact
-from .saving.sender import EventFilter
 
 logger = logging.getLogger(__name__)
 
 
-class MemoryPlugin(BasePlugin):
+@dataclass(eq=False)
+class MemoryPlugin(SaveToMemory, BasePlugin):
     """Saves every run of an app: after a transfer, an early stop, an error or a cancellation too.
 
     A live run is saved turn by turn. The saving options are those of `SaveToMemory`.
@@ -39,47 +36,32 @@ class MemoryPlugin(BasePlugin):
             there it logs a warning, once.
     """
 
-    def __init__(
-        self,
-        name: str = "memory",
-        *,
-        preload: bool | PreloadMemoryTool = False,
-        ttl: timedelta | str | None = None,
-        event_filter: EventFilter | None = None,
-        redact: Redact | None = None,
-        custom_metadata: Mapping[str, object] | None = None,
-        extractor: Extractor | None = None,
-        raise_errors: bool = False,
-        mask_credentials: bool = True,
-    ) -> None:
-        super().__init__(name=name)
-        if not isinstance(preload, bool | PreloadMemoryTool):
+    name: str = "memory"
+    preload: bool | PreloadMemoryTool = field(default=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        BasePlugin.__init__(self, name=self.name)
+        if not isinstance(self.preload, bool | PreloadMemoryTool):
             raise ConfigurationError("preload is unknown; pass True or this package's PreloadMemoryTool")
-        self._preload = PreloadMemoryTool(raise_errors=raise_errors) if preload is True else preload
-        self._saver = SaveToMemory(
-            ttl=ttl,
-            event_filter=event_filter,
-            redact=redact,
-            custom_metadata=custom_metadata,
-            extractor=extractor,
-            raise_errors=raise_errors,
-            mask_credentials=mask_credentials,
+        self._tool = (
+            PreloadMemoryTool(raise_errors=self.raise_errors) if self.preload is True else self.preload
         )
 
     async def before_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
         if not REPORTS_EVERY_END and (task := asyncio.current_task()):
             task.remove_done_callback(_warn_if_cancelled)
             task.add_done_callback(_warn_if_cancelled)
-        is_live = invocation_of(callback_context).live_request_queue is not None
-        if self._preload and is_live and _lacks_preload(agent):
+        if self._tool and invocation_of(callback_context).live_request_queue and _lacks_preload(agent):
             warn_once(
                 f"MemoryPlugin cannot preload in a live run; add preload_memory to the tools of {agent.name}"
             )
 
     async def before_model_callback(self, *, callback_context: Context, llm_request: LlmRequest) -> None:
         invocation = invocation_of(callback_context)
-        if self._preload and _lacks_preload(invocation.agent) and not invocation.live_request_queue:
-            await self._preload.process_llm_request(tool_context=callback_context, llm_request=llm_request)
+        _mark_answers(invocation)  # An older ADK has the reply saved before its agent ends.
+        if self._tool and _lacks_preload(invocation.agent) and not invocation.live_request_queue:
+            await self._tool.process_llm_request(tool_context=callback_context, llm_request=llm_request)
 
     async def on_event_callback(self, *, invocation_context: InvocationContext, event: Event) -> None:
         if invocation_context.live_request_queue:
@@ -92,42 +74,35 @@ class MemoryPlugin(BasePlugin):
         if is_due:
             # The event is not in the session yet, and a later plugin may still rewrite it.
             *_, last = (p for p in invocation_context.plugin_manager.plugins if not isinstance(p, Companion))
-            await self._saver.save(invocation_context, distill=False, coming=[event] if last is self else [])
+            await self.save(invocation_context, distill=False, coming=[event] if last is self else [])
 
     async def after_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
         if not REPORTS_EVERY_END and (task := asyncio.current_task()):
             task.remove_done_callback(_warn_if_cancelled)
-        _mark_answers(callback_context)
-        # This is the only hook that a cancelled run reaches.
-        if is_cancelled() or not CALLS_AFTER_RUN:
-            await self._saver.save(invocation_of(callback_context), distill=not is_cancelled())
-
-    async def after_model_callback(self, *, callback_context: Context, **_: Any) -> None:
-        if not REPORTS_EVERY_END:  # There the reply is saved before its agent ends.
-            _mark_answers(callback_context)
+        _mark_answers(invocation_of(callback_context))
+        if is_cancelled():  # This is the only hook that a cancelled run reaches.
+            await self.save(invocation_of(callback_context), distill=False)
 
     async def on_model_error_callback(self, *, callback_context: Context, **_: Any) -> None:
         if not REPORTS_EVERY_END:
-            await self._saver.save(invocation_of(callback_context), distill=False)
+            await self.save(invocation_of(callback_context), distill=False)
 
     async def on_tool_error_callback(self, *, tool_context: Context, **given: Any) -> None:
         if not REPORTS_EVERY_END:
             coming = ending_by(given["error"], tool_context)
-            await self._saver.save(invocation_of(tool_context), distill=False, coming=coming)
+            await self.save(invocation_of(tool_context), distill=False, coming=coming)
 
     async def after_run_callback(self, *, invocation_context: InvocationContext) -> None:
-        await self._saver.save(invocation_context, distill=True)
+        await self.save(invocation_context, distill=True)
 
     async def on_run_error_callback(self, *, invocation_context: InvocationContext, error: Exception) -> None:
-        await self._saver.save(invocation_context, distill=False)
+        await self.save(invocation_context, distill=False)
 
 
-def _mark_answers(context: Context) -> None:
+def _mark_answers(invocation: InvocationContext) -> None:
     """At the end of a workflow's run, its agents can no longer be reached."""
-    for event in takewhile(
-        lambda each: each.invocation_id == context.invocation_id, reversed(context.session.events)
-    ):
-        mark_answers(event, invocation_of(context))
+    run, events = invocation.invocation_id, reversed(invocation.session.events)
+    mark_answers(takewhile(lambda event: event.invocation_id == run, events), invocation)
 
 
 def _lacks_preload(agent: object) -> bool:

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adk_memory_ext import SearchHit
+from adk_memory_ext.adk.recall.blocks import enclosed, fitted
 from adk_memory_ext.adk.recall.query import QUERY_CHARS, build_query
-from adk_memory_ext.adk.recall.quoting import block, fitted, quote_hit
 from adk_memory_ext.ingest.events import read_events
 from tests.adk.chat import entry, said
 
@@ -40,8 +40,8 @@ quick = settings(derandomize=True, max_examples=60, deadline=None, database=None
 
 def lines_of(found, max_chars):
     hits = [SearchHit(memory=each, score=0, question=each.author) for each in found]
-    kept = fitted(hits, [quote_hit(hit, UTC, with_id=True) for hit in hits], max_chars)
-    _, opening, *lines, closing = block([], list(kept.values())).splitlines()
+    kept = fitted(hits, UTC, max_chars)
+    _, opening, *lines, closing = enclosed("Memories:", kept.values()).splitlines()
     assert (opening, closing) == ("<PAST_CONVERSATIONS>", "</PAST_CONVERSATIONS>")
     return kept, lines
 

@@ -1,4 +1,4 @@
-"""What preloading would give the model for a message, and why. The tool itself is run, on a session of its own."""
+"""What preloading would give the model for a message, and why. Its own code is run, on a made-up session."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -6,21 +6,18 @@ from typing import Any
 
 from google.adk.events.event import Event
 from google.adk.memory.memory_entry import MemoryEntry
-from google.adk.models.llm_request import LlmRequest
 from google.adk.sessions.session import Session
 from google.genai import types
 
 from ...ingest.drafts import checked_text
 from ...model.errors import ConfigurationError
-from ...model.profile import Profile
 from ...model.scope import checked_id
 from ...model.trace import Name, Placing, Trace, following, name_of
 from ...search.quotes import GAP
 from ...service.core import MemoryService
 from ..conversation import context_for
-from .blocks import Block
 from .preload import PreloadMemoryTool
-from .run_state import state_of
+from .reading import first_block
 
 _NAME = "explain_recall"
 
@@ -73,11 +70,8 @@ async def explain_recall(
     session = Session(id=_NAME, **scope, state=dict(state or {}))
     context = context_for(_NAME, service, session, content)
     session.events.append(Event(author="user", invocation_id=context.invocation_id, content=content))
-    options["raise_errors"] = True
-    tool = PreloadMemoryTool(**options)
     with following(trace):
-        await tool.process_llm_request(tool_context=context, llm_request=LlmRequest(contents=[content]))
-    block = next((sent.blocks[0] for sent in state_of(context).sent.values()), Block())
+        block = await first_block(PreloadMemoryTool(**options), context)
 
     async def whole(memory_id: str) -> MemoryEntry:
         return (await service.explain(**scope, memory_id=memory_id)).memory
@@ -98,13 +92,12 @@ async def explain_recall(
                 reason = each.reason if each.reason in ("expired", "replaced") else "no_search"
                 trace.placings[None, memory_id] = Placing(id=memory_id, memory=each.memory, reason=reason)
     placings = {name_of(each.memory) if each.memory else (None, each.id): each for each in trace.ranked()}
-    profile = block.profile if isinstance(block.profile, Profile) else Profile()
-    crowded = [Placing(id=each.id or "", memory=each, reason="no_room") for each in profile.unchosen()]
+    crowded = [Placing(id=each.id or "", memory=each, reason="no_room") for each in block.profile.unchosen()]
     return RecallReport(
         block=block.text,
         searched=trace.has_searched,
         profile=[placings[name] for name in lines] + crowded,
-        profile_left_out=profile.left_out,
+        profile_left_out=block.profile.left_out,
         ranking=[each for each in placings.values() if each.rank or (each.given and not each.in_profile)],
         wanted=placings.get((None, memory_id)),
     )

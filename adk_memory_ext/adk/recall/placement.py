@@ -8,22 +8,21 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
-from google.adk.agents.invocation_context import InvocationContext
 from google.adk.models.llm_request import LlmRequest
 from google.genai import types
 
 from ...ingest.text import spoken_text
-from ..compat import is_transient, mark_transient, model_names
+from ..compat import transient_contents
 
 RESULT_KEY = "recalled_memories"
 
 
 def turn_start(request: LlmRequest, message: str) -> int:
     """The position of the user's message that opened the turn, or else of the last that the model was sent."""
-    last = len(request.contents)
+    last, transient = len(request.contents), set(map(id, transient_contents(request)))
     for at in reversed(range(last)):
         content = request.contents[at]
-        if content.role == "user" and not results_in(content) and not is_transient(request, content):
+        if content.role == "user" and not results_in(content) and id(content) not in transient:
             if not message or spoken_text(content) == message:
                 return at
             last = at if last == len(request.contents) else last
@@ -34,11 +33,33 @@ def results_in(content: types.Content) -> list[types.FunctionResponse]:
     return [part.function_response for part in content.parts or () if part.function_response]
 
 
-def insert_before(request: LlmRequest, at: int, text: str) -> None:
+def insert(request: LlmRequest, start: int, blocks: Sequence[str], is_in_turn: bool) -> int:
+    """Puts in a turn's opening block, and one for each batch of its results. Returns where it now starts."""
+    batches = [at for at in range(start, len(request.contents)) if results_in(request.contents[at])]
+    for at, text in zip(batches, blocks[1:], strict=False):
+        if text:
+            _add_to_result(request, at, text)
+    if blocks[0] and is_in_turn:
+        _insert_before(request, start, blocks[0])
+        return start + 1
+    if blocks[0]:
+        request.append_instructions([blocks[0]])
+    return start
+
+
+def insert_after_replies(request: LlmRequest, message: str, text: str) -> None:
+    """Gemini's cache takes in everything up to the model's last message."""
+    contents, start = request.contents, turn_start(request, message)
+    at = max((at + 1 for at in range(start, len(contents)) if contents[at].role != "user"), default=start)
+    has_results = at < len(contents) and results_in(contents[at])
+    (_add_to_result if has_results else _insert_before)(request, at, text)
+
+
+def _insert_before(request: LlmRequest, at: int, text: str) -> None:
     block = types.Content(role="user", parts=[types.Part(text=text)])
     request.contents.insert(at, block)
     if request.cache_config is None or _caches_history(request.contents[:at], request.contents[at + 1 :]):
-        mark_transient(request, block)
+        transient_contents(request).append(block)
 
 
 def _caches_history(history: list[types.Content], turn: list[types.Content]) -> bool:
@@ -57,7 +78,7 @@ def _size(content: types.Content) -> int:
     return len(content.model_dump_json(exclude_none=True))
 
 
-def add_to_result(request: LlmRequest, at: int, text: str) -> None:
+def _add_to_result(request: LlmRequest, at: int, text: str) -> None:
     """Adds text to the request's copy of the last result in a content. The session's own is left alone."""
     content = request.contents[at]
     parts = list(content.parts or ())
@@ -77,29 +98,10 @@ def add_to_result(request: LlmRequest, at: int, text: str) -> None:
     request.contents[at] = content.model_copy(update={"parts": parts})
 
 
-def binds_thinking(invocation: InvocationContext, request: LlmRequest) -> bool:
-    names = model_names(invocation, request)
-    return "claude" in names or "anthropic" in names
-
-
-def caches_contents(invocation: InvocationContext, request: LlmRequest) -> bool:
-    """Whether ADK may put all but the last user messages of this request in a Gemini context cache."""
-    return (
-        request.cache_config is not None
-        and "gemini" in (names := model_names(invocation, request))
-        and "litellm" not in names
-    )
-
-
 def drop_thinking(request: LlmRequest, end: int) -> None:
     """Leaves out the thinking before `end`. It is bound to earlier blocks, which this request does not have."""
-    request.contents[:end] = [
-        kept for content in request.contents[:end] for kept in _without_thinking(content)
-    ]
-
-
-def _without_thinking(content: types.Content) -> Sequence[types.Content]:
-    if content.role == "user" or not any(part.thought for part in content.parts or ()):
-        return [content]
-    parts = [part for part in content.parts or () if not part.thought or part.function_call]
-    return [content.model_copy(update={"parts": parts})] if parts else []
+    for at in reversed(range(min(end, len(request.contents)))):
+        content = request.contents[at]
+        if content.role != "user" and any(part.thought for part in content.parts or ()):
+            parts = [part for part in content.parts or () if not part.thought or part.function_call]
+            request.contents[at : at + 1] = [content.model_copy(update={"parts": parts})] if parts else []

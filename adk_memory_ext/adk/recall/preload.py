@@ -1,31 +1,33 @@
 """The tool that puts recalled memories into each request, with no call by the model."""
 
-from typing import Literal, get_args
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Literal
 
 from google.adk.agents.context import Context
 from google.adk.models.llm_request import LlmRequest
 from google.adk.tools.base_tool import BaseTool
 
 from ...model.errors import ConfigurationError
-from ...model.filter import MemoryFilter
 from ...runtime.tracing import span
-from ...search.profile import PROFILE_CHARS
-from ..compat import CACHES_BEFORE_TURN, ENDS_LIVE_RUNS, chains_requests, invocation_of
+from ..compat import CACHES_BEFORE_TURN, ENDS_LIVE_RUNS, chains_requests, invocation_of, model_names
 from ..conversation import Conversation
 from ..failures import reported, warn_once
-from ..saving.companion import before_request
+from ..saving.companion import before_request, note_shown, recorded
 from . import placement as place
 from .blocks import Block
-from .quoting import DEFAULT_CHARS, check_options
-from .reading import Options, QueryMaker, Recall
-from .run_state import Sent, record_of, record_shown, recorded, state_of
-
-Placement = Literal["turn", "system_instruction"]
+from .reading import Options, Recall, state_of
 
 _FORGOTTEN = "What was just forgotten may still be quoted earlier in this request. Do not use or repeat it."
+_OLD_LIVE = (
+    "On ADK before 2.9 a live run is preloaded only as it opens, and save_to_memory never hears that it closed;"
+    " save with MemoryPlugin, or upgrade google-adk"
+)
+_OLD_CACHE = "On ADK before 2.4 preloading keeps Gemini's context cache from being used; upgrade google-adk"
 
 
-class PreloadMemoryTool(BaseTool):
+@dataclass(kw_only=True, eq=False)
+class PreloadMemoryTool(Options, BaseTool):
     """Gives the model the user's profile, and the memories that bear on what the run is about.
 
     It searches once a turn and again after a tool's result, and not at all for small talk. Turns that the
@@ -45,152 +47,110 @@ class PreloadMemoryTool(BaseTool):
         raise_errors: End the run on a failed search, instead of logging it.
     """
 
-    def __init__(
-        self,
-        *,
-        max_results: int | None = None,
-        max_chars: int = DEFAULT_CHARS,
-        profile_chars: int = PROFILE_CHARS,
-        min_score: float = 0.0,
-        filter: MemoryFilter | None = None,
-        query: QueryMaker | None = None,
-        placement: Placement = "turn",
-        raise_errors: bool = False,
-    ) -> None:
-        super().__init__(name="preload_memory", description="Adds recalled memories to each request.")
-        check_options(max_results, max_chars, filter)
-        if type(profile_chars) is not int or profile_chars < 0:
-            raise ConfigurationError("profile_chars is not a count; pass a whole number, or 0 for no profile")
-        if isinstance(min_score, bool) or not isinstance(min_score, int | float) or not 0 <= min_score <= 1:
-            raise ConfigurationError("min_score is not a score; pass a number from 0 to 1")
-        if query is not None and not callable(query):
-            raise ConfigurationError(
-                "query is not a function; pass one that takes the context and returns text"
-            )
-        if placement not in get_args(Placement):
+    placement: Literal["turn", "system_instruction"] = "turn"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        BaseTool.__init__(self, name="preload_memory", description="Adds recalled memories to each request.")
+        if self.placement not in ("turn", "system_instruction"):
             raise ConfigurationError('placement is unknown; pass "turn" or "system_instruction"')
-        self._options = Options(
-            max_results, max_chars, profile_chars, min_score, filter or MemoryFilter(), query
-        )
-        self._placement = placement
-        self._raise_errors = raise_errors
 
     async def process_llm_request(self, *, tool_context: Context, llm_request: LlmRequest) -> None:
-        with reported("preload memory", raise_errors=self._raise_errors), span("memory.inject") as current:
+        with reported("preload memory", raise_errors=self.raise_errors), span("memory.inject") as current:
             await before_request(tool_context)
-            invocation = invocation_of(tool_context)
-            recalls = Conversation.of(tool_context).controls.recalls
+            invocation, recalls = invocation_of(tool_context), Conversation.of(tool_context).controls.recalls
+            models = model_names(invocation, llm_request)
+            binds_thinking = "claude" in models or "anthropic" in models
             # With memory off, Claude's thinking may still be bound to the blocks that it was given before.
-            if not recalls and not place.binds_thinking(invocation, llm_request):
+            if not recalls and not binds_thinking:
                 return
             # A live model would answer a message that holds the block, and a chained one would keep it for good.
             is_remote = invocation.live_request_queue is not None or chains_requests(invocation)
-            recall = Recall(self._options, tool_context, None if is_remote else list(llm_request.contents))
+            # ADK may put all but the last user messages of such a request in a Gemini context cache.
+            is_cached = (
+                llm_request.cache_config is not None and "gemini" in models and "litellm" not in models
+            )
+            recall = Recall(self, tool_context, None if is_remote else llm_request.contents)
             key = (id(self), invocation.invocation_id, invocation.branch, tool_context.agent_name)
-            sent = state_of(tool_context).sent.setdefault(key, Sent())
-            if recalls and (is_remote or place.caches_contents(invocation, llm_request)):
-                await self._replace(recall, sent, tool_context, llm_request, is_remote=is_remote)
+            blocks = recall.state.blocks.setdefault(key, [])
+            if recalls and (is_remote or is_cached):
+                await self._replace(recall, blocks, tool_context, llm_request, is_remote=is_remote)
             else:
-                await self._extend(recall, sent, tool_context, llm_request, recalls=recalls)
-            if any(block.text for block in sent.blocks):
-                shown = [(entry.id, 0.0) for block in sent.blocks for entry in block.profile]
-                shown += [(hit.memory.id, hit.score) for block in sent.blocks for hit in block.hits]
-                current.add_event(
-                    "memory_injected",
-                    {
-                        "memory.count": len(shown),
-                        "memory.chars": sum(len(block.text) for block in sent.blocks),
-                        "memory.ids": [name or "" for name, _ in shown],
-                        "memory.scores": [float(score) for _, score in shown],
-                    },
+                start = place.turn_start(llm_request, recall.history.message)
+                if not await _extend(recall, blocks, tool_context, llm_request, start):
+                    recall.state.unbound[key] = len(llm_request.contents) - start
+                start = place.insert(
+                    llm_request, start, [each.text for each in blocks], self.placement == "turn"
                 )
+                if binds_thinking:
+                    place.drop_thinking(llm_request, start + recall.state.unbound.get(key, 0))
+            if current.is_recording() and (chars := sum(len(block.text) for block in blocks)):
+                shown = [(entry.id or "", 0.0) for block in blocks for entry in block.profile]
+                shown += [(hit.memory.id or "", float(hit.score)) for block in blocks for hit in block.hits]
+                ids, scores = [name for name, _ in shown], [score for _, score in shown]
+                event = {"count": len(ids), "chars": chars, "ids": ids, "scores": scores}
+                current.add_event("memory_injected", {f"memory.{name}": each for name, each in event.items()})
             if recall.error:
                 raise recall.error
 
     async def _replace(
-        self, recall: Recall, sent: Sent, context: Context, request: LlmRequest, *, is_remote: bool
+        self, recall: Recall, blocks: list[Block], context: Context, request: LlmRequest, *, is_remote: bool
     ) -> None:
         """Gives one block, made anew, in a place that the provider does not keep."""
-        is_live = invocation_of(context).live_request_queue is not None
-        if is_live and not ENDS_LIVE_RUNS:
-            warn_once(
-                "On ADK before 2.9 a live run is preloaded only as it opens, and save_to_memory never hears that"
-                " it closed; save with MemoryPlugin, or upgrade google-adk"
-            )
+        if invocation_of(context).live_request_queue and not ENDS_LIVE_RUNS:
+            warn_once(_OLD_LIVE)
         if not is_remote and not CACHES_BEFORE_TURN:
-            warn_once(
-                "On ADK before 2.4 preloading keeps Gemini's context cache from being used; upgrade google-adk"
-            )
-        block = await recall.opening([event.content for event in recall.history.since], is_live=is_live)
-        if block.text and [block.text] != [each.text for each in sent.blocks]:
-            record_shown(context, block)
-        sent.blocks = [block]
-        if not block.text:
-            return
-        # Gemini's cache takes in everything up to the model's last message.
-        start = place.turn_start(request, recall.history.message)
-        replies = [at for at in range(start, len(request.contents)) if request.contents[at].role != "user"]
-        start = replies[-1] + 1 if replies else start
-        if is_remote or self._placement == "system_instruction":
+            warn_once(_OLD_CACHE)
+        block = await recall.opening([event.content for event in recall.history.since])
+        if block.text and [block.text] != [each.text for each in blocks]:
+            note_shown(context, block.record(context.agent_name))
+        blocks[:] = [block]
+        if block.text and (is_remote or self.placement == "system_instruction"):
             request.append_instructions([block.text])
-        elif start < len(request.contents) and place.results_in(request.contents[start]):
-            place.add_to_result(request, start, block.text)
+        elif block.text:
+            place.insert_after_replies(request, recall.history.message, block.text)
+
+
+async def _extend(
+    recall: Recall, blocks: list[Block], context: Context, request: LlmRequest, start: int
+) -> bool:
+    """Adds to the turn's blocks one for each new batch of tool results.
+
+    Returns False if the turn has resumed in a new run, as after a confirmation, and its blocks came out otherwise.
+    """
+    history, state, agent, known = recall.history, recall.state, context.agent_name, len(blocks)
+    batches = [content for content in request.contents[start:] if place.results_in(content)]
+    if not known:
+        blocks.append(
+            await recall.opening([e.content for e in history.since if e.author not in (agent, "user")])
+        )
+    for batch in batches[len(blocks) - 1 :]:
+        has_forgotten = any((result.name or "").startswith("forget") for result in place.results_in(batch))
+        if has_forgotten and state.has_changed and any(block.text for block in blocks):
+            blocks.append(Block(_FORGOTTEN))
         else:
-            place.insert_before(request, start, block.text)
+            blocks.append(await recall.addition(batch, blocks))
+        state.has_changed = False
 
-    async def _extend(
-        self, recall: Recall, sent: Sent, context: Context, request: LlmRequest, *, recalls: bool
-    ) -> None:
-        """Gives the turn's earlier blocks again, unchanged, and one more for each new batch of tool results."""
-        history, agent, contents = recall.history, context.agent_name, request.contents
-        start = place.turn_start(request, history.message)
-        batches = [at for at in range(start, len(contents)) if place.results_in(contents[at])]
-        known = len(sent.blocks)
-        if not known:
-            others = [event.content for event in history.since if event.author not in (agent, "user")]
-            sent.blocks.append(await recall.opening(others) if recalls else Block())
-        state = state_of(context)
-        for at in batches[len(sent.blocks) - 1 :]:
-            names = [result.name or "" for result in place.results_in(contents[at])]
-            has_forgotten = state.has_changed and any(name.startswith("forget") for name in names)
-            if has_forgotten and any(block.text for block in sent.blocks):
-                sent.blocks.append(Block(_FORGOTTEN))
-            else:
-                sent.blocks.append(await recall.addition(contents[at], sent.blocks) if recalls else Block())
-            state.has_changed = False
-        if not known and batches:
-            # The turn resumes in a new run, as after a confirmation. Its blocks were not kept, but made again.
-            known = len(batches)
-            again = [record_of(agent, block) for block in sent.blocks[:known] if block.profile or block.hits]
-            if _layouts(again) != _layouts(recorded(history.since, agent)):
-                known, sent.unbound = 0, len(contents) - start
-        for block in sent.blocks[known:]:
-            if block.profile or block.hits:
-                record_shown(context, block)
+    def records(some: list[Block]) -> list[dict[str, object]]:
+        return [block.record(agent) for block in some if block.profile or block.hits]
 
-        opening, *additions = sent.blocks
-        for at, block in zip(batches, additions, strict=False):
-            if block.text:
-                place.add_to_result(request, at, block.text)
-        if opening.text and self._placement == "turn":
-            place.insert_before(request, start, opening.text)
-            start += 1
-        elif opening.text:
-            request.append_instructions([opening.text])
-        if place.binds_thinking(invocation_of(context), request):
-            place.drop_thinking(request, start + sent.unbound)
+    is_same = True
+    if not known and batches:
+        # Scores drift with every save, and the model never sees them.
+        layout = itemgetter("profile_ids", "ids", "chars")
+        is_same = [*map(layout, records(blocks[:-1]))] == [*map(layout, recorded(history.since, agent))]
+        known = len(batches) if is_same else 0
+    for record in records(blocks[known:]):
+        note_shown(context, record)
+    return is_same
 
 
 def drop_recalled(context: Context) -> None:
     """Makes the turn's later reads ask the service again, as memory has changed."""
-    state = state_of(context)
+    state = state_of(Conversation.of(context))
     state.reads.clear()
     state.has_changed = True
-
-
-def _layouts(records: list[dict[str, object]]) -> list[object]:
-    """Scores drift with every save, and the model never sees them."""
-    return [(record["profile_ids"], record["ids"], record["chars"]) for record in records]
 
 
 preload_memory = PreloadMemoryTool()

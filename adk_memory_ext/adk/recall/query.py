@@ -20,9 +20,8 @@ _ANSWER_CHARS = 80
 
 # What a context weighs in all, where the message weighs 1.
 _IMPLIED = 0.5
-_REPLY = (
-    0.5  # Of the message's dependence, for the agent's reply, which has many words that the user never meant.
-)
+# Of the message's dependence, for the agent's reply, which has many words that the user never meant.
+_REPLY = 0.5
 
 _read_query = lru_cache(32)(read_query)  # A message is read again as the subject of the next ones.
 
@@ -61,13 +60,13 @@ def _with_exchange(
         return offer, [(_subject(earlier, language), _IMPLIED)] if offer else []
     if not earlier:
         return message, []
-    query, ending = _read_query(message, language), read_turn(reply, "agent")
+    query = _read_query(message, language)
+    may_answer = len(message) <= _ANSWER_CHARS and not (turn.is_request or query.asks & Asks.RECALL)
+    if not query.dependence and not may_answer:
+        return message, []
+    ending = read_turn(reply, "agent")
     is_asked = bool(ending.sentences) and ending.sentences[-1].is_question and not ending.is_small_talk
-    is_answer = (
-        is_asked and len(message) <= _ANSWER_CHARS and not (turn.is_request or query.asks & Asks.RECALL)
-    )
-    share = query.dependence or _IMPLIED * is_answer
-    if not share:
+    if not (share := query.dependence or _IMPLIED * is_asked):
         return message, []
     subject = _subject(earlier, language)
     reply = "" if ending.is_small_talk else _cut(reply, 2 * _SNIPPET_CHARS)

@@ -1,75 +1,118 @@
 """Reads the profile and the hits for one request, leaving out what the model has already."""
 
 import asyncio
+import weakref
 from collections.abc import Awaitable, Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from cachetools import LRUCache
 from google.adk.agents.context import Context
 from google.adk.memory.memory_entry import MemoryEntry
 from google.genai import types
 
 from ...ingest.calls import event_of
+from ...ingest.events import read_event
 from ...ingest.text import spoken_text
 from ...language import LAST_SESSION
 from ...model.errors import ConfigurationError
-from ...model.filter import MemoryFilter
-from ...model.memory import speaker_in
 from ...model.profile import Profile
 from ...model.query import WeightedQuery
 from ...model.results import SearchHit
-from ...model.trace import left_out, name_of
+from ...model.trace import Reason, left_out, name_of
 from ...runtime.process import awaited
+from ...search.profile import PROFILE_CHARS
 from ...service.base import is_extended
 from ..compat import caller_of, events_of, invocation_of, node_path_of
 from ..conversation import Conversation
 from ..failures import warn_once
-from ..history import History, messages_in, recent, rewound_ids
-from .blocks import Block, Layout, is_call, is_turn
+from ..history import History
+from .blocks import Block, Layout, Limits, is_standing
 from .query import build_query
-from .quoting import is_standing
-from .run_state import state_of
 
-QueryMaker = Callable[[Context], str | Awaitable[str | None] | None]
-
+_CACHED_READS = 32  # A live run is one long turn.
 _NO_RUNS = (
     "cannot look up what earlier runs with the same message found, and is sent no tool calls; search for the"
     " findings with PreloadMemoryTool(query=), or use a service of this package"
 )
 
 
-@dataclass(frozen=True)
-class Options:
-    """Those of `PreloadMemoryTool`."""
+@dataclass(kw_only=True, eq=False)
+class Options(Limits):
+    """Those of `PreloadMemoryTool` that say what goes into a block."""
 
-    max_results: int | None
-    max_chars: int
-    profile_chars: int
-    min_score: float
-    filter: MemoryFilter
-    query: QueryMaker | None
+    profile_chars: int = PROFILE_CHARS
+    min_score: float = 0.0
+    query: Callable[[Context], str | Awaitable[str | None] | None] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if type(self.profile_chars) is not int or self.profile_chars < 0:
+            raise ConfigurationError("profile_chars is not a count; pass a whole number, or 0 for no profile")
+        score = self.min_score
+        if isinstance(score, bool) or not isinstance(score, int | float) or not 0 <= score <= 1:
+            raise ConfigurationError("min_score is not a score; pass a number from 0 to 1")
+        if self.query is not None and not callable(self.query):
+            raise ConfigurationError("query is not a function; pass one from the context to a text")
+
+
+@dataclass
+class RunState:
+    """It holds recalled text, so it is kept beside the run's copy of the session, and ends with it.
+
+    Attributes:
+        reads: The service's answers, so that no question is put twice.
+        blocks: By agent, what its requests have carried in this turn, which its next must carry again: the
+            opening block, and then one for each batch of tool results. Most of those are empty.
+        unbound: By agent, how many of the turn's contents lose their thinking, as its blocks could not be made again.
+        has_changed: A tool changed memory since the last block was made.
+        failed_at: The message at which a read failed. No more are tried for it, or each would wait as long.
+    """
+
+    invocation_id: str
+    reads: LRUCache[Hashable, Any] = field(default_factory=lambda: LRUCache(_CACHED_READS))
+    blocks: dict[Hashable, list[Block]] = field(default_factory=dict)
+    unbound: dict[Hashable, int] = field(default_factory=dict)
+    has_changed: bool = False
+    failed_at: str | None = None
+
+
+_states: dict[int, RunState] = {}
+
+
+def state_of(conversation: Conversation) -> RunState:
+    key, run = id(conversation.session), conversation.invocation.invocation_id
+    if key not in _states:
+        weakref.finalize(conversation.session, _states.pop, key, None)
+    if key not in _states or _states[key].invocation_id != run:
+        _states[key] = RunState(run)
+    return _states[key]
+
+
+async def first_block(options: Options, context: Context) -> Block:
+    """What a new session is given for the context's message, if it has one. A failed read raises."""
+    recall = Recall(options, context, [context.user_content] if context.user_content else [])
+    block = await recall.opening([])
+    if recall.error:
+        raise recall.error
+    return block
 
 
 class Recall:
-    """Makes the blocks for one request. A read that fails counts as empty, and its error is kept in `error`.
-
-    Args:
-        contents: The request's messages, or None if the provider holds the conversation so far.
-    """
+    """Makes the blocks for one request. A read that fails counts as empty, and its error is kept in `error`."""
 
     def __init__(self, options: Options, context: Context, contents: Sequence[types.Content] | None) -> None:
-        self._options = options
-        self._context = context
-        self._contents = contents
-        self._conversation = Conversation.of(context)
-        self._state = state_of(context)
-        self.history = History(context.session.events, context.user_content)
+        self._options, self._context, self._conversation = options, context, Conversation.of(context)
+        self._controls = self._conversation.controls
+        self.state = state_of(self._conversation)
+        self.history = History(context, contents)
         self.error: Exception | None = None
 
-    async def opening(self, results: Sequence[types.Content | None], *, is_live: bool = False) -> Block:
+    async def opening(self, results: Sequence[types.Content | None]) -> Block:
         """The profile, and the hits for the user's message and the tool results among `results`."""
-        query = await self._query(results)
+        if not self._controls.recalls:
+            return Block()
+        query, is_live = await self._query(results), invocation_of(self._context).live_request_queue
         if is_live and query is None and is_extended(self._conversation.service):
             query = LAST_SESSION
         profile, (hits, matched) = await asyncio.gather(self._profile(query), self._hits(query))
@@ -77,20 +120,30 @@ class Recall:
             known = {_name(hit.memory) for hit in findings}
             hits = findings + [hit for hit in hits if _name(hit.memory) not in known]
         notes = {hit.memory.id for hit in hits if hit.from_run}
-        return self._layout.lay_out(profile.without(lambda entry: entry.id in notes), hits, query, matched)
+        profile = profile.without(lambda entry: entry.id in notes or self.history.shows(entry))
+        return self._lay_out(query, self._options.max_chars, profile, hits, matched)
 
     async def addition(self, results: types.Content, earlier: Sequence[Block]) -> Block:
         """What a batch of tool results brings up, or has stored, that no earlier block of the turn has."""
+        if not self._controls.recalls:
+            return Block()
         query = await self._query([results])
-        if query == await self._query([]) and not self._state.has_changed:
+        if query == await self._query([]) and not self.state.has_changed:
             return Block()
         hits, _ = await self._hits(query)
         shown = {_name(hit.memory) for block in earlier for hit in block.hits}
         shown |= {_name(entry) for block in earlier for entry in block.profile}
         # All of a turn's additions share one budget, so that a long run of tool calls stays bounded.
-        room = self._options.max_chars - sum(len(block.text) for block in earlier[1:])
-        new = [hit for hit in hits if _name(hit.memory) not in shown]
-        return replace(self._layout, max_chars=max(room, 0)).lay_out(Profile(), new, query, 0)
+        room = max(self._options.max_chars - sum(len(block.text) for block in earlier[1:]), 0)
+        return self._lay_out(
+            query, room, Profile(), [hit for hit in hits if _name(hit.memory) not in shown], 0
+        )
+
+    def _lay_out(
+        self, query: str | None, room: int, profile: Profile, hits: list[SearchHit], matched: int
+    ) -> Block:
+        layout = Layout(self._conversation, query, room, compact=self._options.max_results is None)
+        return layout.block(profile, self._options.profile_chars, hits, matched)
 
     async def _findings_for_step(self) -> list[SearchHit]:
         """A workflow's node, or an agent inside an `AgentTool`, is not given the message that began the run."""
@@ -98,140 +151,86 @@ class Recall:
         is_step = "/" in node_path_of(context) or caller_of(invocation_of(context))
         if not is_step or self._options.query or not is_extended(conversation.service):
             return []
-        first = History(events_of(conversation.invocation), None).message
+        turns = map(read_event, reversed(events_of(conversation.invocation)))
+        first = next((turn.text for turn in turns if turn and turn.author == "user"), "")
         if first == self.history.message:
             return []
         hits, _ = await self._hits(build_query(first, [], [], conversation.language))
         return [hit for hit in hits if hit.from_run]
 
     async def _query(self, results: Sequence[types.Content | None]) -> WeightedQuery | None:
-        if self._options.query:
-            try:
-                text = await awaited(self._options.query(self._context))
-                if text is not None and not isinstance(text, str):
-                    raise ConfigurationError(
-                        "query did not return a string; return the text to search for, or None"
-                    )
-            except Exception as error:
-                text, self.error = None, self.error or error
-            if text is not None:
-                return WeightedQuery(text) if text.strip() else None
+        try:
+            text = await awaited(self._options.query(self._context)) if self._options.query else None
+            if not isinstance(text, str | None):
+                raise ConfigurationError(
+                    "query did not return a string; return the text to search for, or None"
+                )
+        except Exception as error:
+            text, self.error = None, self.error or error
+        if text is not None:
+            return WeightedQuery(text) if text.strip() else None
         return build_query(self.history.message, self.history.earlier, results, self._conversation.language)
-
-    @cached_property
-    def _layout(self) -> Layout:
-        options = self._options
-        return Layout(
-            now=self._conversation.now(),
-            language=self._conversation.language,
-            max_chars=options.max_chars,
-            profile_chars=min(options.profile_chars, options.max_chars // 2),
-            compact=options.max_results is None,
-            controls=self._conversation.controls,
-        )
 
     async def _profile(self, query: WeightedQuery | None) -> Profile:
         conversation, room = self._conversation, self._options.profile_chars
         if not room or not is_extended(service := conversation.service):
             return Profile()
+        filter = conversation.narrowed(self._options.filter, self.history.rewound)
         entries = await self._read(
             ("profile", self.history.message),
-            lambda: service.profile(
-                **conversation.scope, query=query or "", max_chars=room, filter=self._without(self._rewound)
-            ),
+            lambda: service.profile(**conversation.scope, query=query or "", max_chars=room, filter=filter),
         )
-        return (entries if isinstance(entries, Profile) else Profile(entries)).without(self._is_shown)
+        return entries if isinstance(entries, Profile) else Profile(entries)
 
     async def _hits(self, query: WeightedQuery | None) -> tuple[list[SearchHit], int]:
         """The hits, and how many matched in all."""
         if query is None:
             return [], 0
-        options = self._options
+        conversation, options, history = self._conversation, self._options, self.history
         # What was said since the user's message differs from agent to agent, and is no reason to search again.
-        hidden = None if self._is_whole else self._shown - {event.id for event in self.history.since}
+        hidden = None if history.is_whole else history.shown - {event.id for event in history.since}
+        filter = conversation.narrowed(options.filter, history.shown | history.rewound)
         found = await self._read(
             (query.main, query.context, hidden),
-            lambda: self._conversation.search(
-                query, limit=options.max_results, filter=self._without(self._shown | self._rewound)
-            ),
+            lambda: conversation.search(query, limit=options.max_results, filter=filter),
         )
-        hits = [hit for hit in found if not self._is_shown(hit.memory)]
-        matched = getattr(found, "matched", 0) - (len(found) - len(hits))
-        if not is_extended(self._conversation.service):
-            earlier = (hit.memory for hit in found if hit.memory.id not in self._shown)
-            if not self.history.earlier and query.main in (spoken_text(each.content) for each in earlier):
-                warn_once(f"{type(self._conversation.service).__name__} {_NO_RUNS}")
-            return hits, matched
-        kept = []
+        if not is_extended(conversation.service) and not history.earlier:
+            earlier = (hit.memory for hit in found if hit.memory.id not in history.shown)
+            if query.main in (spoken_text(each.content) for each in earlier):
+                warn_once(f"{type(conversation.service).__name__} {_NO_RUNS}")
+        kept, reasons = [], []
         for hit in found:
-            if self._is_shown(hit.memory):
-                left_out(name_of(hit.memory), "repeat")
-            # The user's own preferences come with the profile, within its budget.
-            elif is_standing(hit) and "shared_scope" not in hit.memory.custom_metadata:
-                left_out(name_of(hit.memory), "standing")
-            elif not is_standing(hit) and hit.score < options.min_score:
-                left_out(name_of(hit.memory), "too_weak")
+            if reason := self._reason_against(hit):
+                left_out(name_of(hit.memory), reason)
+                reasons.append(reason)
             else:
-                kept.append(replace(hit, from_run=False) if self._is_of_this_run(hit) else hit)
-        is_floored = any(0 < hit.score < options.min_score for hit in hits)
-        return kept, 0 if is_floored else matched
+                kept.append(
+                    replace(hit, from_run=False) if hit.from_run and self._is_of_this_run(hit) else hit
+                )
+        return kept, 0 if "too_weak" in reasons else getattr(found, "matched", 0) - reasons.count("repeat")
 
-    async def _read(self, key: Hashable, read: Callable[[], Awaitable[Sequence[Any]]]) -> Sequence[Any]:
-        state, key = self._state, (id(self._options), self._conversation.controls, key)
-        if key in state.reads:
-            return state.reads[key]  # type: ignore[no-any-return]
-        if state.failed_at == self.history.message and self.error is None:
-            return []
-        try:
-            found = state.reads[key] = await read()
-        except Exception as error:
-            state.failed_at, self.error = self.history.message, self.error or error
-            return []
-        return found
-
-    def _without(self, ids: frozenset[str]) -> MemoryFilter:
-        filter = self._options.filter
-        filter = replace(filter, exclude_ids=ids.union(filter.exclude_ids)) if ids else filter
-        return self._conversation.narrowed(filter)
+    def _reason_against(self, hit: SearchHit) -> Reason | None:
+        if self.history.shows(hit.memory):
+            return "repeat"
+        if not is_extended(self._conversation.service):
+            return None
+        if is_standing(hit):  # The user's own preferences come with the profile, within its budget.
+            return None if "shared_scope" in hit.memory.custom_metadata else "standing"
+        return "too_weak" if hit.score < self._options.min_score else None
 
     def _is_of_this_run(self, hit: SearchHit) -> bool:
         """Whether what passes for an earlier run's finding was saved by an earlier step of this one."""
-        name, run = event_of(hit.memory.id or ""), self._conversation.invocation.invocation_id
-        events = self._conversation.session.events if hit.from_run else ()
-        return any(each.id == name and each.invocation_id == run for each in events)
+        name, events = event_of(hit.memory.id or ""), self._conversation.session.events
+        return any(each.id == name and each.invocation_id == self.state.invocation_id for each in events)
 
-    def _is_shown(self, entry: MemoryEntry) -> bool:
-        """Whether the request has this turn, or its very words under another id or none."""
-        if speaker_in(entry.custom_metadata):  # The same words in the request may be another's.
-            return entry.id in self._shown
-        if (is_turn(entry) or is_call(entry)) and event_of(entry.id or "") in self._shown:
-            return True
-        return is_turn(entry) and spoken_text(entry.content) in self._messages
-
-    @cached_property
-    def _is_whole(self) -> bool:
-        branch = invocation_of(self._context).branch
-        return self._contents is None or self.history.is_whole_in(self._contents, branch)
-
-    @cached_property
-    def _shown(self) -> frozenset[str]:
-        shown = self.history.all_ids() if self._is_whole else self.history.ids_in(self._contents or ())
-        if not self._conversation.controls.speaker:
-            return shown
-        # The request has a group's earlier messages, but does not say whose they are.
-        run, events = self._conversation.invocation.invocation_id, self._context.session.events
-        return shown - {event.id for event in events if event.author == "user" and event.invocation_id != run}
-
-    @cached_property
-    def _messages(self) -> set[str]:
-        # Our services give each turn its event's id, so for them the words are only a second check.
-        contents = self._contents or ()
-        return messages_in(recent(contents) if is_extended(self._conversation.service) else contents)
-
-    @cached_property
-    def _rewound(self) -> frozenset[str]:
-        session = self._conversation.session
-        return self.history.rewound if session is self._context.session else rewound_ids(session.events)
+    async def _read(self, key: Hashable, read: Callable[[], Awaitable[Sequence[Any]]]) -> Sequence[Any]:
+        state, key = self.state, (id(self._options), self._controls, key)
+        if key not in state.reads and (state.failed_at != self.history.message or self.error):
+            try:
+                state.reads[key] = await read()
+            except Exception as error:
+                state.failed_at, self.error = self.history.message, self.error or error
+        return state.reads.get(key, [])
 
 
 def _name(entry: MemoryEntry) -> Hashable:

@@ -28,7 +28,7 @@ from ...service.base import is_extended
 from ..compat import node_path_of
 from ..conversation import Conversation, as_memory
 from ..failures import report
-from ..recall.quoting import DEFAULT_CHARS
+from ..recall.blocks import DEFAULT_CHARS
 from ..saving import outbox
 from .after_tool import AfterTool
 from .entries import Entries

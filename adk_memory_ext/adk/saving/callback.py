@@ -1,30 +1,57 @@
-"""The after-agent callback, and the saving that it shares with the plugin."""
+"""Saves a session's new turns. The after-agent callback and the plugin differ only in when they do it."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+import weakref
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
+from typing import NamedTuple
 
 from google.adk.agents.context import Context
 from google.adk.agents.invocation_context import InvocationContext
 from google.adk.events.event import Event
+from google.genai import errors
 
 from ...distill.extractor import Extractor
+from ...ingest.calls import with_their_calls
+from ...ingest.controls import may_save, newly_seen, stamped
+from ...ingest.events import without_requests
 from ...ingest.metadata import read_metadata
+from ...ingest.off_record import covered_events, log_kept_out
 from ...ingest.secrets import Masker
-from ...model.errors import ConfigurationError
+from ...model.errors import ConfigurationError, InvalidInputError
 from ...model.scope import scope_of
 from ...model.times import parse_duration
 from ...runtime import backlog
+from ...runtime.process import Recent, awaited
+from ...runtime.workers import in_thread
+from ...service.base import is_extended
 from ...service.core import MemoryService
-from ..compat import caller_of, events_of, invocation_of, is_blocking_run
+from ..compat import caller_of, events_of, invocation_of, is_blocking_run, is_cancelled, is_memory_bank
 from ..conversation import Conversation
-from ..failures import reported
+from ..failures import reported, warn_once
+from ..history import rewound_ids
 from . import outbox
-from .companion import Companion, Saver
-from .outgoing import Redact
-from .sender import EventFilter, Sender
+from .companion import Companion, Saver, mark_answers
+from .outgoing import Redact, as_conversation, for_other_service, stand_in
+
+_READ_ON_THE_LOOP = 16  # So few events are read in less time than a thread takes to start on them.
+_SESSIONS = 1_024  # A session that has dropped out is only sent whole once more.
 
 
+class _Known(NamedTuple):
+    """The ids of a session's events that this process has sent to a service, and has logged as off the record.
+
+    They are not kept in session state, as a callback that changes it makes the runner yield an empty response.
+    """
+
+    service: weakref.ref[object]
+    sent: set[str]
+    kept_out: set[str]
+
+
+@dataclass(kw_only=True, eq=False)
 class SaveToMemory(Saver):
     """An `after_agent_callback` that saves the session's new turns, and any records that wait.
 
@@ -42,33 +69,29 @@ class SaveToMemory(Saver):
         mask_credentials: Whether what another package's service is sent is masked. Ours have the option themselves.
     """
 
-    def __init__(
-        self,
-        *,
-        ttl: timedelta | str | None = None,
-        event_filter: EventFilter | None = None,
-        redact: Redact | None = None,
-        custom_metadata: Mapping[str, object] | None = None,
-        extractor: Extractor | None = None,
-        raise_errors: bool = False,
-        mask_credentials: bool = True,
-    ) -> None:
-        for name, function in (("event_filter", event_filter), ("redact", redact)):
+    ttl: timedelta | str | None = None
+    event_filter: Callable[[Event], bool | Awaitable[bool]] | None = None
+    redact: Redact | None = None
+    custom_metadata: Mapping[str, object] | None = None
+    extractor: Extractor | None = None
+    raise_errors: bool = False
+    mask_credentials: bool = True
+
+    def __post_init__(self) -> None:
+        for name, function in (("event_filter", self.event_filter), ("redact", self.redact)):
             if function is not None and not callable(function):
                 raise ConfigurationError(f"{name} is not a function; pass one")
-        if extractor is not None and not isinstance(extractor, Extractor):
+        if not isinstance(self.extractor, Extractor | None):
             raise ConfigurationError("extractor is not an Extractor; pass one, such as LlmExtractor(model)")
-        read_metadata(custom_metadata, now=0)  # Bad metadata fails here, not at every save.
-        metadata = dict(custom_metadata or {})
-        if ttl is not None:
-            metadata["ttl"] = outbox.ttl_text(parse_duration("ttl", ttl))
-        masker = Masker() if mask_credentials else None
-        self._sender = Sender(event_filter, redact, metadata, raise_errors, masker)
-        self._extractor = extractor
-        self._raise_errors = raise_errors
+        read_metadata(self.custom_metadata, now=0)  # Bad metadata fails here, not at every save.
+        self._metadata = dict(self.custom_metadata or {})
+        if self.ttl is not None:
+            self._metadata["ttl"] = outbox.ttl_text(parse_duration("ttl", self.ttl))
+        self._masker = Masker() if self.mask_credentials else None
+        self._known: Recent[_Known] = Recent(_SESSIONS)
 
     async def __call__(self, callback_context: Context) -> None:
-        await self.save(invocation_of(callback_context), distill=not is_cancelled(), context=callback_context)
+        await self.save(invocation_of(callback_context), distill=True, context=callback_context)
 
     async def save(
         self,
@@ -78,23 +101,139 @@ class SaveToMemory(Saver):
         context: Context | None = None,
         coming: Sequence[Event] = (),
     ) -> None:
-        """For the plugin. `coming` are events that the runner is about to add to the session."""
+        """For ADK's hooks. `coming` are events that the runner is about to add to the session."""
         if caller_of(invocation):
             return
         conversation = Conversation(invocation)
-        if context:
-            Companion.join(invocation)
+        Companion.join(invocation)
         if not is_cancelled():
             await backlog.deliver(invocation.memory_service, but_for=conversation.key)
         try:
-            with reported("deliver the records that wait", raise_errors=self._raise_errors):
+            with reported("deliver the records that wait", raise_errors=self.raise_errors):
                 await outbox.deliver(conversation, context)
         finally:
-            with reported("save the conversation", raise_errors=self._raise_errors):
-                await self._sender.send_run(conversation, [*events_of(invocation), *coming], context)
-        if self._extractor and distill and conversation.controls.saves:
-            with reported("distil the conversation", raise_errors=self._raise_errors):
-                _start_distilling(conversation, self._extractor)
+            with reported("save the conversation", raise_errors=self.raise_errors):
+                await self._send_run(conversation, [*events_of(invocation), *coming], context)
+        if self.extractor and distill and conversation.controls.saves and not is_cancelled():
+            with reported("distil the conversation", raise_errors=self.raise_errors):
+                _start_distilling(conversation, self.extractor)
+
+    async def _send_run(
+        self, conversation: Conversation, events: list[Event], context: Context | None
+    ) -> None:
+        """Sends a session at the end of a run, each event under the `memory_mode` that held for it."""
+        run, state = conversation.invocation.invocation_id, conversation.session.state
+        events, sent = [event for event in events if not event.partial], self._known_of(conversation).sent
+        unsent = [event for event in events if event.content and event.id not in sent]
+        mark_answers(unsent, conversation.invocation)
+        seen = newly_seen(events, state, run, unsent[0].invocation_id if unsent else run)
+        events = stamped(events, state | seen)
+        try:
+            if seen:
+                await conversation.change_state(seen, context)
+        finally:
+            await self._send(conversation, events)
+
+    async def _send(self, conversation: Conversation, events: list[Event]) -> None:
+        """Sends what is new among a session's events, and what an earlier try left. A failure leaves them waiting."""
+        service, key = conversation.service, (conversation.key, self)
+        # A window of the session may lack those events, and cannot tell as well what held for them.
+        if waiting := backlog.take(service, key):
+            earlier = {event.id for event in waiting.events}
+            events = [*waiting.events, *(each for each in events if not each.id or each.id not in earlier)]
+        talk, sent = without_requests(events), self._known_of(conversation).sent
+        new = [event for event in talk if not event.id or event.id not in sent]
+        # They count as sent from now, so that agents which end together do not both send them.
+        sent.update(ids := [event.id for event in new])
+        try:
+            if not await self._write(conversation, new, talk):
+                sent.difference_update(ids)
+        except BaseException as error:
+            sent.difference_update(ids)
+            is_refused = isinstance(error, errors.ClientError) and error.code == 400
+            if not is_refused and not isinstance(error, InvalidInputError):
+                backlog.put(service, key, _Unsent(conversation, events, key, self._send))
+            raise
+
+    async def _write(self, conversation: Conversation, new: list[Event], session: list[Event]) -> bool:
+        """Returns False if `new` has nothing to store. It then goes with the next batch, to tell what came between."""
+        service = conversation.service
+        ours = is_extended(service)
+        # A rewind goes with the turns that it takes back, so that the service can see where they begin. Memory
+        # Bank takes nothing back, and would only read them all again.
+        rewinds = any(e.actions.rewind_before_invocation_id for e in new) and not is_memory_bank(service)
+        due = session if rewinds else with_their_calls(new, session) if ours else new
+        batch = await self._prepare(conversation, due, session)
+        if not rewinds and not any(event.content for event in batch):
+            return False
+        if "ttl" in self._metadata and not ours:
+            warn_once(f"{type(service).__name__} may keep turns past their ttl, as ADK's services do")
+        is_taken = await conversation.add_events(batch, conversation.session.id, self._metadata)
+        # ADK's own services apply a rewind only when they are given a session.
+        if not is_taken or (rewinds and not ours):
+            if len(batch) < len(session):
+                batch = await self._prepare(conversation, session, session)
+            whole = conversation.session.model_copy(update={"events": batch, "state": {}})
+            await service.add_session_to_memory(whole)
+        return True
+
+    async def _prepare(
+        self, conversation: Conversation, events: list[Event], session: list[Event]
+    ) -> list[Event]:
+        """What is sent for each of `events`, which are among the `session`'s. One that is held back stays unsent."""
+        service, known, rewound = conversation.service, self._known_of(conversation), rewound_ids(events)
+        find = partial(covered_events, session, {event.id for event in events})
+        covered = await in_thread(find) if len(events) > _READ_ON_THE_LOOP else find()
+        log_kept_out(len(covered - known.kept_out))
+        known.kept_out.update(covered)
+        # Ours mark a rewound turn so that it stays gone. Others might store it.
+        unsaved, batch = covered if is_extended(service) else covered | rewound, []
+        for event in events:
+            prepared = None
+            with reported("filter or redact an event", raise_errors=self.raise_errors):
+                is_wanted = may_save(event) and event.id not in unsaved
+                if is_wanted and (not self.event_filter or await awaited(self.event_filter(event))):
+                    prepared = await as_conversation(event, self.redact, service)
+                else:
+                    prepared = stand_in(event)
+            if prepared is None and event.id not in rewound:
+                known.sent.discard(event.id)
+            batch.append(prepared or stand_in(event))
+        if is_extended(service):
+            return batch
+        return await in_thread(for_other_service, conversation, batch, session, self._masker)
+
+    def _known_of(self, conversation: Conversation) -> _Known:
+        service = conversation.service
+        known = self._known.get(key := (id(service), conversation.key))
+        if known is None or known.service() is not service:  # A new service may be given a dead one's id.
+            known = self._known.put(key, _Known(weakref.ref(service), set(), set()))
+        return known
+
+
+class _Unsent(NamedTuple):
+    """A session whose save failed, as a job of the backlog."""
+
+    conversation: Conversation
+    events: list[Event]
+    key: backlog.Key
+    send: Callable[[Conversation, list[Event]], Awaitable[None]]
+
+    async def __call__(self) -> bool:
+        conversation, rewinds = self.conversation, []
+        # It stays in the backlog until `send` takes it, so that a cancellation does not lose it.
+        backlog.put(conversation.service, self.key, self)
+        with reported("look for a rewind", raise_errors=False):  # No hook hears of one.
+            sessions = conversation.invocation.session_service
+            if now := await sessions.get_session(**conversation.scope, session_id=conversation.session.id):
+                known = {event.id for event in self.events}
+                rewinds = [
+                    e for e in now.events if e.actions.rewind_before_invocation_id and e.id not in known
+                ]
+        with reported("save a conversation that waits", raise_errors=False):
+            await self.send(conversation, [*self.events, *rewinds])
+            return True
+        return False
 
 
 def _start_distilling(conversation: Conversation, extractor: Extractor) -> None:
@@ -109,15 +248,9 @@ def _start_distilling(conversation: Conversation, extractor: Extractor) -> None:
         with reported("distil the conversation", raise_errors=False):
             await service.distill(**scope, extractor=extractor, recent=True)
 
-    Companion.join(conversation.invocation)
     # A model's client may be bound to the app's loop, so the job runs there if it can.
     loop = None if is_blocking_run() else asyncio.get_running_loop()
     backlog.start(service, scope_of(**scope).key, distill, loop)
-
-
-def is_cancelled() -> bool:
-    task = asyncio.current_task()
-    return bool(task and task.cancelling())
 
 
 save_to_memory = SaveToMemory()

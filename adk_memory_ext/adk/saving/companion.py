@@ -1,7 +1,7 @@
 """The plugin that joins a runner unasked, since a tool or a callback has no other way to hear of a run's course."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -19,7 +19,7 @@ from ...runtime import backlog
 from ...runtime.process import Recent
 from ...service.base import is_extended
 from ..compat import REPORTS_EVERY_END, close_timeout_of, invocation_of
-from ..conversation import Conversation
+from ..conversation import Conversation, outermost
 from ..failures import reported
 from .outgoing import stand_in
 
@@ -34,11 +34,13 @@ class Saver(ABC):
     """An after-agent callback that also stands for the agents to which its own agent transfers."""
 
     @abstractmethod
-    async def __call__(self, callback_context: Context) -> None: ...
-
-    @abstractmethod
     async def save(
-        self, invocation: InvocationContext, *, distill: bool, coming: Sequence[Event] = ()
+        self,
+        invocation: InvocationContext,
+        *,
+        distill: bool,
+        context: Context | None = None,
+        coming: Sequence[Event] = (),
     ) -> None: ...
 
 
@@ -53,7 +55,7 @@ class Companion(BasePlugin):
         self._service = service
         self._seconds = max(close_timeout - 0.5, close_timeout / 2)
         self._raising: Recent[list[Saver]] = Recent(_RUNS)
-        self._shown: Recent[list[object]] = Recent(_RUNS)
+        self.shown: Recent[list[object]] = Recent(_RUNS)
 
     @classmethod
     def join(cls, invocation: InvocationContext) -> "Companion":
@@ -63,20 +65,16 @@ class Companion(BasePlugin):
             invocation.plugin_manager.register_plugin(plugin)
         return plugin
 
-    def note_shown(self, context: Context, record: object) -> None:
-        """Has a record put on the next event of the context's agent."""
-        key = context.invocation_id, context.agent_name
-        self._shown.put(key, [*(self._shown.get(key) or ()), record])
-
     async def after_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
         # Any other kind of parent runs its children itself, and so reaches its own callback.
-        if isinstance(agent.parent_agent, LlmAgent) and not _savers_of(agent):
-            for saver in _nearest_savers(agent):
-                await saver(callback_context)
+        if isinstance(agent.parent_agent, LlmAgent):
+            for saver in _savers_for(agent):
+                if saver not in agent.canonical_after_agent_callbacks:
+                    await saver.save(invocation_of(callback_context), distill=True, context=callback_context)
 
     async def on_tool_error_callback(self, *, tool_context: Context, error: Exception, **_: Any) -> None:
         invocation = invocation_of(tool_context)
-        savers = _nearest_savers(invocation.agent)
+        savers = _savers_for(invocation.agent)
         if ending := ending_by(error, tool_context):
             for saver in savers:
                 await saver.save(invocation, distill=False, coming=ending)
@@ -94,15 +92,28 @@ class Companion(BasePlugin):
         # The app may send a few events by itself, without the state or the event that switched memory off.
         if not Conversation(invocation_context).controls.saves:
             mark_private(event)
-        mark_answers(event, invocation_context)
+        mark_answers([event], invocation_context)
         # A live run's audio is not kept in the session, so a record on it would be lost.
         parts = (event.content and event.content.parts) or ()
         is_audio = invocation_context.live_request_queue and any(part.inline_data for part in parts)
-        if not is_audio and (shown := self._shown.take((invocation_context.invocation_id, event.author))):
+        if not is_audio and (shown := self.shown.take((invocation_context.invocation_id, event.author))):
             event.custom_metadata = {**(event.custom_metadata or {}), SHOWN_KEY: shown}
 
     async def close(self) -> None:
         await backlog.drain(self._service, self._seconds)
+
+
+def note_shown(context: Context, record: object) -> None:
+    """Has a block's record put on the next event that its agent adds to the user's session."""
+    outer = outermost(context)
+    shown, key = Companion.join(invocation_of(outer)).shown, (outer.invocation_id, outer.agent_name)
+    shown.put(key, [*(shown.get(key) or ()), record])
+
+
+def recorded(events: Iterable[Event], agent: str) -> list[dict[str, Any]]:
+    """The records of the blocks that an agent was shown."""
+    records = (record for event in events for record in (event.custom_metadata or {}).get(SHOWN_KEY, ()))
+    return [record for record in records if record["agent"] == agent]
 
 
 async def before_request(context: Context) -> None:
@@ -130,12 +141,13 @@ def ending_by(error: Exception, context: Context) -> list[Event]:
     return [raised(error, context.agent_name, invocation.invocation_id)]
 
 
-def mark_answers(event: Event, invocation: InvocationContext) -> None:
+def mark_answers(events: Iterable[Event], invocation: InvocationContext) -> None:
     """An event does not tell an `AgentTool`'s answer from any other result, so it is marked."""
-    if results := {result.name for result in event.get_function_responses()}:
-        root = getattr(invocation.agent, "root_agent", invocation.agent)
-        if names := results.intersection(_agent_tools(root)):
-            event.custom_metadata = {**(event.custom_metadata or {}), AGENT_TOOLS: sorted(map(str, names))}
+    for event in events:
+        if results := {result.name for result in event.get_function_responses()}:
+            tools = _agent_tools(getattr(invocation.agent, "root_agent", invocation.agent))
+            if names := sorted(results.intersection(tools), key=str):
+                event.custom_metadata = {**(event.custom_metadata or {}), AGENT_TOOLS: names}
 
 
 def _agent_tools(agent: object) -> Iterator[str]:
@@ -147,11 +159,9 @@ def _agent_tools(agent: object) -> Iterator[str]:
         yield from _agent_tools(child)
 
 
-def _nearest_savers(agent: object) -> list[Saver]:
+def _savers_for(agent: object) -> list[Saver]:
+    """Its own, or else those of the nearest agent above it that has any."""
     if not isinstance(agent, BaseAgent):
         return []
-    return _savers_of(agent) or _nearest_savers(agent.parent_agent)
-
-
-def _savers_of(agent: BaseAgent) -> list[Saver]:
-    return [each for each in agent.canonical_after_agent_callbacks if isinstance(each, Saver)]
+    own = [each for each in agent.canonical_after_agent_callbacks if isinstance(each, Saver)]
+    return own or _savers_for(agent.parent_agent)

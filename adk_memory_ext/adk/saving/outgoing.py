@@ -1,7 +1,7 @@
 """What a save sends in place of each event. The session's own events are never changed."""
 
 import json
-from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import takewhile
@@ -14,13 +14,14 @@ from google.genai import types
 
 from ...ingest.attachments import with_attachments
 from ...ingest.calls import AGENT_TOOLS, answer_in, as_json, finished_results, has_failed
-from ...ingest.controls import STAMP
+from ...ingest.controls import STAMP, controls_of
 from ...ingest.events import Turn, read_event
 from ...ingest.secrets import Masker
 from ...model.errors import ConfigurationError
 from ...runtime.process import awaited
 from ...runtime.workers import in_thread
 from ...service.base import is_extended
+from ..conversation import Conversation
 
 Redact = Callable[[str], str | Awaitable[str]]
 
@@ -64,24 +65,22 @@ async def as_conversation(event: Event, redact: Redact | None, service: BaseMemo
     return sent
 
 
-def with_credentials_masked(
-    masker: Masker, key: Hashable, prepared: Sequence[Event], session: Sequence[Event]
+def for_other_service(
+    conversation: Conversation, batch: Sequence[Event], session: Sequence[Event], masker: Masker | None
 ) -> list[Event]:
-    """For another package's service, which does no masking of its own. `prepared` come from `as_conversation`."""
-    turns = [read_event(event) for event in prepared]
-    said = [turn for turn in turns if turn]
+    """Another package's service masks no credentials, and keeps only text. `batch` is from `as_conversation`."""
+    said = [turn for turn in map(read_event, batch) if turn]
 
     def earlier() -> Iterator[Turn]:
         later = {turn.id for turn in said}
         return takewhile(lambda turn: turn.id not in later, filter(None, map(read_event, session)))
 
-    texts = iter(masker.mask(key, said, stored=earlier))
-    return [
-        event.model_copy(update={"content": types.Content(role=turn.role, parts=[types.Part(text=text)])})
-        if turn and (text := next(texts)) != turn.text
-        else event
-        for event, turn in zip(prepared, turns, strict=True)
-    ]
+    texts = iter(masker.mask(conversation.key, said, stored=earlier) if masker else [t.text for t in said])
+    for event, held in zip(batch, controls_of(batch), strict=True):
+        if turn := read_event(event):
+            text = conversation.signed(next(texts), held.metadata if event.author == "user" else {})
+            event.content = types.Content(role=turn.role, parts=[types.Part(text=text)])
+    return list(batch)
 
 
 async def _redacted(text: str, redact: Redact | None) -> str:
