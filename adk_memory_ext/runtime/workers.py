@@ -62,27 +62,25 @@ class _Job:
         self._context, self._queued_at = contextvars.copy_context(), time.monotonic()
         self._claim = threading.Lock()  # Taken by the thread or by `give_up`, whichever comes first.
 
-    def do(self) -> None:
+    def do(self) -> tuple[object, BaseException | None]:
+        """The work's result or error."""
         if self.outcome.cancelled() or not self._claim.acquire(blocking=False):
-            return
+            return None, None
         self._allowance.spend(time.monotonic() - self._queued_at)
         self._context.run(current_allowance.set, self._allowance)
-        result, error = None, None
         try:
-            result = self._context.run(self._work)
+            return self._context.run(self._work), None
         except StopIteration:  # A future refuses this error, and then never finishes.
-            error = RuntimeError("a function raised StopIteration")
-        except BaseException as raised:
-            error = raised
-        with suppress(RuntimeError):  # The caller's loop has been closed.
-            self.outcome.get_loop().call_soon_threadsafe(self._settle, result, error)
+            return None, RuntimeError("a function raised StopIteration")
+        except BaseException as error:
+            return None, error
 
     def give_up(self) -> None:
         if self._claim.acquire(blocking=False):
-            self._settle(None, BackendError(_TIMED_OUT))
+            self.settle(None, BackendError(_TIMED_OUT))
 
-    def _settle(self, result: object, error: BaseException | None) -> None:
-        if self.outcome.cancelled():
+    def settle(self, result: object, error: BaseException | None) -> None:
+        if self.outcome.done():
             return
         if error is None:
             self.outcome.set_result(result)
@@ -124,7 +122,7 @@ class _Pool:
                         return
 
     def _run(self, job: _Job) -> None:
-        job.do()
+        outcome = job.do()
         with self._lock:
             (line := self._lines[job.key]).remove(job)
             if len(line) >= self._per_key:
@@ -133,6 +131,9 @@ class _Pool:
                 self._admitted -= 1
             if not line:
                 del self._lines[job.key]
+        # This comes last, or the loop would wake up only to wait for the interpreter's lock.
+        with suppress(RuntimeError):  # The caller's loop has been closed.
+            job.outcome.get_loop().call_soon_threadsafe(job.settle, *outcome)
 
 
 # Not the loop's default pool: a long import must not starve the rest of the app.

@@ -178,10 +178,10 @@ async def test_cold_load_reads_no_more_for_the_markers_of_expired_memories(path,
     class Counting(SqliteStore):
         steps = 0
 
-        def _open(self):
-            connection, path = super()._open()
+        def _open(self, path):
+            connection = super()._open(path)
             connection.driver.set_progress_handler(self._count, 100)
-            return connection, path
+            return connection
 
         def _count(self):
             self.steps += 1

@@ -17,7 +17,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             derived SMALLINT NOT NULL,
             expires_at DOUBLE PRECISION,
             digest BIGINT NOT NULL,
-            body {body} NOT NULL,
+            body {body_type} NOT NULL,
             features {bytes},
             vector {bytes},
             PRIMARY KEY (scope, key)

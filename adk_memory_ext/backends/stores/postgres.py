@@ -12,13 +12,13 @@ from more_itertools import sliced
 
 from ...model.errors import ConfigurationError, MemoryServiceError
 from ...runtime.timeouts import DEFAULT_TIMEOUT, Allowance, drawing_on
-from .base import Change
 from .migrations import CREATE_LIVE_INDEX, LIVE_INDEX, MIGRATIONS
 from .postgres_pool import DEFAULT_MAX_CONNECTIONS, DEFAULT_SCHEMA, Execute, PostgresPool
 from .sql import READ_SETTINGS, Connection, SqlStore, migrate, schema_version
 
 _ROWS_PER_INSERT = 500  # A statement takes at most 65,535 values.
 _QUICKLY_INDEXED_BYTES = 64 * 2**20
+_WORDS = {"join": "", "bytes": "BYTEA", "body_type": "TEXT"} | {n: n for n in ("body", "features", "vector")}
 _TABLE = re.compile(r"\b(FROM|INTO|JOIN|ON|TABLE|UPDATE) (?=amx_)")
 
 
@@ -94,7 +94,6 @@ class PostgresStore(SqlStore):
 
 
 class _PostgresConnection(Connection):
-    BYTES_TYPE = "BYTEA"
     EXTRA_MIGRATIONS: ClassVar[dict[int, tuple[str, ...]]] = {
         1: (
             # ANALYZE would copy samples of these columns to the catalog, where erasure cannot reach.
@@ -121,16 +120,6 @@ class _PostgresConnection(Connection):
         """Those that came with the start of the transaction."""
         return dict(self._settings)
 
-    def poll(self, statement: str, parameters: Sequence[object]) -> tuple[list[Change], dict[str, str]]:
-        both = f"""
-            SELECT *, NULL, NULL FROM ({statement}) AS changes (revision, key, features, vector)
-            UNION ALL SELECT 0, 0, NULL, NULL, * FROM ({READ_SETTINGS}) AS settings"""
-        rows = self.execute(both, parameters)
-        changes = [
-            (revision, key, features, vector) for revision, key, features, vector, _, _ in rows if revision
-        ]
-        return sorted(changes), {name: value for revision, *_, name, value in rows if not revision}
-
     def has_table(self, name: str) -> bool:
         return self._pool.has(name, self._execute)
 
@@ -148,5 +137,5 @@ class _PostgresConnection(Connection):
 @lru_cache(64)
 def _translated(statement: str, schema: str) -> str:
     """Numbers the parameters, and names tables in full because a pooler does not keep search_path."""
-    first, *rest = _TABLE.sub(rf"\1 {schema}.", statement).split("?")
+    first, *rest = _TABLE.sub(rf"\1 {schema}.", statement.format_map(_WORDS)).split("?")
     return first + "".join([f"${number}{text}" for number, text in enumerate(rest, 1)])

@@ -6,43 +6,35 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, ClassVar
 
-from more_itertools import sliced
-
 from ...model.errors import ConfigurationError
 from .base import RECENT_CHANGES, Census, Change, Row, Selection, State, Store, Transaction
 from .migrations import LIVE_INDEX, MIGRATIONS
 
 _MOST_PARAMETERS = 900  # Some builds of SQLite allow 999 in a statement.
 _MICROSECONDS = 1_000_000
-_VALUES = "revision, state, session, family, derived, expires_at, digest, body, features, vector"
-_PUT = (
-    f"INSERT INTO amx_rows (scope, key, {_VALUES}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_VALUES = "state, session, family, derived, expires_at, digest, body, features, vector"
+_PUT_QUIETLY = (
+    f"INSERT INTO amx_rows (scope, key, revision, {_VALUES}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
     f" ON CONFLICT (scope, key) DO UPDATE SET ({_VALUES}) = (excluded.{_VALUES.replace(', ', ', excluded.')})"
 )
-_CHANGES = f"WHERE scope = ? AND state <> {State.NOTE:d}"
-_SEEN = f"SELECT revision, key, NULL, NULL FROM amx_rows {_CHANGES} AND revision > ? AND revision <= ?"
-_CENSUS = """
-    SELECT {body},
-        (SELECT count(*) FROM {findable}) - (
-            SELECT count(features) FROM amx_rows WHERE scope = notes.scope AND expires_at <= ?
-        ),
-        (SELECT max(revision) FROM {findable})
-    FROM amx_scopes AS scopes CROSS JOIN amx_rows AS notes{join} WHERE notes.scope = scopes.scope AND notes.key = ?"""
+_PUT = f"{_PUT_QUIETLY}, revision = excluded.revision"
+_SET_REVISION = """
+    INSERT INTO amx_scopes (scope, revision) VALUES (?, ?)
+    ON CONFLICT (scope) DO UPDATE SET revision = excluded.revision"""
+NO_NOTES = f"state <> {State.NOTE:d}"
 READ_SETTINGS = "SELECT name, value FROM amx_settings WHERE name <> 'schema'"
 _SET_SETTING = "INSERT INTO amx_settings (name, value) VALUES (?, ?) ON CONFLICT (name) DO "
 _REPLACE_SETTING = _SET_SETTING + "UPDATE SET value = excluded.value"
 
 
 class Connection(ABC):
-    """One connection, and all that differs between dialects. Statements mark parameters with `?`."""
+    """One connection, and all that differs between dialects.
 
-    BYTES_TYPE: ClassVar[str]
-    BODY_TYPE: ClassVar[str] = "TEXT"
-    JOIN_CONTENTS: ClassVar[str] = ""
-    READ_BODY: ClassVar[str] = "body"
-    READ_FEATURES: ClassVar[str] = "features"
-    READ_VECTOR: ClassVar[str] = "vector"
-    EXTRA_MIGRATIONS: ClassVar[dict[int, tuple[str, ...]]] = {}
+    Statements mark parameters with `?`, and leave some words to the dialect: `{body}`, `{features}` and `{vector}`
+    read a row's contents from `amx_rows{join}`, and `{bytes}` and `{body_type}` are types of columns.
+    """
+
+    EXTRA_MIGRATIONS: ClassVar[dict[int, tuple[str, ...]]]
 
     @abstractmethod
     def execute(self, statement: str, parameters: Sequence[object] = ()) -> list[Any]:
@@ -62,10 +54,6 @@ class Connection(ABC):
 
     def settings(self) -> dict[str, str]:
         return dict(self.execute(READ_SETTINGS))
-
-    def poll(self, statement: str, parameters: Sequence[object]) -> tuple[list[Change], dict[str, str]]:
-        """The changes that a statement selects, and the settings, in one round trip."""
-        return self.execute(statement, parameters), self.settings()
 
     def write_contents(self, scope: bytes, rows: Sequence[Row]) -> Sequence[tuple[object, object, object]]:
         """What goes in the columns `body`, `features` and `vector` of rows that are about to be put."""
@@ -90,7 +78,7 @@ def migrate(connection: Connection, *, where: str) -> None:
     """Brings the schema up to date, inside a transaction that shuts out other migrators."""
     for version in range(schema_version(connection, where=where) + 1, len(MIGRATIONS) + 1):
         for statement in (*MIGRATIONS[version - 1], *connection.EXTRA_MIGRATIONS.get(version, ())):
-            connection.execute(statement.format(bytes=connection.BYTES_TYPE, body=connection.BODY_TYPE))
+            connection.execute(statement)
         connection.execute(_REPLACE_SETTING, ("schema", str(version)))
 
 
@@ -126,26 +114,29 @@ class SqlStore(Store):
         return dict(self._read(statement, bytes.fromhex(scope), session))
 
     def changes(self, scope: str, since: int, *, vectors: bool, limit: int | None = None) -> list[Change]:
-        with self._connect(write=False) as connection:
-            statement = _changes(connection, vectors=vectors, limit=limit)
-            return connection.execute(statement, (bytes.fromhex(scope), since))
+        return self._read(_changes(vectors, limit), bytes.fromhex(scope), since)
 
     def poll(
         self, scope: str, since: int, *, seen: int, vectors: bool, limit: int | None = None
     ) -> tuple[list[Change], dict[str, str]]:
-        with self._connect(write=False) as connection:
-            unseen, key = _changes(connection, vectors=vectors, limit=limit), bytes.fromhex(scope)
-            return connection.poll(f"{_SEEN} UNION ALL {unseen}", (key, since, seen, key, max(since, seen)))
+        """One statement, in which the settings are rows of revision 0."""
+        statement = f"""
+            SELECT *, NULL, NULL FROM (
+                SELECT revision, key, NULL, NULL FROM amx_rows
+                WHERE scope = ? AND {NO_NOTES} AND revision > ? AND revision <= ?
+                UNION ALL {_changes(vectors, limit)}
+            ) AS changes UNION ALL SELECT 0, 0, NULL, NULL, * FROM ({READ_SETTINGS}) AS settings"""
+        rows = self._read(statement, key := bytes.fromhex(scope), since, seen, key, max(since, seen))
+        return sorted(row[:4] for row in rows if row[0]), dict(row[4:] for row in rows if not row[0])
 
     def load(self, scope: str, since: int, *, vectors: bool, limit: int | None) -> Iterator[list[Change]]:
-        key = bytes.fromhex(scope)
-        last_older = f"SELECT revision FROM amx_rows {_CHANGES} ORDER BY revision DESC LIMIT 1 OFFSET ?"
-        for (until,) in self._read(last_older, key, RECENT_CHANGES):
+        older = (
+            f"SELECT revision FROM amx_rows WHERE scope = ? AND {NO_NOTES} ORDER BY 1 DESC LIMIT 1 OFFSET ?"
+        )
+        findable = _changes(vectors, limit, " AND revision <= ? AND features IS NOT NULL")
+        for (until,) in self._read(older, key := bytes.fromhex(scope), RECENT_CHANGES):
             while since < until:
-                with self._connect(write=False) as connection:
-                    where = " AND revision <= ? AND features IS NOT NULL"
-                    statement = _changes(connection, vectors=vectors, limit=limit, where=where)
-                    changes = connection.execute(statement, (key, since, until))
+                changes = self._read(findable, key, since, until)
                 since = changes[-1][0] if len(changes) == limit else until
                 yield changes
         yield from super().load(scope, since, vectors=vectors, limit=limit)
@@ -153,12 +144,15 @@ class SqlStore(Store):
     def census(self, note: int, now: float) -> list[Census]:
         with self._connect(write=False) as connection:
             # Either condition names a partial index. The first alone needs no look at the table.
-            index = "" if connection.has_table(LIVE_INDEX) else f" AND state <> {State.NOTE:d}"
-            findable = f"amx_rows WHERE scope = notes.scope AND features IS NOT NULL{index}"
-            rows = connection.execute(
-                _CENSUS.format(body=connection.READ_BODY, join=connection.JOIN_CONTENTS, findable=findable),
-                (now, note),
-            )
+            index = "" if connection.has_table(LIVE_INDEX) else f" AND {NO_NOTES}"
+        findable = f"amx_rows WHERE scope = notes.scope AND features IS NOT NULL{index}"
+        statement = f"""
+            SELECT {{body}}, (SELECT count(*) FROM {findable}) - (
+                SELECT count(features) FROM amx_rows WHERE scope = notes.scope AND expires_at <= ?
+            ), (SELECT max(revision) FROM {findable})
+            FROM amx_scopes AS scopes CROSS JOIN amx_rows AS notes{{join}}
+            WHERE notes.scope = scopes.scope AND notes.key = ?"""
+        rows = self._read(statement, now, note)
         return [Census(body, count, revision and revision / _MICROSECONDS) for body, count, revision in rows]
 
     def scopes(self) -> list[str]:
@@ -179,8 +173,7 @@ class SqlStore(Store):
 
 class _Transaction(Transaction):
     def __init__(self, connection: Connection, scope: bytes) -> None:
-        self._connection = connection
-        self._scope = scope
+        self._connection, self._scope = connection, scope
         # Revisions follow the time, in microseconds, where they can. After a database is restored from a
         # backup, new writes then never take the revisions of the lost ones.
         self._first = self._revision = max(connection.lock_scope(scope), time.time_ns() // 1_000)
@@ -189,46 +182,32 @@ class _Transaction(Transaction):
         return _select(self._connection, self._scope, selection)
 
     def put(self, rows: Sequence[Row]) -> None:
-        self._put(rows, range(self._revision + 1, self._revision + 1 + len(rows)))
+        self._put(_PUT, rows)
         self._revision += len(rows)
 
     def put_quietly(self, rows: Sequence[Row]) -> None:
-        revisions: dict[int, int] = {}
-        for part in in_parts([row.key for row in rows]):
-            statement = f"SELECT key, revision FROM amx_rows WHERE scope = ? AND key IN ({marks(part)})"
-            revisions.update(self._connection.execute(statement, (self._scope, *part)))
-        self._put(rows, [revisions[row.key] for row in rows])
+        self._put(_PUT_QUIETLY, rows)
 
     def settings(self) -> dict[str, str]:
         return self._connection.settings()
 
-    def _put(self, rows: Sequence[Row], revisions: Sequence[int]) -> None:
-        scope = self._scope
-        contents = self._connection.write_contents(scope, rows)
-        parameters = [
-            (scope, key, revision, int(state), session, family, int(derived), expires_at, digest, *content)
-            for (key, state, _, session, family, derived, expires_at, digest, _, _), content, revision in zip(
-                rows, contents, revisions, strict=True
-            )
-        ]
-        self._connection.execute_many(_PUT, parameters)
-
     def finish(self) -> None:
         if self._revision > self._first:
-            self._connection.execute(
-                "INSERT INTO amx_scopes (scope, revision) VALUES (?, ?)"
-                " ON CONFLICT (scope) DO UPDATE SET revision = excluded.revision",
-                (self._scope, self._revision),
-            )
+            self._connection.execute(_SET_REVISION, (self._scope, self._revision))
+
+    def _put(self, statement: str, rows: Sequence[Row]) -> None:
+        scope, parameters = self._scope, []
+        contents = zip(rows, self._connection.write_contents(scope, rows), strict=True)
+        for revision, (row, content) in enumerate(contents, self._revision + 1):
+            values = int(row.state), row.session, row.family, int(row.derived), row.expires_at, row.digest
+            parameters.append((scope, row.key, revision, *values, *content))
+        self._connection.execute_many(statement, parameters)
 
 
 def _select(connection: Connection, scope: bytes, selection: Selection) -> list[Row]:
-    blobs = f", {connection.READ_FEATURES}, {connection.READ_VECTOR}"
-    statement = (
-        f"SELECT key, state, {connection.READ_BODY}, session, family, derived = 1, expires_at, digest"
-        f"{'' if selection.bodies_only else blobs} FROM amx_rows{connection.JOIN_CONTENTS} WHERE scope = ?"
-        f"{' AND derived = 1' if selection.derived else ''}"
-    )
+    statement = "SELECT key, state, {body}, session, family, derived = 1, expires_at, digest"
+    statement += "" if selection.bodies_only else ", {features}, {vector}"
+    statement += " FROM amx_rows{join} WHERE scope = ?" + (" AND derived = 1" if selection.derived else "")
     parameters: list[object] = [scope]
     for condition, value in (
         ("session = ?", selection.session),
@@ -244,32 +223,26 @@ def _select(connection: Connection, scope: bytes, selection: Selection) -> list[
     if wanted is None:
         return [Row(*row) for row in connection.execute(statement + ending, parameters)]
     rows: list[Row] = []
-    for part in in_parts(sorted(set(wanted))):
-        found = connection.execute(
-            f"{statement} AND {column} IN ({marks(part)}){ending}", [*parameters, *part]
-        )
+    for marks, part in in_parts(sorted(set(wanted))):
+        found = connection.execute(f"{statement} AND {column} IN ({marks}){ending}", [*parameters, *part])
         rows += [Row(*row) for row in found]
     if selection.after_key is not None:
         rows.sort()
     return rows[: selection.limit]
 
 
-def _changes(connection: Connection, *, vectors: bool, limit: int | None, where: str = "") -> str:
+def _changes(vectors: bool, limit: int | None, where: str = "") -> str:
     """The statement for a scope's changes after a revision. Those are its first two parameters."""
-    columns = f"revision, key, {connection.READ_FEATURES}, {connection.READ_VECTOR if vectors else 'NULL'}"
-    source = f"amx_rows{connection.JOIN_CONTENTS}"
-    return (
-        f"SELECT {columns} FROM {source} {_CHANGES} AND revision > ?{where} ORDER BY revision{_limit(limit)}"
-    )
+    return f"""
+        SELECT revision, key, {{features}}, {"{vector}" if vectors else "NULL"} FROM amx_rows{{join}}
+        WHERE scope = ? AND {NO_NOTES} AND revision > ?{where} ORDER BY revision{_limit(limit)}"""
 
 
-def in_parts(values: Sequence[int]) -> Iterator[Sequence[int]]:
-    """Splits values so that each part fits in one statement."""
-    return sliced(values, _MOST_PARAMETERS)
-
-
-def marks(values: Sequence[object]) -> str:
-    return ",".join("?" * len(values))
+def in_parts(values: Sequence[int]) -> Iterator[tuple[str, Sequence[int]]]:
+    """Splits values so that each part fits in one statement, and gives it with its `?,?,?`."""
+    for start in range(0, len(values), _MOST_PARAMETERS):
+        part = values[start : start + _MOST_PARAMETERS]
+        yield ",".join("?" * len(part)), part
 
 
 def _limit(limit: int | None) -> str:

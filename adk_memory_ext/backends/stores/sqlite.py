@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -17,10 +17,9 @@ from ...runtime.timeouts import Allowance, drawing_on, has_most_of_timeout, seco
 from .adk_file import AdkFile
 from .base import SCAN_ROWS, State
 from .migrations import CREATE_LIVE_INDEX, LIVE_INDEX, MIGRATIONS
-from .sql import READ_SETTINGS, SqlStore, migrate, schema_version
+from .sql import NO_NOTES, READ_SETTINGS, SqlStore, migrate, schema_version
 from .sqlite_dialect import BUSY_SECONDS, EMPTY_THE_LOG, SqliteConnection, error_code, is_busy, when_free
-from .sqlite_lock import log_lock
-from .sqlite_pool import SqlitePool
+from .sqlite_pool import SqlitePool, lock_log
 
 SQLITE_TIMEOUT = timedelta(seconds=30)
 
@@ -78,10 +77,10 @@ class SqliteStore(SqlStore):
         self.wait_seconds = timeout.total_seconds()
         self._mode = parse_qs(self._query).get("mode", ["rwc"])[-1]
         self._pool = PerProcess(SqlitePool)
-        self._opened: Path | None = None
+        self._real_path = ""
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_opened": None}  # A copy may be bound for another machine.
+        return vars(self) | {"_real_path": ""}  # A copy may be bound for another machine.
 
     @property
     def adk_file(self) -> AdkFile:
@@ -90,11 +89,9 @@ class SqliteStore(SqlStore):
 
     def scan(self, scope: str, consume: Callable[[list[str]], None]) -> None:
         """Reads in order of revision, which is nearly that of the file, and so takes a third of the time."""
-        statement = (
-            f"SELECT revision, {SqliteConnection.READ_BODY} FROM amx_rows{SqliteConnection.JOIN_CONTENTS}"
-            " WHERE scope = ? AND revision > ?"
-            f" AND state <> {State.NOTE:d} AND state = {State.CURRENT:d} ORDER BY revision LIMIT {SCAN_ROWS:d}"
-        )
+        statement = f"""
+            SELECT revision, {{body}} FROM amx_rows{{join}} WHERE scope = ? AND revision > ?
+            AND {NO_NOTES} AND state = {State.CURRENT:d} ORDER BY revision LIMIT {SCAN_ROWS:d}"""
         with self._connect(write=False) as connection:
             connection.execute("BEGIN")  # Or a row that changed meanwhile would be read twice.
             since = 0
@@ -126,43 +123,41 @@ class SqliteStore(SqlStore):
             ) from None
 
     def close(self) -> None:
-        pool = self._pool.get()
         with fork_gate:
-            pool.close()
+            self._pool.get().close()
 
     @contextmanager
     def _connect(self, *, write: bool, alone: bool = False) -> Iterator[SqliteConnection]:
         """With `alone`, nobody else writes meanwhile, although the block is no transaction."""
         pool, had_time, alone = self._pool.get(), has_most_of_timeout(self.wait_seconds), alone or write
-        if alone:
-            with waiting(self.wait_seconds) as seconds:
-                if not pool.writer.acquire(timeout=seconds):
-                    raise self._locked(write=True, had_time=had_time)
         try:
-            with fork_gate:
-                connection = pool.take(self._open)
-                try:
-                    with log_lock(str(self._opened), self.wait_seconds) if alone else nullcontext():
-                        if write:
-                            connection.execute("BEGIN IMMEDIATE")
-                        yield connection
-                        if write:
-                            connection.execute("COMMIT")
-                            pool.confirm()
-                finally:
-                    pool.give_back(connection)
+            # A later change of directory must not lead to a second file, here or in a forked child.
+            path = self._real_path = self._real_path or os.path.realpath(self._path)
+            with ExitStack() as stack:
+                if alone:
+                    with waiting(self.wait_seconds) as seconds:
+                        if not pool.writer.acquire(timeout=seconds):
+                            raise BlockingIOError
+                    stack.callback(pool.writer.release)
+                stack.enter_context(fork_gate)
+                stack.callback(pool.give_back, connection := pool.take(path, self._open))
+                if alone:
+                    lock_log(path, self.wait_seconds, stack)
+                if write:
+                    connection.execute("BEGIN IMMEDIATE")
+                yield connection
+                if write:
+                    connection.execute("COMMIT")
+                    pool.confirm()
         except (sqlite3.Error, OSError) as error:
-            if is_busy(error):
-                raise self._locked(write=write, had_time=had_time) from error
+            failure = self._translate(error)
+            if had_time and is_busy(error):
+                failure = UnavailableError(str(failure), partial(self._probe, write), writes_only=write)
             # Of a value that it cannot decode, the driver's own error quotes the text.
-            raise self._translate(error) from (None if "decode" in str(error) else error)
-        finally:
-            if alone:
-                pool.writer.release()
+            raise failure from (None if "decode" in str(error) else error)
 
-    def _open(self) -> tuple[SqliteConnection, Path]:
-        # A later change of directory must not lead to a second file, here or in a forked child.
-        path = self._opened = self._opened or Path(os.path.realpath(self._path))
+    def _open(self, real_path: str) -> SqliteConnection:
+        path = Path(real_path)
         with _creating.get():
             if self._mode not in ("ro", "rw") and not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -172,17 +167,16 @@ class SqliteStore(SqlStore):
             driver = sqlite3.connect(
                 uri, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
             )
-        connection = SqliteConnection(driver, self.wait_seconds)
         with ExitStack() as on_failure:
             on_failure.callback(driver.close)
-            for statement in _SETUP:
-                connection.execute(statement)
-            self._prepare(connection, path)
+            self._prepare(connection := SqliteConnection(driver, self.wait_seconds), path)
             on_failure.pop_all()
-        return connection, path
+        return connection
 
     def _prepare(self, connection: SqliteConnection, path: Path) -> None:
         """Checks whose file this is before anything is written to it, and brings its schema up to date."""
+        for statement in _SETUP:
+            connection.execute(statement)
         tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
         adk_columns = {name for _, name, *_ in connection.execute("PRAGMA table_info(memory_events)")}
         if tables and "amx_settings" not in tables and "search_text" not in adk_columns:
@@ -203,7 +197,7 @@ class SqliteStore(SqlStore):
                 stack.enter_context(suppress(sqlite3.Error, BlockingIOError))
                 stack.enter_context(drawing_on(Allowance(0)))
             connection.execute("PRAGMA schema_version")  # A new file has no log to lock until it is read.
-            stack.enter_context(log_lock(str(path), self.wait_seconds))
+            lock_log(str(path), self.wait_seconds, stack)
             with connection.driver:  # It rolls back what fails.
                 connection.execute("BEGIN IMMEDIATE")
                 migrate(connection, where=str(self._path))
@@ -214,25 +208,18 @@ class SqliteStore(SqlStore):
             if version == _SCHEMA_WITHOUT_SLOTS and path.stat().st_size < _QUICKLY_REWRITTEN_BYTES:
                 connection.execute("VACUUM")  # Wipes the stale copies of features and vectors.
 
-    def _locked(self, *, write: bool, had_time: bool) -> BackendError:
-        message = f"SQLite file {self._path} failed: {_ADVICE[sqlite3.SQLITE_BUSY]}"
-        if not had_time:
-            return BackendError(message)
-        return UnavailableError(message, partial(self._probe, write=write), writes_only=write)
-
-    def _probe(self, *, write: bool) -> None:
+    def _probe(self, write: bool) -> None:
         with drawing_on(Allowance(_PROBE_SECONDS)), self._connect(write=write) as connection:
             connection.execute(READ_SETTINGS)
 
     def _translate(self, error: sqlite3.Error | OSError) -> Exception:
-        if isinstance(error, OSError):
+        code = sqlite3.SQLITE_BUSY if is_busy(error) else error_code(error)
+        if code == sqlite3.SQLITE_NOTADB:
+            return ConfigurationError(f"{self._path} is not a SQLite database; pass a new path")
+        if isinstance(error, OSError) and not code:
             return BackendError(
                 f"SQLite file {self._path} cannot be made: {error.strerror}; check its folder"
             )
-        if error_code(error) == sqlite3.SQLITE_NOTADB:
-            return ConfigurationError(f"{self._path} is not a SQLite database; pass a new path")
         # The driver's own message may quote stored text.
-        advice = _ADVICE.get(
-            error_code(error), f"{type(error).__name__}; if it is damaged, restore it from a backup"
-        )
+        advice = _ADVICE.get(code, f"{type(error).__name__}; if it is damaged, restore it from a backup")
         return BackendError(f"SQLite file {self._path} failed: {advice}")

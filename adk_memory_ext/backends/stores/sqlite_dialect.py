@@ -12,13 +12,14 @@ its `body`, and the other two's lengths. A row of schema 1 has its features and 
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, ClassVar, TypeVar
 
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from ...runtime.timeouts import waiting
 from .base import Row
-from .sql import Connection, in_parts, marks
+from .sql import Connection, in_parts
 
 T = TypeVar("T")
 
@@ -29,10 +30,16 @@ BUSY_SECONDS = 0.005
 _FEATURE_BYTES, _VECTOR_BYTES = (
     f"CASE typeof({column}) WHEN 'integer' THEN {column} ELSE 0 END" for column in ("features", "vector")
 )
-
-
-def _read_blob(column: str, offset: str) -> str:
-    return f"CASE typeof({column}) WHEN 'integer' THEN substr(text, 1 + {offset}, {column}) ELSE {column} END"
+_LAST_AND_ANY_FREE = "SELECT coalesce(max(slot), 0), EXISTS (SELECT 1 FROM amx_free_slots) FROM amx_slots"
+_BLOB = "CASE typeof({0}) WHEN 'integer' THEN substr(text, 1 + {1}, {0}) ELSE {0} END"
+_WORDS = {
+    "join": " LEFT JOIN amx_slots ON slot = body",
+    "body": f"rtrim(CAST(substr(text, 1 + {_FEATURE_BYTES} + {_VECTOR_BYTES}) AS TEXT))",
+    "features": _BLOB.format("features", 0),
+    "vector": _BLOB.format("vector", _FEATURE_BYTES),
+    "bytes": "BLOB",
+    "body_type": "INTEGER",
+}
 
 
 def error_code(error: BaseException) -> int:
@@ -59,12 +66,6 @@ def when_free(attempt: Callable[[], T], timeout: float, *, pause: float = 0.001)
 class SqliteConnection(Connection):
     """A statement that finds the file locked is tried again for up to `timeout` seconds."""
 
-    BYTES_TYPE = "BLOB"
-    BODY_TYPE = "INTEGER"
-    JOIN_CONTENTS = " LEFT JOIN amx_slots ON slot = body"
-    READ_BODY = f"rtrim(CAST(substr(text, 1 + {_FEATURE_BYTES} + {_VECTOR_BYTES}) AS TEXT))"
-    READ_FEATURES = _read_blob("features", "0")
-    READ_VECTOR = _read_blob("vector", _FEATURE_BYTES)
     EXTRA_MIGRATIONS: ClassVar[dict[int, tuple[str, ...]]] = {
         1: (
             "CREATE TABLE amx_slots (slot INTEGER PRIMARY KEY, text BLOB NOT NULL)",
@@ -73,11 +74,12 @@ class SqliteConnection(Connection):
     }
 
     def __init__(self, driver: sqlite3.Connection, timeout: float) -> None:
-        self.driver = driver
-        self._timeout = timeout
+        self.driver, self._timeout = driver, timeout
 
     def execute(self, statement: str, parameters: Sequence[object] = ()) -> list[Any]:
-        return when_free(lambda: self.driver.execute(statement, parameters).fetchall(), self._timeout)
+        return when_free(
+            lambda: self.driver.execute(_translated(statement), parameters).fetchall(), self._timeout
+        )
 
     def execute_many(self, statement: str, parameters: Sequence[Sequence[object]]) -> None:
         if parameters:
@@ -92,51 +94,44 @@ class SqliteConnection(Connection):
         return int(rows[0][0]) if rows else 0
 
     def write_contents(self, scope: bytes, rows: Sequence[Row]) -> list[tuple[object, object, object]]:
-        self._clear(scope, [row.key for row in rows])
-        slots = self._fill(
-            [_padded((row.features or b"") + (row.vector or b"") + row.body.encode()) for row in rows]
-        )
-        return [
-            (slot, row.features and len(row.features), row.vector and len(row.vector))
-            for slot, row in zip(slots, rows, strict=True)
-        ]
-
-    def _fill(self, contents: Sequence[bytes]) -> list[int]:
-        """Returns the slot that each went into."""
-        last, any_free = self.execute(
-            "SELECT max(slot), EXISTS (SELECT 1 FROM amx_free_slots) FROM amx_slots"
-        )[0]
+        self._free_slots_of(scope, [row.key for row in rows])
+        contents = [_padded((row.features or b"") + (row.vector or b"") + row.body.encode()) for row in rows]
+        [(last, any_free)] = self.execute(_LAST_AND_ANY_FREE)
         free = self._take_free_slots(Counter(map(len, contents))) if any_free else {}
-        slots, reused, appended = [], [], []
-        for content in contents:
+        columns: list[tuple[object, object, object]] = []
+        reused, appended = [], []
+        for row, content in zip(rows, contents, strict=True):
             if free.get(len(content)):
-                slots.append(free[len(content)].pop())
-                reused.append((content, slots[-1]))
+                _, slot = free[len(content)].pop()
+                reused.append((content, slot))
             else:
-                slots.append(last := (last or 0) + 1)
-                appended.append((last, content))
+                slot = last = last + 1
+                appended.append((content, slot))
+            columns.append((slot, row.features and len(row.features), row.vector and len(row.vector)))
         self.execute_many("UPDATE amx_slots SET text = ? WHERE slot = ?", reused)
-        self.execute_many("INSERT INTO amx_slots (slot, text) VALUES (?, ?)", appended)
-        return slots
+        self.execute_many("INSERT INTO amx_slots (text, slot) VALUES (?, ?)", appended)
+        return columns
 
-    def _clear(self, scope: bytes, keys: Sequence[int]) -> None:
-        """Frees rows' slots."""
-        for part in in_parts(keys):
-            used = self.execute(
-                "SELECT length(text), slot FROM amx_rows JOIN amx_slots ON slot = body"
-                f" WHERE scope = ? AND key IN ({marks(part)})",
-                (scope, *part),
-            )
+    def _free_slots_of(self, scope: bytes, keys: Sequence[int]) -> None:
+        for marks, part in in_parts(keys):
+            slots = "SELECT length(text), slot FROM amx_rows JOIN amx_slots ON slot = body"
+            used = self.execute(f"{slots} WHERE scope = ? AND key IN ({marks})", (scope, *part))
             self.execute_many("UPDATE amx_slots SET text = zeroblob(?) WHERE slot = ?", used)
             self.execute_many("INSERT INTO amx_free_slots (size, slot) VALUES (?, ?)", used)
 
-    def _take_free_slots(self, needed: Counter[int]) -> dict[int, list[int]]:
+    def _take_free_slots(self, needed: Counter[int]) -> dict[int, list[tuple[int, int]]]:
         free = {}
         for size, count in needed.items():
-            rows = self.execute("SELECT size, slot FROM amx_free_slots WHERE size = ? LIMIT ?", (size, count))
-            self.execute_many("DELETE FROM amx_free_slots WHERE size = ? AND slot = ?", rows)
-            free[size] = [slot for _, slot in rows]
+            free[size] = self.execute(
+                "SELECT size, slot FROM amx_free_slots WHERE size = ? LIMIT ?", (size, count)
+            )
+            self.execute_many("DELETE FROM amx_free_slots WHERE size = ? AND slot = ?", free[size])
         return free
+
+
+@lru_cache(256)
+def _translated(statement: str) -> str:
+    return statement.format_map(_WORDS)
 
 
 def _padded(content: bytes) -> bytes:
