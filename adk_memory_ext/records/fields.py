@@ -2,25 +2,25 @@
 
 import dataclasses
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from decimal import Decimal, InvalidOperation
-from typing import Any, Literal
+from typing import Any
 
 from pydantic.alias_generators import to_snake
 
 from ..model.errors import InvalidInputError
 from ..model.times import parse_moment
 
-FieldKind = Literal["text", "number", "boolean", "time"]
 Json = dict[str, Any]
 
-_UNIT_NAMES = ("currency_", "ccy_", "unit_", "units_", "uom_", "unit_of_measure_", "unit_of_measurement_")
+_CURRENCIES = ("currency_", "ccy_")
+_UNITS = (*_CURRENCIES, "unit_", "units_", "uom_", "unit_of_measure_", "unit_of_measurement_")
 _DEPARTMENTS = ("business_", "org_", "organization_", "organizational_")  # Their units measure nothing.
 _LARGEST_EXPONENT = 400  # Past that of any float. A larger one would make a sum of that many digits.
-KINDS: dict[str, FieldKind] = {
+KINDS = {
     "bool": "boolean",
     **dict.fromkeys(("int", "float", "decimal"), "number"),
     **dict.fromkeys(("date", "datetime"), "time"),
@@ -31,57 +31,52 @@ KINDS: dict[str, FieldKind] = {
 
 @dataclass(frozen=True)
 class Field:
-    """One field of a record. The names of these attributes are stored, in schemas.
-
-    Attributes:
-        alias: Its key in the stored JSON, if that is not its name.
-        default: What a record that was stored without it has.
-        choices: All the values that it can have, if they are listed.
-        required: A record without it is unreadable.
-        limits: Pydantic's constraints on it, such as `ge`.
-        converted: The model converts what is stored before it checks the type.
-        fields: Those of a nested model.
-        parent: The nested model that `scalars` found it in.
-    """
+    """One field of a record. The names of these attributes are stored, in schemas."""
 
     name: str
     type: str
-    alias: str | None = None
-    default: object = None
-    choices: tuple[object, ...] = ()
-    required: bool = False
+    alias: str | None = None  # Its key in the stored JSON, if that is not its name.
+    default: object = None  # What a record that was stored without it has.
+    choices: tuple[object, ...] = ()  # All the values that it can have, if they are listed.
+    required: bool = False  # A record without it is unreadable.
     nullable: bool = False
-    limits: Mapping[str, object] = dataclasses.field(default_factory=dict)
-    converted: bool = False
-    fields: tuple["Field", ...] = ()
+    limits: Mapping[str, object] = dataclasses.field(default_factory=dict)  # Such as Pydantic's `ge`.
+    converted: bool = False  # The model converts what is stored before it checks the type.
+    fields: tuple["Field", ...] = ()  # Those of a nested model.
     description: str | None = None
-    parent: "Field | None" = None
+    parent: "Field | None" = None  # The nested model that `scalars` found it in.
 
     @property
-    def kind(self) -> FieldKind | Literal[""]:
+    def kind(self) -> str:
         return KINDS.get(self.type, "")
 
-    def reader(self) -> Callable[[Json], object]:
+    def read(self, value: Any) -> Any:
         """Takes the field from a record's value."""
-        name, alias, default = self.name, self.alias, self.default
+        name = self.name
         if self.parent:
-            read_parent = self.parent.reader()
-            read = replace(self, name=name.removeprefix(f"{self.parent.name}."), parent=None).reader()
-            return lambda value: read(inner) if isinstance(inner := read_parent(value), dict) else None
-        if alias:
-            return lambda value: value.get(alias, value.get(name, default))
-        return lambda value: value.get(name, default)
+            if not isinstance(value := self.parent.read(value), dict):
+                return None
+            name = name.rpartition(".")[2]
+        return value.get(self.alias, value.get(name, self.default))
 
     def comparable(self, value: object, zone: tzinfo) -> Any:
         """A value in the form in which it is matched and sorted, or None if it is not of the field's kind."""
-        kind = KINDS[self.type]
-        if kind == "text":
-            return None if value is None else _folded(value if type(value) is str else str(value))
-        if kind == "number":
-            return to_decimal(value)
-        if kind == "boolean":
-            return {"true": True, "false": False}.get(str(value).lower())
-        return _moment(value, zone) if isinstance(value, str) else None
+        match KINDS[self.type]:
+            case "text" if value is not None:
+                return unicodedata.normalize("NFKC", str(value)).strip().casefold()
+            case "number":
+                return to_decimal(value)
+            case "boolean":
+                return {"true": True, "false": False}.get(str(value).lower())
+            case "time" if isinstance(value, str):
+                with suppress(
+                    ValueError, OverflowError
+                ):  # What Pydantic writes is much the quickest to read.
+                    moment = datetime.fromisoformat(value)
+                    return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
+                with suppress(InvalidInputError):
+                    return parse_moment("time", value, zone)
+        return None
 
 
 def scalars(fields: Sequence[Field], parent: Field | None = None) -> Iterator[Field]:
@@ -93,29 +88,28 @@ def scalars(fields: Sequence[Field], parent: Field | None = None) -> Iterator[Fi
 
 def units_of(number: Field, fields: Sequence[Field]) -> list[Field]:
     """The scalars that say what a number is counted in: its own, such as `fee_currency`, or else the nearest."""
-    numbers = [_stem(each.name) for each in fields if each.kind == "number"]
     found: dict[int, list[Field]] = {}
     for field in fields:
-        name = _stem(field.name).removesuffix("code_")
-        ending = next((each for each in _UNIT_NAMES if f"_{name}".endswith(f"_{each}")), "")
+        name = _stem(field).removesuffix("code_")
+        ending = next((each for each in _UNITS if f"_{name}".endswith(f"_{each}")), "")
         owner = name.removesuffix(ending)
-        is_code = field.type == "int" and is_currency(field) and owner == "" and field != number
+        is_code = field.type == "int" and name in _CURRENCIES and field != number
         if not ending or not (field.kind == "text" or is_code) or owner in _DEPARTMENTS:
             continue
-        if not any(each.startswith(owner) for each in numbers if each != _stem(field.name)):
+        if not any(_stem(each).startswith(owner) for each in fields if each.kind == "number"):
             owner = ""  # It names no number, as `billing_currency` does not, so it is for all.
-        if _stem(number.name).startswith(owner):
+        if _stem(number).startswith(owner):
             found.setdefault(len(owner), []).append(field)
     return found[max(found)] if found else []
 
 
 def is_currency(field: Field) -> bool:
     """Its case tells nothing, while that of a unit does: MW is not mW."""
-    return _stem(field.name).removesuffix("code_").endswith(("currency_", "ccy_"))
+    return _stem(field).removesuffix("code_").endswith(_CURRENCIES)
 
 
-def _stem(name: str) -> str:
-    return to_snake(name).replace(".", "_") + "_"
+def _stem(field: Field) -> str:
+    return to_snake(field.name).replace(".", "_") + "_"
 
 
 def to_decimal(value: object) -> Decimal | None:
@@ -125,16 +119,3 @@ def to_decimal(value: object) -> Decimal | None:
     except InvalidOperation:
         return None
     return number if number.is_finite() and abs(number.adjusted()) < _LARGEST_EXPONENT else None
-
-
-def _folded(text: str) -> str:
-    return text.strip().lower() if text.isascii() else unicodedata.normalize("NFKC", text).strip().casefold()
-
-
-def _moment(text: str, zone: tzinfo) -> float | None:
-    with suppress(ValueError, OverflowError):  # What pydantic writes is much the quickest to read.
-        moment = datetime.fromisoformat(text)
-        return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
-    with suppress(InvalidInputError):
-        return parse_moment("time", text, zone)
-    return None

@@ -1,9 +1,9 @@
 """A question about the records of one type, checked against their fields."""
 
 import math
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, tzinfo
 from typing import Any
 
@@ -14,7 +14,6 @@ from ..model.checks import check_count
 from ..model.errors import InvalidInputError
 from ..model.times import parse_moment
 from .fields import Field, Json, scalars
-from .schema import validator_of
 
 DEFAULT_LIMIT = 20
 _MOST_WORDS = 3  # Each costs a pass over the rows, and the first few leave little else.
@@ -30,64 +29,45 @@ _EXPECTED = {
 }
 
 
+@dataclass
 class RecordQuery:
-    """Raises `InvalidInputError`, which names what is valid, for an unknown field or a bad value.
+    """Its arguments are those of `RecordType.query`. A bad one raises `InvalidInputError`, naming what is valid."""
 
-    Args:
-        type: The records' type.
-        fields: All its fields. The attribute of that name has the `scalars` among them.
-        where: By field, a value, a list of values, or an inclusive range as `{"min": ..., "max": ...}`.
-        since, until: When the records were made. `until` takes in the whole of a day or a month.
-        order: "newest", "oldest", a field's name, or that with "-" before it for descending.
-        group_by: A field's name, or one of `PERIODS`.
-        limit, offset: The page of records. With None for a limit, it holds them all.
-        zone: Where days are meant.
-    """
+    type: str
+    fields: Sequence[Field]
+    where: Mapping[str, object] | None = None
+    since: date | str | None = None
+    until: date | str | None = None
+    order: str = "newest"
+    group_by: str | None = None
+    limit: int | None = DEFAULT_LIMIT
+    offset: int = 0
+    zone: tzinfo = UTC
 
-    def __init__(
-        self,
-        type: str,
-        fields: Sequence[Field],
-        *,
-        where: Mapping[str, object] | None = None,
-        since: date | str | None = None,
-        until: date | str | None = None,
-        order: str = "newest",
-        group_by: str | None = None,
-        limit: int | None = DEFAULT_LIMIT,
-        offset: int = 0,
-        zone: tzinfo = UTC,
-    ) -> None:
-        self.type, self.zone = type, zone
-        self.fits = validator_of(fields).isinstance_python
-        fields = list(scalars(fields))
-        self.fields = {field.name: field for field in fields}
-        if not isinstance(where, Mapping | None):
+    def __post_init__(self) -> None:
+        self.scalars = {field.name: field for field in scalars(self.fields)}
+        if not isinstance(self.where, Mapping | None):
             raise InvalidInputError("where is not a mapping; pass a dict of field names and values")
         self.words: list[str] = []  # Each is in the stored text of every match.
-        self.tests = [self._test(name, wanted) for name, wanted in (where or {}).items()]
-        self.start = -math.inf if since is None else _span("since", since, zone)[0]
-        self.end = math.inf if until is None else _span("until", until, zone)[1]
+        self.tests = [self._test(name, wanted) for name, wanted in (self.where or {}).items()]
+        self.start = -math.inf if self.since is None else _span("since", self.since, self.zone)[0]
+        self.end = math.inf if self.until is None else _span("until", self.until, self.zone)[1]
         if self.start > self.end:
             raise InvalidInputError("since is after until; swap them")
-        if order not in (orders := orders_of(fields)):
-            raise InvalidInputError(f"order is unknown; pass one of {', '.join(orders)}")
-        by_time = order in ("newest", "oldest")
-        self.order_field = None if by_time else self.fields.get(order) or self.fields[order[1:]]
-        self.descending = order == "newest" or not (by_time or order in self.fields)
-        if group_by is not None and group_by not in (groupings := groupings_of(fields)):
-            raise InvalidInputError(f"group_by is unknown; pass one of {', '.join(groupings)}")
-        self.group_by = group_by
-        self.limit = None if limit is None else check_count("limit", limit)
-        self.offset = check_count("offset", offset)
+        self.order_field, self.descending = (orders := orders_of(self.fields))[
+            _choice("order", self.order, orders)
+        ]
+        if self.group_by is not None:
+            self.group_by = _choice("group_by", self.group_by, groupings_of(self.fields))
+        check_count("offset", self.offset)
+        self.page_end = None if self.limit is None else self.offset + check_count("limit", self.limit)
 
     def _test(self, name: str, wanted: object) -> Callable[[Json], bool]:
-        if name not in self.fields:
-            raise InvalidInputError(f"where has an unknown field; use {', '.join(self.fields)}")
-        field, zone = self.fields[name], self.zone
-        read, comparable = field.reader(), field.comparable
+        if name not in self.scalars:
+            raise InvalidInputError(f"where has an unknown field; use {', '.join(self.scalars)}")
+        field, zone = self.scalars[name], self.zone
         if wanted is None:
-            return lambda value: read(value) is None
+            return lambda value: field.read(value) is None
         if isinstance(wanted, Mapping):
             if not wanted or wanted.keys() - {"min", "max"} or field.kind not in ("number", "time"):
                 raise InvalidInputError(
@@ -102,13 +82,13 @@ class RecordQuery:
             if field.kind != "time":
                 allowed = {low for low, _ in ranges}
                 # A default, which may be that of a whole nested model, is not in the stored text.
-                is_spelt = not field.parent and comparable(field.default, zone) not in allowed
+                is_spelt = not field.parent and field.comparable(field.default, zone) not in allowed
                 if field.kind == "text" and len(allowed) == 1 and is_spelt:
-                    self.words += re.findall("[a-z0-9]+", str(min(allowed)))[:_MOST_WORDS]
-                return lambda value: comparable(read(value), zone) in allowed
+                    self.words += filter(str.isalnum, min(allowed).split()[:_MOST_WORDS])
+                return lambda value: field.comparable(field.read(value), zone) in allowed
 
         def is_within(value: Json) -> bool:
-            found = comparable(read(value), zone)
+            found = field.comparable(field.read(value), zone)
             return found is not None and any(low <= found <= high for low, high in ranges)
 
         return is_within
@@ -129,13 +109,22 @@ class RecordQuery:
         return found, found
 
 
-def orders_of(fields: Sequence[Field]) -> list[str]:
-    by_field = (sign + field.name for field in scalars(fields) for sign in ("", "-"))
-    return list(dict.fromkeys(["newest", "oldest", *by_field]))
+def orders_of(fields: Sequence[Field]) -> dict[str, tuple[Field | None, bool]]:
+    """By its name, the field that each order goes by, if not the time, and whether it descends."""
+    by_time = {"newest": (None, True), "oldest": (None, False)}
+    by_field = {sign + field.name: (field, bool(sign)) for field in scalars(fields) for sign in ("", "-")}
+    return by_time | by_field | by_time
 
 
 def groupings_of(fields: Sequence[Field]) -> list[str]:
     return list(dict.fromkeys([*(field.name for field in scalars(fields)), *PERIODS]))
+
+
+def _choice(name: str, value: object, choices: Collection[str]) -> str:
+    """The choice that a value names, in any case."""
+    if not (alike := [each for each in choices if each.lower() == str(value).strip().lower()]):
+        raise InvalidInputError(f"{name} is unknown; pass one of {', '.join(choices)}")
+    return str(value) if value in alike else alike[0]
 
 
 def _span(name: str, value: object, zone: tzinfo) -> tuple[float, float]:

@@ -1,16 +1,19 @@
 """Answers a query from records that come a batch at a time. It keeps only the totals and the page."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from datetime import datetime
-from decimal import MAX_PREC, Context, Decimal, localcontext
-from operator import itemgetter
+from decimal import MAX_PREC, Context, Decimal
+from functools import reduce
 from typing import Any, NamedTuple
+
+from more_itertools import first, map_reduce
 
 from ..model.errors import InvalidInputError
 from .fields import Field, Json, is_currency, to_decimal, units_of
 from .query import PERIODS, RecordQuery
 from .results import Record, RecordGroup, RecordResult, Totals
+from .schema import validator_of
 
 MOST_GROUPS = 10_000  # A group for each day of 27 years, in a few megabytes.
 
@@ -26,128 +29,97 @@ class StoredRecord(NamedTuple):
     order: int
     id: str
     type: str
-    value: Json | None
+    value: Any
     schema: object = None
-
-
-class _Sum:
-    """The totals of one field in one unit."""
-
-    def __init__(self, first: Decimal) -> None:
-        self._count, self._total, self._low, self._high = 0, Decimal(), first, first
-
-    def add(self, numbers: Sequence[Decimal]) -> None:
-        with localcontext(_EXACT):
-            self._total = sum(numbers, self._total)
-        self._count += len(numbers)
-        self._low, self._high = min(self._low, *numbers), max(self._high, *numbers)
-
-    def totals(self) -> Totals:
-        return Totals(self._total, self._low, self._high, _ROUNDED.divide(self._total, self._count))
 
 
 class _Sums:
     """The count and the totals of all the matches, or of one group's. Each number comes with its units' fields."""
 
     def __init__(self, numbers: Sequence[tuple[Field, Sequence[Field]]], label: object = None) -> None:
-        self.label = label
-        self.count = 0
-        self._numbers = numbers
-        self._sums: dict[str, dict[str, _Sum]] = {field.name: {} for field, _ in numbers}
+        self.label, self.count, self._numbers = label, 0, numbers
+        self._totals: dict[str, dict[str, Totals]] = {field.name: {} for field, _ in numbers}
+        self._counts: Counter[tuple[str, str]] = Counter()
 
     def add(self, values: Sequence[Json]) -> None:
         self.count += len(values)
         for field, units in self._numbers:
-            sums, read = self._sums[field.name], field.reader()
-            for unit, part in _by_unit(values, units).items():
-                if numbers := [each for each in map(to_decimal, map(read, part)) if each is not None]:
-                    sums.setdefault(unit, _Sum(numbers[0])).add(numbers)
-            if len(sums) > MOST_GROUPS:
+            totals = self._totals[field.name]
+            for unit, part in (map_reduce(values, _unit_reader(units)) if units else {"": values}).items():
+                if numbers := [each for each in map(to_decimal, map(field.read, part)) if each is not None]:
+                    self._counts[field.name, unit] += len(numbers)
+                    old = totals.get(unit, _NOTHING)
+                    total = reduce(_EXACT.add, numbers, old.sum)
+                    numbers += [each for each in (old.min, old.max) if each is not None]
+                    mean = _ROUNDED.divide(total, self._counts[field.name, unit])
+                    totals[unit] = Totals(total, min(numbers), max(numbers), mean)
+            if len(totals) > MOST_GROUPS:
                 raise InvalidInputError(f"{field.name} comes in over {MOST_GROUPS} units; narrow the query")
 
-    def totals(self) -> tuple[dict[str, Totals], dict[str, dict[str, Totals]]]:
-        """Those of the numbers that have one unit, and those of the others by unit."""
-        plain, by_unit = {}, {}
-        for name, sums in self._sums.items():
-            if len(sums) > 1:
-                by_unit[name] = {key: sums[key].totals() for key in sorted(sums)}
-            else:
-                plain[name] = next((each.totals() for each in sums.values()), _NOTHING)
-        return plain, by_unit
+    def result(self) -> RecordGroup:
+        by_unit = {
+            name: dict(sorted(units.items())) for name, units in self._totals.items() if len(units) > 1
+        }
+        plain = {
+            name: first(units.values(), _NOTHING) for name, units in self._totals.items() if len(units) < 2
+        }
+        return RecordGroup(self.label, self.count, plain, by_unit)
 
 
-def _by_unit(values: Sequence[Json], units: Sequence[Field]) -> Mapping[str, Sequence[Json]]:
-    if not units:
-        return {"": values}
-    parts: dict[str, list[Json]] = defaultdict(list)
-    readers = [(field.reader(), str.upper if is_currency(field) else str) for field in units]
-    for value in values:
-        parts["/".join([case(str(read(value) or "").strip()) for read, case in readers])].append(value)
-    return parts
+def _unit_reader(units: Sequence[Field]) -> Callable[[Json], str]:
+    cases = [(field, str.upper if is_currency(field) else str) for field in units]
+    return lambda value: "/".join([case(str(field.read(value) or "").strip()) for field, case in cases])
 
 
 class Tally:
     def __init__(self, query: RecordQuery) -> None:
-        self._query = query
-        fields = list(query.fields.values())
+        self._query, self._fits = query, validator_of(query.fields).isinstance_python
+        fields = list(query.scalars.values())
         self._numbers = [(field, units_of(field, fields)) for field in fields if field.kind == "number"]
-        self._all = _Sums(self._numbers)
+        self._all, self._unreadable = _Sums(self._numbers), 0
         self._groups: dict[Any, _Sums] = {}
         self._leaders: list[tuple[Any, StoredRecord]] = []
-        self._page_end = None if query.limit is None else query.offset + query.limit
-        self._unreadable = 0
 
     def add(self, records: Sequence[StoredRecord]) -> None:
         query = self._query
         records = [each for each in records if query.start <= each.time < query.end]
-        matches = [
-            (each, value) for each in records if (value := each.value) is not None and query.fits(value)
-        ]
+        matches = [each for each in records if self._fits(each.value)]
         self._unreadable += len(records) - len(matches)
         for test in query.tests:
-            matches = [(record, value) for record, value in matches if test(value)]
-        self._all.add([value for _, value in matches])
+            matches = [each for each in matches if test(each.value)]
+        self._all.add([each.value for each in matches])
         if query.group_by is not None:
             self._group(query.group_by, matches)
-        if query.limit != 0:
-            self._leaders += self._ranked(matches)
-            # Sorting only once the list has doubled keeps a late page from costing a sort for each batch.
-            if self._page_end is not None and len(self._leaders) > 2 * self._page_end:
-                self._trim()
+        self._leaders += [(self._rank(each), each) for each in matches]
+        # Sorting only once the list has doubled keeps a late page from costing a sort for each batch.
+        if query.page_end is not None and len(self._leaders) > 2 * query.page_end:
+            self._leaders = sorted(self._leaders, reverse=query.descending)[: query.page_end]
 
     def result(self) -> RecordResult[Json]:
-        self._trim()
-        query = self._query
+        query, whole = self._query, self._all.result()
         page = [
-            Record(each.id, datetime.fromtimestamp(each.time, query.zone), each.value or {})
-            for _, each in self._leaders[query.offset :]
+            Record(each.id, datetime.fromtimestamp(each.time, query.zone), each.value)
+            for _, each in sorted(self._leaders, reverse=query.descending)[query.offset : query.page_end]
         ]
-        end, count = query.offset + len(page), self._all.count
-        next_offset = end if page and end < count else None
-        totals, by_unit = self._all.totals()
+        end, groups = query.offset + len(page), self._ordered_groups()
+        next_offset = end if page and end < whole.count else None
         return RecordResult(
-            count, totals, page, self._ordered_groups(), next_offset, self._unreadable, by_unit
+            whole.count, whole.totals, page, groups, next_offset, self._unreadable, whole.totals_by_unit
         )
 
-    def _ranked(self, matches: Sequence[tuple[StoredRecord, Json]]) -> list[tuple[Any, StoredRecord]]:
-        """Each record with its sort key. Those that lack the field that is sorted by come last either way."""
-        query, field = self._query, self._query.order_field
-        if field is None:
-            return [(record, record) for record, _ in matches]  # Ids differ, so values are never compared.
-        read = field.reader()
-        keyed = [(field.comparable(read(value), query.zone), record) for record, value in matches]
-        return [(((key is None) != query.descending, key, record), record) for key, record in keyed]
+    def _rank(self, record: StoredRecord) -> tuple[bool, Any] | None:
+        """Those that lack the field that is sorted by come last either way. Ties go by time, order and id."""
+        if not (field := self._query.order_field):
+            return None
+        key = field.comparable(field.read(record.value), self._query.zone)
+        return (key is None) != self._query.descending, key
 
-    def _trim(self) -> None:
-        self._leaders.sort(key=itemgetter(0), reverse=self._query.descending)
-        self._leaders = self._leaders[: self._page_end]
-
-    def _group(self, name: str, matches: Sequence[tuple[StoredRecord, Json]]) -> None:
-        field, zone = self._query.fields.get(name), self._query.zone
-        read = field.reader() if field else None
+    def _group(self, name: str, matches: Sequence[StoredRecord]) -> None:
+        field, zone = self._query.scalars.get(name), self._query.zone
         members: dict[object, list[Json]] = defaultdict(list)
-        for record, value in matches:
-            label = read(value) if read else datetime.fromtimestamp(record.time, zone).strftime(PERIODS[name])
+        for record in matches:
+            time, value = record.time, record.value
+            label = field.read(value) if field else datetime.fromtimestamp(time, zone).strftime(PERIODS[name])
             key = field.comparable(label, zone) if field else label
             members[key].append(value)
             if key not in self._groups:
@@ -163,11 +135,10 @@ class Tally:
     def _ordered_groups(self) -> list[RecordGroup]:
         """By the sum of a number that the query is ordered by. Otherwise by time if they are times, or by key."""
         query, field = self._query, self._query.order_field
-        grouped = query.fields.get(query.group_by or "")
+        grouped = query.scalars.get(query.group_by or "")
         follows_order = grouped is None or grouped.kind == "time" or grouped is field
         keys = sorted(self._groups.keys() - {None}, reverse=follows_order and query.descending)
-        ordered = [self._groups[key] for key in (*keys, None) if key in self._groups]
-        groups = [RecordGroup(each.label, each.count, *each.totals()) for each in ordered]
+        groups = [self._groups[key].result() for key in (*keys, None) if key in self._groups]
         if field and grouped is not field and all(field.name in group.totals for group in groups):
             groups.sort(key=lambda group: group.totals[field.name].sum, reverse=query.descending)
         return groups

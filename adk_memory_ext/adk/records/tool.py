@@ -68,7 +68,7 @@ class QueryTool(BaseTool):
                 self._bounds[_valid_name(free)] = field, end
 
     def _get_declaration(self) -> types.FunctionDeclaration:
-        choices = {"order": orders_of(self._schema), "group_by": groupings_of(self._schema)}
+        choices = {"order": [*orders_of(self._schema)], "group_by": groupings_of(self._schema)}
         properties = {name: _schema(field) for name, field in self._fields.items()}
         for name, (field, end) in self._bounds.items():
             properties[name] = types.Schema(
@@ -191,7 +191,7 @@ class QueryTool(BaseTool):
         """A record's fields, by the names that the parameters have, with its id and its time."""
         value = dict(record.value)
         for field in (each for each in self._fields.values() if not each.parent):
-            value[field.name] = field.reader()(record.value)
+            value[field.name] = field.read(record.value)
             if field.alias not in (None, *(each.name for each in self._fields.values())):
                 value.pop(field.alias or "", None)
         own = {"id": record.id, "time": record.time.isoformat(timespec="seconds")}
