@@ -1,16 +1,20 @@
 """Distillation, from the unread turns to the stored facts."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from functools import partial
+
+from more_itertools import first
 
 from ..backends.stores.base import Selection, State
 from ..ingest.policy import judge
 from ..ingest.secrets import Masker
 from ..ledger.codec import decode, load
 from ..ledger.database import Database
-from ..ledger.ledger import pages
+from ..ledger.ledger import Ledger, pages, session_key
 from ..model.digests import digest, key_of
 from ..model.errors import BackendError, ConfigurationError, MemoryServiceError
 from ..model.filter import MemoryFilter
@@ -26,13 +30,15 @@ from ..search.searcher import Searcher
 from ..vectors.quota import is_over_quota
 from . import learning, stretches
 from .extractor import DEFAULT_TIMEOUT, Extractor
-from .reading import ExtractionError, NoAnswerError, OverloadError, Read, Reading, Setback
+from .learning import Draft, Material
+from .reading import ExtractionError, NoAnswerError, OverloadError, OvertakenError, Reading, Setback
 
+# Half match the turns, and half are the newest. More would crowd the turns out of a small model's context.
 _KNOWN_FACTS = 50
-"""Half match the turns, and half are the newest. More would crowd the turns out of a small model's context."""
-_RECENT_TURNS = (
-    200  # Enough for what a failure or a dead process left, and few enough to look at after each run.
-)
+# Enough for what a failure or a dead process left, and few enough to look at after each run.
+_RECENT_TURNS = 200
+
+Extract = Callable[[Material], Awaitable[list[Draft]]]
 
 
 @dataclass
@@ -57,91 +63,79 @@ class Distiller:
         learnt: list[Memory] = []
         failures: list[BackendError] = []
         readers, me = self._readers.get(), object()
-        read = partial(self._read, scope, extractor, recent)
+        extract = partial(
+            self._extract, extractor, extractor.extract_timeout or (DEFAULT_TIMEOUT if recent else None)
+        )
         for turns in await self._database.read(scope.key, self._unread, scope, session_id, recent):
-            place = scope.key, learning.summary_family(turns[0])
-            if readers.setdefault(place, me) is not me:  # Another call is reading this conversation.
+            note = digest("note", "distill", *stretches.conversation_of(turns[0]))
+            if (
+                readers.setdefault((scope.key, note), me) is not me
+            ):  # Another call is reading this conversation.
                 continue
             try:
-                learnt += await self._read_conversation(scope, read, turns)
+                learnt += await self._read_conversation(scope, extract, note, turns)
             except BackendError as error:
                 failures.append(error)
                 if isinstance(error, OverloadError):
                     break
             finally:
-                del readers[place]
+                del readers[scope.key, note]
         if failures:
             raise BackendError(
                 f"Distillation stored nothing from some turns, and will read them again: {failures[0]}"
             ) from (failures[0].__cause__ or failures[0])
         return learnt
 
-    async def _read_conversation(self, scope: Scope, read: Read, turns: list[Memory]) -> list[Memory]:
-        """A note carries a setback over to the next attempt, which may be another process's."""
-        note = digest("note", "distill", *stretches.conversation_of(turns[0]))
-        select = partial(self._database.store.select, scope.key)
-        rows = await self._database.read(scope.key, select, Selection(keys=[note]))
+    async def _read_conversation(
+        self, scope: Scope, extract: Extract, note: int, turns: list[Memory]
+    ) -> list[Memory]:
+        """The note carries a setback over to the next attempt, which may be another process's."""
+        rows = await self._database.read(
+            scope.key, self._database.store.select, scope.key, Selection(keys=[note])
+        )
         before = Setback(**load(rows[0].body)) if rows else Setback()
-        reading = Reading(read, before)
+        reading = Reading(partial(self._read, scope, extract), before)
 
-        def commit() -> None:
-            with self._database.edit(scope.key) as ledger:
-                learning.mark_read(ledger, reading.given_up)
-                ledger.set_note(note, reading.setback._asdict())
+        def keep_setback(ledger: Ledger) -> None:
+            learning.mark_read(ledger, reading.given_up)
+            ledger.set_note(note, reading.setback._asdict())
 
         try:
-            await reading.run(turns)
+            with suppress(OvertakenError):
+                await reading.run(turns)
         finally:
             if reading.given_up or reading.setback != before:
-                await self._database.run_serialized(scope.key, commit)
+                await self._database.change(scope.key, keep_setback)
         return reading.learnt
 
-    async def _read(
-        self, scope: Scope, extractor: Extractor, recent: bool, turns: list[Memory]
-    ) -> list[Memory] | None:
-        if await self._database.read(scope.key, self._current, scope, [turn.id for turn in turns]) != turns:
-            return None
-        known = await self._known(scope, turns)
-        summary = await self._database.read(scope.key, self._summary, scope, turns[0])
+    async def _read(self, scope: Scope, extract: Extract, turns: list[Memory]) -> list[Memory]:
+        shown = await self._material(scope, turns)
         allowed = [
             (kept, replaces)
-            for memory, replaces in await self._extract(extractor, recent, turns, known, summary)
+            for memory, replaces in await extract(shown)
             if (kept := (await judge(self._config.write_policy, memory, scope.key))[1])
         ]
-
-        def commit() -> list[Memory] | None:
-            with self._database.edit(scope.key) as ledger:
-                return learning.learn(ledger, allowed, turns=turns, known=known, summary=summary)
-
         with span("memory.write") as current:
-            learnt = await self._database.run_serialized(scope.key, commit)
-            record_written(current, [memory.id for memory in learnt or ()])
+            learnt = await self._database.change(scope.key, partial(learning.learn, allowed, shown))
+            record_written(current, [memory.id for memory in learnt])
             await self._follow_up(scope.key)
         return learnt
 
-    async def _extract(
-        self,
-        extractor: Extractor,
-        recent: bool,
-        turns: list[Memory],
-        known: list[Memory],
-        summary: Memory | None,
-    ) -> list[tuple[Memory, str | None]]:
+    async def _extract(self, extractor: Extractor, limit: timedelta | None, shown: Material) -> list[Draft]:
         """Another library's error may quote a turn, so its words stay in the cause."""
-        zone, now, shown = self._config.zone, self._config.now(), turns
+        turns, known, summary = shown
         if self._config.mask_credentials:  # Turns may have been stored with masking off.
             texts = await in_thread(Masker().mask, None, turns)
-            shown = [replace(turn, text=text) for turn, text in zip(turns, texts, strict=True)]
-        limit = extractor.extract_timeout or (DEFAULT_TIMEOUT if recent else None)
-        seconds = limit.total_seconds() if limit else None
+            turns = [replace(turn, text=text) for turn, text in zip(turns, texts, strict=True)]
+        seconds, entry_of = limit.total_seconds() if limit else None, partial(stretches.shown, self._config)
         try:
             async with asyncio.timeout(seconds):
                 extraction = await extractor.extract(
-                    turns=[stretches.shown(turn, zone, now) for turn in shown],
-                    known=[stretches.shown(fact, zone, now) for fact in known],
+                    turns=[*map(entry_of, turns)],
+                    known=[*map(entry_of, known)],
                     summary=summary.text if summary else None,
                 )
-            return learning.draft_facts(extraction, turns, summary, now=self._config.now())
+            return learning.draft_facts(extraction, shown, self._config.now())
         except (ExtractionError, ConfigurationError):
             raise
         except MemoryServiceError as error:
@@ -150,28 +144,30 @@ class Distiller:
             waited = f"{seconds:g} s" if seconds else "time"
             raise NoAnswerError(f"the model gave no answer in {waited}; raise its timeout") from error
         except Exception as error:
-            if is_over_quota(error, [turn.text for turn in turns]):
+            if is_over_quota(error, [turn.text for turn in shown.turns]):
                 raise OverloadError("the model is over its quota") from error
             raise ExtractionError(f"the extractor raised {type(error).__name__}") from error
 
-    async def _known(self, scope: Scope, turns: Sequence[Memory]) -> list[Memory]:
-        """Facts that match the turns, then the newest: "I moved to Lima" shares no word with "lives in Oslo"."""
-        namespace = turns[0].namespace
+    async def _material(self, scope: Scope, turns: list[Memory]) -> Material:
+        """Known facts match the turns, or are the newest: "I moved to Lima" shares no word with "lives in Oslo"."""
+        config, namespace, read = self._config, turns[0].namespace, partial(self._database.read, scope.key)
+        if await read(self._with_ids, scope, [turn.id for turn in turns]) != turns:
+            raise OvertakenError
         facts = MemoryFilter(kind=("semantic", "preference"), namespace=namespace)
-        said = checked_query(
-            " ".join(stretches.words_of(turn) for turn in sorted(turns, key=lambda turn: turn.role != "user"))
+        said = " ".join(map(stretches.words_of, sorted(turns, key=lambda turn: turn.role != "user")))
+        query = Query(
+            checked_query(said), config.now(), config.zone, self._database.language, _KNOWN_FACTS // 2, facts
         )
-        config = self._config
-        query = Query(said, config.now(), config.zone, self._database.language, _KNOWN_FACTS // 2, facts)
         hits = await self._searcher.search(scope, query)
-        read = partial(self._database.read, scope.key)
-        found = await read(self._current, scope, [hit.memory.id or "" for hit in hits])
+        found = await read(self._with_ids, scope, [hit.memory.id or "" for hit in hits])
         found += await read(self._newest, scope, 20 * _KNOWN_FACTS, facts)
         known = {fact.id: fact for fact in found if learning.is_open_to_revision(fact, namespace)}
-        return list(known.values())[:_KNOWN_FACTS]
+        summary = await read(
+            first, self._live(scope, Selection(families=[learning.summary_family(turns[0])])), None
+        )
+        return Material(turns, list(known.values())[:_KNOWN_FACTS], summary)
 
     def _unread(self, scope: Scope, session_id: str | None, recent: bool) -> list[list[Memory]]:
-        select, now = partial(self._database.store.select, scope.key), self._config.now()
         sessions = [session_id]
         if recent:
             latest = self._newest(
@@ -180,25 +176,22 @@ class Distiller:
             talks = filter(stretches.has_news, stretches.conversations(latest))
             sessions = list({turns[0].session_id for turns in talks} - {None})
         memories = (
-            decode(row.body)
-            for name in sessions
-            for rows in (
-                [select(Selection(session=key_of(name), bodies_only=True))] if name else pages(select)
-            )
-            for row in rows
-            if row.state == State.CURRENT
+            each for name in sessions for each in self._live(scope, Selection(session=session_key(name)))
         )
-        return stretches.conversations([memory for memory in memories if stretches.is_unread(memory, now)])
+        return stretches.conversations(filter(stretches.is_unread, memories))
 
     def _newest(self, scope: Scope, limit: int, filter: MemoryFilter) -> list[Memory]:
         return self._searcher.newest(scope, limit=limit, filter=filter, after=None)
 
-    def _current(self, scope: Scope, ids: Sequence[str]) -> list[Memory]:
-        selection = Selection(keys=[key_of(name) for name in ids], state=State.CURRENT, bodies_only=True)
-        found = {row.key: decode(row.body) for row in self._database.store.select(scope.key, selection)}
-        return [found[key] for key in map(key_of, ids) if key in found]
+    def _with_ids(self, scope: Scope, ids: Sequence[str]) -> list[Memory]:
+        found = {each.id: each for each in self._live(scope, Selection(keys=[*map(key_of, ids)]))}
+        return [found[name] for name in ids if name in found]
 
-    def _summary(self, scope: Scope, turn: Memory) -> Memory | None:
-        selection = Selection(families=[learning.summary_family(turn)], state=State.CURRENT, bodies_only=True)
-        memories = [decode(row.body) for row in self._database.store.select(scope.key, selection)]
-        return next((memory for memory in memories if not memory.is_expired(self._config.now())), None)
+    def _live(self, scope: Scope, selection: Selection) -> Iterator[Memory]:
+        """Blocks as it is iterated."""
+        select, now = partial(self._database.store.select, scope.key), self._config.now()
+        for rows in (
+            pages(select) if selection == Selection() else [select(replace(selection, bodies_only=True))]
+        ):
+            memories = (decode(row.body) for row in rows if row.state == State.CURRENT)
+            yield from (each for each in memories if not each.is_expired(now))

@@ -5,27 +5,39 @@ import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
+from typing import NamedTuple
 
 from more_itertools import map_reduce
 
-from ..backends.stores.base import Row, Selection, State
+from ..backends.stores.base import Selection, State
 from ..ingest.drafts import checked_text, first_order
 from ..ingest.metadata import read_metadata
 from ..language import read_turn
-from ..ledger.codec import decode, load
+from ..ledger.codec import load
 from ..ledger.decisions import SUMMARY, inherit
-from ..ledger.ledger import Ledger, is_expired, marker_for
-from ..ledger.versions import add_version, new_place, own_family
+from ..ledger.ledger import Ledger, marker_for
+from ..ledger.versions import add_version, own_family
 from ..model.digests import digest, key_of
 from ..model.errors import InvalidInputError
 from ..model.memory import SPEAKER, Memory
 from .extractor import Extraction, Fact
+from .reading import OvertakenError
 from .stretches import conversation_of
 
 logger = logging.getLogger(__name__)
 
-_MOST_SOURCES = 20
-"""Keeps the row of a fact that is said every day small."""
+_MOST_SOURCES = 20  # Keeps the row of a fact that is said every day small.
+
+Draft = tuple[Memory, str | None]
+"""A new memory, and the id that it claims to replace."""
+
+
+class Material(NamedTuple):
+    """What an extractor is shown."""
+
+    turns: list[Memory]
+    known: list[Memory]
+    summary: Memory | None
 
 
 def is_open_to_revision(memory: Memory, namespace: str | None) -> bool:
@@ -37,16 +49,13 @@ def summary_family(turn: Memory) -> int:
     return digest("summary", *conversation_of(turn))
 
 
-def draft_facts(
-    extraction: Extraction, turns: Sequence[Memory], summary: Memory | None, *, now: float
-) -> list[tuple[Memory, str | None]]:
-    """Each new memory, with the id that it claims to replace. Raises `InvalidInputError` if no fact is well formed."""
-    shown = {turn.id: turn for turn in turns}
-    drafts: list[tuple[Memory, str | None]] = []
+def draft_facts(extraction: Extraction, shown: Material, now: float) -> list[Draft]:
+    """Raises `InvalidInputError` if no fact is well formed."""
+    drafts: list[Draft] = []
     faults = []
     for fact in extraction.facts:
         try:
-            drafts += _draft_fact(fact, shown, now)
+            drafts += [(memory, fact.replaces) for memory in _draft_fact(fact, shown.turns, now)]
         except InvalidInputError as fault:
             faults.append(fault)
     if faults and not drafts:
@@ -54,85 +63,73 @@ def draft_facts(
     if faults:
         logger.warning("Distillation left out %d malformed facts: %s", len(faults), faults[0])
     if extraction.summary and not extraction.summary.isspace():
-        memory = _derive(extraction.summary, turns, {"kind": "episodic", "type": SUMMARY}, now)
-        drafts.append(
-            (replace(memory, evidence=(summary.evidence if summary else ()) + memory.evidence), None)
-        )
+        memory = _derive(extraction.summary, shown.turns, {"kind": "episodic", "type": SUMMARY}, now)
+        earlier = shown.summary.evidence if shown.summary else ()
+        drafts.append((replace(memory, evidence=earlier + memory.evidence), None))
     return drafts
 
 
-def learn(
-    ledger: Ledger,
-    drafts: Sequence[tuple[Memory, str | None]],
-    *,
-    turns: Sequence[Memory],
-    known: Sequence[Memory],
-    summary: Memory | None,
-) -> list[Memory] | None:
-    """Stores the drafts and returns the new ones, or None if what the extractor was shown has changed since."""
+def learn(drafts: Sequence[Draft], shown: Material, ledger: Ledger) -> list[Memory]:
+    """Stores the drafts and returns the new ones. Raises `OvertakenError`."""
+    turns, known, summary = shown
     ledger.prefetch([key_of(memory.id) for memory in (*turns, *known)])
-    summary_row = ledger.head(summary_family(turns[0]))
-    is_changed = any(_current(ledger, ledger.row(key_of(turn.id))) != turn for turn in turns)
-    still_known = [row for fact in known if (row := ledger.row(key_of(fact.id))) and _current(ledger, row)]
-    if is_changed or _current(ledger, summary_row) != summary or len(still_known) < len(known):
-        return None
-    namespace = turns[0].namespace
-    facts = {}
-    for row in (*ledger.select(Selection(derived=True, state=State.CURRENT)), *still_known):
-        if (fact := _current(ledger, row)) and is_open_to_revision(fact, namespace):
-            facts[_gist(fact), _is_agents(fact)] = row.key
-    replaceable = {(memory.id, memory.speaker) for memory in known}
-    learnt = []
+    summary_row, still_known = (
+        ledger.head(summary_family(turns[0])),
+        [_live(ledger, each.id) for each in known],
+    )
+    if (
+        [_live(ledger, turn.id) for turn in turns] != turns
+        or ledger.live(summary_row) != summary
+        or not all(still_known)
+    ):
+        raise OvertakenError
+    stored = (*map(ledger.live, ledger.select(Selection(derived=True, state=State.CURRENT))), *still_known)
+    facts = {
+        _gist(fact): fact.id for fact in stored if fact and is_open_to_revision(fact, turns[0].namespace)
+    }
+    replaceable, learnt = {(memory.id, memory.speaker) for memory in known}, []
     for memory, replaces in drafts:
+        words, speaker, is_agents = gist = _gist(memory)
         if memory.type == SUMMARY:
             if summary_row:
                 ledger.put(marker_for(summary_row))
-            ledger.save(memory, new_place(memory, family=summary_family(turns[0]), sent=0))
-            learnt.append(memory)
+            learnt.append(add_version(ledger, memory, family=summary_family(turns[0]), sent=0))
+        elif is_agents and (words, speaker, False) in facts:
             continue
-        gist, is_agents = _gist(memory), _is_agents(memory)
-        if (is_agents and (gist, False) in facts) or _confirm(ledger, facts.get((gist, is_agents)), memory):
-            continue
-        old_row = (
-            ledger.row(key_of(replaces)) if replaces and (replaces, memory.speaker) in replaceable else None
-        )
-        old = _current(ledger, old_row)
-        # History may arrive out of order. What an earlier turn said is then no longer true, and the turn is enough.
-        if old is None or _last_said(ledger, old) <= memory.time:
-            learnt.append(_add(ledger, memory, old_row))
-            facts[gist, is_agents] = key_of(memory.id)
+        elif same := _live(ledger, facts.get(gist)):
+            _confirm(ledger, same, memory)
+        else:
+            old = _live(ledger, replaces) if (replaces, speaker) in replaceable and not is_agents else None
+            # History may arrive out of order. What an earlier turn said is then no longer true, and the turn is enough.
+            if old is None or _last_said(ledger, old) <= memory.time:
+                learnt.append(_add(ledger, memory, old))
+                facts[gist] = memory.id
     mark_read(ledger, turns)
     return learnt
 
 
 def mark_read(ledger: Ledger, turns: Sequence[Memory]) -> None:
     for turn in turns:
-        row = ledger.row(key_of(turn.id))
-        if row and _current(ledger, row) == turn:
+        if (row := ledger.row(key_of(turn.id))) and ledger.live(row) == turn:
             ledger.save(replace(turn, distilled=True), row)
 
 
-def _draft_fact(fact: Fact, shown: Mapping[str, Memory], now: float) -> list[tuple[Memory, str | None]]:
+def _draft_fact(fact: Fact, turns: Sequence[Memory], now: float) -> list[Memory]:
     """In a group, what two people both say is a fact of each."""
-    sources = [shown[name] for name in dict.fromkeys(fact.source_ids) if name in shown]
+    sources = [turn for turn in turns if turn.id in fact.source_ids]
     if not sources or fact.kind not in ("semantic", "preference"):
         raise InvalidInputError("a fact names none of the turns shown, or has an unknown kind")
     metadata = {"kind": fact.kind, "importance": fact.importance, "categories": list(fact.categories) or None}
     return [
-        (_derive(fact.text, turns, metadata | {SPEAKER: speaker}, now), fact.replaces)
-        for speaker, turns in map_reduce(sources, attrgetter("speaker")).items()
-        if any(map(_speaks_for_the_user, turns))
-    ] or [(replace(_derive(fact.text, sources, metadata | {"kind": "episodic"}, now), role="model"), None)]
+        _derive(fact.text, own, metadata | {SPEAKER: speaker}, now)
+        for speaker, own in map_reduce(sources, attrgetter("speaker")).items()
+        if any(map(_speaks_for_the_user, own))
+    ] or [replace(_derive(fact.text, sources, metadata | {"kind": "episodic"}, now), role="model")]
 
 
 def _speaks_for_the_user(turn: Memory) -> bool:
     """A "yes" confirms what the agent said, and a "thanks" does not."""
     return turn.role != "model" and (not (said := read_turn(turn.text)).is_small_talk or bool(said.answer))
-
-
-def _is_agents(fact: Memory) -> bool:
-    """Whether it was made from the agent's words alone."""
-    return fact.role == "model" and fact.source == "extraction"
 
 
 def _last_said(ledger: Ledger, fact: Memory) -> float:
@@ -141,33 +138,24 @@ def _last_said(ledger: Ledger, fact: Memory) -> float:
     return max([fact.time, *(load(row.body).get("time", fact.time) for row in rows if row)])
 
 
-def _confirm(ledger: Ledger, key: int | None, draft: Memory) -> bool:
-    """If the fact is already stored, adds the draft's turns to those that support it."""
-    row = None if key is None else ledger.row(key)
-    fact = _current(ledger, row)
-    if row and fact and fact.evidence:
+def _confirm(ledger: Ledger, fact: Memory, draft: Memory) -> None:
+    """Adds the draft's turns to those that support the same fact."""
+    if fact.evidence and (row := ledger.row(key_of(fact.id))):
         evidence = tuple(dict.fromkeys(fact.evidence + draft.evidence))
         evidence = evidence[: _MOST_SOURCES - 1] + evidence[_MOST_SOURCES - 1 :][-1:]  # The latest dates it.
         ledger.save(replace(fact, evidence=evidence), row)
-    return fact is not None
 
 
-def _add(ledger: Ledger, memory: Memory, old_row: Row | None) -> Memory:
-    if old_row is None or (old := _current(ledger, old_row)) is None:
-        return add_version(ledger, memory, family=None, sent=0)
-    family = old_row.family
-    if family is None:
-        family = own_family(old, memory)
-        ledger.put(old_row._replace(family=family))
-    return add_version(
-        ledger, inherit(memory, old), family=family, sent=0, reason="a later turn said otherwise"
-    )
+def _add(ledger: Ledger, memory: Memory, old: Memory | None) -> Memory:
+    family = None
+    if old and (row := ledger.row(key_of(old.id))):
+        family, memory = row.family or own_family(old, memory), inherit(memory, old)
+        ledger.put(row._replace(family=family))
+    return add_version(ledger, memory, family=family, sent=0, reason="a later turn said otherwise")
 
 
-def _current(ledger: Ledger, row: Row | None) -> Memory | None:
-    return (
-        decode(row.body) if row and row.state == State.CURRENT and not is_expired(row, ledger.now) else None
-    )
+def _live(ledger: Ledger, memory_id: str | None) -> Memory | None:
+    return ledger.live(ledger.row(key_of(memory_id))) if memory_id else None
 
 
 def _derive(text: str, sources: Sequence[Memory], metadata: Mapping[str, object], now: float) -> Memory:
@@ -187,6 +175,10 @@ def _derive(text: str, sources: Sequence[Memory], metadata: Mapping[str, object]
     )
 
 
-def _gist(fact: Memory) -> tuple[str, str | None]:
-    """Two facts of one speaker are the same if they differ only in case, spacing or the closing full stop."""
-    return " ".join(fact.text.casefold().split()).strip(" .。!"), fact.speaker
+def _gist(fact: Memory) -> tuple[str, str | None, bool]:
+    """Two facts are the same if they differ only in case, spacing or the closing full stop, and are one speaker's.
+
+    The last part says whether it was made from the agent's words alone.
+    """
+    is_agents = fact.role == "model" and fact.source == "extraction"
+    return " ".join(fact.text.casefold().split()).strip(" .。!"), fact.speaker, is_agents

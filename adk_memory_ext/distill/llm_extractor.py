@@ -18,7 +18,7 @@ from ..model.memory import speaker_in
 from ..runtime.timeouts import timeout_seconds
 from .extractor import DEFAULT_TIMEOUT, Extraction, Extractor, Fact
 from .reading import CutOffError
-from .replies import read_reply
+from .replies import Reply, read_reply
 
 _INSTRUCTION = """\
 You keep an assistant's long-term notes about its user. You are given JSON with the date "today", the new \
@@ -83,42 +83,35 @@ class LlmExtractor(Extractor):
         self, *, turns: Sequence[MemoryEntry], known: Sequence[MemoryEntry], summary: str | None
     ) -> Extraction:
         # Short labels cost fewer tokens than ids, and leave the model no way to name anything it was not shown.
-        turn_labels = {f"t{number}": entry for number, entry in enumerate(turns, 1)}
-        known_labels = {f"k{number}": entry for number, entry in enumerate(known, 1)}
+        ids = {f"t{number}": entry.id or "" for number, entry in enumerate(turns, 1)}
+        known_ids = {f"k{number}": entry.id for number, entry in enumerate(known, 1)}
         material = {
             "today": _with_weekday(turns[0].custom_metadata.get("today")) if turns else None,
             "summary": summary,
-            "known": [_described(label, entry) for label, entry in known_labels.items()],
+            "known": [*map(_described, known_ids, known)],
             "turns": [
-                _described(label, entry) | {"author": entry.author} for label, entry in turn_labels.items()
+                _described(label, turn) | {"author": turn.author}
+                for label, turn in zip(ids, turns, strict=True)
             ],
         }
-        text, hit_limit = await self._ask(json.dumps(material, ensure_ascii=False))
-        reply = read_reply(text, hit_limit=hit_limit)
-        # One turn cannot be split, so the facts that were finished are the best to be had.
-        if reply and reply.is_cut_off and not (reply.facts and len(turns) == 1):
-            raise CutOffError("the model's reply was cut off; raise its limit on output")
+        reply = await self._ask(json.dumps(material, ensure_ascii=False))
         if reply is None:
             raise BackendError("the model's reply is not the JSON that was asked for")
-        only_turn = [*turn_labels] if len(turns) == 1 else []
+        # One turn cannot be split, so the facts that were finished are the best to be had.
+        if reply.is_cut_off and not (reply.facts and len(turns) == 1):
+            raise CutOffError("the model's reply was cut off; raise its limit on output")
+        only_turn = ["t1"] if len(turns) == 1 else []
         facts = [
             Fact(
-                text=fact.text,
-                kind=fact.kind,
-                importance=fact.importance,
-                source_ids=[
-                    turn_labels[label].id or "" for label in fact.sources or only_turn if label in turn_labels
-                ],
-                replaces=next(
-                    (known_labels[label].id for label in fact.replaces if label in known_labels), None
-                ),
+                **fact.model_dump(include={"text", "kind", "importance"}),
+                source_ids=[ids[label] for label in fact.sources or only_turn if label in ids],
+                replaces=next(filter(None, map(known_ids.get, fact.replaces)), None),
             )
             for fact in reply.facts
         ]
         return Extraction(facts=facts, summary=reply.summary)
 
-    async def _ask(self, material: str) -> tuple[str, bool]:
-        """The reply's text, and whether it ended at the limit on output."""
+    async def _ask(self, material: str) -> Reply | None:
         try:
             model = LLMRegistry.new_llm(self._model) if isinstance(self._model, str) else self._model
         except (ValueError, ImportError) as error:
@@ -134,7 +127,7 @@ class LlmExtractor(Extractor):
         responses = [each async for each in model.generate_content_async(request) if not each.partial]
         limit = types.FinishReason.MAX_TOKENS
         hit_limit = any(limit in (each.finish_reason, each.error_code) for each in responses)
-        return "".join(spoken_text(each.content) for each in responses), hit_limit
+        return read_reply("".join(spoken_text(each.content) for each in responses), hit_limit=hit_limit)
 
 
 def _described(label: str, entry: MemoryEntry) -> dict[str, str | None]:

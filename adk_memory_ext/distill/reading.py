@@ -18,8 +18,9 @@ logger = logging.getLogger(__name__)
 _MOST_LONE_FAILURES = 5
 """An extractor that fails on this many single turns in a row is at fault itself."""
 
-Read = Callable[[list[Memory]], Awaitable[list[Memory] | None]]
-"""Extracts and stores. It returns None if the turns have changed meanwhile."""
+
+class OvertakenError(Exception):
+    """What the extractor was shown has changed meanwhile, so the conversation is left for the next attempt."""
 
 
 class ExtractionError(BackendError):
@@ -53,7 +54,7 @@ class Reading:
     Those in `given_up` are to be marked as read.
     """
 
-    read: Read
+    read: Callable[[list[Memory]], Awaitable[list[Memory]]]
     setback: Setback
     learnt: list[Memory] = field(default_factory=list)
     given_up: list[Memory] = field(default_factory=list)
@@ -64,57 +65,49 @@ class Reading:
         """Raises the extractor's failure if turns stay unread because of it. `setback` then says where."""
         for stretch in stretches(turns):
             first = key_of(stretch[0].id)
-            before = self.setback if self.setback.turn == first else None
+            has_failed = self.setback.turn == first
+            timeouts = self.setback.timeouts if has_failed else 0
             try:
-                if not await self._read_parts(_parts(stretch, before), failed_before=before is not None):
-                    return
+                for part in _parts(stretch, timeouts):
+                    await self._read(part, has_failed)
             except ExtractionError as error:
-                timeouts = (before.timeouts if before else 0) + isinstance(error, NoAnswerError)
-                self.setback = Setback(first, timeouts)
+                self.setback = Setback(first, timeouts + isinstance(error, NoAnswerError))
                 raise
-        for turn, failure in self._suspects:
-            if not self._has_worked:
-                raise failure
-            self._give_up(turn, failure)
+        if self._suspects and not self._has_worked:
+            raise self._suspects[0][1]
+        self._give_up()
 
-    async def _read_parts(self, parts: Iterable[list[Memory]], *, failed_before: bool) -> bool:
-        queue = deque(parts)
-        while queue:
-            part = queue.popleft()
-            try:
-                if (learnt := await self.read(part)) is None:
-                    return False
-            except ExtractionError as error:
-                if isinstance(error, OverloadError):
-                    is_alone = failed_before and len(part) == 1 and self._has_worked
-                    if is_alone and isinstance(error, NoAnswerError):
-                        self._give_up(part[0], error)
-                    raise
-                if not failed_before and not isinstance(error, CutOffError):
-                    raise
-                if len(part) > 1:
-                    queue.extendleft(reversed([list(half) for half in divide(2, part)]))
-                    continue
+    async def _read(self, part: list[Memory], has_failed: bool) -> None:
+        try:
+            self.learnt += await self.read(part)
+        except OverloadError as error:
+            if isinstance(error, NoAnswerError) and has_failed and len(part) == 1 and self._has_worked:
+                self._suspects = [(part[0], error)]
+                self._give_up()
+            raise
+        except ExtractionError as error:
+            if not has_failed and not isinstance(error, CutOffError):
+                raise
+            if len(part) == 1:
                 self._suspects.append((part[0], error))
-                if len(self._suspects) == _MOST_LONE_FAILURES:
-                    raise
-            else:
-                self.learnt += learnt
-                self._has_worked = True
-                while self._suspects:
-                    self._give_up(*self._suspects.pop())
-        return True
+            if len(self._suspects) == _MOST_LONE_FAILURES:
+                raise
+            for half in divide(2, part) if len(part) > 1 else ():
+                await self._read(list(half), has_failed)
+        else:
+            self._has_worked = True
+            self._give_up()
 
-    def _give_up(self, turn: Memory, error: ExtractionError) -> None:
-        logger.warning("The turn %s stays searchable, but is not distilled: %s", turn.id, error)
-        self.given_up.append(turn)
+    def _give_up(self) -> None:
+        while self._suspects:
+            turn, error = self._suspects.pop()
+            logger.warning("The turn %s stays searchable, but is not distilled: %s", turn.id, error)
+            self.given_up.append(turn)
 
 
-def _parts(stretch: list[Memory], before: Setback | None) -> Iterable[list[Memory]]:
+def _parts(stretch: list[Memory], timeouts: int) -> Iterable[list[Memory]]:
     """From the second timeout on, parts are ever smaller. A different one leads, in case one turn is the cause."""
-    if before is None or before.timeouts < 2:
-        return [stretch]
-    size = len(stretch) >> (before.timeouts - 1)
+    size = len(stretch) >> max(timeouts - 1, 0)
     parts = deque(sliced(stretch, max(size, 1)))
-    parts.rotate(0 if size else -before.timeouts)
+    parts.rotate(0 if size else -timeouts)
     return parts

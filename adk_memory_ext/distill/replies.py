@@ -2,14 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import takewhile
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, ValidationError
-from pydantic_core import from_json
 
 from ..model.memory import KIND_ALIASES
 
@@ -17,10 +15,7 @@ _THOUGHT_TAGS = [
     case(tag) for tag in ("think", "thinking", "thought", "reasoning") for case in (str, str.upper)
 ]
 _STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*[\]}])')
-_OPENINGS = ('{"', "[{", "[]")
-_MOST_STARTS = 200
-"""Bounds the work on a reply that is nothing but brackets."""
-_DECODER = json.JSONDecoder(strict=False)  # Models put line breaks in strings.
+_MOST_VALUES = 200  # Bounds the work on a reply that is nothing but brackets.
 
 
 def _kind(value: object) -> str:
@@ -40,7 +35,7 @@ def _labels(letter: str, value: object) -> list[str]:
 class StatedFact(BaseModel):
     """One fact, in any form whose meaning is clear. `sources` and `replaces` are labels such as "t1" and "k1"."""
 
-    text: str = Field(validation_alias=AliasChoices("text", "fact"))
+    text: str = Field(validation_alias=AliasChoices("text", "fact"), pattern=r"[\p{L}\p{N}]")
     kind: Annotated[Literal["semantic", "preference"], BeforeValidator(_kind)] = "semantic"
     importance: Annotated[int, BeforeValidator(_importance)] = 3
     sources: Annotated[list[str], BeforeValidator(partial(_labels, "t"))] = Field(
@@ -60,56 +55,53 @@ def read_reply(text: str, *, hit_limit: bool) -> Reply | None:
     # Some chat templates put the opening tag in the prompt. A reply that starts as JSON has no thoughts before it.
     for tag in _THOUGHT_TAGS:
         text = text if text.lstrip().startswith(("{", "[", "`")) else text.split(f"</{tag}>", 1)[-1]
-    is_thinking = any(text.lstrip().startswith(f"<{tag}>") for tag in _THOUGHT_TAGS)
-    if is_thinking or not (found := list(_answers_in(text, hit_limit))):
-        return Reply([], None, is_cut_off=True) if is_thinking or hit_limit else None
-    items = [item for answer, _ in found for item in answer["facts"]]
-    facts = []
+    if any(text.lstrip().startswith(f"<{tag}>") for tag in _THOUGHT_TAGS):
+        return Reply([], None, is_cut_off=True)
+    values, is_cut_off = _values_in(text)
+    answers = [answer for value in values if (answer := _as_answer(value))]
+    is_cut_off |= hit_limit and all(answer.get("is_lone") for answer in answers)
+    items, facts = [item for answer in answers for item in answer["facts"]], []
     for item in items:
         with suppress(ValidationError):
             facts.append(StatedFact.model_validate(item))
-    facts = [fact for fact in facts if any(map(str.isalnum, fact.text))]
-    last, is_cut_off = found[-1]
-    summary = last.get("summary")
+    summary = answers[-1].get("summary") if answers else None
     summary = summary if isinstance(summary, str) and any(map(str.isalnum, summary)) else None
-    return Reply(facts, summary, is_cut_off) if facts or is_cut_off or not items else None
+    return Reply(facts, summary, is_cut_off) if facts or is_cut_off or (answers and not items) else None
 
 
-def _answers_in(text: str, hit_limit: bool) -> Iterator[tuple[dict[str, Any], bool]]:
-    """Each answer, and whether more was to come. Of one that is not JSON, the facts that are."""
-    position, is_broken = 0, False
-    for _ in range(_MOST_STARTS):
-        starts = (at for at in range(position, len(text)) if text[at] in "{[")
-        start = next(
-            (at for at in starts if text[at] + text[at + 1 : at + 99].lstrip()[:1] in _OPENINGS), None
+def _values_in(text: str) -> tuple[list[Any], bool]:
+    """The JSON values in a text, and whether it ends inside one. Of a broken one, the objects that are whole."""
+    values: list[Any] = []
+    inner: list[Any] = []
+    decoder = json.JSONDecoder(
+        strict=False, object_hook=partial(_noted, inner)
+    )  # Models put line breaks in strings.
+    openings = ['{"', "[{", "[]"]
+    for _ in range(_MOST_VALUES):
+        starts = (
+            at
+            for at, sign in enumerate(text)
+            if sign in "{[" and sign + text[at + 1 : at + 99].lstrip()[:1] in openings
         )
-        if start is None:
-            return
+        if (start := next(starts, None)) is None:
+            break
         text = _STRING_OR_TRAILING_COMMA.sub(r"\1", text[start:])
+        inner.clear()
         try:
-            value, position = _DECODER.raw_decode(text)
-        except (ValueError, RecursionError):
-            position, is_broken = 1, True
-            if answer := _as_answer(_beginning_of(text)):
-                is_list_closed = "summary" in answer and next(iter(answer)) == "facts"
-                yield {"facts": answer["facts"][: None if is_list_closed else -1]}, True
-                return
-        else:
-            if is_broken and isinstance(value, list):
-                position = 1  # It may be any field's, so only its items count.
-            elif answer := _as_answer(value):
-                yield answer, hit_limit and answer["facts"] == [value]
+            value, end = decoder.raw_decode(text)
+            values.append(value)
+        except (ValueError, RecursionError) as error:
+            values += inner
+            end, openings = getattr(error, "pos", 1), ['{"']  # A list after this may be any field's.
+            if "}" not in text[end:] or str(error).startswith("Unterminated"):
+                return values, True
+        text = text[end:]
+    return values, False
 
 
-def _beginning_of(text: str) -> object:
-    """The value of JSON whose only fault is that it ends too soon."""
-    try:
-        from_json(text)
-    except ValueError as error:
-        if str(error).startswith("EOF"):
-            with suppress(ValueError):
-                return from_json(text, allow_partial=True)
-    return None
+def _noted(seen: list[Any], value: Any) -> Any:
+    seen.append(value)
+    return value
 
 
 def _as_answer(value: object) -> dict[str, Any] | None:
@@ -121,7 +113,7 @@ def _as_answer(value: object) -> dict[str, Any] | None:
         case {"facts": facts} if isinstance(value, dict):
             return value | {"facts": facts if isinstance(facts, list) else [facts] if facts else []}
         case {"text": _, "sources": _} | {"text": _, "kind": _}:
-            return {"facts": [value]}
+            return {"facts": [value], "is_lone": True}
         case {"summary": str() as summary} if isinstance(value, dict) and len(value) == 1:
             return {"facts": [], "summary": summary}
     return None

@@ -1,7 +1,7 @@
 """Which turns an extractor is shown together, and in what form."""
 
-from collections.abc import Iterator, Sequence
-from datetime import datetime, tzinfo
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 
 from google.adk.memory.memory_entry import MemoryEntry
 from more_itertools import constrained_batches, map_reduce
@@ -10,6 +10,7 @@ from ..ingest.attachments import without_attachments
 from ..ingest.entries import to_entry
 from ..language import read_turn, without_blobs
 from ..model.memory import Memory
+from ..options import Config
 from ..search.budget import closing_question
 
 # About 6,000 tokens, which leaves room for the reply in a context of 8,000.
@@ -17,9 +18,9 @@ _MOST_TURNS, _MOST_CHARS = 60, 24_000
 _KNOWN_CHARS = 500
 
 
-def is_unread(memory: Memory, now: float) -> bool:
-    is_wanted = memory.identity == "event" and memory.mark != "excluded"
-    return is_wanted and not memory.distilled and memory.is_live(now)
+def is_unread(memory: Memory) -> bool:
+    is_wanted = memory.identity == "event" and memory.status == "current" and memory.mark != "excluded"
+    return is_wanted and not memory.distilled
 
 
 def has_news(turns: Sequence[Memory]) -> bool:
@@ -27,7 +28,7 @@ def has_news(turns: Sequence[Memory]) -> bool:
     return any(
         not (said := read_turn(turn.text)).is_small_talk or (said.answer and closing_question(before))
         for before, turn in zip(["", *(turn.text for turn in turns)], turns, strict=False)
-        if turn.role != "model" and not turn.distilled and turn.mark != "excluded"
+        if turn.role != "model" and is_unread(turn)
     )
 
 
@@ -35,7 +36,7 @@ def conversation_of(turn: Memory) -> tuple[str, str]:
     return turn.session_id or "", turn.namespace or ""
 
 
-def conversations(turns: Sequence[Memory]) -> list[list[Memory]]:
+def conversations(turns: Iterable[Memory]) -> list[list[Memory]]:
     """Groups turns by session and namespace, oldest first."""
     return list(map_reduce(sorted(turns, key=lambda turn: (turn.time, turn.order)), conversation_of).values())
 
@@ -50,10 +51,10 @@ def words_of(turn: Memory) -> str:
     return without_blobs(without_attachments(turn.text))[:_MOST_CHARS] or "[an attachment]"
 
 
-def shown(memory: Memory, zone: tzinfo, now: float) -> MemoryEntry:
+def shown(config: Config, memory: Memory) -> MemoryEntry:
     """A turn or a known fact, dated in the service's zone."""
     text = words_of(memory) if memory.identity == "event" else without_blobs(memory.text)[:_KNOWN_CHARS]
     entry = to_entry(memory, text=text)
-    entry.custom_metadata["today"] = datetime.fromtimestamp(now, zone).date().isoformat()
-    entry.timestamp = datetime.fromtimestamp(memory.time, zone).isoformat(timespec="seconds")
+    entry.custom_metadata["today"] = datetime.fromtimestamp(config.now(), config.zone).date().isoformat()
+    entry.timestamp = datetime.fromtimestamp(memory.time, config.zone).isoformat(timespec="seconds")
     return entry
