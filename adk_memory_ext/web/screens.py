@@ -151,7 +151,7 @@ def _record_type(name: str, count: int, fields: Sequence[Field]) -> Json:
 
 
 def _row(record: Record[Json], query: RecordQuery) -> Json:
-    values = record.value | {name: field.reader()(record.value) for name, field in query.fields.items()}
+    values = record.value | {name: field.read(record.value) for name, field in query.scalars.items()}
     return {
         "id": record.id,
         "time": record.time,

@@ -128,7 +128,7 @@ class QueryTool(BaseTool):
             where=(where := self._where(given)),
             since=period.get("since"),
             until=period.get("until"),
-            order=_choice(given.get("order", "newest"), orders_of(fields)),
+            order=given.get("order", "newest"),
             group_by=_choice(given.get("group_by"), groupings_of(fields)),
             limit=min(_count("limit", given.get("limit", DEFAULT_LIMIT)), _MOST_RECORDS),
             offset=_count("offset", given.get("offset", 0)),
