@@ -171,13 +171,15 @@ async def forget(
     if chosen and not (as_json and (yes or dry_run)):
         with redirect_stdout(sys.stderr if as_json else sys.stdout):
             output.print_preview(chosen)
+    if found.incomplete:
+        output.note(found.WARNING)
     count = 0 if dry_run else len(chosen)
     if count:
         if not yes:
             _confirm(counted(count), owner)
         count = await service.delete_memories(**owner, memory_ids=[str(each.id) for each in chosen])
     sentence = f"Would forget {counted(len(chosen))}." if dry_run else f"Forgot {counted(count)}."
-    output.report(sentence, forgotten=count, memories=chosen)
+    output.report(sentence, forgotten=count, memories=chosen, incomplete=found.incomplete)
 
 
 def _confirm(what: str, owner: Owner) -> None:

@@ -18,16 +18,15 @@ from .holdings import Holdings, StoredHoldings
 from .selection import about
 from .subject import Subject
 
-INCOMPLETE = (
-    "The list may be incomplete: the embedder has failed or is behind, so what tells of the topic in other"
-    " words may be missing. Preview again later."
-)
-
 
 class Found(list[MemoryEntry]):
     """What a preview lists. It is `incomplete` if the service has an embedder, which could not do its part."""
 
     incomplete = False
+    WARNING = (
+        "The list may be incomplete: the embedder has failed or is behind, so what tells of the topic in other"
+        " words may be missing. Preview again later."
+    )
 
 
 async def preview_stored(database: Database, vectors: VectorSync | None, scope: Scope, topic: str) -> Found:

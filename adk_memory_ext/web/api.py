@@ -47,6 +47,7 @@ _PAGE = reply(
     "MemoryPage", "Pass `next` as `after`, until it is null.", memories=list[MemoryEntry], next=str | None
 )
 _RECALL = reply("Recall", **get_type_hints(RecallReport) | {"block": str | None, "signals": dict[str, str]})
+_PREVIEW = reply("ForgetPreview", memories=list[MemoryEntry], incomplete=bool)
 _DESTROYED = reply("DestroyedMemories", destroyed=int)
 
 
@@ -179,10 +180,11 @@ def with_routes(router: APIRouter, service: BaseMemoryService, *, allow_records:
         """Destroys a memory and its history. An unknown id is no error, so a retry is safe."""
         await _extended(service, "delete").delete_memory(**owner, memory_id=memory_id)
 
-    @router.post("/forget/preview", response_model=_LIST)
+    @router.post("/forget/preview", response_model=_PREVIEW)
     async def preview_forget(owner: Authorized, body: bodies.MemoryTopic) -> object:
         """All that is about a topic, oldest first, with the reason in `custom_metadata.why`. Nothing changes."""
-        return {"memories": await _extended(service, "forget").preview_forget(**owner, topic=body.topic)}
+        found = await _extended(service, "forget").preview_forget(**owner, topic=body.topic)
+        return {"memories": found, "incomplete": found.incomplete}
 
     @router.post("/forget", response_model=_DESTROYED)
     async def forget(owner: Authorized, body: bodies.MemoryIds) -> object:

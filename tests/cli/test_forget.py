@@ -64,3 +64,9 @@ def test_preview_says_when_a_current_value_goes_with_an_earlier_one(run):
     for text in ("Lives with Marguerite", "Lives alone"):
         run("add", "memory.db", text, *ANN, "--id", "household")
     assert "Lives alone" in run(*FORGET, "--dry-run").out
+
+
+def test_list_that_may_be_incomplete_says_so(run, monkeypatch):
+    monkeypatch.setattr("adk_memory_ext.forgetting.preview.Found.incomplete", property(bool, lambda *_: None))
+    result = run(*FORGET, "--dry-run", "--json")
+    assert result.json["incomplete"] and "may be incomplete" in result.err

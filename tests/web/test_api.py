@@ -109,6 +109,7 @@ async def test_forgetting_takes_what_was_chosen_and_erasing_what_was_named(servi
     await bob.save("I like coffee", session="s2")
     preview = await api.post(f"{ANN}/forget/preview", json={"topic": "divorce"})
     assert texts(preview) == ["My divorce is final", "The divorce lawyer is costly"]
+    assert preview.json()["incomplete"] is False
     chosen = {"memory_ids": [preview.json()["memories"][0]["id"]]}
     assert (await api.post(f"{ANN}/forget", json=chosen)).json() == {"destroyed": 1}
     assert (await api.post(f"{ANN}/erase", json={"session_id": "s2"})).json() == {"destroyed": 1}

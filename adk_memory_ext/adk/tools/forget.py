@@ -10,7 +10,7 @@ from typing import Any
 from google.adk.agents.context import Context
 from google.adk.memory.memory_entry import MemoryEntry
 
-from ...forgetting.preview import INCOMPLETE, Found, preview_among
+from ...forgetting.preview import Found, preview_among
 from ...forgetting.request import Span, is_new_value
 from ...forgetting.subject import TOPIC_CHARS, Subject
 from ...ingest.controls import stamped
@@ -125,7 +125,7 @@ class _Call:
         reply: Reply = {"status": "nothing was found on that; other words may find it", "count": 0}
         if stored or unsaved:
             reply = self._list(stored + unsaved, unsaved=_ids(unsaved)) | {"topic": topic}
-        return reply | ({"warning": f"Tell the user this. {INCOMPLETE}"} if stored.incomplete else {})
+        return reply | ({"warning": f"Tell the user this. {Found.WARNING}"} if stored.incomplete else {})
 
     async def confirm(self, code: str, topic: str, keep: str) -> Reply:
         service, preview = self._lister(), Preview.load(self._context, self._tool, code)

@@ -39,10 +39,12 @@ export function forget(owner, api) {
         "You will see all that is about it, and choose what goes. Nothing changes until you confirm.",
       );
     }
-    const { memories } = await api.post("memories/forget/preview", { topic });
-    return memories.length
+    const { memories, incomplete } = await api.post("memories/forget/preview", { topic });
+    const found = memories.length
       ? choice(owner, api, topic, memories)
       : notice("inbox", "Nothing is about that", "Try another word for it, or a name.");
+    const advice = "The embedder has failed or is behind, so what tells of this in other words may be missing.";
+    return incomplete ? h("div", notice("alert", "The list may be incomplete", advice), found) : found;
   });
   const box = h("input", {
     value: current().params.topic,
