@@ -95,7 +95,7 @@ class ForgetTool(MemoryTool):
         if topic or confirm:  # Whatever then fails.
             await request.withhold(topic or listed, is_answer=bool(confirm and not id and not is_other_topic))
         if bool(id) == bool(topic or confirm):
-            raise InvalidInputError("pass either id alone, to delete one memory, or else topic or confirm")
+            raise InvalidInputError("id deletes one memory; pass either that alone, or else topic or confirm")
         if is_other_topic:
             raise InvalidInputError("confirm is the code of another topic's list; pass only one of the two")
         call = _Call(self.name, self._shared, self._require_confirmation, context, request, max(page, 1))
