@@ -22,6 +22,8 @@ APART_FROM_ADK = [
 COVERAGE = ["--cov=adk_memory_ext", "--cov-report=term:skip-covered", "--no-cov-on-fail"]
 NO_KEYS = {"GOOGLE_API_KEY": None, "GEMINI_API_KEY": None}
 os.environ.update(NO_GCE_CHECK="true", HF_HUB_DISABLE_TELEMETRY="1", ANONYMIZED_TELEMETRY="False")
+# Containers often set this, and uv installs no bytecode, so each process of a test would compile ADK anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @nox.session
