@@ -1,17 +1,14 @@
 """`services.yaml` and a URI, under ADK's own commands. With an empty home, they send no telemetry."""
 
 import os
-import re
 import subprocess
 import sys
-import threading
-from contextlib import contextmanager
 
-import httpx
 import pytest
 
 from adk_memory_ext import from_uri
 from adk_memory_ext.testing.actors import User
+from tests.servers import client_of, say
 
 SERVICES = """
 services:
@@ -60,40 +57,21 @@ def adk(tmp_path):
     return start
 
 
-@contextmanager
 def api_server(adk, *options):
-    with adk("api_server", "agents", "--host=127.0.0.1", "--port=0", "--no-reload", *options) as server:
-        try:
-            log = ""
-            while not (address := re.search(r"Uvicorn running on (\S+)", log)):
-                line = server.stdout.readline()
-                assert line, log
-                log += line
-            threading.Thread(target=server.stdout.read, daemon=True).start()
-            with httpx.Client(base_url=address[1], timeout=120, trust_env=False) as client:
-                yield client
-        finally:
-            server.kill()  # No chance to tidy up: what was acknowledged must be on disk.
-
-
-def say(client, user, text):
-    session = client.post(f"/apps/keeper/users/{user}/sessions").json()["id"]
-    message = {"role": "user", "parts": [{"text": text}]}
-    body = {"app_name": "keeper", "user_id": user, "session_id": session, "new_message": message}
-    return client.post("/run", json=body).raise_for_status().json()[0]["content"]["parts"][0]["text"]
+    return client_of(adk("api_server", "agents", "--host=127.0.0.1", "--port=0", "--no-reload", *options))
 
 
 def test_api_server_remembers_across_a_restart(adk, tmp_path):
     (tmp_path / "agents" / "services.yaml").write_text(SERVICES)
     with api_server(adk) as client:
-        say(client, "ann", "My locker is 41 and its password is hunter2")
+        say(client, "keeper", "ann", "My locker is 41 and its password is hunter2")
         event = {"author": "user", "content": {"role": "user", "parts": [{"text": "Mine is locker 77"}]}}
         client.post(
             "/apps/keeper/users/bob/sessions", json={"session_id": "s", "events": [event]}
         ).raise_for_status()
         client.patch("/apps/keeper/users/bob/memory", json={"session_id": "s"}).raise_for_status()
     with api_server(adk) as client:
-        for_ann, for_bob = (say(client, user, "Which is my locker?") for user in ("ann", "bob"))
+        for_ann, for_bob = (say(client, "keeper", user, "Which is my locker?") for user in ("ann", "bob"))
     assert "My locker is 41 and its password is [REDACTED]" in for_ann
     assert ("locker 77" in for_bob, "locker 77" in for_ann, "locker is 41" in for_bob) == (True, False, False)
 
@@ -103,13 +81,13 @@ def test_deleting_a_session_through_the_server_deletes_its_memories(adk, tmp_pat
     with api_server(
         adk, f"--session_service_uri=linked://?sessions=sqlite:///chats.db&memory={URI}"
     ) as client:
-        say(client, "ann", "My locker is 41")
+        say(client, "keeper", "ann", "My locker is 41")
         [session] = client.get("/apps/keeper/users/ann/sessions").json()
-        say(client, "bob", "My locker is 77")
+        say(client, "keeper", "bob", "My locker is 77")
         client.delete(f"/apps/keeper/users/ann/sessions/{session['id']}").raise_for_status()
         assert client.get("/apps/keeper/users/ann/sessions").json() == []
-        assert "locker is" not in say(client, "ann", "Which is my locker?")
-        assert "locker is 77" in say(client, "bob", "Which is my locker?")
+        assert "locker is" not in say(client, "keeper", "ann", "Which is my locker?")
+        assert "locker is 77" in say(client, "keeper", "bob", "Which is my locker?")
 
 
 async def test_adk_run_reads_and_writes_memory(adk, tmp_path):

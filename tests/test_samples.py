@@ -8,13 +8,12 @@ import runpy
 import shutil
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
-import httpx
 import pytest
 
 from adk_memory_ext.adk.compat import ADK_VERSION
+from tests.servers import client_of, say
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 NAMES = sorted(path.parent.name for path in SAMPLES.glob("*/agent.py"))
@@ -124,7 +123,7 @@ def test_nightly_job_reports_each_alert_once(run):
 
 def test_any_backend_keeps_its_records_in_the_file_that_is_named(run, monkeypatch):
     monkeypatch.setenv("MEMORY_DB", "kept.db")
-    counts = [answers(run("any_backend"))[-1][0].count("Booking: the Green Door for 4") for _ in range(2)]
+    counts = [answers(run("any_backend"))[-1][0].count("Traded: BUY NVDA") for _ in range(2)]
     assert counts == [1, 2]
 
 
@@ -155,31 +154,16 @@ def web(samples, tmp_path):
     command = [sys.executable, "-m", "google.adk.cli", "web", samples, "--port=0", "--no-reload"]
     command.append("--memory_service_uri=memx:///memory.db")
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(command, env={**os.environ, "HOME": str(tmp_path)}, text=True, **pipes) as server:
-        try:
-            log = ""
-            while not (address := re.search(r"Uvicorn running on (\S+)", log)):
-                line = server.stdout.readline()
-                assert line, log
-                log += line
-            threading.Thread(target=server.stdout.read, daemon=True).start()
-            with httpx.Client(base_url=address[1], timeout=120, trust_env=False) as client:
-                yield client
-        finally:
-            server.kill()
+    server = subprocess.Popen(command, env={**os.environ, "HOME": str(tmp_path)}, text=True, **pipes)
+    with client_of(server) as client:
+        yield client
 
 
 def test_samples_load_and_remember_in_adk_web(web, tmp_path):
-    def say(name, text):
-        session = web.post(f"/apps/{name}/users/alice/sessions").json()["id"]
-        message = {"role": "user", "parts": [{"text": text}]}
-        body = {"app_name": name, "user_id": "alice", "session_id": session, "new_message": message}
-        return web.post("/run", json=body).json()[-1]["content"]["parts"][0]["text"]
-
     assert web.get("/list-apps").json() == NAMES
     for name in NAMES:
         for page in ("build_graph", "build_graph_image") if ADK_VERSION >= (2, 0) else ():
             assert web.get(f"/dev/apps/{name}/{page}").status_code == 200
-        say(name, "My cat is called Miso.")
-        assert "Miso" in say(name, "What is my cat called?")
+        say(web, name, "alice", "My cat is called Miso.")
+        assert "Miso" in say(web, name, "alice", "What is my cat called?")
     assert list(tmp_path.rglob("memory.db"))

@@ -60,16 +60,14 @@ async def distill(
     held = await service.stats()
     scopes = [each for each in held if app in (None, each.app_name) and user in (None, each.user_id)]
     stored = failed = 0
-    with output.progress_bar("Distilling") as progress:
-        for done, scope in enumerate(scopes, 1):
-            user_id = SharedScope(scope.user_id) if scope.shared else scope.user_id
-            try:
-                facts = await service.distill(app_name=scope.app_name, user_id=user_id, extractor=extractor)
-                stored += len(facts)
-            except BackendError as error:
-                failed += 1
-                output.note(f'Warning: user "{scope.user_id}" in app "{scope.app_name}": {error}')
-            progress(done, len(scopes))
+    for scope in output.tracked("Distilling", scopes):
+        user_id = SharedScope(scope.user_id) if scope.shared else scope.user_id
+        try:
+            facts = await service.distill(app_name=scope.app_name, user_id=user_id, extractor=extractor)
+            stored += len(facts)
+        except BackendError as error:
+            failed += 1
+            output.note(f'Warning: user "{scope.user_id}" in app "{scope.app_name}": {error}')
     await _finish_embedding(service)
     users = len(scopes) - failed
     sentence = f"Distilled {counted(stored)}. Up to date: {counted(users, 'user')}."
@@ -144,8 +142,7 @@ async def backfill(
         # All are opened first, so that a mistyped one stops the command before anything is stored.
         sources = [await open_sessions(location, stack) for location in sessions]
         work = [(source, key) for source in sources for key in await source.keys(app, user)]
-        progress = stack.enter_context(output.progress_bar("Backfilling"))
-        for done, (source, key) in enumerate(work, 1):
+        for source, key in output.tracked("Backfilling", work):
             try:
                 batch = await source.events(key)
                 await service.add_events_to_memory(**key._asdict(), events=batch)
@@ -153,7 +150,6 @@ async def backfill(
             except InvalidInputError as error:
                 skipped += 1
                 output.note(f"Warning: skipped session {key.session_id}: {error}")
-            progress(done, len(work))
     await _finish_embedding(service)
     read = len(work) - skipped
     sentence = f"Read {counted(events, 'event')} from {counted(read, 'session')}."
@@ -188,9 +184,8 @@ async def load(service: ExtendedMemoryService, paths: Sequence[str], owner: Owne
         sentence += f" The write policy rejected {counted(report.rejected, 'section')}."
     output.report(sentence, **vars(report))
     if report.failed:
-        raise InvalidInputError(
-            f"{counted(len(report.failed), 'file')} could not be read whole; the rest are loaded"
-        )
+        failed = counted(len(report.failed), "file")
+        raise InvalidInputError(f"{failed} could not be read whole; the rest are loaded")
 
 
 @command(owner="required")

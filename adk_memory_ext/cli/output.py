@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from rich.text import Text
 
     from ..model.results import Explanation, Progress, ScopeStats, SearchHit
+
+T = TypeVar("T")
 
 _SHOWN_CHARS = 400  # About five lines of a terminal. `explain` and `--json` give the whole text.
 _JOINERS = "\u200c\u200d"  # Emoji and several scripts cannot be written without these two.
@@ -80,6 +82,13 @@ def progress_bar(label: str, *, hidden: bool = False) -> Iterator[Progress]:
     with progress.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def tracked(label: str, items: Sequence[T]) -> Iterator[T]:
+    with progress_bar(label) as progress:
+        for done, item in enumerate(items, 1):
+            yield item
+            progress(done, len(items))
 
 
 def print_hits(hits: Sequence[SearchHit]) -> None:

@@ -20,14 +20,9 @@ def content(text: str, role: str = "user") -> types.Content:
 
 
 def turn(text: str, author: str = "user", **fields: Any) -> Event:
-    defaults: dict[str, Any] = {
-        "id": uuid.uuid4().hex,
-        "invocation_id": uuid.uuid4().hex,
-        "timestamp": time.time(),
-    }
-    return Event(
-        author=author, content=content(text, "user" if author == "user" else "model"), **defaults | fields
-    )
+    ids: dict[str, Any] = {"id": uuid.uuid4().hex, "invocation_id": uuid.uuid4().hex}
+    said = content(text, "user" if author == "user" else "model")
+    return Event(author=author, content=said, **ids | {"timestamp": time.time()} | fields)
 
 
 def rewind(before: Event) -> Event:
@@ -66,11 +61,9 @@ class User:
         return list((await self.search_memory(query=query)).memories)
 
     async def found(self, query: str, **conditions: Any) -> list[str]:
-        if conditions:
-            return texts(
-                hit.memory for hit in await self.search(query=query, filter=MemoryFilter(**conditions))
-            )
-        return texts(await self.entries(query))
+        if not conditions:
+            return texts(await self.entries(query))
+        return texts(hit.memory for hit in await self.search(query=query, filter=MemoryFilter(**conditions)))
 
     async def listed(self, **conditions: Any) -> list[str]:
         return texts(await self.list_memories(filter=MemoryFilter(**conditions) if conditions else None))

@@ -31,21 +31,12 @@ class BasicServiceContract:
         assert said.tzinfo is not None
         assert said.timestamp() == 1_746_280_800.0
 
-    @pytest.mark.parametrize(
-        ("owner", "other"),
-        [
-            (("app", "kim.lee"), ("app", "kim")),
-            (("a/b", "c"), ("a", "b/c")),
-            (("app", "kim"), ("other", "kim")),
-        ],
-        ids=["dotted-user", "slashed-app", "other-app"],
-    )
-    async def test_scopes_are_apart(
-        self, service: BaseMemoryService, owner: tuple[str, str], other: tuple[str, str]
-    ) -> None:
-        await User(service, owner[1], owner[0]).save("my locker is 41")
-        assert await User(service, other[1], other[0]).found("locker") == []
-        assert await User(service, owner[1], owner[0]).found("locker") == ["my locker is 41"]
+    async def test_scopes_are_apart(self, service: BaseMemoryService) -> None:
+        for owner in User(service, "kim.lee"), User(service, "c", "a/b"), User(service, "lou"):
+            await owner.save("my locker is 41")
+            assert await owner.found("locker") == ["my locker is 41"]
+        for other in User(service, "kim"), User(service, "b/c", "a"), User(service, "lou", "other"):
+            assert await other.found("locker") == []
 
     async def test_resent_session_is_stored_once(self, ann: User) -> None:
         first = turn("I keep bees")
@@ -71,9 +62,8 @@ class BasicServiceContract:
         assert (await ann.found("bees"), await ann.found("roof")) == (["I keep bees"], ["My roof leaks"])
 
     async def test_streamed_partials_give_way_to_the_final_event(self, ann: User) -> None:
-        await ann.save(
-            turn("Bees mak", "helper", id="e1", partial=True), turn("Bees make honey", "helper", id="e1")
-        )
+        partial = turn("Bees mak", "helper", id="e1", partial=True)
+        await ann.save(partial, turn("Bees make honey", "helper", id="e1"))
         assert await ann.found("bees") == ["Bees make honey"]
 
     async def test_thoughts_are_not_conversation(self, ann: User) -> None:
@@ -82,20 +72,17 @@ class BasicServiceContract:
         assert await ann.found("bees") == ["Bees make honey"]
 
     async def test_live_speech_is_found(self, ann: User) -> None:
-        heard = Event(id="e1", author="user", input_transcription=types.Transcription(text="my cat is Miso"))
-        spoken = Event(
-            id="e2", author="helper", output_transcription=types.Transcription(text="What a sweet name")
-        )
-        await ann.save(heard, spoken)
+        heard, spoken = (types.Transcription(text=text) for text in ("my cat is Miso", "What a sweet name"))
+        asked = Event(id="e1", author="user", input_transcription=heard)
+        await ann.save(asked, Event(id="e2", author="helper", output_transcription=spoken))
         assert "my cat is Miso" in await ann.found("cat")
         assert "What a sweet name" in await ann.found("sweet")
 
     async def test_compaction_summary_is_not_a_turn(self, ann: User) -> None:
         summary = content("In short, bees", "model")
         compaction = EventCompaction(start_timestamp=0, end_timestamp=1, compacted_content=summary)
-        await ann.save(
-            "I keep bees", Event(id="c1", author="user", actions=EventActions(compaction=compaction))
-        )
+        compacted = Event(id="c1", author="user", actions=EventActions(compaction=compaction))
+        await ann.save("I keep bees", compacted)
         assert await ann.found("bees") == ["I keep bees"]
 
     async def test_rewound_turns_are_gone_when_only_the_rewind_is_sent(self, ann: User) -> None:

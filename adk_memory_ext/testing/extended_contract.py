@@ -40,9 +40,8 @@ class ExtendedServiceContract(BasicServiceContract):
         return make_service(clock=clock)
 
     async def test_listing_is_newest_first_and_pages(self, ann: User) -> None:
-        await ann.add_memory(
-            memories=[entry(f"note {n}", f"n{n}", f"2025-05-0{n}T00:00:00Z") for n in (2, 5, 1, 4, 3)]
-        )
+        notes = [entry(f"note {n}", f"n{n}", f"2025-05-0{n}T00:00:00Z") for n in (2, 5, 1, 4, 3)]
+        await ann.add_memory(memories=notes)
         first = await ann.list_memories(limit=2)
         rest = await ann.list_memories(after=first[-1].id)
         assert (texts(first), texts(rest)) == (["note 5", "note 4"], ["note 3", "note 2", "note 1"])
@@ -56,9 +55,8 @@ class ExtendedServiceContract(BasicServiceContract):
         assert len(await ann.search(query="mint tea", limit=1)) == 1
 
     async def test_entries_with_ids_stay_apart_and_can_be_excluded(self, ann: User) -> None:
-        await ann.add_memory(
-            memories=[entry("BUY NVDA", "t1"), entry("BUY NVDA", "t2"), entry("SELL NVDA", "t3")]
-        )
+        trades = [entry("BUY NVDA", "t1"), entry("BUY NVDA", "t2"), entry("SELL NVDA", "t3")]
+        await ann.add_memory(memories=trades)
         assert sorted(await ann.found("NVDA")) == ["BUY NVDA", "BUY NVDA", "SELL NVDA"]
         assert await ann.found("NVDA", exclude_ids=["t1", "t2"]) == ["SELL NVDA"]
 

@@ -33,11 +33,8 @@ class MemoryServiceContract(ExtendedServiceContract):
         odd = User(ann.service, "a\0b\ud800'\"%", "é\0")
         await odd.add("a \0 b", "id\0\ud800", note="\0")
         [found] = await odd.list_memories()
-        assert (found.id, found.custom_metadata["note"], await odd.listed()) == (
-            "id\0\ud800",
-            "\0",
-            ["a \0 b"],
-        )
+        assert (found.id, found.custom_metadata["note"]) == ("id\0\ud800", "\0")
+        assert await odd.listed() == ["a \0 b"]
 
     async def test_concurrent_supersessions_leave_one_current_value(self, make_service: MakeService) -> None:
         users = [User(make_service()), User(make_service())]
@@ -69,10 +66,8 @@ class MemoryServiceContract(ExtendedServiceContract):
         await ann.add("Oslo", "home")
         await ann.supersede(memory_id="home", text="Lima")
         await User(ann.service, "bob").add("Rome")
-        assert [(each.user_id, each.memories, each.retired) for each in await ann.service.stats()] == [
-            ("ann", 1, 1),
-            ("bob", 1, 0),
-        ]
+        counts = [(each.user_id, each.memories, each.retired) for each in await ann.service.stats()]
+        assert counts == [("ann", 1, 1), ("bob", 1, 0)]
         await ann.erase()
         assert [each.user_id for each in await ann.service.stats()] == ["bob"]
 

@@ -13,13 +13,12 @@ from ..backends.vector_stores.base import VectorStore
 _ANA, _BEN = "a" * 32, "0123456789abcdef" * 2
 
 
-def _units(count: int, *, seed: int = 0, dimensions: int = 16) -> NDArray[np.float32]:
-    return _normalised(np.random.default_rng(seed).normal(size=(count, dimensions)))
+def _units(count: int, *, seed: int = 0) -> NDArray[np.float32]:
+    return _normalised(np.random.default_rng(seed).normal(size=(count, 16)))
 
 
 def _normalised(rows: NDArray[np.floating]) -> NDArray[np.float32]:
-    unit: NDArray[np.float32] = (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float32)
-    return unit
+    return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True), np.float32)
 
 
 def _held(vector_store: VectorStore, scope: str) -> list[tuple[int, int]]:
@@ -27,14 +26,10 @@ def _held(vector_store: VectorStore, scope: str) -> list[tuple[int, int]]:
 
 
 class VectorStoreContract:
-    """Subclass it as `TestSomething`, and override the fixture `vector_store`.
+    """Subclass it as `TestSomething`, and give it a `vector_store` fixture.
 
     The store must start empty, take vectors of 16 dimensions, and show each write to the next query.
     """
-
-    @pytest.fixture
-    def vector_store(self) -> VectorStore:
-        raise NotImplementedError("override the fixture vector_store")
 
     def test_every_call_works_before_the_first_upsert(self, vector_store: VectorStore) -> None:
         vector_store.upsert(_ANA, {})
@@ -85,9 +80,7 @@ class VectorStoreContract:
         vector_store.delete(_ANA, [*range(100, 12_000), 1])
         assert _held(vector_store, _ANA) == [(12, 0)]
 
-    def test_no_call_reaches_another_scope_and_a_cleared_one_fills_again(
-        self, vector_store: VectorStore
-    ) -> None:
+    def test_scopes_are_apart_and_a_cleared_one_fills_again(self, vector_store: VectorStore) -> None:
         vector_store.upsert(_BEN, {1: _units(2), 2: _units(1, seed=1)})
         assert _held(vector_store, _ANA) == []
         vector_store.upsert(_ANA, {1: _units(1, seed=2)})

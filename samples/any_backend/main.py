@@ -28,8 +28,8 @@ async def main():
     with tempfile.TemporaryDirectory() as folder:
         memory = memory_service(folder)
         print(f"Memory: {type(memory).__name__}")
-        await converse(app, memory, "A first session", "alice", "Book the Green Door for 4.")
-        await converse(app, memory, "A later session", "alice", "Which bookings do I have?")
+        await converse(app, memory, "A first session", "alice", "Buy $1000 of NVDA.")
+        await converse(app, memory, "A later session", "alice", "What did you recently trade?")
         if isinstance(memory, VertexAiMemoryBankService):
             # ADK sends turns to Memory Bank in background tasks, which would die with the event loop.
             await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
