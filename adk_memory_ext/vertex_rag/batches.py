@@ -4,20 +4,21 @@ A file's display name is the only proof of whose it is.
 """
 
 import base64
-import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from enum import StrEnum
+from itertools import starmap
 from typing import Any, NamedTuple, Self
 
-from ..ledger.codec import decode, dump, to_fields
-from ..ledger.decisions import Trace, optional_key
+from ..backends.stores.base import Row, State
+from ..ledger.codec import decode, dump, load, to_fields
+from ..ledger.decisions import digest_of, optional_key
+from ..ledger.ledger import may_be_turn
 from ..model.digests import digest_bytes
 from ..model.errors import BackendError
 from ..model.memory import Memory
 from ..model.scope import Scope
-from ..model.times import LATEST
+from ..model.times import EARLIEST, LATEST
 from . import adk_transcripts, body
 from .corpus import RagFile
 
@@ -107,23 +108,40 @@ def _of_adk(app_name: str, user_id: str, session_id: str) -> Parsed:
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Amended(Memory):
-    """A memory that is not as it was sent, such as a corrected turn. A resend is known by the digest `sent`."""
+class Sent(NamedTuple):
+    """A memory, and the digest by which a resend of it is known. A corrected turn has that of what was said."""
 
-    sent: int
+    memory: Memory
+    digest: int
 
-    @classmethod
-    def of(cls, memory: Memory, sent: int) -> Self:
-        fields: dict[str, Any] = {**vars(memory), "sent": sent}
-        return cls(**fields)
+    @property
+    def is_as_sent(self) -> bool:
+        return self.digest == digest_of(self.memory)
 
 
 class Gone(NamedTuple):
-    """Says that a memory was destroyed, in every copy that was written until `stamp`."""
+    """Says that a memory was destroyed, in every copy that was written until `stamp`. It has no text."""
 
     stamp: int
-    trace: Trace
+    key: int
+    is_turn: bool = True
+    session: int = NO_SESSION
+    time: float | None = None
+    order: int = 0
+    invocation: int = 0
+    sent: int = 0
+
+    @classmethod
+    def of(cls, stamp: int, row: Row) -> Self:
+        body = load(row.body)
+        place = body["time"] if body["time"] > EARLIEST else None, body["order"], body.get("invocation", 0)
+        return cls(stamp, row.key, may_be_turn(row), row.session or NO_SESSION, *place, row.digest)
+
+    @property
+    def row(self) -> Row:
+        time = EARLIEST if self.time is None else self.time
+        body = dump({"time": time, "order": self.order, "invocation": self.invocation})
+        return Row(self.key, State.GONE, body, self.session or None, digest=self.sent)
 
 
 class Rewound(NamedTuple):
@@ -138,12 +156,19 @@ class Rewound(NamedTuple):
 
 
 Marker = Gone | Rewound
+"""A file holds one as the list of its fields."""
+
+
+def _with_keys(marker: Marker, convert: Callable[[int], int]) -> Marker:
+    return marker._replace(
+        **{name: convert(getattr(marker, name)) for name in ("key", "session", "invocation")}
+    )
 
 
 class Contents(NamedTuple):
     """As much of a batch as has been read. `memories` are by their number in it."""
 
-    memories: Mapping[int, Memory] = {}
+    memories: Mapping[int, Sent] = {}
     markers: Sequence[Marker] = ()
     whole: bool = False
 
@@ -154,6 +179,11 @@ class Batch(NamedTuple):
     name: Name
     files: Sequence[RagFile]
     contents: Contents
+
+    @property
+    def unread(self) -> int:
+        """How many of its memories nothing is known of."""
+        return self.name.records - len(self.contents.memories) if self.name.kind == FileKind.MEMORIES else 0
 
 
 class Upload(NamedTuple):
@@ -166,79 +196,62 @@ def marker_query(tenant: str) -> str:
     return f"forgotten {tenant}"
 
 
-def of_memories(tenant: str, stamp: int, memories: Sequence[Memory], *, revision: int = 0) -> list[Upload]:
+def of_memories(tenant: str, stamp: int, memories: Sequence[Sent], *, revision: int = 0) -> list[Upload]:
     """One batch for each session and expiry, so that erasing and sweeping can go by names alone."""
     groups: dict[Name, list[body.Record]] = {}
-    for memory in memories:
+    for sent in memories:
+        memory = sent.memory
         moment = 0 if memory.expires_at is None else micros(memory.expires_at)
         name = Name(tenant, FileKind.MEMORIES, optional_key(memory.session_id), stamp, moment, revision)
-        fields = dict(to_fields(memory))
+        fields = to_fields(memory) | ({} if sent.is_as_sent else {"sent": sent.digest})
         if memory.type is None:  # Only a record needs it, to win over an earlier write that has waited.
             fields.pop("written_at", None)
         groups.setdefault(name, []).append(body.Record(fields.pop("text"), fields))
     return [_upload(name, records) for name, records in groups.items()]
 
 
-def of_markers(name: Name, markers: Collection[Marker]) -> Upload:
-    fields: dict[str, list[list[Any]]] = {"gone": [], "rewound": []}
-    latest = 0.0
-    for marker in markers:
-        if isinstance(marker, Gone):
-            key, is_turn, session, time, order, invocation, sent, _ = marker.trace
-            said = time if math.isfinite(time) else None
-            fields["gone"].append(
-                [marker.stamp, key % _KEYS, is_turn, session % _KEYS, said, order, invocation % _KEYS, sent]
-            )
-            latest = max(latest, (said or marker.stamp / 1e6) if is_turn else 0)
-        else:
-            keys = (each % _KEYS for each in (marker.key, marker.session, marker.invocation))
-            fields["rewound"].append([marker.stamp, *keys, marker.since, marker.until])
-            latest = max(latest, marker.until)
+def of_markers(name: Name, markers: Iterable[Marker]) -> Upload:
+    unsigned = [_with_keys(each, lambda key: key % _KEYS) for each in dict.fromkeys(markers)]
+    gone = [each for each in unsigned if isinstance(each, Gone)]
+    rewound = [each for each in unsigned if isinstance(each, Rewound)]
     if name.kind == FileKind.MARKERS:
-        name = name._replace(moment=micros(latest) + 1)
-    return _upload(name, [body.Record(marker_query(name.tenant), fields)])
+        times = [each.time or each.stamp / 1e6 for each in gone if each.is_turn]
+        name = name._replace(moment=micros(max([0, *times, *(each.until for each in rewound)])) + 1)
+    return _upload(name, [body.Record(marker_query(name.tenant), {"gone": gone, "rewound": rewound})])
 
 
 def read(batch: Parsed, chunks: Collection[str]) -> Contents:
     """What these chunks show of a batch. A record that does not make sense counts as unread."""
     if batch.name.kind == FileKind.ADK:
-        return Contents(dict(enumerate(adk_transcripts.read(chunks, batch.session_id))))
-    memories: dict[int, Memory] = {}
+        turns = adk_transcripts.read(chunks, batch.session_id)
+        return Contents({number: Sent(turn, digest_of(turn)) for number, turn in enumerate(turns)})
+    memories: dict[int, Sent] = {}
     markers: list[Marker] = []
     whole = 0
-    for number, record in body.read(chunks).items():
+    for number, (text, fields, is_whole) in body.read(chunks).items():
         with suppress(BackendError, KeyError, TypeError, ValueError):
             if batch.name.kind == FileKind.MEMORIES:
-                memories[number] = _memory_in(record)
+                memories[number] = _memory_in({**fields, "text": text})
             else:
-                markers += _markers_in(record)
-            whole += record.whole
+                found = (*starmap(Gone, fields["gone"]), *starmap(Rewound, fields["rewound"]))
+                markers += [_with_keys(each, _signed) for each in found]
+            whole += is_whole
     return Contents(memories, markers, whole == batch.name.records)
 
 
-def _memory_in(record: body.Record) -> Memory:
-    fields = {**record.fields, "text": record.text}
-    sent = fields.pop("sent", None)
+def _memory_in(fields: dict[str, Any]) -> Sent:
+    if (sent := fields.pop("sent", None)) is not None:
+        fields.setdefault("version", 2)  # Version 1 of the package did not count a correction.
     memory = decode(dump(fields))
-    return memory if sent is None else Amended.of(memory, sent)
-
-
-def _markers_in(record: body.Record) -> Iterator[Marker]:
-    for stamp, key, is_turn, session, time, order, invocation, sent in record.fields["gone"]:
-        said = -math.inf if time is None else time
-        yield Gone(
-            stamp, Trace(_signed(key), is_turn, _signed(session), said, order, _signed(invocation), sent)
-        )
-    for stamp, key, session, invocation, since, until in record.fields["rewound"]:
-        yield Rewound(stamp, _signed(key), _signed(session), _signed(invocation), since, until)
+    return Sent(memory, digest_of(memory) if sent is None else sent)
 
 
 def passages_in(batch: Parsed, contents: Contents, chunk: str) -> dict[str, str]:
     """The ids of the memories that a chunk touches, each with some of its text that is there."""
+    memories = {number: each.memory for number, each in contents.memories.items()}
     if batch.name.kind == FileKind.ADK:
-        return adk_transcripts.texts_in(chunk, contents.memories.values(), batch.session_id)
-    texts = body.texts_in(chunk)
-    return {contents.memories[number].id: texts[number] for number in texts if number in contents.memories}
+        return adk_transcripts.texts_in(chunk, memories.values(), batch.session_id)
+    return {memories[number].id: text for number, text in body.texts_in(chunk).items() if number in memories}
 
 
 def _upload(name: Name, records: Sequence[body.Record]) -> Upload:

@@ -56,7 +56,7 @@ class TenantIndex:
     def _follow(self, live: Sequence[Memory], language: str) -> None:
         memories = {key_of(memory.id): memory for memory in live}
         changes: list[Change] = [(0, key, None, None) for key in self._memories.keys() - memories.keys()]
-        new = {key: memory for key, memory in memories.items() if self._memories.get(key) is not memory}
+        new = {key: memory for key, memory in memories.items() if self._memories.get(key) != memory}
         features = features_of_all([*new.values()], language)
         changes += [(0, key, each, None) for key, each in zip(new, features, strict=True)]
         self._index.apply(changes)

@@ -67,7 +67,7 @@ class TenantReader:
             return (
                 not query.filter
                 or not contents.whole
-                or any(matches(query.filter, each) for each in memories)
+                or any(matches(query.filter, each.memory) for each in memories)
             )
 
         return [

@@ -1,369 +1,273 @@
-"""What is live, found by replaying a tenant's batches in the order of their stamps.
+"""What is live, found by replaying a tenant's batches into a ledger, in the order of their stamps.
 
 A corpus has no transactions, so processes that know nothing of each other may store a turn twice, or after
-it was destroyed. `decisions` is therefore asked about a write before its upload, and again on every read.
+it was destroyed. The ledger therefore judges a write before its upload, and again when it is read.
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from operator import attrgetter, itemgetter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from operator import itemgetter
 
+from ..backends.stores.base import Row, Selection, State
 from ..ingest.drafts import Draft
-from ..ingest.events import Transcript
-from ..ledger import decisions
-from ..ledger.decisions import Fence, Span, Trace, optional_key
-from ..ledger.receipt import Receipt
+from ..ledger import decisions, destroying, writing
+from ..ledger.decisions import Fence, Span, Trace, digest_of, optional_key
+from ..ledger.ledger import Ledger, deletion_note, marker_for, may_be_turn, session_note, trace_in
+from ..ledger.versions import new_place
+from ..ledger.writing import _displace as displace
+from ..ledger.writing import _displaced as displaced
 from ..model.digests import key_of
 from ..model.errors import MemoryNotFoundError
 from ..model.memory import Memory
+from ..model.scope import Scope
+from ..model.times import EARLIEST
+from ..service import intake
 from . import adk_transcripts
-from .batches import NO_SESSION, Amended, Batch, FileKind, Gone, Marker, Name, Rewound, micros
-
-Place = tuple[Name, int]
-"""A batch, and a memory's number in it."""
-
-
-@dataclass
-class _Held:
-    """A memory, with every place that has a copy. It is `in_doubt` while an unread marker may cover it."""
-
-    memory: Memory
-    stamp: int
-    places: list[Place] = field(default_factory=list)
-    in_doubt: bool = False
+from .batches import NO_SESSION, Batch, FileKind, Gone, Marker, Name, Rewound, Sent, micros
+from .rows import Origin, Rows
 
 
 class Replay:
-    """One tenant's memories, after its batches and whatever has been applied since.
+    """One tenant's rows, after its batches and whatever has been applied since.
 
     Attributes:
-        ended: For each batch, the numbers of its memories that should be destroyed.
-        new_markers: What must be stored before they are, so that a resend brings none back.
-        stamp: A stamp that is later than every batch's.
+        stamp: A stamp that is later than every batch's, and so that of any change.
     """
 
-    def __init__(self, batches: Iterable[Batch], now: float) -> None:
-        self.ended: dict[Name, set[int]] = {}
-        self.new_markers: list[Marker] = []
-        self.stamp = micros(now)
+    def __init__(self, batches: Sequence[Batch], now: float) -> None:
+        self.batches = batches
+        self.stamp = max([micros(now), *(batch.name.stamp + 1 for batch in batches)])
+        self.rows = Rows()
         self._now = now
-        self._held: dict[int, _Held] = {}
-        self._heads: dict[int, _Held] = {}
-        self._gone: dict[int, set[Gone]] = {}
-        self._rewinds: dict[int, Rewound] = {}
-        self._rewound: dict[int, set[int]] = {}
-        self._spans: list[Span] = []
-        self._erased: dict[int, int] = {}
-        self._doubt = 0
-        steps: list[tuple[tuple[object, ...], Callable[[], None]]] = []
+        self._erased: dict[int, float] = {}
+        self._rewinds: set[int] = set()
+        self._spans: dict[int, list[Span]] = {}
+        self._dead_turns: dict[int, Row] = {}
+        self._new_rewinds: list[Rewound] = []
+        steps: list[tuple[tuple[float, ...], Origin, Callable[[Ledger], None]]] = []
         for name, _, contents in batches:
-            self.stamp = max(self.stamp, name.stamp + 1)
             # ADK's files have no stamp. Coming last, they meet every marker.
             stamp = math.inf if name.kind == FileKind.ADK else name.stamp
-            for number, memory in contents.memories.items():
-                step = partial(self._replay, memory, name, number)
-                steps.append(((stamp, 0, memory.order, -name.revision, name), step))
-            steps += [((marker.stamp, 1), partial(self._apply, marker)) for marker in contents.markers]
+            for each in contents.memories.values():
+                steps.append(
+                    ((stamp, 1, each.memory.order), _origin(name, each), partial(self._restore, each))
+                )
+            for marker in contents.markers:
+                place = (marker.stamp, 2 if isinstance(marker, Gone) else 0)
+                steps.append((place, Origin(marker.stamp), partial(self._apply, marker)))
             if name.kind == FileKind.ERASURE:
-                steps.append(((stamp, 2), partial(self.erase, name.session, name.moment)))
-            elif name.kind == FileKind.MARKERS and not contents.whole:
-                steps.append(((stamp, 2), partial(self._doubt_before, name.moment)))
-        for _, apply in sorted(steps, key=itemgetter(0)):
-            apply()
+                steps.append(
+                    ((stamp, 3), Origin(name.stamp), partial(self._erase, name.session, name.moment))
+                )
+        for _, origin, apply in sorted(steps, key=itemgetter(0)):
+            with self._ledger(origin, EARLIEST) as ledger:  # Expiry is left to each read.
+                apply(ledger)
+        self.rows.has_ended = False
 
-    def live(self) -> list[Memory]:
-        held = self._held.values()
-        return [each.memory for each in held if not each.in_doubt and not each.memory.is_expired(self._now)]
+    def live(self, now: float) -> list[Memory]:
+        """Markers that cannot be read yet may cover any turn that is old enough and was stored after them."""
+        unread = [name for name, _, read in self.batches if name.kind == FileKind.MARKERS and not read.whole]
 
-    def markers(self, session: int) -> list[Marker]:
-        """Those of a session or, with `NO_SESSION`, all."""
-        gone = [each for markers in self._gone.values() for each in markers]
+        def is_in_doubt(key: int, turn: Memory) -> bool:
+            stamp = self.rows.origins[key].stamp or math.inf
+            return any(name.stamp < stamp and turn.time * 1e6 < name.moment for name in unread)
+
         return [
-            *(each for each in gone if session in (NO_SESSION, each.trace.session)),
-            *(each for each in self._rewinds.values() if session in (NO_SESSION, each.session)),
+            memory
+            for key, memory in self.rows.memories.items()
+            if not memory.is_expired(now) and not (memory.identity == "event" and is_in_doubt(key, memory))
         ]
-
-    def digests_in(self, session: int) -> dict[int, int]:
-        return {each.key: each.sent for each in self._traces() if each.session == session}
-
-    def markers_in(self, session: int) -> list[Trace]:
-        return [each for each in self._traces() if each.session == session and not each.status]
-
-    def memories_in(self, session: int) -> list[Memory]:
-        return [each for each in self.live() if optional_key(each.session_id) == session]
-
-    def pending(self) -> int:
-        """How much is waiting to be destroyed or marked. It grows when a change ends a memory."""
-        return sum(map(len, self.ended.values())) + len(self.new_markers)
 
     def position(self, memory_id: str) -> tuple[float, float]:
         """A memory's time and order. Its marker keeps them, so paging goes on past one that was deleted."""
-        if (trace := self._latest(memory_id)) and math.isfinite(trace.time):
+        row = self.rows.by_key.get(key_of(memory_id))
+        if row and (trace := trace_in(row, self._now)).time > EARLIEST:
             return trace.position
         raise MemoryNotFoundError(
             "after is not the id of one of this user's memories; pass the last id of a page"
         )
 
-    def admit(self, drafts: Sequence[Draft], receipt: Receipt | None) -> list[Memory]:
-        """Applies a write, and returns the memories to store."""
-        admitted, receipt = [], receipt or Receipt()
-        receipt.arrive(drafts)
-        for draft in decisions.admissible(drafts, self._fence, self._now):
-            if draft.memory.identity == "event":
-                memory = self._admit_turn(draft)
-            else:
-                draft = decisions.named_by_content(draft, lambda each: self._latest(each.memory.id))
-                memory = self._admit_entry(draft)
-                receipt.note(draft, memory, self._holder(draft), self._now)
-            if memory:
-                held = self._put(memory, self.stamp)
-                if decisions.is_anonymous(draft):
-                    self._anonymous[decisions.id_from_content(memory, dated=False)] = held
-                admitted.append(memory)
-        return admitted
+    def digests_in(self, session: int) -> dict[int, int]:
+        return {row.key: row.digest for row in self._rows_in(session)}
 
-    def rewind(self, session_id: str | None, transcript: Transcript, rewound: Sequence[Memory]) -> None:
-        """Applies a batch's rewinds. `rewound` are those of its own turns that they take back."""
-        for turn in map(self._locate, rewound):
-            if not self._has_turn_marker(turn):
-                self._mark(Gone(self.stamp, _trace(turn, ended=True)))
-        runs = set()
-        for each in transcript.rewinds:
+    def markers_in(self, session: int) -> list[Trace]:
+        return [trace_in(row, self._now) for row in self._rows_in(session) if row.state == State.GONE]
+
+    def memories_in(self, session: int) -> list[Memory]:
+        return [each for each in self.rows.memories.values() if optional_key(each.session_id) == session]
+
+    # What the files lack, and what they should not have.
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether a change has replaced or marked anything."""
+        return self.rows.has_ended or bool(self._new_rewinds)
+
+    def new_memories(self) -> list[Sent]:
+        new = [key for key in self.rows.memories if self.rows.origins[key].stamp == self.stamp]
+        return [Sent(self.rows.memories[key], self.rows.by_key[key].digest) for key in new]
+
+    def take_markers(self) -> list[Marker]:
+        """Those that must be stored before what has ended is destroyed, so that a resend brings none of it back."""
+        gone = [Gone.of(self.rows.origins[key].stamp, row) for key, row in self.rows.unsaved.items()]
+        markers: list[Marker] = [*gone, *self._new_rewinds]
+        self.rows.unsaved, self._new_rewinds = {}, []
+        return markers
+
+    def survivors(self) -> Iterator[tuple[Batch, list[Sent]]]:
+        """Each batch in which something has ended, with the memories that have not."""
+        current = {self.rows.origins[key] for key in self.rows.memories}
+        for batch in self.batches:
+            held = batch.contents.memories.values()
+            if len(rest := [each for each in held if _origin(batch.name, each) in current]) < len(held):
+                yield batch, rest
+
+    # Changes
+
+    def write(self, scope: Scope, batch: intake.Batch) -> list[str]:
+        """Applies a batch as a store's write does, and returns the ids of what was new."""
+        drafts = [draft for draft in batch.drafts if not self._is_settled(draft.memory)]
+        memories = [*(draft.memory for draft in drafts), *batch.private, *batch.rewound]
+        with self._ledger(Origin(self.stamp), self._now) as ledger:
+            # Files know sessions and ids by their keys alone, so the ledger's notes are made as they are needed.
+            for session_id in {batch.session_id, *(each.session_id for each in memories)}:
+                erased_at, rewound = self._fence(session_id)
+                note = {"erased_at": erased_at, "rewound": [*rewound], "rewinds": [*self._rewinds]}
+                ledger.set_note(session_note(session_id), note)
+            for memory in memories:
+                self._displace(memory.id)
+                if (row := ledger.row(key_of(memory.id))) and row.state == State.GONE:
+                    deleted_at = self.rows.origins[row.key].stamp / 1e6
+                    ledger.set_note(deletion_note(memory.id), {"erased_at": deleted_at})
+            written = writing.write(ledger, scope, drafts, batch.receipt)
+            writing.bar(ledger, batch.private)
+            if batch.transcript.rewinds:
+                destroying.rewind(ledger, batch.session_id, batch.transcript, batch.rewound)
+        for each in batch.transcript.rewinds:
             if key_of(each.id) not in self._rewinds:
-                keys = key_of(each.id), optional_key(session_id), key_of(each.invocation_id)
-                self._mark(Rewound(self.stamp, *keys, each.since, each.until))
-                runs |= {*map(key_of, (each.invocation_id, *each.runs))}
-        runs |= {each.trace.invocation for each in self.new_markers if isinstance(each, Gone)}
-        for held in list(self._held.values()):
-            if decisions.was_remembered_in(held.memory, runs):
-                self._mark(_marker_for(held))
+                keys = key_of(each.id), optional_key(batch.session_id), key_of(each.invocation_id)
+                self._new_rewinds.append(Rewound(self.stamp, *keys, each.since, each.until))
+        return written
 
-    def bar(self, turns: Sequence[Memory]) -> None:
-        """Marks those of `turns` that are not stored, so that they never are."""
-        for turn in map(self._locate, turns):
-            if not self._latest(turn.id):
-                self._mark(Gone(self.stamp, _trace(turn, ended=True)))
+    def delete(self, memory_ids: Sequence[str]) -> int:
+        """Returns how many were live. An unknown id is marked too, as its file may not be listed or indexed."""
+        count = len({memory.id for memory in self.live(self._now)}.intersection(memory_ids))
+        for key in map(key_of, memory_ids):
+            row = self.rows.by_key.get(key)
+            if row is None or row.state == State.CURRENT:
+                self.rows.put([marker_for(row) if row else Gone(self.stamp, key).row])
+                self.rows.origins[key] = Origin(self.stamp)  # So that it covers copies that are not seen yet.
+        return count
 
-    def delete(self, memory_id: str) -> bool:
-        """Returns whether it was live. An unknown id is marked too, as its file may not be listed or indexed."""
-        key = key_of(memory_id)
-        if held := self._held.get(key):
-            self._mark(Gone(self.stamp, _trace(held.memory, ended=True)))
-        elif key not in self._gone:
-            self._mark(Gone(self.stamp, Trace(key, is_turn=True)))
-        return bool(held and not held.in_doubt and not held.memory.is_expired(self._now))
-
-    def erasure_moment(self, session: int) -> int:
-        """The `moment` of an erasure that is made now, and takes the place of the earlier ones that it covers."""
+    def erase(self, session: int) -> tuple[int, list[Marker]]:
+        """The moment and the markers of an erasure that is made now, and takes the place of those that it covers."""
         earlier = max((at for each, at in self._erased.items() if session in (NO_SESSION, each)), default=0)
-        erased = (each for each in self._traces() if session in (NO_SESSION, each.session))
-        return micros(decisions.erasure_time(self._now, earlier / 1e6, erased))
-
-    def erase(self, session: int, moment: int) -> None:
-        """Ends a session or, with `NO_SESSION`, everything, and keeps out what is dated before `moment`."""
-
-        def without_digest(marker: Gone) -> Gone:
-            is_erased = session in (NO_SESSION, marker.trace.session)
-            return marker._replace(trace=marker.trace._replace(sent=0)) if is_erased else marker
-
-        self._erased[session] = max(moment, self._erased.get(session, 0))
-        for held in list(self._held.values()):
-            if session in (NO_SESSION, optional_key(held.memory.session_id)):
-                self._mark(without_digest(_marker_for(held)))
-        self._gone = {key: set(map(without_digest, markers)) for key, markers in self._gone.items()}
+        erased = [trace_in(row, self._now) for row in self._rows_in(session)]
+        moment = micros(decisions.erasure_time(self._now, earlier, erased))
+        with self._ledger(Origin(self.stamp), self._now) as ledger:
+            self._erase(session, moment, ledger)
+        stored = [marker for batch in self.batches for marker in batch.contents.markers]
+        own = [each for each in (*stored, *self.take_markers()) if session in (NO_SESSION, each.session)]
+        return moment, [each._replace(sent=0) if isinstance(each, Gone) else each for each in own]
 
     def expire(self) -> int:
-        expired = [held for held in self._held.values() if held.memory.is_expired(self._now)]
-        for held in expired:
-            self._mark(_marker_for(held))
-        return len(expired)
+        with self._ledger(Origin(self.stamp), self._now) as ledger:
+            return len(destroying.sweep(ledger, len(self.rows.memories)))
 
-    # Writing
+    # The steps of a replay
 
-    def _admit_turn(self, draft: Draft) -> Memory | None:
-        turn = self._locate(draft.memory)
-        stored_by_adk = self._latest(adk_transcripts.turn_id(turn.session_id, turn.author, turn.time))
-        if stored_by_adk or self._is_destroyed(turn):
-            return None
-        if not (held := self._held.get(key_of(turn.id))):
-            return turn
-        action = decisions.turn_action(turn, self._trace_of(held))
-        if action == "edit":
-            return decisions.edited(held.memory, turn)
-        return replace(held.memory, session_id=turn.session_id) if action == "attach" else None
+    def _restore(self, sent: Sent, ledger: Ledger) -> None:
+        """Puts back what a write stored, unless that write did not know of something that keeps it out."""
+        memory, family = sent.memory, _family_of(sent.memory)
+        is_turn = memory.identity == "event"
+        if self._fence(memory.session_id).stops(Draft(memory, dated=is_turn and sent.is_as_sent)):
+            return
+        self._displace(memory.id)
+        if is_turn:
+            memory, row = writing.locate_turn(ledger, memory)
+            if self._is_rewound(memory) or (row and not self._is_later(memory, row)):
+                return
+        elif row := ledger.row(key_of(memory.id)):
+            displace(ledger, row, memory.id)
+        if memory.key is not None and family is not None and (head := ledger.head(family)):
+            ledger.put(marker_for(head))
+        ledger.save(memory, new_place(memory, family=family, sent=sent.digest))
 
-    def _holder(self, draft: Draft) -> Memory | None:
-        """The live memory that has an entry's key or, failing that, its id."""
-        family = decisions.key_family(draft.memory)
-        head = None if family is None else self._live(self._heads.get(family))
-        twin = self._anonymous.get(draft.memory.id) if decisions.is_anonymous(draft) else None
-        return head or self._live(twin or self._held.get(key_of(draft.memory.id)))
+    def _is_later(self, turn: Memory, row: Row) -> bool:
+        """Whether a turn is corrected, edited or given its session. ADK's never are, though a chunk may cut one."""
+        if row.state == State.GONE or not self.rows.origin.stamp:
+            return False
+        gains_session = turn.session_id and not row.session and turn.text == self.rows.memories[row.key].text
+        return bool(turn.version > 1 or digest_of(turn) != row.digest or gains_session)
 
-    def _admit_entry(self, draft: Draft) -> Memory | None:
-        family, old = decisions.key_family(draft.memory), self._held.get(key_of(draft.memory.id))
-        head = None if family is None else self._live(self._heads.get(family))
-        if decisions.is_anonymous(draft):
-            twin = self._live(self._anonymous.get(draft.memory.id)) if family is None else head
-            if not (memory := decisions.said_anew(draft.memory, twin, _sent(twin) if twin else 0)):
-                return None
-            draft, old = draft._replace(memory=memory), None
-        elif prior := self._latest(draft.memory.id):
-            action = decisions.entry_action(draft, prior)
-            deleted_at = max((each.stamp / 1e6 for each in self._gone.get(prior.key, ())), default=-math.inf)
-            if action == "skip" or decisions.is_overtaken(draft, self._live(old), deleted_at):
-                return None
-            if action == "correct" and old:
-                memory = decisions.corrected(old.memory, draft.memory)
-                return memory and Amended.of(memory, prior.sent)
-        memory, sent = decisions.completed(draft, self._live(old), head), decisions.entry_digest(draft.memory)
-        return memory if decisions.entry_digest(memory) == sent else Amended.of(memory, sent)
-
-    @cached_property
-    def _anonymous(self) -> dict[str, _Held]:
-        """The entries that were given a random id, by the id that a resend of them comes with."""
-        entries = [each for each in self._held.values() if each.memory.identity == "content"]
-        return {
-            decisions.id_from_content(each.memory, dated=False): each
-            for each in entries
-            if each.memory.id != decisions.id_from_content(each.memory, dated=True)
-        }
-
-    def _locate(self, turn: Memory) -> Memory:
-        holders = [marker.trace for marker in self._gone.get(key_of(turn.id), ())]
-        if held := self._held.get(key_of(turn.id)):
-            holders.append(self._trace_of(held))
-        return replace(turn, id=decisions.turn_id(turn, holders)) if holders else turn
-
-    # Reading
-
-    def _replay(self, memory: Memory, name: Name, number: int) -> None:
-        is_turn, held = memory.identity == "event", self._held.get(key_of(memory.id))
-        is_as_said = is_turn and not isinstance(memory, Amended)
-        if (
-            self._fence(memory).stops(Draft(memory, dated=is_as_said))
-            or (is_turn and self._is_destroyed(memory))
-            or (is_as_said and held and self._corrects(held, memory, name))
-        ):
-            self._end([(name, number)])
-        elif held and self._is_copy(memory, held):
-            held.places.append((name, number))
-            held.stamp = name.stamp
-        else:
-            held = self._put(memory, name.stamp)
-            held.places.append((name, number))
-            held.in_doubt = is_turn and memory.time * 1e6 < self._doubt
-
-    def _corrects(self, held: _Held, turn: Memory, name: Name) -> bool:
-        """Whether `held` is a correction of this turn. ADK's own are never edited, but a chunk may cut one."""
-        is_edit = name.kind != FileKind.ADK and decisions.turn_action(turn, self._trace_of(held)) == "edit"
-        return isinstance(held.memory, Amended) and not is_edit
-
-    def _is_copy(self, memory: Memory, held: _Held) -> bool:
-        if memory.identity != "event":
-            if decisions.is_record(memory) and memory.time != held.memory.time:
-                return False  # Its date was moved.
-            return held.memory.identity != "event" and _sent(held.memory) == _sent(memory)
-        if isinstance(memory, Amended):
-            return memory == held.memory
-        return decisions.turn_action(memory, self._trace_of(held)) == "skip"
-
-    def _doubt_before(self, moment: int) -> None:
-        """Markers that cannot be read yet may cover any turn this old that was stored after them."""
-        self._doubt = max(self._doubt, moment)
-
-    # State
-
-    def _fence(self, memory: Memory) -> Fence:
-        session = optional_key(memory.session_id)
-        erased = max(self._erased.get(NO_SESSION, -math.inf), self._erased.get(session, -math.inf))
-        return Fence(erased / 1e6, self._rewound.get(session, ()))
-
-    def _has_turn_marker(self, turn: Memory) -> bool:
-        return any(marker.trace.is_turn for marker in self._gone.get(key_of(turn.id), ()))
-
-    def _is_destroyed(self, turn: Memory) -> bool:
-        """ADK's files name no invocations and are replayed last, so past rewinds reach their turns by time."""
-        if turn.invocation_id is None:
-            session = optional_key(turn.session_id)
-            for each, _, (since, _), (until, _) in self._spans:
-                if each == session and since <= turn.time < until:
-                    return True
-        return self._has_turn_marker(turn)
-
-    def _live(self, held: _Held | None) -> Memory | None:
-        is_held = held and self._held.get(key_of(held.memory.id)) is held
-        return held.memory if held and is_held and not held.memory.is_expired(self._now) else None
-
-    def _trace_of(self, held: _Held) -> Trace:
-        return _trace(held.memory, ended=held.memory.is_expired(self._now))
-
-    def _traces(self) -> list[Trace]:
-        gone = (marker.trace for markers in self._gone.values() for marker in markers)
-        return [*map(self._trace_of, self._held.values()), *gone]
-
-    def _latest(self, memory_id: str) -> Trace | None:
-        """What has an id, or last had it."""
-        if held := self._held.get(key_of(memory_id)):
-            return self._trace_of(held)
-        markers = self._gone.get(key_of(memory_id))
-        return max(markers, key=attrgetter("stamp")).trace if markers else None
-
-    def _put(self, memory: Memory, stamp: int) -> _Held:
-        held, key = _Held(memory, stamp), key_of(memory.id)
-        if old := self._held.get(key):
-            if old.memory.identity == "event" and memory.identity != "event":
-                self._mark(_marker_for(old))  # Or the session's next save would store the turn again.
-            self._end(old.places)
-        self._held[key] = held
-        if (family := decisions.key_family(memory)) is not None:
-            head = self._heads.get(family)
-            if head and self._held.get(key_of(head.memory.id)) is head:
-                self._mark(_marker_for(head))
-            self._heads[family] = held
-        return held
-
-    def _mark(self, marker: Marker) -> None:
-        self.new_markers.append(marker)
-        self._apply(marker)
-
-    def _apply(self, marker: Marker) -> None:
+    def _apply(self, marker: Marker, ledger: Ledger) -> None:
         if isinstance(marker, Gone):
-            self._gone.setdefault(marker.trace.key, set()).add(marker)
-            if held := self._held.pop(marker.trace.key, None):
-                self._end(held.places)
-        elif self._rewinds.setdefault(marker.key, marker) is marker:
-            traces = self._traces()
-            span = decisions.rewind_span(
-                traces, marker.invocation, marker.session, marker.since, marker.until
-            )
-            self._rewound.setdefault(span.session, set()).add(marker.invocation)
-            self._spans.append(span)
-            for held in [each for each in self._held.values() if span.covers(self._trace_of(each))]:
-                self._mark(_marker_for(held))
+            self.rows.put([row := marker.row])
+            del self.rows.unsaved[row.key]
+            self.rows.origins[row.key] = self.rows.origin
+            if may_be_turn(row):
+                self._dead_turns[row.key] = row
+        elif marker.key not in self._rewinds:
+            self._rewinds.add(marker.key)
+            turns = [trace_in(row, ledger.now) for row in self._rows_in(marker.session)]
+            span = decisions.rewind_span(turns, marker.invocation, marker.session, marker.since, marker.until)
+            self._spans.setdefault(span.session, []).append(span)
+            self.rows.put([marker_for(self.rows.by_key[t.key]) for t in turns if t.status and span.covers(t)])
 
-    def _end(self, places: Iterable[Place]) -> None:
-        for name, number in places:
-            self.ended.setdefault(name, set()).add(number)
+    def _erase(self, session: int, moment: int, ledger: Ledger) -> None:
+        self._erased[session] = max(moment / 1e6, self._erased.get(session, 0))
+        for row in self._rows_in(session):
+            if row.state == State.CURRENT:
+                ledger.put(marker_for(row, erased=True))
+            else:
+                self.rows.by_key[row.key] = row._replace(digest=0)
+
+    # What the ledger cannot know
+
+    def _displace(self, memory_id: str) -> None:
+        """A turn's marker must outlast whatever takes its id. Files have only the key, so this waits for the id."""
+        if marker := self._dead_turns.get(key_of(memory_id)):
+            self.rows.by_key.setdefault(key := displaced(memory_id), marker._replace(key=key))
+
+    def _is_settled(self, memory: Memory) -> bool:
+        """Whether it is a turn that ADK's class has stored, under no id, or one that a rewind took back."""
+        if memory.identity != "event":
+            return False
+        by_adk = adk_transcripts.turn_id(memory.session_id, memory.author, memory.time)
+        return key_of(by_adk) in self.rows.by_key or self._is_rewound(memory)
+
+    def _is_rewound(self, turn: Memory) -> bool:
+        """ADK's files name no invocations and are replayed last, so past rewinds reach their turns by time."""
+        spans = self._spans.get(optional_key(turn.session_id), ())
+        return turn.invocation_id is None and any(each.start[0] <= turn.time < each.end[0] for each in spans)
+
+    def _fence(self, session_id: str | None) -> Fence:
+        session = optional_key(session_id)
+        erased_at = max(self._erased.get(each, EARLIEST) for each in (NO_SESSION, session))
+        return Fence(erased_at, {span.invocation for span in self._spans.get(session, ())})
+
+    def _rows_in(self, session: int) -> list[Row]:
+        return [
+            row for row in self.rows.select(Selection(session=session or None)) if row.state != State.NOTE
+        ]
+
+    @contextmanager
+    def _ledger(self, origin: Origin, now: float) -> Iterator[Ledger]:
+        self.rows.origin = origin
+        yield (ledger := Ledger(self.rows, language="", now=now, analyse=lambda *_: b""))
+        ledger.flush()
 
 
-def _sent(memory: Memory) -> int:
-    return memory.sent if isinstance(memory, Amended) else decisions.digest_of(memory)
+def _origin(name: Name, sent: Sent) -> Origin:
+    return Origin(name.stamp, sent.memory.id, sent.memory.order)
 
 
-def _trace(memory: Memory, *, ended: bool) -> Trace:
-    return Trace(
-        key_of(memory.id),
-        memory.identity == "event",
-        optional_key(memory.session_id),
-        memory.time,
-        memory.order,
-        optional_key(memory.invocation_id),
-        _sent(memory) if not ended or decisions.leaves_digest(memory.identity) else 0,
-        None if ended else "current",
-    )
-
-
-def _marker_for(held: _Held) -> Gone:
-    return Gone(held.stamp, _trace(held.memory, ended=True))
+def _family_of(memory: Memory) -> int | None:
+    """An entry that was given a random id is found again by the id that a resend of it comes with."""
+    if memory.identity != "content" or memory.id == decisions.id_from_content(memory, dated=True):
+        return decisions.key_family(memory)
+    resend = replace(memory, id=decisions.id_from_content(memory, dated=False))
+    return decisions.family_of(Draft(resend, dated=False))

@@ -18,6 +18,7 @@ from ..ingest.policy import screen
 from ..ingest.secrets import masked_query
 from ..model.checks import check_positive
 from ..model.filter import MemoryFilter, matches
+from ..model.memory import Memory
 from ..model.results import Progress, SearchHit
 from ..model.scope import Scope, SharedScope, scope_of
 from ..options import CommonOptions, Config, check_known, expect
@@ -33,7 +34,7 @@ from .corpus import PAGE, Corpus
 from .listing import CorpusListing
 from .reader import TenantReader
 from .replay import Replay
-from .writer import TenantWriter, may_need_sweep
+from .writer import TenantWriter
 
 T = TypeVar("T")
 
@@ -113,7 +114,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         await self._writers.run(listing.refresh)
         tenants = listing.tenants()
         for done, (tenant, files) in enumerate(tenants.items(), 1):
-            if may_need_sweep(files.all(), self.config.now()):
+            if files.may_need_sweep(self.config.now()):
                 reader = TenantReader(self._corpus, listing, tenant)
                 await self._on_writer(tenant, reader.read_files)
                 count += await self._on_writer(tenant, partial(self._change, reader, TenantWriter.sweep))
@@ -130,16 +131,16 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         self, app_name: str, user_id: str | SharedScope, type: str | None, consume: Consumer
     ) -> None:
         scope = scope_of(app_name, user_id)
-        await self._read(scope, lambda reader: scan_memories(self._latest(reader).live(), type, consume))
+        await self._read(scope, lambda reader: scan_memories(self._latest(reader), type, consume))
 
     async def _write(self, scope: Scope, prepare: Prepare) -> list[str]:
         def stored() -> Replay:
             (reader := self._reader(scope)).read_files()
-            return self._replay(reader)
+            return reader.files.replay()
 
         def write() -> list[str]:
             (reader := self._reader(scope)).catch_up()
-            return self._change(reader, lambda writer: writer.write(batch))
+            return self._change(reader, lambda writer: writer.write(scope, batch))
 
         batch = await self._on_writer(scope.key, partial(prepare, stored))
         batch = batch._replace(drafts=await screen(self.config.write_policy, batch.drafts, scope.key))
@@ -159,7 +160,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
                 reader.read_files()
             else:
                 reader.catch_up()  # A blank query is a listing by importance, and is as fresh as one.
-            found = reader.files.rank(self._replay(reader).live(), query, chunks)
+            found = reader.files.rank(reader.files.replay().live(query.now), query, chunks)
             # The index holds digests of what a filter asks for, so the filter itself has the last word.
             found = [each for each in found if query.filter is None or matches(query.filter, each.memory)]
             return fit(found, limit=query.limit, max_chars=self.config.max_chars)
@@ -170,10 +171,9 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         self, scope: Scope, limit: int | None, filter: MemoryFilter | None, after: str | None
     ) -> list[MemoryEntry]:
         def read(reader: TenantReader) -> list[MemoryEntry]:
-            replay = self._latest(reader)
-            memories = sorted(replay.live(), key=lambda each: (each.time, each.order), reverse=True)
+            memories = sorted(self._latest(reader), key=lambda each: (each.time, each.order), reverse=True)
             if after is not None:
-                position = replay.position(after)
+                position = reader.files.replay().position(after)
                 memories = [each for each in memories if (each.time, each.order) < position]
             wanted = (each for each in memories if filter is None or matches(filter, each))
             return [to_entry(each) for each in islice(wanted, limit)]
@@ -184,7 +184,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         """Costs one retrieval, which looks for other processes' deletions, and none if it is empty."""
 
         def derive(reader: TenantReader) -> list[MemoryEntry]:
-            return reader.files.profile(self._replay(reader).live(), query, max_chars)
+            return reader.files.profile(reader.files.replay().live(query.now), query, max_chars)
 
         def read(reader: TenantReader) -> list[MemoryEntry]:
             reader.read_files()
@@ -195,7 +195,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
 
     async def _preview(self, scope: Scope, topic: str) -> list[MemoryEntry]:
         subject = Subject(topic, self.language)
-        return await self._read(scope, lambda reader: preview_among(subject, self._latest(reader).live()))
+        return await self._read(scope, lambda reader: preview_among(subject, self._latest(reader)))
 
     async def _delete(self, scope: Scope, memory_ids: Sequence[str]) -> int:
         return await self._destroy(scope, lambda writer: writer.delete(memory_ids)) if memory_ids else 0
@@ -225,12 +225,9 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         (listing := self._listing.get()).refresh_if_due(timeout=timeout)
         return TenantReader(self._corpus, listing, scope.key)
 
-    def _replay(self, reader: TenantReader) -> Replay:
-        return Replay(reader.files.batches(), self.config.now())
-
-    def _latest(self, reader: TenantReader) -> Replay:
+    def _latest(self, reader: TenantReader) -> list[Memory]:
         reader.catch_up()
-        return self._replay(reader)
+        return reader.files.replay().live(self.config.now())
 
     def _change(self, reader: TenantReader, change: Callable[[TenantWriter], T]) -> T:
         with reader.files.writing:

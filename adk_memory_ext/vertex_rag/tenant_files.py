@@ -11,12 +11,14 @@ from cachetools import TTLCache
 
 from ..model.memory import Memory
 from ..model.profile import Profile
+from ..model.times import EARLIEST
 from ..search.budget import Found
 from ..search.query import Query
 from . import batches
 from .batches import Batch, Contents, FileKind, Name, Parsed
 from .corpus import Chunk, RagFile
 from .index import TenantIndex
+from .replay import Replay
 
 LISTING_LAG = 600.0
 """For how many seconds a listing is not believed about a file that was just stored or deleted."""
@@ -50,6 +52,7 @@ class TenantFiles:
         self._deleted: TTLCache[_FileKey, None] = TTLCache(math.inf, LISTING_LAG)
         self._readings: dict[Name, _Reading] = {}
         self._index: TenantIndex | None = None
+        self._replay: Replay | None = None
         self._used = time.monotonic()
 
     def relist(self, listed: Sequence[KnownFile]) -> None:
@@ -98,6 +101,13 @@ class TenantFiles:
         with self._lock:
             return list(self._files.values())
 
+    def may_need_sweep(self, now: float) -> bool:
+        """False for a lone, sound file, which is not worth the query that reading it may take."""
+        files = self.all()
+        return len(files) > 1 or any(
+            file.failed or parsed.name.parts > 1 or parsed.name.is_expired(now) for parsed, file, _ in files
+        )
+
     def batches(self) -> list[Batch]:
         """The batches that have all their parts, oldest first. One that was left half written is none."""
         with self._lock:
@@ -112,6 +122,13 @@ class TenantFiles:
                     reading = self._read(group[0].parsed, {known.file.description for known in group} - {""})
                     found.append(Batch(name, [known.file for known in group], reading.contents))
         return sorted(found, key=lambda batch: batch.name.stamp)
+
+    def replay(self) -> Replay:
+        """For reading only: it is kept until the files change."""
+        batches, replay = self.batches(), self._replay
+        if replay is None or replay.batches != batches:
+            self._replay = replay = Replay(batches, EARLIEST)
+        return replay
 
     def unread(self) -> list[RagFile]:
         found = self.batches()
@@ -154,7 +171,7 @@ class TenantFiles:
         names = {known.parsed.name for known in self._files.values()} if keep else set()
         if not keep or self._readings.keys() - names:
             self._readings = {name: each for name, each in self._readings.items() if name in names}
-            self._index = None  # It holds the text too.
+            self._index = self._replay = None  # They hold the text too.
 
 
 def _key(file: RagFile) -> _FileKey:

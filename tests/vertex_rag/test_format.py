@@ -1,17 +1,18 @@
 """Names and bodies are promised for good. If a pinned value fails, add a new version beside the old."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adk_memory_ext.ledger.decisions import Trace
+from adk_memory_ext.ledger.decisions import digest_of
 from adk_memory_ext.model.memory import Memory
 from adk_memory_ext.model.scope import Scope
 from adk_memory_ext.model.times import LATEST
 from adk_memory_ext.vertex_rag import adk_transcripts, batches, body
-from adk_memory_ext.vertex_rag.batches import FileKind, Gone, Name, Rewound
+from adk_memory_ext.vertex_rag.batches import FileKind, Gone, Name, Rewound, Sent
 
 TENANT = "a1565b2ec21e7d917bb0cfa23f76d966"
 TURN = Memory(
@@ -24,6 +25,7 @@ TURN = Memory(
     session_id="s1",
     expires_at=1746367200.0,
 )
+SENT = Sent(TURN, digest_of(TURN))
 TURN_NAME = (
     "amx1.a1565b2ec21e7d917bb0cfa23f76d966.m.89a147da21bb2954.6343baed25a40.6344fcc9a7800.0.1.386f2407.1.0"
 )
@@ -34,7 +36,7 @@ TURN_BODY = (
     r'\",\"session_id\":\"s1\",\"expires_at\":1746367200.0,\"pieces\":1}"]'
     "\n"
 )
-MARKERS = [Gone(5, Trace(11, True, 12, 1746280800.5, 7, 13)), Rewound(6, 14, 12, 13, None, 1746280900.0)]
+MARKERS = [Gone(5, 11, True, 12, 1746280800.5, 7, 13), Rewound(6, 14, 12, 13, None, 1746280900.0)]
 MARKERS_NAME = "amx1.a1565b2ec21e7d917bb0cfa23f76d966.f.0.6.6343bb4b8f901.0.1.1beba506.1.0"
 MARKERS_BODY = (
     r'[0,1,"forgotten a1565b2ec21e7d917bb0cfa23f76d966"]'
@@ -63,9 +65,9 @@ def cut(text, sizes, overlap, flatten):
 
 def test_memories_are_written_and_read_as_pinned():
     assert Scope("app", "ann").key == TENANT
-    [(name, bodies)] = batches.of_memories(TENANT, 1746280801000000, [TURN])
+    [(name, bodies)] = batches.of_memories(TENANT, 1746280801000000, [SENT])
     assert (name.of_part(0), bodies) == (TURN_NAME, [TURN_BODY])
-    assert batches.read(batches.parse(TURN_NAME), [TURN_BODY]) == ({0: TURN}, [], True)
+    assert batches.read(batches.parse(TURN_NAME), [TURN_BODY]) == ({0: SENT}, [], True)
 
 
 def test_markers_are_written_and_read_as_pinned():
@@ -75,10 +77,12 @@ def test_markers_are_written_and_read_as_pinned():
 
 
 def test_a_corrected_turn_keeps_the_digest_of_what_was_sent():
-    corrected = batches.Amended(**vars(TURN), sent=9)
+    corrected = Sent(TURN, 9)
     [(name, bodies)] = batches.of_memories(TENANT, 1, [corrected])
     assert bodies == [TURN_BODY.replace(r"\"pieces", r"\"sent\":9,\"pieces")]
-    assert batches.read(batches.parse(name.of_part(0)), bodies).memories == {0: corrected}
+    assert batches.read(batches.parse(name.of_part(0)), bodies).memories == {
+        0: Sent(replace(TURN, version=2), 9)
+    }
 
 
 def test_the_longest_name_fits():
