@@ -71,7 +71,7 @@ def locate_turn(ledger: Ledger, turn: Memory) -> tuple[Memory, Row | None]:
     if ledger.row(key_of(turn.id)) is None:
         return turn, None
     name = turn.id
-    for key in (key_of(turn.id), _displaced(turn.id)):
+    for key in (key_of(turn.id), displaced(turn.id)):
         if row := ledger.row(key):
             name = decisions.turn_id(turn, [trace_in(row, ledger.now)])
             if name == turn.id:
@@ -106,7 +106,7 @@ def write_entry(ledger: Ledger, draft: Draft, family: int | None) -> Memory | No
         if action == "correct":
             memory = decisions.corrected(decode(row.body), draft.memory)
             return memory and supersede(ledger, row, memory, None)
-        _displace(ledger, row, draft.memory.id)
+        displace(ledger, row, draft.memory.id)
     memory = decisions.completed(draft, ledger.live(row), ledger.live(head))
     return add_version(ledger, memory, family=family, sent=entry_digest(draft.memory))
 
@@ -133,12 +133,12 @@ def _write_turn(ledger: Ledger, turn: Memory) -> Memory | None:
     return None
 
 
-def _displace(ledger: Ledger, row: Row, memory_id: str) -> None:
+def displace(ledger: Ledger, row: Row, memory_id: str) -> None:
     """Before an entry takes an ended turn's id, moves the turn's marker aside, where it still stops a resend."""
-    if may_be_turn(row) and not ledger.row(_displaced(memory_id)):
+    if may_be_turn(row) and not ledger.row(displaced(memory_id)):
         marker = row if row.state == State.GONE else marker_for(row)
-        ledger.put(marker._replace(key=_displaced(memory_id)))
+        ledger.put(marker._replace(key=displaced(memory_id)))
 
 
-def _displaced(memory_id: str) -> int:
+def displaced(memory_id: str) -> int:
     return digest("displaced", memory_id)

@@ -17,8 +17,6 @@ from ..ledger import decisions, destroying, writing
 from ..ledger.decisions import Fence, Span, Trace, digest_of, optional_key
 from ..ledger.ledger import Ledger, deletion_note, marker_for, may_be_turn, session_note, trace_in
 from ..ledger.versions import new_place
-from ..ledger.writing import _displace as displace
-from ..ledger.writing import _displaced as displaced
 from ..model.digests import key_of
 from ..model.errors import MemoryNotFoundError
 from ..model.memory import Memory
@@ -191,7 +189,7 @@ class Replay:
             if self._is_rewound(memory) or (row and not self._is_later(memory, row)):
                 return
         elif row := ledger.row(key_of(memory.id)):
-            displace(ledger, row, memory.id)
+            writing.displace(ledger, row, memory.id)
         if memory.key is not None and family is not None and (head := ledger.head(family)):
             ledger.put(marker_for(head))
         ledger.save(memory, new_place(memory, family=family, sent=sent.digest))
@@ -230,7 +228,7 @@ class Replay:
     def _displace(self, memory_id: str) -> None:
         """A turn's marker must outlast whatever takes its id. Files have only the key, so this waits for the id."""
         if marker := self._dead_turns.get(key_of(memory_id)):
-            self.rows.by_key.setdefault(key := displaced(memory_id), marker._replace(key=key))
+            self.rows.by_key.setdefault(key := writing.displaced(memory_id), marker._replace(key=key))
 
     def _is_settled(self, memory: Memory) -> bool:
         """Whether it is a turn that ADK's class has stored, under no id, or one that a rewind took back."""
