@@ -41,7 +41,8 @@ def test_docs_say_what_adks_services_pass(tmp_path):
         f"| {name.replace('_', ' ')} | "
         + " | ".join("no" if (service, name) in failed else "yes" for service in ("InMemory", "Sqlite"))
         + " |"
-        for name in dict.fromkeys(name for _, name, _ in results)
+        for name in dict.fromkeys(name for _, name, result in results)
+        if any(name == each for _, each in failed)
     ]
     assert table
-    assert "\n".join(table) in PAGE.read_text()
+    assert PAGE.read_text().endswith("\n".join(["|---|---|---|", *table, ""]))
