@@ -25,7 +25,8 @@ from ..ledger.versions import add_version, retire
 from ..model.digests import key_of
 from ..model.memory import Memory
 from ..model.scope import Scope
-from .lines import Exported, Line
+from .lines import Line
+from .schema import Exported
 
 Outcome = Literal["stored", "present", "destroyed", "expired", "replaced", "removed"]
 

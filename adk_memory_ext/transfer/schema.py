@@ -1,34 +1,53 @@
-"""The lines of format 1, with their fields in the order written. Every later release must read them."""
+"""Format 1: a model for each kind of line, which writes, checks and reads it. Every later release must read them."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any
+import json
+import re
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, ConfigDict, Field, StrictBool
 
+from ..backends.stores.base import Row, State
 from ..ingest.metadata import checked_json
 from ..ingest.text import clean
+from ..ledger.codec import decode, dump, load
+from ..model.digests import key_of
+from ..model.errors import InvalidInputError
 from ..model.filter import parse_namespace
-from ..model.memory import Identity, Kind, Source, Status
-from .fields import ExactTime, Fields, Long, Name, Text, Time
+from ..model.memory import Identity, Kind, Memory, Source, Status
+from .fields import ExactTime, Fields, Long, Name, Text
 
 HEADER = {"format": "adk-memory-ext", "version": 1}
 END = {"end": True}
 
+# Each breaks a line for some reader, or is acted on by a terminal, or cannot be encoded.
+_UNPRINTABLE = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
 _Label = Annotated[str, AfterValidator(clean)]
 
 
+class Exported(NamedTuple):
+    """One version of a memory, with the key, state, family and digest of the row that held it."""
+
+    memory: Memory
+    place: Row
+
+
 class _Format1(Fields):
+    """Fields are written in the order of their declaration."""
+
     model_config = ConfigDict(extra="forbid")
 
     @classmethod
     def write(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         """The JSON for those of `values` that are fields, and are not null, false or empty."""
         kept = {
-            name: value
-            for name in cls.model_fields
-            if (value := values.get(name)) is not None and value is not False and value not in ((), [], {})
+            name: each
+            for name, each in values.items()
+            if each is not False and each not in (None, (), [], {})
         }
-        return cls.model_construct(**kept).model_dump(exclude_unset=True, warnings=False)
+        line = cls.model_construct(**{name: kept[name] for name in cls.model_fields if name in kept})
+        return line.model_dump(exclude_unset=True, warnings=False)
 
     def given(self) -> dict[str, Any]:
         """The fields that the line has, so that the defaults of what is made from them apply."""
@@ -41,25 +60,12 @@ class Owner(_Format1):
     shared: StrictBool = False
 
 
-class ByHand(_Format1):
-    unknown_advice = (
-        "use app_name, user_id, shared, id, text, timestamp, author, custom_metadata,"
-        " and put anything else in custom_metadata"
-    )
-
-    id: Name | None = None
-    text: Text
-    timestamp: Time | None = None
-    author: Name | None = None
-    custom_metadata: dict[str, Any] = Field(default_factory=dict)
-
-
-class Evidence(_Format1):
+class _Evidence(_Format1):
     session_id: str | None = None
     id: str
 
 
-class Place(_Format1):
+class _Place(_Format1):
     key: Long | None = None
     family: Long | None = None
     digest: Long
@@ -83,7 +89,7 @@ class Version(_Format1):
     invocation_id: str | None = None
     agent: _Label | None = None
     expires_at: ExactTime | None = None
-    evidence: tuple[Evidence, ...] = ()
+    evidence: tuple[_Evidence, ...] = ()
     version: int | None = Field(None, ge=1, le=2**31)
     written_at: ExactTime
     status: Status | None = None
@@ -92,7 +98,19 @@ class Version(_Format1):
     distilled: StrictBool = False
     identity: Identity | None = None
     order: Long
-    row: Place
+    row: _Place
+
+    def exported(self) -> Exported:
+        given = self.given() | {"evidence": tuple((each.session_id, each.id) for each in self.evidence)}
+        row = given.pop("row")
+        memory = Memory(time=given.pop("timestamp"), metadata=given.pop("custom_metadata", {}), **given)
+        is_earlier = row.key is not None
+        if memory.status == ("current" if is_earlier else "superseded") or (
+            is_earlier and row.family is None
+        ):
+            raise InvalidInputError("status does not agree with row; leave both as they were exported")
+        key, state = (row.key, State.RETIRED) if is_earlier else (key_of(memory.id), State.CURRENT)
+        return Exported(memory, Row(key, state, "", family=row.family, digest=row.digest))
 
 
 class Marker(_Format1):
@@ -110,3 +128,33 @@ class Note(_Format1):
     erased_at: ExactTime | None = None
     rewinds: list[Long] | None = None
     rewound: list[Long] | None = None
+
+
+def read_row(kind: str, values: dict[str, Any]) -> Row:
+    """A "marker" or a "note"."""
+    model, state = (Note, State.NOTE) if kind == "note" else (Marker, State.GONE)
+    body = model.read(values).given()
+    key, session, digest = body.pop("key"), body.pop("session", None), body.pop("digest", 0)
+    return Row(key, state, dump(body), session, digest=digest)
+
+
+def write_row(row: Row) -> dict[str, Any] | None:
+    """None for a note that only concerns this database."""
+    if row.state == State.NOTE:
+        note = Note.write(load(row.body) | {"key": row.key})
+        return {"note": note} if note.keys() - {"key"} else None
+    if row.state == State.GONE:
+        return {"marker": Marker.write(row._asdict() | {"digest": row.digest or None} | load(row.body))}
+    memory = decode(row.body)
+    evidence = tuple(
+        _Evidence.model_construct(session_id=session, id=name) for session, name in memory.evidence
+    )
+    place = _Place.write(row._asdict() | {"key": row.key if row.state == State.RETIRED else None})
+    renamed = {"timestamp": memory.time, "custom_metadata": memory.metadata, "evidence": evidence}
+    return Version.write(vars(memory) | renamed) | {"row": place}
+
+
+def to_json(values: object, default: Callable[[Any], object] | None = None) -> str:
+    """One line of JSON that any reader or terminal takes as it is."""
+    text = json.dumps(values, ensure_ascii=False, default=default)
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

@@ -4,14 +4,13 @@ import logging
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import tzinfo
-from typing import IO, Protocol, TypeVar
+from typing import IO, TypeVar
 
 from more_itertools import constrained_batches, map_reduce
 
 from ..backends.stores.base import Row, Selection, State
 from ..ingest.drafts import Draft
-from ..ingest.policy import WritePolicy, judge
+from ..ingest.policy import judge
 from ..ledger.codec import load
 from ..ledger.database import Database
 from ..ledger.decisions import entry_digest
@@ -19,13 +18,14 @@ from ..ledger.ledger import SCOPE_NOTE, Ledger, is_expired, marker_for, owner_in
 from ..model.errors import InvalidInputError
 from ..model.results import ImportReport, Progress
 from ..model.scope import Scope, SharedScope, check_name, scope_of
+from ..options import Config
 from ..runtime.workers import in_thread
 from ..vectors.sync import VectorSync
 from . import merging
 from .files import File, reading, writing
-from .lines import Line, LineReader, at, to_json, write_lines
+from .lines import Line, LineReader, at
 from .reading import read_objects
-from .schema import END, HEADER
+from .schema import END, HEADER, Owner, to_json, write_row
 from .spool import Spool
 
 logger = logging.getLogger(__name__)
@@ -39,18 +39,8 @@ _PAGE_CHARS = 4_000_000
 _MOST_CATCH_UPS = 20
 
 
-class Settings(Protocol):
-    @property
-    def write_policy(self) -> WritePolicy | None: ...
-    @property
-    def mask_credentials(self) -> bool: ...
-    @property
-    def zone(self) -> tzinfo: ...
-    def now(self) -> float: ...
-
-
 class Transfer:
-    def __init__(self, database: Database, vectors: VectorSync | None, config: Settings) -> None:
+    def __init__(self, database: Database, vectors: VectorSync | None, config: Config) -> None:
         self._database = database
         self._vectors = vectors
         self._config = config
@@ -74,7 +64,10 @@ class Transfer:
                 owner = owner_in(load(note.body)) if note else None
                 if owner and user_id is None and app_name not in (None, owner.app_name):
                     continue  # Another app's erased user has come back since the scopes were listed.
-                lines = ((to_json(each) + "\n", "text" in each) for each in write_lines(scope, owner, spool))
+                whose = Owner.write(vars(owner)) if owner else {"scope": scope}
+                lines = (
+                    (to_json(whose | each) + "\n", "text" in each) for each in map(write_row, spool) if each
+                )
                 async for batch in _batches(lines, lambda each: len(each[0])):
                     await in_thread(write, "".join(text for text, _ in batch))
                     count += sum(is_memory for _, is_memory in batch)
@@ -94,12 +87,10 @@ class Transfer:
         remove: Callable[[Scope, Callable[[Ledger], None]], Awaitable[None]],
     ) -> ImportReport:
         """`remove` is the service's way to destroy, which also reaches the copies outside the store."""
-        config, spool, done = self._config, Spool[Line](), 0
-        defaults = _default_owner(app_name, user_id)
-        reader = LineReader(defaults, zone=config.zone, now=config.now(), mask=config.mask_credentials)
+        reader, spool, done = LineReader(self._config, app_name, user_id), Spool[Line](), 0
         total = await self._check(file, reader, spool, progress)
         await open_store()
-        outcomes = reader.skipped + Counter(missing=reader.missing)
+        outcomes = reader.skipped
         async for page in _batches(spool, _size):
             for scope, batch in map_reduce(page, lambda line: line.scope).items():
                 owner, counts = await self._database.run_serialized(scope, self._merge, scope, batch)
@@ -168,30 +159,20 @@ class Transfer:
                 count += await in_thread(_keep_lines, spool, allowed)
                 if progress:
                     progress(count, None)
-        if reader.missing:
-            logger.warning("The import lacks pages of a mem0 listing, with %d memories", reader.missing)
+        if missing := reader.skipped["missing"]:
+            logger.warning("The import lacks pages of a mem0 listing, with %d memories", missing)
         return count
 
     async def _screen(self, line: Line) -> Line | None:
         if self._config.write_policy is None or isinstance(line.item, Row):
             return line
         _, memory = await judge(self._config.write_policy, line.item.memory)
-        return None if memory is None else replace(line, item=merging.rewritten(line.item, memory))
+        return None if memory is None else line._replace(item=merging.rewritten(line.item, memory))
 
     def _merge(self, scope: str, lines: Sequence[Line]) -> tuple[Scope | None, Counter[str]]:
         memories = [line.item.memory for line in lines if not isinstance(line.item, Row)]
         with self._database.edit(scope, memories) as ledger:
             return owner_in(ledger.note(SCOPE_NOTE)), merging.merge(ledger, lines)
-
-
-def _default_owner(app_name: str | None, user_id: str | SharedScope | None) -> dict[str, object]:
-    shared = isinstance(user_id, SharedScope)
-    if isinstance(user_id, SharedScope):
-        app_name, user_id = user_id.app_name or app_name, user_id.name
-    names = {"app_name": app_name, "user_id": user_id}
-    return {"shared": shared} | {
-        field: check_name(field, name) for field, name in names.items() if name is not None
-    }
 
 
 def _keep_lines(spool: Spool[Line], lines: list[Line]) -> int:

@@ -14,7 +14,7 @@ from pydantic import AliasPath, BaseModel, BeforeValidator, Field, create_model
 from ..ingest.text import spoken_text
 from ..model.results import SearchHit
 from ..model.trace import REASONS, Placing
-from ..transfer.lines import to_json
+from ..transfer.schema import to_json
 
 
 class StoredMemory(BaseModel, from_attributes=True):

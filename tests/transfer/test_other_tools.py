@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from adk_memory_ext import ImportReport, InMemoryMemoryService, InvalidInputError, MemoryFilter, SharedScope
 from adk_memory_ext.model import limits
+from adk_memory_ext.options import Config
 from adk_memory_ext.testing import FakeClock
 from adk_memory_ext.testing.actors import User, texts
 from adk_memory_ext.transfer.lines import LineReader
@@ -380,7 +381,7 @@ def test_any_damage_is_read_or_refused_without_the_value(data, damage):
     places = list(_places(values))
     holder, key = places[data.draw(st.integers(0, len(places) - 1))]
     holder[key] = damage
-    reader = LineReader({"app_name": "a", "user_id": "u"}, zone=UTC, now=START, mask=True)
+    reader = LineReader(Config(), "a", "u")
     try:
         lines = list(reader.read([("line 1", values)]))
     except InvalidInputError as error:
