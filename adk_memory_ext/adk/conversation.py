@@ -130,7 +130,9 @@ class Conversation:
     async def search(self, query: str, *, limit: int | None, filter: MemoryFilter) -> list[SearchHit]:
         """Other services have no scores, which are then 0, and are filtered after their own limit."""
         service, filter = self.service, self.narrowed(filter)
-        if not is_extended(service) or service.config.mask_credentials:
+        # A credential must not reach another package's service or a model. A RAG corpus masks for itself.
+        config = service.config if is_extended(service) else None
+        if not config or (config.mask_credentials and (config.embedder or config.reranker)):
             query = masked_query(checked_query(query))
         if is_extended(service):
             return await service.search(**self.scope, query=query, limit=limit, filter=filter)

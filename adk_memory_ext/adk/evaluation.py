@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack
 
 from google.adk.memory.base_memory_service import BaseMemoryService
 
-from ..model.errors import ConfigurationError
+from ..options import expect
 from ..runtime.process import awaited
 from .compat import replace_eval_memory
 
@@ -23,13 +23,11 @@ def use_in_evals(
     Args:
         make_service: Is called for each run of each case, and may be async, so that it can seed the service.
     """
-    if not callable(make_service):
-        raise ConfigurationError("make_service is not a function; pass one that returns a seeded service")
+    expect(callable(make_service), "make_service", "a function that returns a seeded service")
 
     async def checked() -> BaseMemoryService:
         service = await awaited(make_service())
-        if not isinstance(service, BaseMemoryService):
-            raise ConfigurationError("make_service did not return a memory service; return the one it seeds")
+        expect(isinstance(service, BaseMemoryService), "make_service", "one that returns a memory service")
         return service
 
     def make() -> BaseMemoryService:

@@ -11,7 +11,8 @@ from google.adk.sessions.session import Session
 
 from ..model.errors import ConfigurationError
 from ..model.scope import check_name
-from ..service.base import is_extended
+from ..options import expect
+from ..service.base import ExtendedMemoryService, is_extended
 from ..service.presets import InMemoryMemoryService
 from .failures import warn_once
 from .saving.outgoing import stand_in
@@ -24,19 +25,15 @@ class LinkedSessionService(BaseSessionService):
     """
 
     def __init__(self, sessions: BaseSessionService, memory: BaseMemoryService) -> None:
-        if not isinstance(sessions, BaseSessionService) or not isinstance(memory, BaseMemoryService):
-            raise ConfigurationError(
-                "sessions or memory is no service; pass a session service, then a memory service"
-            )
+        expect(isinstance(sessions, BaseSessionService), "sessions", "a session service")
+        expect(isinstance(memory, BaseMemoryService), "memory", "a memory service")
         self.sessions, self.memory = sessions, memory
 
     async def delete_session(self, *, app_name: str, user_id: str, session_id: str) -> None:
         """Erases the session's memories first, so that after a failure it is still there to be deleted again."""
         session_id = check_name("session_id", session_id)  # With None, the whole user would be erased.
-        if is_extended(self.memory):
-            await self.memory.erase(app_name=app_name, user_id=user_id, session_id=session_id)
-        else:
-            self._warn()
+        if memory := self._reachable():
+            await memory.erase(app_name=app_name, user_id=user_id, session_id=session_id)
         await self.sessions.delete_session(app_name=app_name, user_id=user_id, session_id=session_id)
 
     async def erase(self, *, app_name: str, user_id: str) -> int:
@@ -45,21 +42,14 @@ class LinkedSessionService(BaseSessionService):
         `user:memory_mode` stays, as it may be their wish not to be remembered.
         """
         if not is_extended(self.memory):
-            raise ConfigurationError(
-                f"{type(self.memory).__name__} cannot erase; use one of this package's services"
-            )
-        user: dict[str, Any] = {
-            "app_name": check_name("app_name", app_name),
-            "user_id": check_name("user_id", user_id),
-        }
+            raise ConfigurationError(f"{type(self.memory).__name__} cannot erase; use one of our services")
+        user: dict[str, Any] = {"app_name": app_name, "user_id": user_id}
+        user = {field: check_name(field, name) for field, name in user.items()}
         # ADK keeps a user's state apart from their sessions, and only an event can change it.
         session = await self.sessions.create_session(**user)
-        cleared = dict.fromkeys(
-            key for key in session.state if key.startswith("user:") and key != "user:memory_mode"
-        )
-        await self.sessions.append_event(
-            session, Event(author="user", actions=EventActions(state_delta={**cleared}))
-        )
+        keys = [key for key in session.state if key.startswith("user:") and key != "user:memory_mode"]
+        clearing = Event(author="user", actions=EventActions(state_delta=dict.fromkeys(keys)))
+        await self.sessions.append_event(session, clearing)
         for each in (await self.sessions.list_sessions(**user)).sessions:
             await self.sessions.delete_session(**user, session_id=each.id)
         return await self.memory.erase(**user)
@@ -93,20 +83,18 @@ class LinkedSessionService(BaseSessionService):
         await self.sessions.flush_session(**arguments)
 
     async def _apply_rewinds(self, session: Session, new: list[Event]) -> None:
-        if not any(event.actions.rewind_before_invocation_id for event in new):
-            return
-        if not is_extended(self.memory):
-            self._warn()
-            return
-        events = [stand_in(event) for event in session.events]  # With no text, nothing is saved unasked.
-        await self.memory.add_events_to_memory(
-            app_name=session.app_name, user_id=session.user_id, session_id=session.id, events=events
-        )
+        if any(event.actions.rewind_before_invocation_id for event in new) and (memory := self._reachable()):
+            events = [stand_in(event) for event in session.events]  # With no text, nothing is saved unasked.
+            await memory.add_events_to_memory(
+                app_name=session.app_name, user_id=session.user_id, session_id=session.id, events=events
+            )
 
-    def _warn(self) -> None:
-        warn_once(
-            f"{type(self.memory).__name__} cannot erase, so it keeps the turns of a deleted or rewound session"
-        )
+    def _reachable(self) -> ExtendedMemoryService | None:
+        if is_extended(self.memory):
+            return self.memory
+        name = type(self.memory).__name__
+        warn_once(f"{name} cannot erase, so it keeps the turns of a deleted or rewound session")
+        return None
 
 
 def linked_from_uri(uri: str, agents_dir: str = ".", **ignored: object) -> LinkedSessionService:

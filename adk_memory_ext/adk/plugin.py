@@ -14,7 +14,7 @@ from google.adk.models.llm_request import LlmRequest
 from google.adk.plugins.base_plugin import BasePlugin
 
 from ..ingest.calls import is_adks
-from ..model.errors import ConfigurationError
+from ..options import expect
 from .compat import REPORTS_EVERY_END, invocation_of, is_cancelled
 from .failures import warn_once
 from .recall.preload import PreloadMemoryTool
@@ -42,17 +42,15 @@ class MemoryPlugin(SaveToMemory, BasePlugin):
     def __post_init__(self) -> None:
         super().__post_init__()
         BasePlugin.__init__(self, name=self.name)
-        if not isinstance(self.preload, bool | PreloadMemoryTool):
-            raise ConfigurationError("preload is unknown; pass True or this package's PreloadMemoryTool")
-        self._tool = (
-            PreloadMemoryTool(raise_errors=self.raise_errors) if self.preload is True else self.preload
-        )
+        expect(isinstance(self.preload, bool | PreloadMemoryTool), "preload", "True or our PreloadMemoryTool")
+        if self.preload is True:
+            self.preload = PreloadMemoryTool(raise_errors=self.raise_errors)
 
     async def before_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
         if not REPORTS_EVERY_END and (task := asyncio.current_task()):
             task.remove_done_callback(_warn_if_cancelled)
             task.add_done_callback(_warn_if_cancelled)
-        if self._tool and invocation_of(callback_context).live_request_queue and _lacks_preload(agent):
+        if self.preload and invocation_of(callback_context).live_request_queue and _lacks_preload(agent):
             warn_once(
                 f"MemoryPlugin cannot preload in a live run; add preload_memory to the tools of {agent.name}"
             )
@@ -60,8 +58,9 @@ class MemoryPlugin(SaveToMemory, BasePlugin):
     async def before_model_callback(self, *, callback_context: Context, llm_request: LlmRequest) -> None:
         invocation = invocation_of(callback_context)
         _mark_answers(invocation)  # An older ADK has the reply saved before its agent ends.
-        if self._tool and _lacks_preload(invocation.agent) and not invocation.live_request_queue:
-            await self._tool.process_llm_request(tool_context=callback_context, llm_request=llm_request)
+        is_due = _lacks_preload(invocation.agent) and not invocation.live_request_queue
+        if is_due and isinstance(self.preload, PreloadMemoryTool):
+            await self.preload.process_llm_request(tool_context=callback_context, llm_request=llm_request)
 
     async def on_event_callback(self, *, invocation_context: InvocationContext, event: Event) -> None:
         if invocation_context.live_request_queue:

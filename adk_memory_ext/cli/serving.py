@@ -74,15 +74,14 @@ async def mcp(service: ExtendedMemoryService, app: str, user: str) -> None:
     from ..runtime.process import require
 
     require("mcp", extra="mcp")
-    from ..adk.mcp.host import ToolHost
-    from ..adk.mcp.server import MemoryServer
+    from ..adk.mcp import MemoryServer
 
     # A bad name, or a database that cannot be read, fails here and not in the model's first call.
     await service.list_memories(app_name=app, user_id=user, limit=1)
     # An orderly stop would wait for the SDK's thread, which is blocked on stdin. Every write is a transaction.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
-    await MemoryServer(ToolHost(service, app_name=app, user_id=user)).run_stdio_async()
+    await MemoryServer(service, app_name=app, user_id=user).run_stdio_async()
 
 
 def _open_browser(address: str, folder: Path) -> None:

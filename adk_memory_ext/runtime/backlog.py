@@ -5,7 +5,6 @@ This process tries such a write again at its next save to the same service.
 
 import asyncio
 import logging
-import threading
 import time
 import weakref
 from collections.abc import Awaitable, Callable, Hashable
@@ -26,12 +25,10 @@ Job = Callable[[], Awaitable[bool]]
 
 _MOST_JOBS = 10_000
 _SECONDS_AT_A_SAVE = 5.0  # Someone is waiting for a reply. The rest goes with the next save.
-_SECONDS_ON_CLOSING = 60.0
 
-# A job holds its service, so that no other object can take the service's id while the job waits.
-_jobs: PerProcess[tuple[threading.Lock, dict[tuple[int, Key], Any]]] = PerProcess(
-    lambda: (threading.Lock(), {})
-)
+# A job holds its service, so that no other object can take the service's id while the job waits. Threads share
+# these, and each use is one operation of a dict.
+_jobs: PerProcess[dict[tuple[int, Key], Job]] = PerProcess(dict)
 _behind: PerProcess[dict[int, SharedRuns[None]]] = PerProcess(dict)
 _spare_threads = Workers(32, "adk-memory-job")
 
@@ -44,37 +41,18 @@ def start(service: object, key: str, call: Call[None], loop: Loop | None) -> Non
     services.setdefault(id(service), SharedRuns()).start(key, partial(on_loop, loop, call, _spare_threads))
 
 
-async def finish(service: object, seconds: float = _SECONDS_ON_CLOSING) -> None:
-    """Waits for the calls that were started."""
-
-    async def wait(runs: SharedRuns[None]) -> None:
-        if runs.tasks and (await asyncio.wait(runs.tasks, timeout=seconds))[1]:
-            logger.warning(
-                "Distillation is unfinished on closing; what is left is read after the user's next run"
-            )
-
-    if runs := _behind.get().get(id(service)):
-        await in_background(partial(wait, runs))
-
-
 def put(service: object, key: Key, job: Job) -> None:
-    """Adds a job at the end, in place of any that has its key."""
-    lock, jobs = _jobs.get()
-    with lock:
-        jobs.pop((id(service), key), None)
-        jobs[id(service), key] = job
-        if len(jobs) > _MOST_JOBS:
-            del jobs[next(iter(jobs))]
-            logger.error(
-                "Over %d writes wait; the oldest now waits for its own session's next run", _MOST_JOBS
-            )
+    """Adds a job at the end, or in place of any that has its key."""
+    jobs = _jobs.get()
+    jobs[id(service), key] = job
+    for oldest in list(jobs)[:-_MOST_JOBS] if len(jobs) > _MOST_JOBS else ():
+        jobs.pop(oldest, None)
+        logger.error("Over %d writes wait; the oldest now waits for its own session's next run", _MOST_JOBS)
 
 
 def take(service: object, key: Key) -> Any:
     """Removes the job with this key, and returns it or None."""
-    lock, jobs = _jobs.get()
-    with lock:
-        return jobs.pop((id(service), key), None)
+    return _jobs.get().pop((id(service), key), None)
 
 
 async def deliver(service: object, *, but_for: Hashable = None) -> None:
@@ -84,15 +62,12 @@ async def deliver(service: object, *, but_for: Hashable = None) -> None:
     """
     deadline = time.monotonic() + _SECONDS_AT_A_SAVE
     for key in _keys(service):
-        if (
-            key[0] != but_for
-            and (job := take(service, key))
-            and (not await job() or time.monotonic() > deadline)
-        ):
+        job = key[0] != but_for and take(service, key)
+        if job and (not await job() or time.monotonic() > deadline):
             return
 
 
-async def drain(service: object, seconds: float = _SECONDS_ON_CLOSING) -> None:
+async def drain(service: object, seconds: float = 60.0) -> None:
     """Gives each write a last try before closing, and waits for the calls that were started."""
     deadline = time.monotonic() + seconds
     for key in _keys(service):
@@ -100,10 +75,14 @@ async def drain(service: object, seconds: float = _SECONDS_ON_CLOSING) -> None:
             await job()
     if left := len(_keys(service)):
         logger.error("%d writes are undelivered on closing; each goes with its session's next run", left)
-    await finish(service, max(deadline - time.monotonic(), 0))
+
+    async def wait(runs: SharedRuns[None]) -> None:
+        if runs.tasks and (await asyncio.wait(runs.tasks, timeout=max(deadline - time.monotonic(), 0)))[1]:
+            logger.warning("Distillation is unfinished on closing; the user's next run reads the rest")
+
+    if runs := _behind.get().get(id(service)):
+        await in_background(partial(wait, runs))
 
 
 def _keys(service: object) -> list[Key]:
-    lock, jobs = _jobs.get()
-    with lock:
-        return [key for owner, key in jobs if owner == id(service)]
+    return [key for owner, key in list(_jobs.get()) if owner == id(service)]

@@ -8,7 +8,7 @@ from google.adk.agents.context import Context
 from google.adk.models.llm_request import LlmRequest
 from google.adk.tools.base_tool import BaseTool
 
-from ...model.errors import ConfigurationError
+from ...options import expect
 from ...runtime.tracing import span
 from ..compat import CACHES_BEFORE_TURN, ENDS_LIVE_RUNS, chains_requests, invocation_of, model_names
 from ..conversation import Conversation
@@ -52,8 +52,9 @@ class PreloadMemoryTool(Options, BaseTool):
     def __post_init__(self) -> None:
         super().__post_init__()
         BaseTool.__init__(self, name="preload_memory", description="Adds recalled memories to each request.")
-        if self.placement not in ("turn", "system_instruction"):
-            raise ConfigurationError('placement is unknown; pass "turn" or "system_instruction"')
+        expect(
+            self.placement in ("turn", "system_instruction"), "placement", '"turn" or "system_instruction"'
+        )
 
     async def process_llm_request(self, *, tool_context: Context, llm_request: LlmRequest) -> None:
         with reported("preload memory", raise_errors=self.raise_errors), span("memory.inject") as current:

@@ -15,11 +15,11 @@ from ...ingest.calls import event_of
 from ...ingest.events import read_event
 from ...ingest.text import spoken_text
 from ...language import LAST_SESSION
-from ...model.errors import ConfigurationError
 from ...model.profile import Profile
 from ...model.query import WeightedQuery
 from ...model.results import SearchHit
 from ...model.trace import Reason, left_out, name_of
+from ...options import expect
 from ...runtime.process import awaited
 from ...search.profile import PROFILE_CHARS
 from ...service.base import is_extended
@@ -47,13 +47,11 @@ class Options(Limits):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if type(self.profile_chars) is not int or self.profile_chars < 0:
-            raise ConfigurationError("profile_chars is not a count; pass a whole number, or 0 for no profile")
-        score = self.min_score
-        if isinstance(score, bool) or not isinstance(score, int | float) or not 0 <= score <= 1:
-            raise ConfigurationError("min_score is not a score; pass a number from 0 to 1")
-        if self.query is not None and not callable(self.query):
-            raise ConfigurationError("query is not a function; pass one from the context to a text")
+        chars, score = self.profile_chars, self.min_score
+        expect(type(chars) is int and chars >= 0, "profile_chars", "a whole number, or 0 for no profile")
+        is_number = isinstance(score, int | float) and not isinstance(score, bool)
+        expect(is_number and 0 <= score <= 1, "min_score", "a number from 0 to 1")
+        expect(self.query is None or callable(self.query), "query", "a function from the context to a text")
 
 
 @dataclass
@@ -161,10 +159,7 @@ class Recall:
     async def _query(self, results: Sequence[types.Content | None]) -> WeightedQuery | None:
         try:
             text = await awaited(self._options.query(self._context)) if self._options.query else None
-            if not isinstance(text, str | None):
-                raise ConfigurationError(
-                    "query did not return a string; return the text to search for, or None"
-                )
+            expect(isinstance(text, str | None), "query", "a function that returns a string or None")
         except Exception as error:
             text, self.error = None, self.error or error
         if text is not None:

@@ -23,6 +23,7 @@ from ...ingest.secrets import Masker
 from ...model.errors import ConfigurationError, InvalidInputError
 from ...model.scope import scope_of
 from ...model.times import parse_duration
+from ...options import expect
 from ...runtime import backlog
 from ...runtime.process import Recent, awaited
 from ...runtime.workers import in_thread
@@ -41,14 +42,14 @@ _SESSIONS = 1_024  # A session that has dropped out is only sent whole once more
 
 
 class _Known(NamedTuple):
-    """The ids of a session's events that this process has sent to a service, and has logged as off the record.
+    """The ids of a session's events that this process has sent to a service, and whether each is off the record.
 
     They are not kept in session state, as a callback that changes it makes the runner yield an empty response.
     """
 
     service: weakref.ref[object]
     sent: set[str]
-    kept_out: set[str]
+    is_covered: dict[str, bool]
 
 
 @dataclass(kw_only=True, eq=False)
@@ -78,11 +79,11 @@ class SaveToMemory(Saver):
     mask_credentials: bool = True
 
     def __post_init__(self) -> None:
-        for name, function in (("event_filter", self.event_filter), ("redact", self.redact)):
-            if function is not None and not callable(function):
-                raise ConfigurationError(f"{name} is not a function; pass one")
-        if not isinstance(self.extractor, Extractor | None):
-            raise ConfigurationError("extractor is not an Extractor; pass one, such as LlmExtractor(model)")
+        expect(self.event_filter is None or callable(self.event_filter), "event_filter", "a function")
+        expect(self.redact is None or callable(self.redact), "redact", "a function")
+        expect(
+            isinstance(self.extractor, Extractor | None), "extractor", "an Extractor, such as LlmExtractor"
+        )
         read_metadata(self.custom_metadata, now=0)  # Bad metadata fails here, not at every save.
         self._metadata = dict(self.custom_metadata or {})
         if self.ttl is not None:
@@ -182,10 +183,13 @@ class SaveToMemory(Saver):
     ) -> list[Event]:
         """What is sent for each of `events`, which are among the `session`'s. One that is held back stays unsent."""
         service, known, rewound = conversation.service, self._known_of(conversation), rewound_ids(events)
-        find = partial(covered_events, session, {event.id for event in events})
+        ids = {event.id for event in events}
+        # A request to keep something off the record covers itself, so if nothing else was covered there is none.
+        has_request = any(known.is_covered.get(event.id, True) for event in session if event.id not in ids)
+        find = partial(covered_events, session if has_request else events, ids)
         covered = await in_thread(find) if len(events) > _READ_ON_THE_LOOP else find()
-        log_kept_out(len(covered - known.kept_out))
-        known.kept_out.update(covered)
+        log_kept_out(sum(not known.is_covered.get(name) for name in covered))
+        known.is_covered.update({name: name in covered for name in ids})
         # Ours mark a rewound turn so that it stays gone. Others might store it.
         unsaved, batch = covered if is_extended(service) else covered | rewound, []
         for event in events:
@@ -207,7 +211,7 @@ class SaveToMemory(Saver):
         service = conversation.service
         known = self._known.get(key := (id(service), conversation.key))
         if known is None or known.service() is not service:  # A new service may be given a dead one's id.
-            known = self._known.put(key, _Known(weakref.ref(service), set(), set()))
+            known = self._known.put(key, _Known(weakref.ref(service), set(), {}))
         return known
 
 

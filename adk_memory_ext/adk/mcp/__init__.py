@@ -1,1 +1,0 @@
-"""The memory tools for assistants and editors, over the Model Context Protocol."""
