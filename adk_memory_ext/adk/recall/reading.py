@@ -15,6 +15,7 @@ from ...ingest.calls import event_of
 from ...ingest.events import read_event
 from ...ingest.text import spoken_text
 from ...language import LAST_SESSION
+from ...model.errors import ConfigurationError
 from ...model.profile import Profile
 from ...model.query import WeightedQuery
 from ...model.results import SearchHit
@@ -159,7 +160,8 @@ class Recall:
     async def _query(self, results: Sequence[types.Content | None]) -> WeightedQuery | None:
         try:
             text = await awaited(self._options.query(self._context)) if self._options.query else None
-            expect(isinstance(text, str | None), "query", "a function that returns a string or None")
+            if not isinstance(text, str | None):
+                raise ConfigurationError("query did not return a string; return what to search for, or None")
         except Exception as error:
             text, self.error = None, self.error or error
         if text is not None:

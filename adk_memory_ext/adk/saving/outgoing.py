@@ -48,12 +48,8 @@ async def as_conversation(event: Event, redact: Redact | None, service: BaseMemo
     ours, read_pdfs = is_extended(service), is_extended(service) and service.config.store_pdf_text
     text, author, role = "", event.author, "model"  # A remote agent may answer in the user's role.
     if turn := read_event(event):
-        if (
-            ours
-            and not redact
-            and not event.actions.state_delta
-            and (turn.role == "user") == (author == "user")
-        ):
+        is_plain = event.content and (turn.role == "user") == (author == "user")
+        if ours and is_plain and not redact and not event.actions.state_delta:
             return event  # Nearly every turn is such that ours read it rightly as it is.
         text, author, role = turn.text, turn.author, turn.role if turn.author == "user" else role
         if turn.attachments:  # Reading a PDF takes a while.
