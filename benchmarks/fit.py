@@ -24,8 +24,8 @@ from adk_memory_ext.index.reading import embedding_texts
 from adk_memory_ext.index.scope_index import ScopeIndex
 from adk_memory_ext.model.digests import key_of
 from adk_memory_ext.model.memory import Memory
-from adk_memory_ext.search.candidates import Candidates, Evidence
-from adk_memory_ext.search.intent import without_authors
+from adk_memory_ext.search.candidates import Candidates
+from adk_memory_ext.search.evidence import Evidence, without_authors
 from adk_memory_ext.search.query import Query
 from adk_memory_ext.search.signals import WEIGHTS
 
@@ -78,7 +78,7 @@ async def cases_of(name: str, conversation: Conversation, embedder: SavedEmbedde
 def signals_of(index: ScopeIndex, query: Query) -> tuple[np.ndarray, np.ndarray]:
     index.refresh(query.now)
     allowed = index.allowed(None)
-    candidates = Candidates(Evidence(index, query, query.read(), allowed), allowed, query.limit)
+    candidates = Candidates(Evidence(index, query, query.read(), allowed), query.limit)
     values = np.zeros((len(candidates.rows), len(WEIGHTS)), np.float32)
     for column, each in enumerate([signal(candidates) for signal in WEIGHTS] if len(values) else ()):
         values[:, column] = 0 if each is None else each

@@ -11,11 +11,18 @@ Floats = NDArray[np.floating]
 T = TypeVar("T", bound=np.generic)
 
 
-def grown(array: NDArray[T], length: int) -> NDArray[T]:
-    """A copy that is filled up with zeros to `length`."""
-    larger = np.zeros((length, *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
-    return larger
+def extended(array: NDArray[T], more: NDArray[np.generic]) -> NDArray[T]:
+    """`array` with `more` appended. The result is a view of a buffer with room for the next few."""
+    buffer, end = array.base, len(array) + len(more)
+    if buffer is None or len(buffer) < end:
+        buffer = np.empty((end + 4 + end // 8, *array.shape[1:]), array.dtype)
+        buffer[: len(array)] = array
+    buffer[len(array) : end] = more
+    return buffer[:end]
+
+
+def held_bytes(array: NDArray[np.generic]) -> int:
+    return (array if array.base is None else array.base).nbytes
 
 
 def nth_highest(values: Floats, n: int) -> float:
@@ -24,7 +31,9 @@ def nth_highest(values: Floats, n: int) -> float:
     return float(values[-n])
 
 
-def ranges(starts: NDArray[np.integer], lengths: Rows) -> Rows:
-    """The numbers of several ranges, one range after another."""
-    ends = lengths.cumsum()
-    return np.asarray((starts - ends + lengths).repeat(lengths) + np.arange(lengths.sum()), np.intp)
+def ranges(starts: NDArray[np.integer], lengths: NDArray[np.integer]) -> tuple[Rows, Rows]:
+    """The numbers of several ranges, one range after another, and which range each is of."""
+    which = np.arange(len(lengths)).repeat(lengths)
+    numbers = np.arange(len(which))
+    numbers += (starts + lengths - lengths.cumsum(dtype=np.intp))[which]
+    return numbers, which

@@ -1,13 +1,15 @@
 """One scope's vectors, for exact search."""
 
 from collections.abc import Sequence
+from itertools import compress
+from operator import itemgetter
 
 import numpy as np
-from more_itertools import sliced
+from more_itertools import chunked, sliced
 from numpy.typing import NDArray
 
 from ..backends.stores.base import VECTOR_TAG_BYTES
-from .arrays import Floats, Mask, Rows, grown, ranges
+from .arrays import Floats, Mask, Rows, extended, held_bytes, ranges
 from .reading import MOST_STATEMENTS
 
 # Components are whole numbers and every sum stays below 2**24, where float32 is exact. So a similarity is the
@@ -29,84 +31,66 @@ class VectorMatrix:
     """
 
     def __init__(self) -> None:
-        self.size = self.count = 0
-        self.owners = np.zeros(0, np.int32)
+        self.count = self.nbytes = 0
+        self.owners = np.zeros(0, np.intp)
         self.whole = np.zeros(0, bool)
         self.total = np.zeros(0)
         self._matrix = np.zeros((0, 0), np.int16)
         self._counted = np.zeros(0, bool)
         self._waiting: dict[int, bytes] = {}
-        self._waiting_bytes = 0
-
-    @property
-    def nbytes(self) -> int:
-        arrays = (self._matrix, self.owners, self.whole, self._counted, self.total)
-        return sum(array.nbytes for array in arrays) + self._waiting_bytes
 
     def put(self, firsts: Rows, blobs: Sequence[bytes]) -> None:
         """Takes each new memory's first row and its blob."""
-        self._waiting.update(
-            (first, blob) for first, blob in zip(firsts.tolist(), blobs, strict=True) if blob
-        )
-        self._waiting_bytes += sum(map(len, blobs))
+        self._waiting.update(filter(itemgetter(1), zip(firsts.tolist(), blobs, strict=True)))
+        self.nbytes += sum(map(len, blobs))
 
     def keep(self, rows: Rows) -> None:
         """Follows the index, in which `rows` alone remain, numbered from 1."""
         numbers = dict(zip(rows.tolist(), range(1, len(rows) + 1), strict=True))
         self._waiting = {numbers[row]: blob for row, blob in self._waiting.items() if row in numbers}
-        self._waiting_bytes = sum(map(len, self._waiting.values()))
-        kept = np.isin(self.owners[: self.size], rows).nonzero()[0]
-        self.owners = (rows.searchsorted(self.owners[kept]) + 1).astype(np.int32)
-        self._matrix, self.whole, self._counted = (
-            self._matrix[kept],
-            self.whole[kept],
-            np.zeros(len(kept), bool),
-        )
-        self.size, self.count, self.total = len(kept), 0, np.zeros_like(self.total)
+        kept = np.isin(self.owners, rows)
+        self.owners = rows.searchsorted(self.owners[kept]) + 1
+        self._matrix, self.whole = self._matrix[kept], self.whole[kept]
+        self._counted, self.total = np.zeros(len(self.whole), bool), np.zeros_like(self.total)
+        self._measure()
 
     def products(self, query: NDArray[np.float32], headers: NDArray[np.void], live: Mask) -> Floats | None:
         """`SCALE` squared times each vector's cosine with the query, or None if there is none to compare."""
-        if not self.size:
+        if not len(self.owners):
             self._matrix, self.total = np.zeros((0, len(query)), np.int16), np.zeros(len(query))
-            self.owners = self.owners[:0]
         if len(query) != len(self.total):
             return None
         if self._waiting:
             self._load(headers)
-        self._count(live[self.owners[: self.size]] & self.whole[: self.size])
+        wanted = live[self.owners] & self.whole
+        for rows in sliced((wanted != self._counted).nonzero()[0], _AT_ONCE):
+            self.total += np.where(wanted[rows], 1.0, -1.0) @ self._matrix[rows]
+        self._counted, self.count = wanted, int(np.count_nonzero(wanted))
         if not self.count:
             return None
-        products, target = np.empty(self.size, np.float32), scaled(query)
-        for start in range(0, self.size, _AT_ONCE):
-            block = slice(start, min(start + _AT_ONCE, self.size))
-            products[block] = self._matrix[block].astype(np.float32) @ target
-        return products
+        target = scaled(query)
+        return np.concatenate([block.astype(np.float32) @ target for block in sliced(self._matrix, _AT_ONCE)])
 
     def _load(self, headers: NDArray[np.void]) -> None:
         """A blob that does not hold whole vectors of this length is passed over."""
-        width = 2 * len(self.total)
-        waiting = [item for item in self._waiting.items() if (len(item[1]) - VECTOR_TAG_BYTES) % width == 0]
-        needed = self.size + self._waiting_bytes // width
-        self._waiting, self._waiting_bytes = {}, 0
-        if needed > len(self.owners):
-            for name in ("_matrix", "owners", "whole", "_counted"):
-                setattr(self, name, grown(getattr(self, name)[: self.size], needed + needed // 8))
-        for batch in sliced(waiting, _AT_ONCE):
-            firsts = np.array([first for first, _ in batch])
-            counts = np.array([len(blob) - VECTOR_TAG_BYTES for _, blob in batch]) // width
-            halves = np.frombuffer(b"".join([blob[VECTOR_TAG_BYTES:] for _, blob in batch]), "<f2")
-            block = slice(self.size, self.size + counts.sum())
-            self._matrix[block] = scaled(halves).reshape(-1, width // 2)
-            self.owners[block], self.whole[block] = rows_of_vectors(
-                headers, firsts.repeat(counts), ranges(np.zeros_like(counts), counts)
-            )
-            self.size = int(block.stop)
+        waiting, self._waiting, width = self._waiting, {}, 2 * len(self.total)
+        counts, odd_bytes = np.divmod(np.array([*map(len, waiting.values())]) - VECTOR_TAG_BYTES, width)
+        counts[odd_bytes > 0] = 0
+        numbers, which = ranges(np.zeros_like(counts), counts)
+        owners, whole = rows_of_vectors(headers, np.array([*waiting])[which], numbers)
+        end = len(self.owners)
+        self.owners, self.whole = extended(self.owners, owners), extended(self.whole, whole)
+        self._counted = np.append(self._counted, np.zeros_like(whole))
+        self._matrix = extended(self._matrix, np.broadcast_to(np.int16(0), (len(owners), width // 2)))
+        for blobs in chunked(compress(waiting.values(), counts), _AT_ONCE):
+            halves = np.frombuffer(b"".join([blob[VECTOR_TAG_BYTES:] for blob in blobs]), "<f2")
+            start, end = end, end + halves.nbytes // width
+            self._matrix[start:end] = scaled(halves).reshape(-1, width // 2)
+        self._measure()
 
-    def _count(self, wanted: Mask) -> None:
-        changed = (wanted != self._counted[: self.size]).nonzero()[0]
-        for rows in sliced(changed, _AT_ONCE):
-            self.total += np.where(wanted[rows], 1.0, -1.0) @ self._matrix[rows]
-        self._counted[changed], self.count = wanted[changed], int(np.count_nonzero(wanted))
+    def _measure(self) -> None:
+        arrays = (self._matrix, self.owners, self.whole, self._counted, self.total)
+        self.nbytes = sum(held_bytes(each) for each in arrays) + sum(map(len, self._waiting.values()))
 
 
 def rows_of_vectors(headers: NDArray[np.void], firsts: Rows, numbers: Rows) -> tuple[Rows, Mask]:

@@ -1,67 +1,70 @@
 """An inverted index in two sorted arrays: a large one, and a small one that takes additions."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .arrays import Rows, ranges
 
+# A posting is one integer: its entry, then this bit if its row may be a statement, then its row.
+STATEMENT = 1 << 30
+_ENTRY_SHIFT = 31
+_BELOW_ENTRY, _ROW = (1 << _ENTRY_SHIFT) - 1, STATEMENT - 1
 _RECENT_ENTRIES = 16_384
 
 
-class Hits(NamedTuple):
-    """For each posting found: its row, which of the entries asked for found it, and its own entry."""
-
-    rows: Rows
-    positions: Rows
-    entries: NDArray[np.uint32]
-
-
 class Postings:
-    """Finds the rows that hold a 32-bit entry. Each posting is the entry and the row in one integer."""
+    """Finds the rows that hold a 32-bit entry. Rows that are no longer live are found too."""
 
     def __init__(self) -> None:
-        self._main = self._recent = np.empty(0, np.uint64)
+        self._runs = [np.empty(0, np.int64)]
 
     @property
     def nbytes(self) -> int:
-        return self._main.nbytes + self._recent.nbytes
+        return sum(run.nbytes for run in self._runs)
 
-    def add(self, entries: NDArray[np.uint32], rows: NDArray[np.uint32]) -> None:
-        postings = entries.astype("<u8")
-        postings <<= 32
+    def add(self, entries: NDArray[np.uint32], rows: NDArray[np.int32]) -> None:
+        postings = entries.astype(np.int64)
+        postings <<= _ENTRY_SHIFT
         postings |= rows
         postings.sort()
-        self._recent = _merged(self._recent, postings)
-        if len(self._recent) > min(_RECENT_ENTRIES, len(self._main) // 4):
-            self._main, self._recent = _merged(self._main, self._recent), np.empty(0, np.uint64)
+        main, *recent = self._runs
+        added = _merged(recent[0], postings) if recent else postings
+        is_large = len(added) > min(_RECENT_ENTRIES, len(main) // 4)
+        self._runs = [_merged(main, added)] if is_large else [main, added]
 
-    def counts(self, entries: NDArray[np.integer]) -> Rows:
-        """How many postings each entry has. It is quickest if they are in order."""
-        starts = entries.astype(np.uint64) << 32
-        ends = starts | 0xFFFF_FFFF
-        main, recent = (
-            each.searchsorted(ends) - each.searchsorted(starts) for each in (self._main, self._recent)
-        )
-        return main + recent
+    def has(self, entry: int) -> bool:
+        """Several times as quick as `find`."""
+        for run in self._runs:
+            at = run.searchsorted(entry << _ENTRY_SHIFT)
+            if at < len(run) and run.item(at) >> _ENTRY_SHIFT == entry:
+                return True
+        return False
 
-    def find(self, entries: Sequence[int] | NDArray[np.integer], *, width: int = 1) -> Hits:
-        """The postings of `width` consecutive values from each of `entries` on."""
-        firsts = np.asarray(entries, np.uint64) << 32
-        lasts = firsts + ((width << 32) - 1)
-        pieces, positions = [], []
-        for postings in (self._main, self._recent) if len(self._recent) else (self._main,):
-            starts = postings.searchsorted(firsts)
-            lengths = postings.searchsorted(lasts) - starts
-            pieces.append(postings.take(ranges(starts, lengths)))
-            positions.append(np.arange(len(firsts)).repeat(lengths))
-        found = np.concatenate(pieces).view("<u4")
-        return Hits(found[::2].astype(np.intp), np.concatenate(positions), found[1::2])
+    def find(self, entries: Sequence[int]) -> tuple[Rows, Rows]:
+        """The row of each posting, and which of `entries` found it."""
+        firsts = np.array(entries, np.int64) << _ENTRY_SHIFT
+        return self._between(firsts, firsts | _BELOW_ENTRY, None)
+
+    def find_statements(self, firsts: Rows, lasts: Rows, most: int) -> tuple[Rows, Rows]:
+        """As `find`, for ranges of entries. A range with more than `most` postings is left out."""
+        return self._between(firsts << _ENTRY_SHIFT | STATEMENT, lasts << _ENTRY_SHIFT | _BELOW_ENTRY, most)
+
+    def _between(self, firsts: Rows, lasts: Rows, most: int | None) -> tuple[Rows, Rows]:
+        starts = [run.searchsorted(firsts) for run in self._runs]
+        lengths = [run.searchsorted(lasts) - own for run, own in zip(self._runs, starts, strict=True)]
+        if most is not None:
+            is_wanted = sum(lengths[1:], lengths[0]) <= most
+            lengths = [own * is_wanted for own in lengths]
+        found = []
+        for run, (places, which) in zip(self._runs, map(ranges, starts, lengths), strict=True):
+            found.append((run[places] & _ROW, which))
+        rows, which = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
+        return rows, which
 
 
-def _merged(first: NDArray[np.uint64], second: NDArray[np.uint64]) -> NDArray[np.uint64]:
+def _merged(first: NDArray[np.int64], second: NDArray[np.int64]) -> NDArray[np.int64]:
     if not len(first):
         return second
     both = np.concatenate([first, second])

@@ -14,6 +14,7 @@ from ..model.memory import Memory
 from ..model.scope import Scope
 from ..options import Config
 from ..runtime.dispatcher import Dispatcher
+from . import packs
 from .codec import load
 from .ledger import SCOPE_NOTE, Ledger, owner_in
 
@@ -92,6 +93,8 @@ class Database(Dispatcher):
             ledger = Ledger(transaction, language=self.language, now=self.now(), analyse=analyse)
             yield ledger
             ledger.flush()
+            if ledger.unindexed:
+                packs.drop(transaction)
         if ledger.destroyed:
             self.store.scrub()
 

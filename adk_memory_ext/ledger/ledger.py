@@ -104,6 +104,7 @@ class Ledger:
 
     Attributes:
         changed: Whether anything was put.
+        unindexed: Whether a row may have lost the features that it had.
         destroyed: Whether text was destroyed that must now be scrubbed from the store's files.
     """
 
@@ -116,8 +117,7 @@ class Ledger:
         analyse: Callable[[Memory, str], bytes] = features_of,
     ) -> None:
         self.now = now
-        self.changed = False
-        self.destroyed = False
+        self.changed = self.unindexed = self.destroyed = False
         self._transaction = transaction
         self._language = language
         self._analyse = analyse
@@ -194,6 +194,9 @@ class Ledger:
         )
 
     def put(self, row: Row) -> None:
+        if row.state != State.NOTE and not self.unindexed:
+            old = self._rows.get(row.key)
+            self.unindexed = old.features not in (None, row.features) if old else row.key not in self._rows
         self._pending[row.key] = row
         self._remember(row)
         self.changed = True

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..backends.stores.base import Row, Selection, State
 from ..index.features import features_of_all
+from . import packs
 from .codec import decode
 from .database import Database
 
@@ -51,6 +52,7 @@ def save(database: Database, scope: str, reanalysis: Reanalysis) -> None:
                 (quiet if _same_passages(row.features, features) else reported).append(
                     _with_features(row, features)
                 )
+        packs.drop(transaction)
         for put, rows in ((transaction.put_quietly, quiet), (transaction.put, reported)):
             if rows:
                 put(rows)

@@ -35,15 +35,14 @@ class Browser:
     def outline(self, filter: MemoryFilter | None, words: str = "") -> Outline:
         """The live memories that pass a filter, and have each word or are named by `words`, or whose session is."""
         holders = self._holders(words.strip()) if words.strip() else None
-        with self._searcher.cache.get().lend(self._scope.key) as (index, _revision):
+        with self._searcher.cache.get().lend(self._scope.key) as follower:
+            index = follower.index
             index.refresh(self._database.now())
-            headers = index.headers[: index.size]
-            rows = (index.allowed(filter) & (headers["span"] == 0)).nonzero()[0]
+            rows = index.latest_first((index.allowed(filter) & (index.spans == 0)).nonzero()[0])[::-1]
             if holders is not None:
                 rows = rows[np.isin(index.keys[rows], holders)]
-            rows = rows[np.lexsort([headers["order"][rows], headers["time"][rows]])]
             is_turn = index.allowed(MemoryFilter(kind="episodic"))[rows]
-            return Outline(index.keys[rows], headers["time"][rows], headers["session"][rows], is_turn)
+            return Outline(index.keys[rows], index.times[rows], index.headers["session"][rows], is_turn)
 
     def read(self, keys: Sequence[int]) -> dict[int, Memory]:
         """Those that are still live."""

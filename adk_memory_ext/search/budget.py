@@ -60,33 +60,26 @@ class Found(NamedTuple):
         return self.shared, self.memory.id
 
 
-def keys_to_read(ranking: Ranking) -> list[int]:
-    return list({key: None for item in ranking for key in (item.key, item.question) if key is not None})
-
-
 def found_in(
     ranking: Ranking, memories: Mapping[int, Memory], query: Query, shared: str | None = None
 ) -> list[Found]:
     """Gives each ranked memory its text. Those that are not among `memories` are passed over."""
     found = []
-    for key, span, score, signals, standing, later, asker, from_run in ranking:
-        if memory := memories.get(key):
-            question = closing_question(memories[asker].text) if asker and asker in memories else None
-            ids = tuple(memories[each].id for each in later if each in memories)
-            text = _passage(memory, span, query, from_run)
+    for each in ranking:
+        if memory := memories.get(each.key):
+            asker = memories.get(each.question or 0)
             found.append(
                 Found(
                     memory,
-                    text,
-                    score,
-                    signals,
-                    standing,
+                    _passage(memory, each.span, query, each.from_run),
+                    each.score,
+                    each.signals,
+                    each.standing,
                     shared,
-                    False,
-                    question,
-                    ids,
-                    ranking.matched,
-                    from_run,
+                    question=closing_question(asker.text) if asker else None,
+                    later=tuple([memories[key].id for key in each.later if key in memories]),
+                    matched=ranking.matched,
+                    from_run=each.from_run,
                 )
             )
     return found
@@ -100,7 +93,7 @@ def closing_question(text: str) -> str | None:
 
 def _passage(memory: Memory, span: int, query: Query, from_run: bool) -> str:
     """A later passage of what the user pasted comes with the words that brought it in."""
-    if "document" in memory.metadata:
+    if "document" in memory.metadata or len(memory.text) <= PASSAGE_CHARS:
         return without_blobs(memory.text)
     *earlier, passage = (passages := passages_of(memory.text))[: span + 1]
     if len(passages) > 1 and memory.identity == "event" and memory.role == "model":
@@ -172,7 +165,7 @@ def fit(found: Sequence[Found], *, limit: int, max_chars: int) -> Hits:
         )
         for item in kept
     ]
-    return Hits(hits, max((item.matched for item in found[:1]), default=0))
+    return Hits(hits, found[0].matched if found else 0)
 
 
 def _distinct(found: Sequence[Found]) -> list[Found]:
@@ -181,7 +174,8 @@ def _distinct(found: Sequence[Found]) -> list[Found]:
     for item in found:
         memory = item.memory
         name = ("id", item.shared, memory.id) if memory.identity == "id" else _words_of(memory)
-        first = shown.setdefault(name, item)
+        if (first := shown.setdefault(name, item)) is item:
+            continue
         if memory.time > first.memory.time:
             shown[name] = first._replace(memory=memory, shared=item.shared)
         if first.name != item.name:

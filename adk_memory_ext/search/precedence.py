@@ -5,10 +5,9 @@ import numpy as np
 from ..index import layout
 from ..index.arrays import Floats
 from ..index.layout import flagged
-from ..index.windows import BEFORE
+from ..index.scope_index import BEFORE
 from ..language import Asks
 from .candidates import Candidates
-from .intent import within
 
 STEP = 0.01
 """By how much a rule puts one candidate above or below another."""
@@ -25,15 +24,14 @@ def repeats(c: Candidates, totals: Floats) -> Floats | None:
     """Near-repeats give way to what was said once, unless the query counts them or singles one out."""
     if c.query.asks & Asks.ALL or len(totals) < _FEWEST_REPEATS:
         return None
-    shapes = c.index.shapes[c.rows]
-    ordered = shapes.copy()
+    ordered = c.shapes.copy()
     ordered.sort()
     common = ordered[_FEWEST_REPEATS - 1 :][ordered[_FEWEST_REPEATS - 1 :] == ordered[: 1 - _FEWEST_REPEATS]]
     if not len(common):
         return None
     change = np.zeros(len(totals))
     for shape in set(common.tolist()):
-        group = (shapes == shape) & ~flagged(c.flags, layout.HAS_ID)
+        group = (c.shapes == shape) & ~flagged(c.flags, layout.HAS_ID)
         if len(set(c.headers["digest"][group].tolist())) >= _FEWEST_REPEATS:
             change[group & (c.own <= c.own[group].min())] = -_REPEAT_DROP
     return change
@@ -55,9 +53,10 @@ def echo(c: Candidates, totals: Floats) -> Floats | None:
 
 def asker(c: Candidates, totals: Floats) -> Floats | None:
     """In a group, "I" is the one who asks, so their best match comes before what the others said."""
-    if not np.count_nonzero(c.anothers) or not (own := c.sources & ~c.anothers & (c.strengths > 0)).any():
+    if not c.evidence.asker or not (anothers := c.index.is_anothers(c.rows, c.evidence.asker)).any():
         return None
-    return np.asarray(c.anothers * min(totals[own].max() - STEP - totals[c.anothers].max(), 0))
+    own = totals[c.sources & ~anothers & (c.strengths > 0)]
+    return anothers * min(own.max() - STEP - totals[anothers].max(), 0) if len(own) else None
 
 
 def period_first(c: Candidates, totals: Floats) -> Floats | None:
@@ -65,15 +64,13 @@ def period_first(c: Candidates, totals: Floats) -> Floats | None:
     if not c.intent.periods or not c.query.only_time:
         return None
     reach = float(np.ptp(totals)) + STEP
-    inside = within(c.headers["time"], c.intent.periods)
-    if c.mentions is None:
-        return np.asarray(reach * inside)
-    return np.asarray(reach * np.where(c.mentions, 2 - bool(c.query.asks & Asks.PAST), inside))
+    inside, mentions = c.evidence.dated[c.rows], c.evidence.mentions[c.rows]
+    return np.asarray(reach * np.where(mentions, 2 - bool(c.query.asks & Asks.PAST), inside))
 
 
 def reply(c: Candidates, totals: Floats) -> Floats | None:
     """Where the best match is a request, what it asked for is in the agent's reply, whatever its words."""
-    best = c.index.places(c.rows, totals, 1).item()
+    best = int(totals.argmax())
     if c.flags.item(best) & (layout.FROM_USER | layout.LASTING | layout.RECALLS) != layout.FROM_USER:
         return None
     is_reply = (c.rows == c.window[BEFORE + 1, best]) & flagged(c.flags, layout.FROM_AGENT)
@@ -82,7 +79,7 @@ def reply(c: Candidates, totals: Floats) -> Floats | None:
 
 def framed(c: Candidates, totals: Floats) -> Floats | None:
     """A statement that follows a request to play a role, or the announcement of a text, may not be the user's own."""
-    if not len(c.index.frames) or not c.query.asks & Asks.RECALL:
+    if not c.index.flags_seen & layout.FRAMES or not c.query.asks & Asks.RECALL:
         return None
     follows = flagged(np.bitwise_or.reduce(c.index.flags[c.window[:BEFORE]]), layout.FRAMES)
     is_stated = c.flags & (layout.STATES | layout.SAYS_CHANGE) == layout.STATES

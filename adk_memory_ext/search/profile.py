@@ -1,25 +1,24 @@
 """What a user has lastingly said of themselves. It is derived from the live memories on reading, and never stored."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
-from operator import attrgetter
+from functools import partial
 
 import numpy as np
+from google.adk.memory.memory_entry import MemoryEntry
 from more_itertools import sliced
 
 from ..index import layout
 from ..index.arrays import Floats, Mask, Rows
 from ..index.layout import CERTAIN, flagged
-from ..index.scope_index import ScopeIndex
-from ..index.windows import BEFORE
+from ..index.scope_index import BEFORE, ScopeIndex
 from ..ingest.entries import to_entry
 from ..language import LASTING
 from ..model.filter import matches
 from ..model.memory import Memory, memory_with
-from ..model.profile import Group, Line, Profile, Tier, choose
+from ..model.profile import Group, Line, Profile, Tier
 from .budget import closing_question
-from .candidates import Evidence
-from .changes import LIKELY_CHANGE, SAME_SUBJECT, frame_of, later_statements
+from .changes import LIKELY_CHANGE, SAME_SUBJECT, later_statements
+from .evidence import Evidence
 from .query import Query
 from .quotes import quote_of
 
@@ -28,6 +27,7 @@ PROFILE_CHARS = 2_000
 Read = Callable[[Sequence[int]], Mapping[int, Memory]]
 """Gives the live memories that have these keys."""
 
+_LISTED = layout.LASTING | layout.INQUIRES | layout.PINNED | layout.EXCLUDED
 _SHORTEST_LINE = 40  # Of those that are common. It bounds how many rows are read.
 _ANSWER = 0.9  # How lasting an answer to a question about the user's life is taken to be.
 # What a row's worth is made of, beside its chance of being lasting.
@@ -38,6 +38,8 @@ _ANOTHERS = 10.0  # More than all of those together.
 def profile_of(index: ScopeIndex, read: Read, query: Query, max_chars: int) -> Profile:
     """The statements that are worth most and fit, each with the later ones on its subject."""
     index.refresh(query.now)
+    if not index.flags_seen & _LISTED:
+        return Profile()
     allowed = index.allowed(query.filter)
     rows, questions = _candidates(index, allowed)
     if not len(rows) or not max_chars:
@@ -52,39 +54,38 @@ def profile_of(index: ScopeIndex, read: Read, query: Query, max_chars: int) -> P
         worth += _BEARING * np.minimum(Evidence(index, query, query.read(), allowed).strengths[rows], 1)
     leaders = [
         (tier, row)
-        for tier in Tier
+        for tier in map(Tier, sorted(set(tiers.tolist())))
         for row in index.best(rows[tiers == tier], worth[tiers == tier], most).tolist()
     ]
     members = _with_companions(index, leaders, allowed)
-    asked = {
-        row: question for row, question in zip(rows.tolist(), questions.tolist(), strict=True) if question
-    }
-    entries = _entries(
-        index, read, query, {row for group in members for part in group for row in part}, asked
-    )
+    answers = questions.nonzero()
+    asked = dict(zip(rows[answers].tolist(), questions[answers].tolist(), strict=True))
+    lines = _lines(index, read, query, {row for group in members for part in group for row in part}, asked)
     groups = [
-        Group(tier, [[entries[row] for row in part if row in entries] for part in group])
+        Group(tier, [[lines[row] for row in part if row in lines] for part in group])
         for (tier, row), group in zip(leaders, members, strict=True)
-        if row in entries
+        if row in lines
     ]
-    return choose(groups, max_chars, unread=len(rows) - len(leaders))
+    return Profile((), groups, unread=len(rows) - len(leaders)).fitted(max_chars)
 
 
 def _candidates(index: ScopeIndex, allowed: Mask) -> tuple[Rows, Rows]:
     """The rows that may be quoted, and for each the row of the question that it answers, or 0."""
-    listed = index.lasting
-    flags, said = index.flags[listed], index.headers["digest"][listed] ^ index.headers["author"][listed]
-    # The same words, said another time, would take an excluded line's place.
-    is_excluded = np.isin(said, said[flagged(flags, layout.EXCLUDED)])
-    is_wanted = flagged(flags, layout.LASTING) | (index.spans[listed] == 0)
-    listed = listed[is_wanted & (flagged(flags, layout.PINNED) | ~is_excluded)]
-    inquires = flagged(index.flags[listed], layout.INQUIRES)
-    inquiries = listed[inquires & (index.spans[listed] == 0) & allowed[listed]]
+    listed = index.flagged(_LISTED)
+    if index.flags_seen & layout.EXCLUDED:
+        # The same words, said another time, would take an excluded line's place.
+        flags, said = index.flags[listed], index.headers["digest"][listed] ^ index.headers["author"][listed]
+        listed = listed[flagged(flags, layout.PINNED) | ~np.isin(said, said[flagged(flags, layout.EXCLUDED)])]
+    flags, is_first = index.flags[listed], index.spans[listed] == 0
+    inquires = flagged(flags, layout.INQUIRES)
+    inquiries = listed[inquires & is_first & allowed[listed]]
     answers = index.window[inquiries, BEFORE + 1]
+    questions = np.full(index.size, -1)
+    questions[listed[~inquires & (is_first | flagged(flags, layout.LASTING))]] = 0
     is_answer = flagged(index.flags[answers], layout.MAY_ANSWER)
-    rows, firsts = np.unique(np.concatenate([answers[is_answer], listed[~inquires]]), return_index=True)
-    questions = np.concatenate([inquiries[is_answer], np.zeros(np.count_nonzero(~inquires), np.intp)])[firsts]
-    return rows[allowed[rows]], questions[allowed[rows]]
+    questions[answers[is_answer]] = inquiries[is_answer]
+    rows = ((questions >= 0) & allowed).nonzero()[0]
+    return rows, questions[rows]
 
 
 def _worth(index: ScopeIndex, rows: Rows, questions: Rows) -> tuple[Rows, Floats]:
@@ -99,7 +100,8 @@ def _worth(index: ScopeIndex, rows: Rows, questions: Rows) -> tuple[Rows, Floats
     worth += _NEWEST * (times - times.min()) / (np.ptp(times) or 1)
     worth -= _LENGTH * np.log1p(headers["terms"][rows] * ~flagged(flags, layout.IS_FACT))
     if is_safety.any():
-        allergies = index.postings.find([layout.topic_label("allergy") | layout.STATED], width=2).rows
+        allergy = layout.topic_label("allergy")
+        allergies, _ = index.postings.find([allergy | layout.STATED, allergy | layout.CHANGED])
         worth += is_safety * (_HEALTH * health + _ALLERGY * np.isin(rows, allergies))
     return tiers, worth
 
@@ -109,40 +111,56 @@ def _with_companions(
 ) -> list[list[list[int]]]:
     """Each leader after the closest and the newest later statement on its subject, newest first, with their frames."""
     rows = [row for _, row in leaders]
-    later = {
-        row: {tie.row for tie in (*ties[:1], *sorted(ties, key=attrgetter("place"))[-1:])}
-        for row, ties in zip(rows, later_statements(index, rows, allowed, SAME_SUBJECT), strict=True)
-    }
-    riders = list(set().union(*later.values()))
-    changes = dict(zip(riders, later_statements(index, riders, allowed, LIKELY_CHANGE), strict=True))
-    groups, frames = [], cache(partial(frame_of, index))
-    for row in rows:
-        members = {row, *later[row], *(tie.row for rider in later[row] for tie in changes[rider][:1])}
-        newest = sorted(members, key=index.place_in_time, reverse=True)
-        groups.append([[each, *frames(each)] for each in newest])
+    ties = later_statements(index, np.array(rows), allowed, SAME_SUBJECT)
+    closest, newest = ties.closest(), ties.newest()
+    riders = [*{*closest.values(), *newest.values()}]
+    ties = later_statements(index, np.array(riders, np.intp), allowed, LIKELY_CHANGE)
+    changes = {riders[at]: row for at, row in ties.closest().items()}
+    frames, groups = _frames_of(index, np.array([*{*rows, *riders, *changes.values()}])), []
+    for at, row in enumerate(rows):
+        later = {closest[at], newest[at]} if at in closest else set()
+        members = sorted({row, *later, *(changes.get(each, row) for each in later)}, key=index.sequence.item)
+        groups.append([[each, frames[each]] if each in frames else [each] for each in reversed(members)])
     return groups
 
 
-def _entries(
+def _frames_of(index: ScopeIndex, rows: Rows) -> dict[int, int]:
+    """The latest earlier turn of each one's session that asked for a role to be played, or announced a text."""
+    frames = index.latest_first(index.flagged(layout.FRAMES))[::-1]
+    framed, which = (index.sessions[rows, None] == index.sessions[frames]).nonzero()
+    rows, frames = rows[framed], frames[which]
+    is_frame = (index.times[frames] < index.times[rows]) & (index.speakers[frames] == index.speakers[rows])
+    return dict(zip(rows[is_frame].tolist(), frames[is_frame].tolist(), strict=True))
+
+
+def _lines(
     index: ScopeIndex, read: Read, query: Query, rows: set[int], asked: Mapping[int, int]
 ) -> dict[int, Line]:
-    """Each row's place in time, and its quotation."""
-    quotes = index.quotes
-    unread = [row for row in {*rows, *(asked[row] for row in rows & asked.keys())} if row not in quotes]
-    for some in sliced(unread, 500):
+    """Each row's quotation, if it has one. The newest of identical ones stands for them all."""
+    quotes, filter = index.quotes, query.filter
+    for some in sliced([*{*rows, *(asked[row] for row in rows & asked.keys())} - quotes.keys()], 500):
         memories = read(index.keys[some].tolist())
         for row in some:
             if memory := memories.get(index.keys.item(row)):
                 inquires = index.flags.item(row) & layout.INQUIRES
                 text = closing_question(memory.text) if inquires else quote_of(memory, index.spans.item(row))
                 quotes[row] = memory_with(vars(memory) | {"text": text}) if text else None
-    entries: dict[int, Line] = {}
-    for row in rows:
-        if (memory := quotes.get(row)) and (query.filter is None or matches(query.filter, memory)):
-            entry = to_entry(memory)
-            if question := quotes.get(asked.get(row, 0)):
-                entry.custom_metadata["in_answer_to"] = question.text
-            asker = query.filter.asked_by if query.filter else None
-            is_behind = bool(asker) and memory.speaker != asker
-            entries[row] = (is_behind, *index.place_in_time(row)), entry
-    return entries
+    lines: dict[int, Line] = {}
+    newest: dict[object, Line] = {}
+    for row in sorted(rows, key=index.sequence.item, reverse=True):
+        if (memory := quotes.get(row)) and (filter is None or matches(filter, memory)):
+            question, speaker = quotes.get(asked.get(row, 0)), memory.speaker
+            is_behind = bool(filter and filter.asked_by and speaker != filter.asked_by)
+            place = (is_behind, memory.time, memory.order, index.keys.item(row), row)
+            line = Line(place, len(memory.text), partial(_entry, memory, question))
+            lines[row] = newest.setdefault(
+                (memory.text, memory.author, speaker, question and question.text), line
+            )
+    return lines
+
+
+def _entry(memory: Memory, question: Memory | None) -> MemoryEntry:
+    entry = to_entry(memory)
+    if question:
+        entry.custom_metadata["in_answer_to"] = question.text
+    return entry

@@ -1,9 +1,8 @@
 """What goes into ranking, and what comes out."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +21,6 @@ class Query:
         vector: The text's embedding, of unit length.
         suggestions: An external vector store's nearest passages, which stand in for the index's own vectors.
         why: Whether to report what each signal added.
-        passed: If it is given, ranking adds the memories that it passes over, each with the reason.
-        wanted: The key of a memory that belongs among those if it has anything in common with the text.
     """
 
     text: str
@@ -35,14 +32,13 @@ class Query:
     vector: NDArray[np.float32] | None = None
     suggestions: Sequence[Match] | None = None
     why: bool = False
-    passed: "list[tuple[Ranked, Reason]] | None" = None
-    wanted: int | None = None
 
     def read(self) -> QueryReading:
         return read_query(self.text, self.language, datetime.fromtimestamp(self.now, self.zone))
 
 
-class Ranked(NamedTuple):
+@dataclass(slots=True)
+class Ranked:
     """One memory in a ranking.
 
     Attributes:
@@ -51,21 +47,34 @@ class Ranked(NamedTuple):
         later: The keys of the later statements on its subject, which are ranked too.
         question: The key of the turn that asked, if it is a short answer.
         from_run: It is from an earlier run that began with the same message.
+        row: Of the passage that was scored. `place` is its place among the candidates, if it is one.
     """
 
     key: int
-    span: int
-    score: float
-    signals: Mapping[str, float]
+    span: int = 0
+    score: float = 0.0
+    signals: dict[str, float] = field(default_factory=dict)
     standing: bool = False
     later: Sequence[int] = ()
     question: int | None = None
     from_run: bool = False
+    row: int = field(default=0, compare=False)
+    place: int | None = field(default=None, compare=False)
+
+    def move(self, rule: str, score: float) -> "Ranked":
+        self.signals[rule] = self.signals.get(rule, 0) + score - self.score
+        self.score = score
+        return self
 
 
 class Ranking(list[Ranked]):
-    """`matched` is how many memories match as fully as the best of these, shown or not."""
+    """
+    Attributes:
+        matched: How many memories match as fully as the best of these, shown or not.
+        passed: Under a `Trace`, every memory that was scored, with why it is left out if it is.
+    """
 
     def __init__(self, ranked: Iterable[Ranked] = (), matched: int = 0) -> None:
         super().__init__(ranked)
         self.matched = matched
+        self.passed: list[tuple[Ranked, Reason]] = []

@@ -7,14 +7,14 @@ from ..ingest.metadata import REMEMBERED_IN
 from ..ledger.codec import decode
 from ..ledger.ledger import holds_memory
 from ..ledger.versions import Select
+from ..model.filter import MemoryFilter, matches
 from ..model.memory import Memory
 from .budget import Found
 
 MOST_REVISABLE = 500
 """How many of the latest facts are looked at."""
-_ONE_SUBJECT = (
-    60  # A longer turn may have been found for something else than the fact, so it keeps its place.
-)
+# A longer turn may have been found for something else than the fact, so it keeps its place.
+_ONE_SUBJECT = 60
 
 
 def successors_of(select: Select, heads: Sequence[int]) -> dict[str, Memory]:
@@ -31,15 +31,15 @@ def successors_of(select: Select, heads: Sequence[int]) -> dict[str, Memory]:
 
 
 def with_successors(
-    found: Sequence[Found], successors: Mapping[str, Memory], shown: set[str]
+    found: Sequence[Found], successors: Mapping[str, Memory], filter: MemoryFilter | None
 ) -> Iterator[Found]:
-    """Each such turn is marked, and comes with the current fact if that is among the ids that may be `shown`."""
+    """Each such turn is marked, and comes with the current fact if that passes the filter."""
     for item in found:
         memory = item.memory
         head = successors.get(memory.id) or successors.get(memory.invocation_id or "")
         if not head or memory.identity != "event":
             yield item
-        elif head.id not in shown:
+        elif filter and not matches(filter, head):
             yield item._replace(outdated=True)
         else:
             new = item._replace(memory=head, text=head.text, question=None, later=())

@@ -1,6 +1,5 @@
 """A search or a listing, from the query to the hits."""
 
-import asyncio
 import logging
 import time
 from collections.abc import Sequence
@@ -10,12 +9,13 @@ from functools import partial
 from more_itertools import sliced
 
 from ..backends.stores.base import Selection, State
+from ..index.layout import REVISABLE
 from ..ingest.text import spoken_text
 from ..language import QueryReading
 from ..ledger.codec import decode, load
 from ..ledger.database import Database
 from ..model.digests import key_of
-from ..model.errors import BackendError, ConfigurationError, MemoryNotFoundError
+from ..model.errors import BackendError, MemoryNotFoundError
 from ..model.filter import MemoryFilter, matches
 from ..model.memory import Memory
 from ..model.profile import Profile
@@ -27,14 +27,15 @@ from ..options import Config
 from ..runtime.process import PerProcess
 from ..vectors.embedding import WAIT_SECONDS
 from ..vectors.sync import VectorSync
-from .budget import Found, fit, found_in, keys_to_read
+from .budget import Found, fit, found_in
 from .cache import IndexCache
-from .intent import may_name_authors, without_authors
+from .evidence import without_authors
+from .follower import Follower
 from .profile import profile_of
 from .query import Query, Ranking
 from .ranking import rank
 from .replaced import MOST_REVISABLE, successors_of, with_successors
-from .rerank import as_read, blend
+from .rerank import reranked
 from .tracing import note_found, unranked
 
 logger = logging.getLogger(__name__)
@@ -55,7 +56,7 @@ class Searcher:
 
     async def search(self, scope: Scope, query: Query, shared: Sequence[SharedScope] = ()) -> list[SearchHit]:
         """Searches a scope and the `shared` ones, and ranks all into one list."""
-        text, limit, query = query.text, query.limit, replace(query, language=self._database.language)
+        limit = query.limit
         if trace := current_trace():
             query, trace.has_searched = replace(query, why=True), True
         reading = query.read() if self._vectors or self._config.reranker else None
@@ -75,7 +76,7 @@ class Searcher:
         if shared:
             found.sort(key=lambda item: -item.score)
         if reranker:
-            found = await self._rerank(text, found)
+            found = await reranked(reranker, query.text, found, self._config.embed_timeout.total_seconds())
         if trace:
             note_found(trace, found)
             # Of equal scores, those that were picked rank first.
@@ -90,9 +91,11 @@ class Searcher:
         """Blocks."""
         now = self._config.now()
         before = None if after is None else self._position(scope, after)
-        with self.cache.get().lend(scope.key) as (index, _revision):
+        with self.cache.get().lend(scope.key) as follower:
             # The index may name a row that the store then refuses, so a few more are asked for.
-            keys = index.newest(filter, now, before=before, limit=None if limit is None else limit + 8)
+            keys = follower.index.newest(
+                filter, now, before=before, limit=None if limit is None else limit + 8
+            )
         memories: list[Memory] = []
         for page in sliced(keys, _LISTING_PAGE):
             live = self.read(scope, page, filter, now)
@@ -102,8 +105,10 @@ class Searcher:
     def profile(self, scope: Scope, query: Query, max_chars: int) -> Profile:
         """Blocks."""
         read = partial(self.read, scope, filter=None, now=query.now)
-        with self.cache.get().lend(scope.key) as (index, _revision):
-            return profile_of(index, read, replace(query, language=self._database.language), max_chars)
+        with self.cache.get().lend(scope.key) as follower:
+            return profile_of(
+                follower.index, read, replace(query, language=self._database.language), max_chars
+            )
 
     async def _with_vector(
         self, vectors: VectorSync, scope: Scope, query: Query, reading: QueryReading
@@ -111,7 +116,7 @@ class Searcher:
         if vectors.embedding.english_only and not reading.is_english:
             return query  # An English model would only add noise to the words of another language.
         text = reading.to_embed
-        if may_name_authors(text):
+        if any(word[0].isupper() for word in text.split()[1:] if len(word) > 1):
             text = await self._database.read(scope.key, self._without_authors, scope, query, text)
         return replace(query, vector=await vectors.embedding.try_query(text))
 
@@ -137,56 +142,49 @@ class Searcher:
         return [_as_found(hit, shared.name) for hit in hits]
 
     async def _find(self, scope: Scope, query: Query, deadline: float) -> list[Found]:
-        found, revision = await self._suggest_and_rank(scope, query)
-        cache = self.cache.get()
-        if self._vectors and query.vector is not None and not cache.is_embedded(scope.key, revision):
+        found, follower, revision = await self._suggest_and_rank(scope, query)
+        if self._vectors and query.vector is not None and follower.embedded_to < revision:
             reached: int | None = await self._database.read(scope.key, self._vectors.read_cursor, scope.key)
             if reached != revision:
-                reached = await self._vectors.try_catch_up(
-                    scope.key, seconds=max(deadline - time.monotonic(), 0)
-                )
-                found, _ = await self._suggest_and_rank(scope, query)
-            if reached is not None:
-                cache.mark_embedded(scope.key, reached)
+                seconds = max(deadline - time.monotonic(), 0)
+                reached = await self._vectors.try_catch_up(scope.key, seconds=seconds)
+                found, follower, _ = await self._suggest_and_rank(scope, query)
+            follower.embedded_to = reached or follower.embedded_to
         return found
 
-    async def _suggest_and_rank(self, scope: Scope, query: Query) -> tuple[list[Found], int]:
+    async def _suggest_and_rank(self, scope: Scope, query: Query) -> tuple[list[Found], Follower, int]:
         if self._vectors and self._vectors.vector_store and query.vector is not None:
             nearest = await self._vectors.suggest(scope.key, query.vector, max(_SUGGESTIONS, 2 * query.limit))
             query = replace(query, vector=None) if nearest is None else replace(query, suggestions=nearest)
         return await self._database.read(scope.key, self._rank, scope, query)
 
     def _without_authors(self, scope: Scope, query: Query, text: str) -> str:
-        with self.cache.get().lend(scope.key) as (index, _revision):
-            return without_authors(index, query, text)
+        with self.cache.get().lend(scope.key) as follower:
+            return without_authors(follower.index, query, text)
 
-    def _rank(self, scope: Scope, query: Query) -> tuple[list[Found], int]:
+    def _rank(self, scope: Scope, query: Query) -> tuple[list[Found], Follower, int]:
         """The index only suggests. What is returned is read from the store, and checked again."""
-        if trace := current_trace():
-            query = replace(query, passed=[], wanted=None if trace.wanted is None else key_of(trace.wanted))
-        with self.cache.get().lend(scope.key) as (index, revision):
+        with self.cache.get().lend(scope.key) as follower:
+            index, revision = follower.index, follower.revision
             if query.language != self._database.language:  # Another process has reindexed.
                 query = replace(query, language=self._database.language)
             ranked = rank(index, query)
-            if ranked and len(index.revisable) and index.successors is None:
-                heads = index.keys[index.best(index.revisable, index.times[index.revisable], MOST_REVISABLE)]
-                index.successors = successors_of(
-                    partial(self._database.store.select, scope.key), heads.tolist()
-                )
+            if index.successors is None and index.flags_seen & REVISABLE:
+                heads = index.keys[index.latest_first(index.flagged(REVISABLE))[:MOST_REVISABLE]].tolist()
+                index.successors = successors_of(partial(self._database.store.select, scope.key), heads)
             successors = index.successors
-        live = self.read(scope, keys_to_read(ranked), query.filter, query.now)
+        keys = [each.key for each in ranked] + [each.key for each, _ in ranked.passed]
+        live = self.read(
+            scope, keys + [each.question for each in ranked if each.question], query.filter, query.now
+        )
         shared = scope.user_id if scope.shared else None
+        if trace := current_trace():
+            for each, reason in ranked.passed:
+                note_found(trace, found_in(Ranking([each]), live, query, shared), reason)
         found = found_in(ranked, live, query, shared)
-        if trace and query.passed:
-            read = self.read(scope, [item.key for item, _ in query.passed], query.filter, query.now)
-            for item, reason in query.passed:
-                note_found(trace, found_in(Ranking([item]), read, query, shared), reason)
         if successors:
-            shown = {
-                each.id for each in successors.values() if query.filter is None or matches(query.filter, each)
-            }
-            found = [*with_successors(found, successors, shown)]
-        return found, revision
+            found = [*with_successors(found, successors, query.filter)]
+        return found, follower, revision
 
     def _note_unranked(self, trace: Trace, memory_id: str, scope: Scope, query: Query) -> None:
         name = scope.user_id if scope.shared else None, memory_id
@@ -217,30 +215,6 @@ class Searcher:
         raise MemoryNotFoundError(
             "after is not the id of one of this user's memories; pass the last id of a page"
         )
-
-    async def _rerank(self, text: str, found: list[Found]) -> list[Found]:
-        reranker = self._config.reranker
-        matched = [item for item in found if not item.standing]
-        if reranker is None or len(matched) < 2:
-            return found
-        best = matched[: reranker.depth]
-        try:
-            async with asyncio.timeout(self._config.embed_timeout.total_seconds()):
-                second = await reranker.score(text, [as_read(item) for item in best])
-            pairs = list(zip(best, blend([item.score for item in best], second), strict=True))
-        except ConfigurationError:
-            raise
-        except Exception as error:
-            logger.warning("Searching without the reranker, which raised %s", type(error).__name__)
-            return found
-        best = [
-            item._replace(
-                score=score, signals={**item.signals, "reranker": score - item.score} if item.signals else {}
-            )
-            for item, score in sorted(pairs, key=lambda pair: -pair[1])
-        ]
-        rest = [item._replace(score=min(item.score, best[-1].score)) for item in matched[reranker.depth :]]
-        return best + rest + [item for item in found if item.standing]
 
 
 def _as_found(hit: SearchHit, shared: str) -> Found:

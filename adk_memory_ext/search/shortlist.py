@@ -1,185 +1,222 @@
 """From the candidates' totals to the few hits that are shown, and their order."""
 
-from dataclasses import dataclass, field
+from collections import Counter
 
 import numpy as np
 
 from ..index import layout
-from ..index.arrays import Floats, Mask
-from ..index.windows import BEFORE
+from ..index.arrays import Floats
+from ..index.scope_index import BEFORE
 from ..language import Asks
 from ..model.trace import Reason
 from .candidates import Candidates
-from .distinct import first_distinct
-from .intent import within
-from .newer import later_values
+from .changes import LIKELY_CHANGE, SAME_TOPIC, SURE_CHANGE, later_statements
+from .distinct import distinct, use_newest_copies
 from .precedence import STEP, WEAK
+from .query import Ranked
 
 _MOST_ECHOES, _MOST_REPEATS = 2, 3
-_LEADING = 3
+_LEADING = 3  # These best hits are likely to be the answer, so a weaker tie is enough for them.
 # Shorter texts, such as "room 12" and "room 14", are more often a list than a log.
 _SHORTEST_REPEAT = 4
 _ONE_SUBJECT = 6  # A turn with more terms may have been found for something else than what has changed.
 _MEANING_SPREAD = 3.0  # By this much more do totals differ when meaning is one of the signals.
 _PART = 0.15
-_SHORT_ANSWER = 4
+# A later candidate matches alike if it has this much of the earlier's match, and scores this near.
+_SAME_MATCH, _SAME_MATCH_IF_CHANGED, _NEAR = 0.35, 0.25, 4.0
+# Between two later statements, a point of score counts for this much of a tie, down to this far below the hit.
+_SCORE, _FAR = 0.6, 8.0
 
 
-@dataclass(slots=True)
-class Pick:
-    """A hit. `place` is among the candidates, and `moves` has what each rule added to its total since."""
+class Shortlist:
+    """Picks the hits. Each has its total for a score, and for signals what has moved it since.
 
-    row: int
-    key: int
-    total: float
-    place: int | None
-    later: list["Pick"] = field(default_factory=list)
-    moves: dict[str, float] = field(default_factory=dict)
+    Attributes:
+        shown: The hits, best first.
+    """
 
-    def move(self, rule: str, total: float) -> None:
-        self.moves[rule] = self.moves.get(rule, 0) + total - self.total
-        self.total = total
+    def __init__(self, c: Candidates, totals: Floats, limit: int) -> None:
+        self._c, self._totals = c, totals
+        self._order = (-totals).argsort(kind="stable")
+        self._floor = totals.item(self._order.item(0)) - WEAK - _MEANING_SPREAD * bool(c.near)
+        self._reasons: dict[int, Reason] = {}
+        self._picks = self._varied(limit)
+        if c.query.asks & Asks.PARTS:
+            self._cover_parts(self._picks[: max(min(limit // 2, _LEADING), 1)])
+        if not c.intent.authors or np.count_nonzero(c.flags & layout.HAS_SPEAKER):
+            self._add_later()
+        kept = sorted(self._picks, key=lambda pick: -pick.score)[:limit]
+        keys = {pick.key for pick in kept}
+        self._reasons |= {pick.key: "without_later" for pick in kept if not keys.issuperset(pick.later)}
+        self.shown = [pick for pick in kept if pick.key not in self._reasons] or kept
 
+    def passed(self) -> list[tuple[Ranked, Reason]]:
+        """Every other memory that was scored, and why it is not shown."""
+        firsts = set(self._order[[*distinct(self._c.index, self._c.rows[self._order])]].tolist())
+        picks = {pick.key: pick for pick in self._picks}
+        passed: dict[int, tuple[Ranked, Reason]] = {
+            key: (pick, "beyond_limit") for key, pick in picks.items()
+        }
+        for pick in map(self._pick_at, self._order.tolist()):
+            is_copy = pick.place not in firsts or any(each.row == pick.row for each in self._picks)
+            weak: Reason = "too_weak" if pick.score < self._floor else "beyond_limit"
+            passed.setdefault(pick.key, (pick, "repeat" if is_copy else weak))
+        shown = {pick.key for pick in self.shown}
+        return [
+            (pick, self._reasons.get(key, why)) for key, (pick, why) in passed.items() if key not in shown
+        ]
 
-Passed = list[tuple[Pick, Reason]]
+    def _pick_at(self, place: int) -> Ranked:
+        row = self._c.rows.item(place)
+        return Ranked(self._c.index.keys.item(row), 0, self._totals.item(place), row=row, place=place)
 
+    def _pick_of(self, row: int) -> Ranked:
+        """The pick of a row's memory, which is added if there is none."""
+        index, digests = self._c.index, self._c.index.headers["digest"]
+        for pick in self._picks:
+            if digests.item(pick.row) == digests.item(row):
+                return pick
+        places = (self._c.rows == row).nonzero()[0].tolist()
+        self._picks.append(self._pick_at(*places) if places else Ranked(index.keys.item(row), row=row))
+        self._reasons.pop(self._picks[-1].key, None)
+        return self._picks[-1]
 
-def shortlist(
-    c: Candidates, totals: Floats, limit: int, allowed: Mask, passed: Passed | None = None
-) -> list[Pick]:
-    """If `passed` is given, every other candidate is added to it, with the reason."""
-    picks = _varied(c, totals, limit, allowed, passed)
-    if c.query.asks & Asks.PARTS:
-        _cover_parts(c, totals, picks, limit)
-    if not c.intent.authors or np.count_nonzero(c.flags & layout.HAS_SPEAKER):
-        _add_later(c, totals, picks, allowed)
-    kept = sorted(picks, key=lambda pick: -pick.total)[:limit]
-    keys = {pick.key for pick in kept}
-    shown = [pick for pick in kept if all(each.key in keys for each in pick.later)] or kept
-    if passed is not None:
-        passed += [(pick, "without_later" if pick.key in keys else "beyond_limit") for pick in picks]
-        known = {pick.key for pick, _ in passed}
-        # What is left are the copies that `first_distinct` merged. Of a memory's passages, the best comes last.
-        for place in totals.argsort().tolist():
-            if (key := c.index.keys.item(row := c.rows.item(place))) not in known:
-                passed.append((Pick(row, key, totals.item(place), place), "repeat"))
-        keys = {pick.key for pick in shown}
-        passed[:] = [each for each in passed if each[0].key not in keys]
-    return shown
-
-
-def question_before(c: Candidates, pick: Pick) -> int | None:
-    """The key of the turn that asked, if this hit is a short answer."""
-    if (
-        pick.place is None
-        or c.headers["terms"].item(pick.place) > _SHORT_ANSWER
-        or c.headers["asked"][pick.place]
-    ):
-        return None
-    first = int(c.window[BEFORE - 1, pick.place])
-    last = c.index.headers[first + max(int(c.index.headers["passages"][first]) - 1, 0)]
-    is_other = (last["flags"] ^ c.flags[pick.place]) & layout.FROM_USER
-    return int(c.index.keys[first]) if first and last["asked"] and is_other else None
-
-
-def _varied(c: Candidates, totals: Floats, limit: int, allowed: Mask, passed: Passed | None) -> list[Pick]:
-    """The best that are not weak, with few places for echoes and for near-repeats of what is not the best."""
-    if c.intent.periods:  # A copy from another time must not stand in for one of the period.
-        allowed = allowed & within(c.index.times[: c.index.size], c.intent.periods)
-    for depth in (2 * limit, None) if passed is None else (None,):
-        places = c.index.places(c.rows, totals, depth)
-        rows = c.rows[places]
-        scores, echoes, shapes = (
-            totals[places].tolist(),
-            c.echoes[places].tolist(),
-            c.index.shapes[rows].tolist(),
-        )
-        picks: list[Pick] = []
-        seen: dict[int | None, int] = {}
-        for at, key, _ in first_distinct(c.index, rows, len(places), allowed):
-            place, is_weak = places.item(at), scores[at] < scores[0] - WEAK - _MEANING_SPREAD * bool(c.near)
-            pick = Pick(rows.item(at), key, scores[at], place)
-            if is_weak or len(picks) == limit:
-                if passed is None:
-                    return picks
-                passed.append((pick, "too_weak" if is_weak else "beyond_limit"))
-                continue
-            group = None if echoes[at] else shapes[at]
+    def _varied(self, limit: int) -> list[Ranked]:
+        """The best that are not weak, with few places for echoes and for near-repeats of what is not the best."""
+        c, picks = self._c, []
+        seen: Counter[int | None] = Counter()
+        for place in map(self._order.item, distinct(c.index, c.rows[self._order])):
+            if (pick := self._pick_at(place)).score < self._floor:
+                break
+            group = None if c.echoes.item(place) else c.shapes.item(place)
             seen[group] = count = seen.get(group, 0) + 1
-            if count > max(_MOST_ECHOES if echoes[at] else _MOST_REPEATS, limit // 5):
-                is_listed = (
-                    c.query.asks & Asks.ALL
-                    or c.flags[place] & layout.HAS_ID
-                    or c.headers["terms"][place] < _SHORTEST_REPEAT
-                )
-                if group != (None if echoes[0] else shapes[0]) and (echoes[at] or not is_listed):
-                    if passed is not None:
-                        passed.append((pick, "repeat"))
+            if count > max(_MOST_ECHOES if group is None else _MOST_REPEATS, limit // 5):
+                is_short = c.headers["terms"][place] < _SHORTEST_REPEAT
+                is_listed = c.query.asks & Asks.ALL or c.flags[place] & layout.HAS_ID or is_short
+                if group != next(iter(seen)) and (group is None or not is_listed):
+                    self._reasons[pick.key] = "repeat"
                     continue
             picks.append(pick)
-        if len(places) == len(totals) or len(picks) == limit:
-            break
-    return picks
+            if len(picks) == limit:
+                break
+        # A copy from another time must not stand in for one of the period.
+        allowed = c.evidence.allowed & c.evidence.dated if c.intent.periods else c.evidence.allowed
+        use_newest_copies(c.index, picks, allowed)
+        return picks
 
+    def _cover_parts(self, lead: list[Ranked]) -> None:
+        """When a query asks two things, the one that was less talked of gets a place among the first too."""
+        c, held = self._c, self._c.held[BEFORE]
+        covered = int(np.bitwise_or.reduce(held[[pick.place for pick in lead]]))
+        for term, bit in c.words.bits.items():
+            if c.words.parts[term] >= _PART and not covered & bit:
+                for place in self._order[(c.sources & (held & bit > 0))[self._order]][:1].tolist():
+                    covered |= held.item(place)
+                    self._pick_of(c.rows.item(place)).move("other_part", lead[-1].score - STEP / 2)
 
-def _cover_parts(c: Candidates, totals: Floats, picks: list[Pick], limit: int) -> None:
-    """In "the road trip or the lens?", the part that was less talked of gets a place among the first too."""
-    held = c.held[BEFORE]
-    lead = picks[: max(min(limit // 2, _LEADING), 1)]
-    covered = int(np.bitwise_or.reduce(held[[pick.place for pick in lead]]))
-    usable = np.where(c.sources, totals, -np.inf)
-    for term, bit in c.words.bits.items():
-        if c.words.parts[term] >= _PART and not covered & bit:
-            place = int(np.where(held & bit, usable, -np.inf).argmax())
-            if held[place] & bit and usable[place] > -np.inf:
-                covered |= int(held[place])
-                _pick_of(c, totals, picks, int(c.rows[place])).move("other_part", lead[-1].total - STEP / 2)
+    def _add_later(self) -> None:
+        """A later statement on the same subject comes along, just above the earlier.
 
+        It goes just below if the query looks back, if it may have been said in a role, if it is beside the point, or
+        if it expires and the earlier does not.
+        """
+        c, index = self._c, self._c.index
+        looks_back = bool(c.query.asks & (Asks.FORMER | Asks.FIRST) or c.intent.periods)
+        told = {
+            pick.place: pick for pick in self._picks if pick.place is not None and c.sources.item(pick.place)
+        }
+        leading = [] if c.query.asks & Asks.ADVICE else [*told][:_LEADING]
+        later = self._tied([*told], leading)
+        later |= {place: row for place in leading if not looks_back and (row := self._matching_alike(place))}
+        # Oldest first, so that a move passes along a chain of changes.
+        places = sorted(later, key=lambda place: index.sequence.item(told[place].row))
+        for place in places:
+            pick, newer = told[place], self._pick_of(later[place])
+            if newer is not pick:
+                step = -STEP if looks_back or self._is_aside(place, newer) else STEP
+                pick.later = [newer.move("later", max(newer.score, pick.score + step)).key]
+        # Several earlier values of one thing share their places out again, the latest first.
+        for row in () if c.query.asks & Asks.FIRST else set(later.values()):
+            earlier = [
+                told[each] for each in places if later[each] == row and c.flags.item(each) & layout.LASTING
+            ]
+            for pick, score in zip(earlier, sorted(pick.score for pick in earlier), strict=True):
+                pick.move("later", score)
 
-def _add_later(c: Candidates, totals: Floats, picks: list[Pick], allowed: Mask) -> None:
-    """A later statement on the same subject comes along, just above the earlier.
+    def _is_aside(self, place: int, newer: Ranked) -> bool:
+        c, index, earlier = self._c, self._c.index, self._c.headers[place]
+        is_matched = newer.place is not None and (
+            c.own[newer.place] or (c.topics and c.topics.named[newer.place])
+        )
+        if not is_matched and (earlier["terms"] > _ONE_SUBJECT or earlier["passages"] > 1):
+            return True
+        before = index.flags[index.window[newer.row, :BEFORE]] if index.flags_seen & layout.FRAMES else ()
+        is_framed = (
+            any(each & layout.FRAMES for each in before) and not index.flags[newer.row] & layout.SAYS_CHANGE
+        )
+        return bool(is_framed or index.headers["expires"][newer.row] < earlier["expires"] == np.inf)
 
-    It goes just below if the query looks back, if it may have been said in a role, if it is beside the point, or if
-    it expires and the earlier does not.
-    """
-    index, looks_back = c.index, bool(c.query.asks & (Asks.FORMER | Asks.FIRST) or c.intent.periods)
-    told = {pick.place: pick for pick in picks if pick.place is not None and c.sources[pick.place]}
-    later = later_values(c, totals, [*told], allowed, looks_back=looks_back)
-    # Oldest first, so that a move passes along a chain of changes.
-    for place in sorted(later, key=lambda each: index.place_in_time(c.rows.item(each))):
-        pick, newer = told[place], _pick_of(c, totals, picks, later[place])
-        if newer is not pick:
-            is_matched = newer.place is not None and (
-                c.own[newer.place] or (c.topics and c.topics.named[newer.place])
-            )
-            is_aside = not is_matched and (
-                c.headers["terms"][place] > _ONE_SUBJECT or c.headers["passages"][place] > 1
-            )
-            is_aside = is_aside or index.headers["expires"][newer.row] < c.headers["expires"][place] == np.inf
-            before = np.bitwise_or.reduce(index.flags[index.window[newer.row, :BEFORE]])
-            is_framed = before & layout.FRAMES and not index.flags[newer.row] & layout.SAYS_CHANGE
-            newer.move(
-                "later",
-                max(newer.total, pick.total + (-STEP if looks_back or is_aside or is_framed else STEP)),
-            )
-            pick.later.append(newer)
-    # Several earlier values of one thing share their places out again, the latest first.
-    for row in set(later.values()) if not c.query.asks & Asks.FIRST else ():
-        earlier = [told[place] for place in later if later[place] == row and c.flags[place] & layout.LASTING]
-        places = sorted(pick.total for pick in earlier)
-        for pick, total in zip(
-            sorted(earlier, key=lambda each: index.place_in_time(each.row)), places, strict=True
+    def _tied(self, places: list[int], leading: list[int]) -> dict[int, int]:
+        """The row of a later statement for some of the candidates at `places`, of which the best comes first."""
+        c, index = self._c, self._c.index
+        after = np.bitwise_or(*index.flags[c.window[BEFORE + 1 :, places]]).tolist()
+        stated = [
+            place
+            for at, place in enumerate(places)
+            if c.flags.item(place) & layout.STATES
+            or after[at] & layout.SAYS_CHANGE
+            or not (at or c.headers["asked"].item(place))
+        ]
+        ties = later_statements(index, c.rows[stated], c.evidence.allowed, SAME_TOPIC) if stated else None
+        if not ties or not len(ties.later):
+            return {}
+        scores, importance = (
+            dict(zip(c.rows.tolist(), self._totals.tolist(), strict=True)),
+            index.headers["importance"],
+        )
+        best: dict[int, tuple[float, int]] = {}
+        for at, row, strength in zip(*(column.tolist() for column in ties), strict=True):
+            place = stated[at]
+            if strength < SURE_CHANGE and (
+                place not in leading or importance[row] < importance[c.rows[place]]
+            ):
+                continue
+            behind = min(self._totals.item(place) - scores.get(row, -np.inf), _FAR)
+            worth = strength - _SCORE * behind
+            if (behind <= _NEAR or strength >= LIKELY_CHANGE) and worth >= best.get(place, (worth,))[0]:
+                best[place] = worth, row
+        return {place: row for place, (_, row) in best.items()}
+
+    def _matching_alike(self, place: int) -> int:
+        """The row of a later candidate that matches the query as this one does and may have a new value, or 0."""
+        c, index, totals = self._c, self._c.index, self._totals
+        held, times, own, row = c.held[BEFORE], c.headers["time"], c.flags.item(place), c.rows.item(place)
+        if not own & (layout.STATES | layout.HAS_NUMBER) or not held.item(place):
+            return 0
+        shares = c.words.share_of(held & held.item(place))
+        is_rival = (totals >= totals.item(place) - _NEAR) & (times > times.item(place)) & c.sources
+        newer, terms = [], set(index.entries_of(row)[0])
+        for other in (
+            (is_rival & (shares >= _SAME_MATCH_IF_CHANGED * shares.item(place))).nonzero()[0].tolist()
         ):
-            pick.move("later", total)
+            flags, later, share = (
+                c.flags.item(other),
+                c.rows.item(other),
+                shares.item(other) / shares.item(place),
+            )
+            is_change = bool(flags & layout.SAYS_CHANGE)
+            is_alike = share >= 1 and _are_alike(terms, set(index.entries_of(later)[0]))
+            has_number = (
+                share >= _SAME_MATCH and flags & own & layout.HAS_NUMBER and c.query.asks & Asks.NUMBER
+            )
+            is_record = flags & (layout.HAS_ID | layout.LASTING) == layout.HAS_ID
+            if (is_change or is_alike or has_number) and not is_record:
+                is_lesser = c.headers["importance"][other] < c.headers["importance"][place]
+                if not is_lesser and index.speakers[later] == index.speakers[row]:
+                    when = is_alike * times.item(other)
+                    newer.append((when, totals.item(other) + is_change, index.sequence.item(later), later))
+        return max(newer)[-1] if newer else 0
 
 
-def _pick_of(c: Candidates, totals: Floats, picks: list[Pick], row: int) -> Pick:
-    """The pick of a row's memory, which is added if there is none."""
-    digests = c.index.headers["digest"]
-    for pick in picks:
-        if digests[pick.row] == digests[row]:
-            return pick
-    at = int(c.rows.searchsorted(row))
-    place = at if at < len(c.rows) and c.rows[at] == row else None
-    picks.append(Pick(row, int(c.index.keys[row]), 0.0 if place is None else float(totals[place]), place))
-    return picks[-1]
+def _are_alike(terms: set[int], others: set[int]) -> bool:
+    return 3 * len(terms & others) >= len(terms | others)

@@ -11,10 +11,9 @@ import numpy as np
 from ..index import layout
 from ..index.arrays import Floats, Mask
 from ..index.layout import CERTAIN, flagged
-from ..index.windows import BEFORE
+from ..index.scope_index import BEFORE
 from ..language import Asks
 from .candidates import Candidates
-from .intent import within
 
 Values = Floats | Mask | None
 
@@ -49,7 +48,7 @@ def only_source(c: Candidates) -> Values:
     """
     if c.intent.authors or c.most <= _NEARLY_ALL:
         return None
-    stated = c.own - c.words.share_of(c.words.asked_by(c.rows))
+    stated = c.own - c.words.share_of(c.words.asked[c.rows])
     whole = (stated > _NEARLY_ALL) & ~c.subject & ~c.echoes
     if not (count := np.count_nonzero(whole)):
         return None
@@ -60,14 +59,15 @@ def only_source(c: Candidates) -> Values:
 
 def nearby_words(c: Candidates) -> Values:
     """The rest of the query is in this stretch of the conversation."""
-    return c.share_between(-BEFORE, 2) * (c.rarity if c.intent.authors else max(c.rarity - 1, 0))
+    weight = c.rarity if c.intent.authors else c.rarity - 1
+    return c.words.share_of(np.bitwise_or.reduce(c.held)) * weight if weight > 0 else None
 
 
 def answer(c: Candidates) -> Values:
     """The turn before asked about the query's words."""
     if c.query.asks & Asks.OF_AGENT:
-        return np.asarray(2 * c.shares[BEFORE - 1] * c.subject)
-    asked = c.words.share_of(c.words.asked_by(c.window[BEFORE - 1]))
+        return np.asarray(2 * c.words.share_of(c.held[BEFORE - 1]) * c.subject)
+    asked = c.words.share_of(c.words.asked[c.window[BEFORE - 1]])
     return asked * (
         c.rarity if c.intent.authors else c.subject * np.where(c.headers["terms"] <= _SHORT, 2, 0.7)
     )
@@ -100,10 +100,7 @@ def bearing(c: Candidates) -> Values:
 
 def period(c: Candidates) -> Values:
     """It is from a period that the query names, or speaks of a day in it."""
-    if not c.intent.periods:
-        return None
-    inside = within(c.headers["time"], c.intent.periods)
-    return inside if c.mentions is None else inside | c.mentions
+    return c.evidence.dated[c.rows] | c.evidence.mentions[c.rows] if c.intent.periods else None
 
 
 def importance(c: Candidates) -> Values:
@@ -200,7 +197,9 @@ WEIGHTS: dict[Callable[[Candidates], Values], float] = {
 }
 
 
-def itemised(c: Candidates) -> dict[str, Floats]:
-    """What each signal that applies adds to each candidate."""
-    found = ((signal.__name__, weight, signal(c)) for signal, weight in WEIGHTS.items())
-    return {name: weight * values for name, weight, values in found if values is not None}
+def itemised(c: Candidates) -> tuple[list[str], Floats]:
+    """The signals that apply, and a row for each with what it adds to each candidate."""
+    found = {signal: values for signal in WEIGHTS if (values := signal(c)) is not None}
+    parts = np.array([*found.values()], float)
+    parts *= np.array([*map(WEIGHTS.get, found)])[:, None]
+    return [signal.__name__ for signal in found], parts

@@ -5,11 +5,10 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..backends.vector_stores.base import Match
 from ..index.arrays import Floats, Rows
-from ..index.layout import FROM_AGENT, IS_FACT, SMALL_TALK
+from ..index.layout import FROM_AGENT, IS_FACT, SMALL_TALK, flagged
 from ..index.matrix import SCALE, VectorMatrix, rows_of_vectors
 from ..index.scope_index import ScopeIndex
 from .query import Query
@@ -50,15 +49,12 @@ def similarities_of(index: ScopeIndex, query: Query) -> Similarities | None:
     if query.suggestions is not None:
         return _suggested(index, query.suggestions)
     vectors = index.vectors
-    live = index.live[: index.size]
-    products = None if query.vector is None else vectors.products(query.vector, index.headers, live)
+    products = None if query.vector is None else vectors.products(query.vector, index.headers, index.live)
     if products is None:
         return None
-    owners = vectors.owners[: vectors.size]
-    typical, spread = _centre(products[vectors.whole[: vectors.size] & live[owners]])
-    return _measured(
-        _nearest(index, owners, products / SCALE**2), typical, spread, crowded=_is_crowded(vectors, typical)
-    )
+    typical, spread = _centre(products[vectors.whole & index.live[vectors.owners]])
+    cosines = _nearest(index, vectors.owners, products / SCALE**2)
+    return _measured(cosines, typical, spread, crowded=_is_crowded(vectors, typical))
 
 
 def _suggested(index: ScopeIndex, suggestions: Sequence[Match]) -> Similarities | None:
@@ -76,26 +72,21 @@ def _suggested(index: ScopeIndex, suggestions: Sequence[Match]) -> Similarities 
         typical, spread = _centre(np.round(known * SCALE**2))
     elif len(suggestions) >= _FULL_LIST and len(known):
         typical = float(cosines.min()) + spread * NormalDist().inv_cdf(len(known) / embedded)
-    return _measured(
-        _nearest(index, rows, cosines), typical, spread, crowded=len(known) > 2 and typical > _CROWDED
-    )
+    is_crowded = len(known) > 2 and typical > _CROWDED
+    return _measured(_nearest(index, rows, cosines), typical, spread, crowded=is_crowded)
 
 
 def _embedded(index: ScopeIndex) -> int:
     """How many live passages are of a sort that has a vector."""
-    headers = index.headers[: index.size]
-    flags = headers["flags"]
-    passed_over = (flags & (FROM_AGENT | IS_FACT) == FROM_AGENT) & (headers["span"] > 0) | (
-        flags & SMALL_TALK > 0
-    )
-    return int(np.count_nonzero(index.live[: index.size] & ~passed_over))
+    is_rest_of_reply = (index.flags & (FROM_AGENT | IS_FACT) == FROM_AGENT) & (index.spans > 0)
+    return int(np.count_nonzero(index.live & ~is_rest_of_reply & ~flagged(index.flags, SMALL_TALK)))
 
 
-def _nearest(index: ScopeIndex, rows: NDArray[np.integer], cosines: Floats) -> Floats:
+def _nearest(index: ScopeIndex, rows: Rows, cosines: Floats) -> Floats:
     """The highest cosine of each live row, and minus infinity where there is none."""
     nearest = np.full(index.size, -np.inf, np.float32)
     np.maximum.at(nearest, rows, cosines)
-    nearest[~index.live[: index.size]] = -np.inf
+    nearest[~index.live] = -np.inf
     return nearest
 
 

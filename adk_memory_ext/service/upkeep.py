@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ..backends.stores.base import Selection, State
-from ..ledger import destroying, reanalysis
+from ..ledger import destroying, packs, reanalysis
 from ..ledger.codec import load
 from ..ledger.database import Database
 from ..ledger.ledger import SCOPE_NOTE, holds_memory, is_expired, owner_in, pages, session_key
@@ -116,7 +116,7 @@ class Upkeep:
         # The second round is for users whose first write was under way as the language changed.
         for _ in range(2):
             for scope in sorted(set(await database.read("", database.store.scopes)) - done):
-                await database.change(scope, lambda _: None)  # Waits for a write in the old language.
+                await database.run_serialized(scope, self._drop_packs, scope)
                 rows = pages(partial(database.store.select, scope))
                 while page := await database.read(scope, next, rows, None):
                     keys = [row.key for row in page if row.state == State.CURRENT]
@@ -126,3 +126,8 @@ class Upkeep:
                 done.add(scope)
         await database.run_serialized("", database.end_reindex, language)
         return count
+
+    def _drop_packs(self, scope: str) -> None:
+        """Its lock also waits for any write that began in the old language."""
+        with self._database.transaction(scope) as transaction:
+            packs.drop(transaction)

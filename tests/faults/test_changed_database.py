@@ -74,13 +74,13 @@ async def test_ordinary_changes_do_not_load_the_index_again(path):
 
     async with MemoryService(store := Watched(path), embedder=HashEmbedder(dimension=8)) as service:
         ann = User(service)
-        await ann.add_memory(memories=[entry(f"note {n}", f"n{n}") for n in range(100)])
-        for n in (99, 98, 0):
+        await ann.add_memory(memories=[entry(f"note {n}", f"n{n}") for n in range(300)])
+        for n in (299, 298, 0):
             await ann.found("note")
             await ann.supersede(memory_id=f"n{n}", text="changed")
             await ann.found("note")
             await ann.delete_memory(memory_id=f"n{n}")
-        assert len(await ann.listed()) == 97
+        assert len(await ann.listed()) == 297
     assert store.loads == 1
 
 

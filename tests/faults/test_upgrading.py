@@ -13,7 +13,7 @@ from adk_memory_ext.backends import SqliteStore
 from adk_memory_ext.backends.stores.base import Selection, State
 from adk_memory_ext.index.layout import stamp
 from adk_memory_ext.model.scope import Scope
-from adk_memory_ext.search import cache
+from adk_memory_ext.search import follower
 from adk_memory_ext.testing import FakeClock, HashEmbedder
 from adk_memory_ext.testing.actors import User, entry
 from tests.backends.postgres.server import execute
@@ -71,8 +71,8 @@ async def test_rows_keep_their_revisions_so_that_no_vector_is_sent_again(old_fil
 
 
 async def test_huge_scope_is_served_while_each_read_does_a_step(make_store, monkeypatch):
-    monkeypatch.setattr(cache, "_REANALYSED_AT_ONCE", 5_000)
-    monkeypatch.setattr(cache, "_REANALYSED_IN_A_STEP", 3_000)
+    monkeypatch.setattr(follower, "_REANALYSED_AT_ONCE", 5_000)
+    monkeypatch.setattr(follower, "_REANALYSED_IN_A_STEP", 3_000)
     store = make_store()
     await User(MemoryService(store)).add_memory(memories=[entry(f"note n{n}") for n in range(100)])
     as_another_analyser_wrote_them(store)

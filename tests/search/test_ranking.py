@@ -252,6 +252,6 @@ def test_scores_can_be_compared_between_scopes():
 def test_why_names_the_signals_and_changes_nothing():
     scope = Scope("I keep bees", "bees sting")
     plain, explained = scope.rank("my bees"), scope.rank("my bees", why=True)
-    assert [item[:3] for item in plain] == [item[:3] for item in explained]
+    assert [(e.key, e.span, e.score) for e in plain] == [(e.key, e.span, e.score) for e in explained]
     assert sum(explained[0].signals.values()) == pytest.approx(explained[0].score)
     assert not plain[0].signals and explained[0].signals["words"] > 0

@@ -18,7 +18,7 @@ from ...model.checks import check_positive
 from ...model.errors import ConfigurationError
 from ...model.filter import MemoryFilter
 from ...model.memory import PROFILE_MARK, speaker_in
-from ...model.profile import Profile, choose
+from ...model.profile import Profile
 from ...model.results import SearchHit
 from ...model.trace import Reason, left_out, name_of
 from ...search.fields import call_excerpt
@@ -118,7 +118,7 @@ class Layout:
                 sizes[id(entry)] = _size(lines[id(entry)])
             return sizes[id(entry)]
 
-        profile = choose(profile.groups, min(profile_chars, self._max_chars // 2), measure, profile.unread)
+        profile = profile.fitted(min(profile_chars, self._max_chars // 2), measure)
         used = sum(map(measure, profile))
         facts = [(entry, lines[id(entry)]) for entry in profile]
         shown, repeats = self._hits(hits, facts, used)

@@ -24,7 +24,10 @@ class State(IntEnum):
 
 
 class Row(NamedTuple):
-    """What a store keeps under one key. Integers are signed and 64 bits wide. `body` is JSON text."""
+    """What a store keeps under one key. Integers are signed and 64 bits wide. `body` is JSON text.
+
+    A note's `vector` may be any bytes, up to a few megabytes.
+    """
 
     key: int
     state: int
