@@ -84,7 +84,7 @@ class RecordQuery:
                 # A default, which may be that of a whole nested model, is not in the stored text.
                 is_spelt = not field.parent and field.comparable(field.default, zone) not in allowed
                 if field.kind == "text" and len(allowed) == 1 and is_spelt:
-                    self.words += filter(str.isalnum, min(allowed).split()[:_MOST_WORDS])
+                    self.words += filter(str.isalnum, str(min(allowed)).split()[:_MOST_WORDS])
                 return lambda value: field.comparable(field.read(value), zone) in allowed
 
         def is_within(value: Json) -> bool:
@@ -111,9 +111,9 @@ class RecordQuery:
 
 def orders_of(fields: Sequence[Field]) -> dict[str, tuple[Field | None, bool]]:
     """By its name, the field that each order goes by, if not the time, and whether it descends."""
-    by_time = {"newest": (None, True), "oldest": (None, False)}
+    by_time: dict[str, tuple[Field | None, bool]] = {"newest": (None, True), "oldest": (None, False)}
     by_field = {sign + field.name: (field, bool(sign)) for field in scalars(fields) for sign in ("", "-")}
-    return by_time | by_field | by_time
+    return {**by_time, **by_field, **by_time}  # A field may be named "newest".
 
 
 def groupings_of(fields: Sequence[Field]) -> list[str]:

@@ -3,10 +3,9 @@
 import asyncio
 import json
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -19,7 +18,6 @@ from ...ingest.metadata import MADE_AT
 from ...model.errors import BackendError, InvalidInputError
 from ...records.fields import Field, Json
 from ...runtime import backlog
-from ..conversation import Conversation
 from ..failures import report, reported
 from ..saving.companion import Companion
 from .entries import Entries
@@ -48,23 +46,28 @@ class AfterTool:
             if (value := self._value_of(args, tool_response)) is None:
                 return
             # Only what was given, so that no default replaces what an earlier result said.
-            given = self._by_name(_given(value))
+            given = _by_name(self.entries.model, _given(value))
             own_id = self.id_field and self.entries.own_id(self.id_field, value, given)
             if own_id is None:
                 await self.record(tool_context, value)
                 return
             owner = Owner.of(tool_context)
-            key = asyncio.get_running_loop(), owner.memory_id(self.entries.name, own_id)
-            async with _updating.setdefault(key, asyncio.Lock()):
-                await self._update(tool_context, own_id, value, given)
+            memory_id = owner.memory_id(self.entries.name, own_id)
+            async with _updating.setdefault((asyncio.get_running_loop(), memory_id), asyncio.Lock()):
+                try:
+                    whole = await self._completed(owner, memory_id, value, given)
+                except BackendError:
+                    self._update_later(owner, memory_id, value, given)
+                    raise
+                await self.record(tool_context, whole, id=own_id)
 
     def _value_of(self, args: Json, response: Any) -> object:
-        result = _result_in(response)
+        result, model = _result_in(response), self.entries.model
         failed = is_failure(response) or is_failure(result)
         if failed and not self._reports_status(response, result):
             return None
         if not self.value:
-            return self._by_name({k: v for k, v in args.items() if v is not None}) | self._by_name(result)
+            return _by_name(model, {k: v for k, v in args.items() if v is not None}) | _by_name(model, result)
         value = self.value(args, response)
         if failed and value is not None:
             # A function that was written for successes alone may name the status itself.
@@ -75,7 +78,7 @@ class AfterTool:
 
     def _reports_status(self, response: Any, result: Json) -> bool:
         """Whether what failed is the thing that is recorded, and not the call."""
-        given = self._by_name(result)
+        given = _by_name(self.entries.model, result)
         if not self.id_field or not isinstance(given.get("status"), str):
             return False
         if response is not result and is_failure(response):
@@ -83,41 +86,27 @@ class AfterTool:
         is_plain = not result.get("error") and given["status"].lower() in ("failed", "failure")
         return is_plain or self.id_field in given
 
-    def _by_name(self, given: Mapping[str, Any]) -> Json:
-        fields = self.entries.model.model_fields
-        names = {name: name for name in fields} | {field.alias: name for name, field in fields.items()}
-        return {names[key]: value for key, value in given.items() if key in names}
-
-    async def _update(self, context: Context, own_id: str, value: object, given: Json) -> None:
-        if not _is_whole(self.entries.fields, given):
-            owner = Owner.of(context)
-            try:
-                value = await self._completed(owner, own_id, value, given)
-            except BackendError:
-                self._update_later(context, own_id, value, given, Conversation.of(context).now())
-                raise
-        await self.record(context, value, id=own_id)
-
-    async def _completed(self, owner: Owner, own_id: str, value: object, given: Json) -> object:
-        name = self.entries.name
-        if earlier := await owner.read(name, owner.memory_id(name, own_id)):
+    async def _completed(self, owner: Owner, memory_id: str, value: object, given: Json) -> object:
+        if not _is_whole(self.entries.fields, given) and (
+            earlier := await owner.read(self.entries.name, memory_id)
+        ):
             with suppress(InvalidInputError):  # One that no longer fits the model is replaced.
                 return _merged(self.entries.parse(earlier), given)
         return value
 
-    def _update_later(self, context: Context, own_id: str, value: object, given: Json, at: datetime) -> None:
+    def _update_later(self, owner: Owner, memory_id: str, value: object, given: Json) -> None:
         """With the earlier value out of reach, no whole record can wait in the session."""
-        conversation, owner = Conversation.of(context), Owner.of(context)
-        key = conversation.key, uuid.uuid4()
+        conversation, entries = owner.conversation, self.entries
+        key, made_at = (conversation.key, uuid.uuid4()), conversation.now().isoformat()
 
         async def retry() -> bool:
             try:
-                whole = self.entries.validated(await self._completed(owner, own_id, value, given))
-                entry = self.entries.entry(owner.memory_id(self.entries.name, own_id), whole, owner.origin())
-                entry.custom_metadata[MADE_AT] = at.isoformat()
+                whole = entries.validated(await self._completed(owner, memory_id, value, given))
+                entry = entries.entry(owner, memory_id, whole)
+                entry.custom_metadata[MADE_AT] = made_at
                 await conversation.add_entry(entry)
             except (BackendError, InvalidInputError) as error:
-                report(f"update a {self.entries.name} record", error)
+                report(f"update a {entries.name} record", error)
                 if isinstance(error, BackendError):
                     backlog.put(conversation.service, key, retry)
                     return False
@@ -133,9 +122,8 @@ def _result_in(response: object) -> Json:
         response = _given(response)
     if not isinstance(response, dict):
         return {}
-    if isinstance(
-        structured := response.get("structuredContent") or response.get("structured_content"), dict
-    ):
+    structured = response.get("structuredContent") or response.get("structured_content")
+    if isinstance(structured, dict):
         wrapped = structured.get("result") if len(structured) == 1 else None
         if not isinstance(wrapped, str):  # A tool that returns text has it in both places.
             return wrapped if isinstance(wrapped, dict) else structured
@@ -153,23 +141,21 @@ def _given(value: Any) -> Json:
     return {name: item for name, item in value if name in value.model_fields_set}
 
 
-def _is_whole(fields: Sequence[Field], given: Json) -> bool:
-    return all(
-        field.name in given
-        and (
-            not field.fields
-            or not isinstance(inner := given[field.name], dict)
-            or _is_whole(field.fields, inner)
-        )
-        for field in fields
-    )
+def _by_name(model: type[BaseModel], given: Json) -> Json:
+    """Those of the values that are a model's fields, which they may name by an alias."""
+    fields = model.model_fields
+    names = {name: name for name in fields} | {field.alias: name for name, field in fields.items()}
+    return {names[key]: value for key, value in given.items() if key in names}
 
 
-def _merged(earlier: BaseModel, given: Json) -> Json:
-    merged = dict(earlier)
-    aliases = {field.alias: name for name, field in type(earlier).model_fields.items()}
-    for key, item in given.items():
-        name = aliases.get(key, key)
-        is_nested = isinstance(merged.get(name), BaseModel) and isinstance(item, dict)
-        merged[name] = _merged(merged[name], item) if is_nested else item
-    return merged
+def _is_whole(fields: Sequence[Field], given: object) -> bool:
+    if not isinstance(given, dict):
+        return True
+    return all(field.name in given and _is_whole(field.fields, given[field.name]) for field in fields)
+
+
+def _merged(earlier: object, given: object) -> object:
+    if not (isinstance(earlier, BaseModel) and isinstance(given, dict)):
+        return given
+    merged, named = dict(earlier), _by_name(type(earlier), given)
+    return merged | {name: _merged(merged.get(name), item) for name, item in named.items()}

@@ -1,11 +1,13 @@
 """A record's value as a memory entry, and back."""
 
 import string
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from google.adk.memory.memory_entry import MemoryEntry
 from google.genai import types
@@ -15,54 +17,53 @@ from ...ingest.drafts import checked_text
 from ...ingest.metadata import VALUE_SCHEMA, checked_json
 from ...model import limits
 from ...model.errors import ConfigurationError, InvalidInputError
+from ...model.times import parse_duration
 from ...records.fields import Field, Json, to_decimal
 from ...records.schema import dump_schema, fields_of_model
+from ...service.base import is_extended
 from ..failures import reported
 from ..saving import outbox
+from .owner import Owner
 
 T = TypeVar("T", bound=BaseModel)
 
 _SCHEMA_CHARS = 16_000  # Every record carries it.
 
 
+@dataclass
 class Entries(Generic[T]):
-    """Methods raise `InvalidInputError`, which never repeats the value."""
+    """Has the options of a `RecordType`. Methods raise `InvalidInputError`, which never repeats the value."""
 
-    def __init__(
-        self,
-        name: str,
-        model: type[T],
-        ttl: float | None,
-        text: str | Callable[[T], str] | None,
-        raise_errors: bool,
-    ) -> None:
-        if isinstance(text, str):
-            _check_format(text, model)
-        elif text is not None and not callable(text):
+    name: str
+    model: type[T]
+    ttl: timedelta | str | None
+    text: str | Callable[[T], str] | None
+    raise_errors: bool
+
+    def __post_init__(self) -> None:
+        self._expiry = {} if self.ttl is None else {"ttl": outbox.ttl_text(parse_duration("ttl", self.ttl))}
+        self._names = [*self.model.model_fields, *self.model.model_computed_fields]
+        if isinstance(self.text, str):
+            _check_format(self.text, self._names)
+        elif self.text is not None and not callable(self.text):
             raise ConfigurationError("text is neither a format string nor a function; pass one of those")
-        self.name, self.model, self.raise_errors = name, model, raise_errors
-        self._expiry = {} if ttl is None else {"ttl": outbox.ttl_text(ttl)}
-        self._text = text
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:
-        self.model.model_rebuild(raise_errors=False)  # It may name a model that was defined after it.
         return fields_of_model(self.model)
 
     @cached_property
-    def _schema(self) -> dict[str, str]:
-        schema = dump_schema(self.fields)
-        return {VALUE_SCHEMA: schema} if len(schema) <= _SCHEMA_CHARS else {}
+    def _schema(self) -> str:
+        return dump_schema(self.fields)
 
-    def entry(
-        self, memory_id: str, value: T, origin: Mapping[str, str], *, with_schema: bool = True
-    ) -> MemoryEntry:
+    def entry(self, owner: Owner, memory_id: str, value: T) -> MemoryEntry:
         if unfit := [name for name, item in value if not _is_finite(item)]:
             raise InvalidInputError(
                 f"{', '.join(unfit)} holds NaN, infinity or a number past 1e400; pass a finite number"
             )
-        metadata = {"type": self.name, "value": self.dump(value), **origin}
-        metadata |= self._schema if with_schema else {}
+        metadata = {"type": self.name, "value": self.dump(value), **owner.origin()}
+        if is_extended(owner.conversation.invocation.memory_service) and len(self._schema) <= _SCHEMA_CHARS:
+            metadata[VALUE_SCHEMA] = self._schema
         try:
             checked_json(metadata)
         except InvalidInputError:
@@ -93,31 +94,25 @@ class Entries(Generic[T]):
         return None if found is None else str(found)
 
     def load(self, data: str) -> T:
-        try:
-            return self.model.model_validate_json(data, by_name=True)
-        except ValidationError as error:
-            raise self._invalid(error) from None
+        return self.validated(data, is_json=True)
 
-    def validated(self, value: object) -> T:
+    def validated(self, value: Any, *, is_json: bool = False) -> T:
+        validate = self.model.model_validate_json if is_json else self.model.model_validate
         try:
-            return self.model.model_validate(value, by_name=True)
-        except ValidationError as error:
-            raise self._invalid(error) from None
-
-    def _invalid(self, error: ValidationError) -> InvalidInputError:
-        """Pydantic's own message would repeat the value."""
-        wrong = {str(item["loc"][0]) for item in error.errors() if item["loc"]} & set(self.model.model_fields)
+            return validate(value, by_name=True)
+        except ValidationError as error:  # Its own message would repeat the value.
+            wrong = {str(item["loc"][0]) for item in error.errors() if item["loc"]} & set(self._names)
         fields = f" in {', '.join(sorted(wrong))}" if wrong else ""
-        return InvalidInputError(f"the value does not fit {self.model.__name__}{fields}; pass one that does")
+        raise InvalidInputError(f"the value does not fit {self.model.__name__}{fields}; pass one that does")
 
     def _text_of(self, value: T) -> str:
         # The event has happened by now, so a fault in its wording must not cost the record.
         with reported(f"make the text of a {self.name} record", raise_errors=self.raise_errors):
-            if isinstance(self._text, str):
-                fields = {name: getattr(value, name) for name in _field_names(self.model)}
-                return checked_text("text", self._text.format_map(fields))
-            if self._text:
-                return checked_text("text", self._text(value))
+            if isinstance(self.text, str):
+                fields = {name: getattr(value, name) for name in self._names}
+                return checked_text("text", self.text.format_map(fields))
+            if self.text:
+                return checked_text("text", self.text(value))
         return f"{self.name}: {value.model_dump_json()}"
 
 
@@ -130,17 +125,11 @@ def _is_finite(value: object) -> bool:
     return not isinstance(value, float | Decimal) or to_decimal(value) is not None
 
 
-def _field_names(model: type[BaseModel]) -> list[str]:
-    return [*model.model_fields, *model.model_computed_fields]
-
-
-def _check_format(text: str, model: type[BaseModel]) -> None:
+def _check_format(text: str, names: Sequence[str]) -> None:
     try:
         used = [field for _, field, _, _ in string.Formatter().parse(text) if field is not None]
     except ValueError:
         raise ConfigurationError("text has an unmatched brace; write a literal one twice") from None
     for field in used:
-        if field.partition(".")[0].partition("[")[0] not in _field_names(model):
-            raise ConfigurationError(
-                f"text uses {{{field}}}, which {model.__name__} lacks; use {', '.join(_field_names(model))}"
-            )
+        if field.partition(".")[0].partition("[")[0] not in names:
+            raise ConfigurationError(f"text uses {{{field}}}, which the model lacks; use {', '.join(names)}")

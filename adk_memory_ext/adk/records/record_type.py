@@ -4,7 +4,7 @@ import inspect
 import json
 import uuid
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import date, timedelta
 from typing import Any, Generic, TypeVar, cast
@@ -16,20 +16,15 @@ from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.tools.base_tool import BaseTool
 from pydantic import BaseModel
 
-from ...model import limits
 from ...model.checks import check_count
 from ...model.errors import ConfigurationError, InvalidInputError
-from ...model.filter import MemoryFilter
 from ...model.scope import check_name
-from ...model.times import parse_duration, parse_moment, to_iso
+from ...model.times import parse_moment, to_iso
 from ...records.query import DEFAULT_LIMIT, RecordQuery
 from ...records.results import Record, RecordResult
-from ...service.base import is_extended
 from ..compat import node_path_of
-from ..conversation import Conversation, as_memory
-from ..failures import report
+from ..failures import report, reported
 from ..recall.blocks import DEFAULT_CHARS
-from ..saving import outbox
 from .after_tool import AfterTool
 from .entries import Entries
 from .owner import Owner
@@ -64,10 +59,8 @@ class RecordType(Generic[T]):
     ) -> None:
         if not (isinstance(model, type) and issubclass(model, BaseModel)):
             raise ConfigurationError("model is not a Pydantic model; pass a subclass of BaseModel")
-        self.name = check_name("name", name)
-        self.model = model
-        seconds = None if ttl is None else parse_duration("ttl", ttl)
-        self._entries = Entries(self.name, model, seconds, text, raise_errors)
+        self.name, self.model = check_name("name", name), model
+        self._entries = Entries(self.name, model, ttl, text, raise_errors)
 
     async def record(
         self,
@@ -107,7 +100,7 @@ class RecordType(Generic[T]):
         else:
             event = [uuid.uuid4().hex]
         memory_id = owner.memory_id(self.name, *event)
-        entry = self._entries.entry(memory_id, value, owner.origin(), with_schema=owner.is_extended)
+        entry = self._entries.entry(owner, memory_id, value)
         entry.timestamp = None if time is None else to_iso(parse_moment("time", time, owner.zone))
         try:
             is_kept = await owner.write(entry, is_correction=id is not None)
@@ -169,24 +162,16 @@ class RecordType(Generic[T]):
             ConfigurationError: The service cannot list every record, so a total might be short.
         """
         owner = Owner.of(context, app_name, user_id, namespace)
+        fields, records = self._entries.fields, []
         query = RecordQuery(
-            self.name,
-            self._entries.fields,
-            where=where,
-            since=since,
-            until=until,
-            order=order,
-            group_by=group_by,
-            limit=limit,
-            offset=offset,
-            zone=owner.zone,
+            self.name, fields, where, since, until, order, group_by, limit, offset, owner.zone
         )
-        found, records = await owner.query(query), []
+        found = await owner.query(query)
         for record in found.records:
-            try:
+            with reported(
+                f"read a {self.name} record, so it is counted but not returned", raise_errors=False
+            ):
                 records.append(Record(record.id, record.time, self._entries.load(json.dumps(record.value))))
-            except InvalidInputError as error:
-                report(f"read a {self.name} record, so it is counted but not returned", error)
         return replace(cast("RecordResult[T]", found), records=records)
 
     def query_tool(self, *, description: str | None = None, max_chars: int = DEFAULT_CHARS) -> BaseTool:
@@ -197,7 +182,7 @@ class RecordType(Generic[T]):
             max_chars: The most characters that a page of records may take as JSON.
         """
         about = description or inspect.cleandoc(self.model.__doc__ or "")
-        return QueryTool(self.name, self._entries.fields, about, max_chars, self._entries.raise_errors)
+        return QueryTool(self._entries, about, max_chars)
 
     async def recent(self, context: Context, *, limit: int | None = None) -> list[T]:
         """The current user's live records, newest first, with those that still wait to be written.
@@ -206,28 +191,10 @@ class RecordType(Generic[T]):
         Errors are always raised, since an empty list would pass for "none".
         """
         limit = None if limit is None else check_count("limit", limit)
-        conversation = Conversation.of(context)
-        service, session = conversation.service, conversation.session
-        filter = conversation.narrowed(MemoryFilter(type=self.name))
-        unsent = await outbox.undelivered(conversation, self.name)
-        if is_extended(service):
-            entries = await service.list_memories(
-                app_name=session.app_name, user_id=session.user_id, filter=filter, limit=limit
-            )
-        elif type(service).add_memory is BaseMemoryService.add_memory:
-            raise ConfigurationError(
-                f"{type(service).__name__} keeps only a record's text; use a service that has add_memory"
-            )
-        else:
-            hits = await conversation.search(self.name, limit=limits.BATCH_ENTRIES, filter=filter)
-            entries = [hit.memory for hit in hits]
-        entries = _with_waiting(entries, unsent)
         values = []
-        for entry in sorted(entries, key=lambda entry: -as_memory(entry).time):
-            try:
+        for entry in await Owner.of(context).newest(self.name, limit):
+            with reported(f"read a {self.name} record, so it is left out", raise_errors=False):
                 values.append(self.parse(entry))
-            except InvalidInputError as error:
-                report(f"read a {self.name} record, so it is left out", error)
         return values[:limit]
 
     def parse(self, entry: MemoryEntry) -> T:
@@ -254,24 +221,6 @@ class RecordType(Generic[T]):
         if value is not None and not callable(value):
             raise ConfigurationError("value is not a function; pass one of the call's arguments and result")
         return AfterTool(self._entries, self.record, check_name("name", name), value, id)
-
-
-def _with_waiting(stored: Sequence[MemoryEntry], waiting: Sequence[MemoryEntry]) -> list[MemoryEntry]:
-    """A record that waits may be stored too, if it is a correction or only the reply to its write was lost."""
-    entries = list(stored)
-    for entry in waiting:
-        if twin := next((each for each in entries if _is_twin(each, entry)), None):
-            entries.remove(twin)
-        entries.insert(0, entry.model_copy(update={"timestamp": (twin or entry).timestamp}))
-    return entries
-
-
-def _is_twin(stored: MemoryEntry, waiting: MemoryEntry) -> bool:
-    """Memory Bank returns no ids, so there a record is known by its value and its origin."""
-    one, other = (
-        [each.custom_metadata.get(key) for key in ("value", "session_id")] for each in (stored, waiting)
-    )
-    return stored.id == waiting.id if stored.id else one == other
 
 
 def _call_identity(context: Context) -> list[str]:

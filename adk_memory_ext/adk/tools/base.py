@@ -24,7 +24,7 @@ UNAVAILABLE = "memory is unavailable, so this call failed; tell the user if it m
 
 
 class MemoryTool(BaseTool):
-    """A tool whose parameters are text, but for `integers`. Its errors go to the model."""
+    """A tool whose parameters are text, but for `integers` and any with a schema. Its errors go to the model."""
 
     _writes = True
     _needs_first = True  # Whether the first parameter is required.
@@ -33,25 +33,24 @@ class MemoryTool(BaseTool):
         self,
         name: str,
         description: str,
-        parameters: Mapping[str, str],
+        parameters: Mapping[str, str | types.Schema],
         raise_errors: bool,
         *,
         integers: Collection[str] = (),
     ) -> None:
         super().__init__(name=name, description=description)
-        self._parameters = dict(parameters)
-        self._integers = frozenset(integers)
+        kinds = dict.fromkeys(integers, types.Type.INTEGER)
+        self._parameters = {
+            name: types.Schema(type=kinds.get(name, types.Type.STRING), description=each)
+            if isinstance(each, str)
+            else each
+            for name, each in parameters.items()
+        }
         self._first = next(iter(parameters))
         self._raise_errors = raise_errors
 
     def _get_declaration(self) -> types.FunctionDeclaration:
-        properties = {
-            name: types.Schema(
-                type=types.Type.INTEGER if name in self._integers else types.Type.STRING,
-                description=description,
-            )
-            for name, description in self._parameters.items()
-        }
+        properties = {name: each.model_copy() for name, each in self._parameters.items()}
         required = [self._first] if self._needs_first else None
         schema = types.Schema(type=types.Type.OBJECT, properties=properties, required=required)
         return types.FunctionDeclaration(name=self.name, description=self.description, parameters=schema)
@@ -63,31 +62,38 @@ class MemoryTool(BaseTool):
     async def run_async(self, *, args: dict[str, Any], tool_context: Context) -> dict[str, Any]:
         if refused := refusal(tool_context, writes=self._writes):
             return refused
-        # Models fill an optional parameter with "" or null as readily as they leave it out.
-        given = {name: args[name] for name in self._parameters if args.get(name) not in (None, "")}
         try:
-            for name, value in given.items():
-                if name in self._integers:
-                    given[name] = _whole_number(name, value)
-                elif not isinstance(value, str):
-                    raise InvalidInputError(f"{name} is not a string; pass one")
+            given = self._arguments(args)
             if self._writes:  # What waits was said earlier, so this call must be able to replace it.
                 conversation = Conversation.of(tool_context)
                 await backlog.deliver(conversation.service, but_for=conversation.key)
-            return await self._run(tool_context, **{self._first: "", **given})
+            return await self._run(tool_context, **given)
         except (InvalidInputError, MemoryNotFoundError) as error:
             return {"error": str(error)}
         except Exception as error:
             if self._raise_errors:
                 raise
             report(f"run {self.name}", error)
-            return {"error": UNAVAILABLE}
+            return {"error": self._excuse(error)}
+
+    def _arguments(self, args: dict[str, Any]) -> dict[str, Any]:
+        # Models fill an optional parameter with "" or null as readily as they leave it out.
+        given = {name: args[name] for name in self._parameters if args.get(name) not in (None, "")}
+        for name, value in given.items():
+            if self._parameters[name].type == types.Type.INTEGER:
+                given[name] = whole_number(name, value)
+            elif not isinstance(value, str):
+                raise InvalidInputError(f"{name} is not a string; pass one")
+        return {self._first: "", **given}
+
+    def _excuse(self, error: Exception) -> str:
+        return UNAVAILABLE
 
     @abstractmethod
     async def _run(self, context: Context, *args: Any, **kwargs: Any) -> dict[str, Any]: ...
 
 
-def _whole_number(name: str, value: object) -> int:
+def whole_number(name: str, value: object) -> int:
     """Models write 2 as 2.0 and as "2" too."""
     if match := re.fullmatch(r"\s*([0-9]{1,9})(?:\.0*)?\s*", str(value)):
         return int(match[1])

@@ -202,7 +202,7 @@ class _Call:
         return [*(draft.memory for draft in drafts), *map(as_memory, self._waiting)]
 
     async def _dependents(self, ids: Sequence[str]) -> list[MemoryEntry]:
-        found = {}
+        found: dict[str | None, MemoryEntry] = {}
         for name in ids:
             with suppress(MemoryNotFoundError):
                 if isinstance(self._service, MemoryService):
