@@ -25,6 +25,10 @@ from zlib import crc32
 DATA = Path(__file__).with_name("data")
 ENGLISH, ANY = "en", "*"
 DECIMALS = frozenset("0123456789")
+HAN = "\u3005\u3041-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # With kana.
+HANGUL = "\uac00-\ud7a3"
+THAI = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # With Lao, Burmese and Khmer.
+UNSPACED = HAN + HANGUL + THAI
 
 _REMEMBERED_WORDS, _REMEMBERED_CHARS, _REMEMBERED_NUMBER = 50_000, 32, 5
 _Answer = TypeVar("_Answer")

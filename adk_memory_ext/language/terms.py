@@ -13,18 +13,26 @@ from zlib import crc32
 import Stemmer
 
 from ..model.errors import ConfigurationError
-from .lexicon import ANY, ENGLISH, WordCache, code_with, fold, listed, script_of, table
+from .lexicon import (
+    ANY,
+    ENGLISH,
+    HAN,
+    HANGUL,
+    THAI,
+    UNSPACED,
+    WordCache,
+    code_with,
+    fold,
+    listed,
+    script_of,
+    table,
+)
 from .stop_words import languages_by_grammar, stop_words_of
 
-_HAN = "\u3005\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
-_KANA = "\u3041-\u30ff"
-_HANGUL = "\uac00-\ud7a3"
-_THAI = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # With Lao, Burmese and Khmer.
-UNSPACED = _HAN + _KANA + _HANGUL + _THAI
 # Once folded, whatever is not ASCII is a letter, a digit, a mark or a pictograph.
 _LETTER = rf"[^\x00-/:-@\[-`{{-\x7f{UNSPACED}]"
 _RUN = re.compile(
-    rf"(?P<han>[{_HAN}{_KANA}]+)|(?P<hangul>[{_HANGUL}]+)|(?P<thai>[{_THAI}]+)"
+    rf"(?P<han>[{HAN}]+)|(?P<hangul>[{HANGUL}]+)|(?P<thai>[{THAI}]+)"
     rf"|{_LETTER}+(?:[-_.@/\\:']{{1,3}}{_LETTER}+)*(?:\+\+|(?<=\b[a-z])#)?"
 )
 _JOINERS = str.maketrans(dict.fromkeys("-_.@/\\:'", " "))

@@ -1,12 +1,12 @@
 """Makes rules of `data/<code>/dates.toml` and of Unicode's CLDR. The English file explains them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
-from typing import Any, NamedTuple
+from functools import cache, reduce
+from typing import Any
 
-from ..lexicon import fold, listed, table, tables
-from ..terms import UNSPACED
+from ..lexicon import UNSPACED, fold, table
 
 Meaning = dict[str, Any]
 """The fields that a phrase sets, such as `month` and `day`, or `step` and `unit`."""
@@ -16,8 +16,6 @@ TOKEN = re.compile(
     r"[0-9]+([./:-])[0-9]+(?:\1[0-9]+)+(?:\.[0-9]+|t[0-9][0-9:z]*)*|[0-9]+[./:][0-9]+|[0-9]{4}-[01][0-9]\b|[0-9]+"
     rf"|[^\x00-`{{-\x7f{UNSPACED}]+|(?<=\s)-|-(?=\s)|[^\s'-]"
 )
-DIGITS = "0"
-"""Stands for any token of digits where rules are looked up by their first token."""
 NUMBERS = {"count": range(1_000), "day": range(1, 32), "year": range(1900, 2100)}
 HOURS = {"morning": (0, 12), "afternoon": (12, 18), "evening": (17, 24), "night": (18, 29)}
 _NAMES: dict[str, tuple[str, Any]] = {
@@ -38,108 +36,94 @@ _CLDR_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _Entry = tuple[str, Meaning, str]
 """A slot, a meaning, and a phrase that fills the slot with it."""
 
-
-class Element(NamedTuple):
-    """One place in a phrase: the runs of tokens, by their first, and the slots that may fill it."""
-
-    runs: dict[str, list[list[str]]]
-    slots: list[str]
-    optional: bool
-    forbidden: bool
+# A token is known to fill these by its looks, and is then looked up under the same name in angle brackets.
+_BUILT_IN: list[_Entry] = [
+    *((slot, {}, f"<{slot}>") for slot in ("word", "digits", "count", "day", "year")),
+    ("noun", {}, "!{not_noun} {word}"),
+    ("phrase", {}, "{opening}? {date}"),
+]
 
 
-class Rule(NamedTuple):
-    """A phrase. It is not tried on a text that lacks all of any one set of tokens in `needs`."""
+class Node:
+    """A place in the tree of a slot's phrases.
 
-    elements: list[Element]
-    meaning: Meaning
-    needs: list[set[str]]
+    Attributes:
+        tokens: Where each token leads. One with "+" before it must touch the last.
+        slots: Where a phrase of each slot leads, or the lack of one if the name begins with "!".
+        ending: The number and the meaning of the rule that ends here.
+        firsts: At the root, the tokens that a phrase can begin with.
+    """
+
+    def __init__(self) -> None:
+        self.tokens: dict[str, Node] = defaultdict(Node)
+        self.slots: dict[str, Node] = defaultdict(Node)
+        self.ending: tuple[int, Meaning] | None = None
+        self.firsts: set[str] = set()
 
 
-class Grammar:
-    """The rules for each slot. Of two that match alike, the later one holds."""
+class Grammar(dict[str, Node]):
+    """The tree of each slot, made at first use. Of two rules that match alike, the later one holds."""
 
-    def __init__(self, entries: Iterable[_Entry], prefixes: Iterable[str] = (), suffixes: Iterable[str] = ()):
-        self._affixes = [(before, after) for before in ("", *prefixes) for after in ("", *suffixes)]
-        self._entries: dict[str, list[tuple[Meaning, str]]] = {}
-        self._rules: dict[str, dict[str, list[Rule]]] = {}
-        for slot, meaning, phrase in entries:
-            self._entries.setdefault(slot, []).append((meaning, phrase))
+    def __init__(self, entries: Iterable[_Entry]) -> None:
+        self._entries = [*_BUILT_IN, *entries]
 
-    def rules(self, slot: str) -> dict[str, list[Rule]]:
-        """A slot's rules, under each token that they can begin with. They are made at first use."""
-        if slot not in self._rules:
-            by_token: dict[str, list[Rule]] = {DIGITS: []} if slot in (*NUMBERS, "digits") else {}
-            for meaning, phrase in self._entries.get(slot, ()):
-                elements = [*map(self._element, fold(phrase).split())]
-                required = (
-                    each.runs for each in elements if not (each.slots or each.optional or each.forbidden)
-                )
-                rule = Rule(
-                    elements,
-                    meaning,
-                    [{run[-1] for same in runs.values() for run in same} for runs in required],
-                )
-                for token in self._first_tokens(rule):
-                    by_token.setdefault(token, []).append(rule)
-            self._rules[slot] = by_token
-        return self._rules[slot]
+    def __missing__(self, slot: str) -> Node:
+        root = Node()
+        for number, (name, meaning, phrase) in enumerate(
+            [(slot, {}, slot[1:])] if slot[0] == "!" else self._entries
+        ):
+            if name == slot:
+                for node in reduce(_after_element, fold(phrase).split(), [root]):
+                    node.ending = number, meaning
+        root.firsts = self._firsts(root)
+        return self.setdefault(slot, root)
 
-    def _element(self, written: str) -> Element:
-        element = Element({}, [], written.endswith("?"), written.startswith("!"))
-        for choice in written.strip("!?").split("|"):
-            if choice.startswith("{"):
-                element.slots.append(choice.strip("{}"))
-                continue
-            # People leave out hyphens and apostrophes.
-            for word in {choice, choice.replace("-", "").replace("'", "")}:
-                for before, after in self._affixes:
-                    if run := [token[0] for token in TOKEN.finditer(before + word + after)]:
-                        element.runs.setdefault(run[0], []).append(run)
-        return element
-
-    def _first_tokens(self, rule: Rule) -> set[str]:
-        tokens: set[str] = set()
-        for element in rule.elements:
-            if not element.forbidden:
-                tokens.update(DIGITS if token[0].isdigit() else token for token in element.runs)
-                tokens.update(*map(self.rules, element.slots))
-                if not element.optional:
-                    break
-        return tokens
+    def _firsts(self, node: Node) -> set[str]:
+        inner = (
+            self._firsts(after) if slot[0] == "!" else self[slot].firsts for slot, after in node.slots.items()
+        )
+        return set(node.tokens).union(*inner)
 
 
 @cache
 def grammar_of(code: str) -> Grammar:
     data = table(code, "dates")
-    entries = [*_cldr(data), *_lists(data), ("phrase", {}, "{opening}? {date}"), *_sections(data)]
-    return Grammar(entries, listed(code, "dates", "prefixes"), listed(code, "dates", "suffixes"))
+    return Grammar([*_cldr(data), *_lists(data), *sections(data)])
 
 
-@cache
-def stored_phrases() -> list[_Entry]:
-    """What stored turns are read for in any language, without first telling which it is."""
-    sections = ({"turn": data["any_turn"]} for data in tables("dates").values() if "any_turn" in data)
-    return [entry for each in sections for entry in _sections(each)]
+def sections(data: dict[str, Any]) -> Iterator[_Entry]:
+    for slot, section in data.items():
+        for written, phrases in section.items() if isinstance(section, dict) and slot != "variants" else ():
+            meaning = dict(map(_field, written.split()))
+            yield from ((slot, meaning, phrase) for phrase in _split(phrases))
+
+
+def _after_element(nodes: list[Node], element: str) -> list[Node]:
+    """Grows the tree from each of the nodes, and gives the places that are reached."""
+    if element.startswith("!"):
+        return [node.slots[element] for node in nodes]
+    reached = [*nodes] if element.endswith("?") else []
+    for choice in element.rstrip("?").split("|"):
+        if choice.startswith("{"):
+            reached += [node.slots[choice.strip("{}")] for node in nodes]
+            continue
+        # People leave out hyphens and apostrophes. A space may stand for one, but not come between syllables.
+        for word in {choice, choice.replace("-", "").replace("'", "")} - {""}:
+            first, *rest = [word] if word.startswith("<") else [token[0] for token in TOKEN.finditer(word)]
+            further = [node.tokens[first] for node in nodes]
+            for token in rest:
+                further = [node.tokens[token if first.isascii() else f"+{token}"] for node in further]
+            reached += further
+    return reached
 
 
 def _split(phrases: str) -> list[str]:
     return [phrase.strip() for phrase in phrases.split(";") if phrase.strip()]
 
 
-def _meaning(written: str) -> Meaning:
-    meaning: Meaning = {}
-    for word in written.split():
-        field, _, value = ("count", "", word) if word.isdigit() else word.partition("=")
-        meaning.update([_NAMES.get(word) or (field, int(value or 1))])
-    return meaning
-
-
-def _sections(data: dict[str, Any]) -> Iterator[_Entry]:
-    for slot, section in data.items():
-        for written, phrases in section.items() if isinstance(section, dict) else ():
-            if slot != "variants":
-                yield from ((slot, _meaning(written), phrase) for phrase in _split(phrases))
+def _field(word: str) -> tuple[str, Any]:
+    field, _, value = ("count", "", word) if word.isdigit() else word.partition("=")
+    return _NAMES.get(word) or (field, int(value or 1))
 
 
 def _lists(data: dict[str, Any]) -> Iterator[_Entry]:
@@ -149,9 +133,7 @@ def _lists(data: dict[str, Any]) -> Iterator[_Entry]:
             values += [(10 * tens + ones, f"{ten} {one}") for ones, one in [(0, ""), *values[:9]]]
         yield from ((slot, {field: value}, phrase) for value, phrase in values)
         if key == "numbers" and data.get("numbers_are_days"):
-            yield from (
-                ("day", {"day": value}, phrase) for value, phrase in values if value in NUMBERS["day"]
-            )
+            yield from (("day", {"day": day}, phrase) for day, phrase in values if day in NUMBERS["day"])
 
 
 def _cldr(data: dict[str, Any]) -> Iterator[_Entry]:

@@ -7,8 +7,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
-from ..lexicon import ANY, ENGLISH, fold, listed, script_of, tables, words_in
-from ..terms import UNSPACED
+from ..lexicon import ANY, ENGLISH, UNSPACED, fold, listed, script_of, tables, words_in
 
 _WORD = re.compile(r"[\w\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0980-\u09ff]+")
 

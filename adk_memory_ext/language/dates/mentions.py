@@ -16,9 +16,9 @@ from contextlib import suppress
 from datetime import date, datetime, time, timedelta, tzinfo
 from functools import cache
 
-from ..lexicon import ENGLISH, fold, listed, table, words_in
+from ..lexicon import ENGLISH, fold, listed, table, tables, words_in
 from .days import UNIT_DAYS, readings
-from .grammar import NUMBERS, TOKEN, Grammar, grammar_of, stored_phrases
+from .grammar import NUMBERS, TOKEN, Grammar, sections
 from .matching import Phrase, Text
 from .periods import Period
 
@@ -28,7 +28,6 @@ _WAYS = {-1: "last", 0: "weekday", 1: "next"}
 _LEAD = 5  # Tokens of a phrase that may come before its cue.
 _TENSE_REACH = 16  # Tokens either side of a weekday in which its verb is looked for.
 _LONGEST_MENTIONED = 31  # In days. A longer period holds its own talk, and would need hundreds of tokens.
-_DAY = timedelta(1)
 _HALF_A_YEAR = 183
 _SHORTEST_MONTH = 28
 _SMALL_HOURS = 6 * 3_600  # A night that ends before this hour is not part of the next day.
@@ -40,18 +39,11 @@ def day_mentions(text: str) -> list[str]:
     inside = [] if folded.isascii() else [cue[0] for cue in unspaced if cue in folded]
     if not (present := cues.intersection(words_in(folded))) and not inside:
         return []
-    read = Text(text, [grammar_of(ENGLISH), foreign])
-    # Rules are slow, so they are tried only just before the words that they need.
-    firsts = {*inside, *(TOKEN.match(cue)[0] for cue in present)}  # type: ignore[index]  # A word has a token.
-    places = [
-        at
-        for at, token in enumerate(read.tokens)
-        if token in firsts or (token[0].isdigit() and len(token) > 7)
-    ]
+    # Rules are slow, so they are tried only just before numbers and the words that they need.
+    read, present = Text(text, (), foreign), present.union(inside)
+    places = [at for at, token in enumerate(read.tokens) if token in present or token[0].isdigit()]
     starts = sorted({start for at in places for start in range(max(at - _LEAD, 0), at + 1)})
-    return list(
-        dict.fromkeys(token for each in read.phrases("turn", starts) for token in _tokens(read, each))
-    )
+    return [*dict.fromkeys(token for each in read.phrases("turn", starts) for token in _tokens(read, each))]
 
 
 def mentions_of(period: Period, zone: tzinfo) -> list[tuple[str, float, float]]:
@@ -63,10 +55,9 @@ def mentions_of(period: Period, zone: tzinfo) -> list[tuple[str, float, float]]:
             days = [first + timedelta(n) for n in range(count)]
             mentions, opening = [*_mentions(days)], datetime.combine(first, time(), zone)
             edges = {n for _, start, end in mentions for n in (start, end)}
-            midnights = {n: (opening + n * _DAY).timestamp() for n in edges}
-            return [(token, midnights[start], midnights[end]) for token, start, end in mentions] + [
-                (day.isoformat(), -math.inf, math.inf) for day in days
-            ]
+            midnights = {n: (opening + timedelta(n)).timestamp() for n in edges}
+            found = [(token, midnights[start], midnights[end]) for token, start, end in mentions]
+            return found + [(day.isoformat(), -math.inf, math.inf) for day in days]
     return []
 
 
@@ -90,12 +81,13 @@ def _mentions(days: Sequence[date]) -> Iterator[tuple[str, int, int]]:
 @cache
 def _cues() -> tuple[frozenset[str], list[str], Grammar]:
     """The words of which a mention has one, those that spaces do not set apart, and the other languages' rules."""
-    firsts = (fold(phrase).split()[0] for _, meaning, phrase in stored_phrases() if "none" not in meaning)
+    entries = [each for data in tables("dates").values() for each in sections({"turn": data.get("any_turn")})]
+    firsts = (fold(phrase).split()[0] for _, meaning, phrase in entries if "none" not in meaning)
     foreign = {words_in(word)[-1] for first in firsts for word in first.split("|")}
     endings = listed(ENGLISH, "dates", "ordinal_endings")
     numbers = {*map(str, NUMBERS["year"]), *(f"{day}{end}" for day in NUMBERS["day"] for end in endings)}
     unspaced = [word for word in foreign if not TOKEN.fullmatch(word)]
-    return listed(ENGLISH, "dates", "cues") | foreign | numbers, unspaced, Grammar(stored_phrases())
+    return listed(ENGLISH, "dates", "cues") | foreign | numbers, unspaced, Grammar(entries)
 
 
 def _tokens(read: Text, phrase: Phrase) -> list[str]:

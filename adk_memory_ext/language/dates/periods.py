@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..lexicon import DECIMALS, ENGLISH, fold, listed, words_in
 from .days import Days, Viewpoint, days_of
-from .grammar import HOURS, Meaning, grammar_of
+from .grammar import HOURS, Meaning
 from .languages import languages_of, without_recall_words
 from .matching import Phrase, Text
 
@@ -44,7 +44,7 @@ def times_in(text: str, now: datetime | None) -> tuple[list[Period], int, str]:
     may_have_session = codes or not said.isdisjoint(listed(ENGLISH, "dates", "session_cues"))
     if not may_have_date and not may_have_session:
         return [], 0, ""
-    read = Text(text, [*map(grammar_of, (ENGLISH, *codes))])
+    read = Text(text, codes)
     periods = [*dict.fromkeys(_periods(read, now))] if now and may_have_date else []
     for start, end, meaning in islice(read.phrases("session"), 1) if may_have_session else ():
         words = read.written(start, end)
