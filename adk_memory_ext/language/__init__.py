@@ -3,7 +3,7 @@
 `read_turn` and `read_query` make the guesses. The other names cut text into passages, sentences and terms.
 """
 
-from .blobs import PLACEHOLDER, without_blobs
+from .blobs import without_blobs
 from .credentials import (
     Found,
     answered_credentials,
@@ -31,51 +31,6 @@ from .subjects import (
 from .terms import analyzer_for, check_language
 from .topics import topic_names, topics_that_are
 from .turns import LASTING, Reading, Sentence, Voice, is_bare_request, read_turn, read_turns
-
-__all__ = [
-    "LASTING",
-    "LAST_SESSION",
-    "PASSAGE_CHARS",
-    "PLACEHOLDER",
-    "Asks",
-    "Found",
-    "Period",
-    "QueryReading",
-    "Reading",
-    "Sentence",
-    "Voice",
-    "Word",
-    "Wording",
-    "answered_credentials",
-    "asks_to_forget",
-    "check_language",
-    "digest",
-    "fold",
-    "is_bare_request",
-    "is_credential_label",
-    "is_question",
-    "is_stand_in",
-    "is_street",
-    "labelled_credentials",
-    "may_be_credential",
-    "may_be_name",
-    "mentions_of",
-    "passage_spans",
-    "passages_of",
-    "people_in",
-    "read_passage",
-    "read_query",
-    "read_turn",
-    "read_turns",
-    "sentences_in",
-    "subject_called",
-    "terms_of",
-    "topic_names",
-    "topics_of",
-    "topics_that_are",
-    "without_blobs",
-    "words_like",
-]
 
 
 def terms_of(text: str, language: str, *, always: bool = False) -> list[int]:

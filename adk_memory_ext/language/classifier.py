@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
 from more_itertools import sliced
 from numpy.typing import NDArray
 
-from .ngrams import Hashes, ngrams_of, slots_of
-from .topics import topics_of_sentence
+from .ngrams import MIX, Hashes, ngrams_of
+from .topics import listed_topics
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
 KIND_BITS, TOPIC_BITS = 18, 16
@@ -21,6 +21,8 @@ LISTED_WEIGHT = 0.5
 """What a topic from the word lists counts for, where all of a sentence's n-grams have a length of about 1."""
 
 _TOPIC_ODDS = -0.5  # A topic only helps to find a sentence, so a fair chance is enough.
+# The odds at which a chance, to three places, goes up by a step.
+_HALF_STEPS = -np.log(1_000 / np.arange(0.5, 1_000) - 1)
 _AT_ONCE = 256  # Sentences. More would not stay in the processor's cache.
 
 
@@ -45,6 +47,9 @@ class Kinds(NamedTuple):
     personal: float
     unknown: float
     foreign: float
+
+
+_KINDS = len(Kinds._fields)
 
 
 class Labels(NamedTuple):
@@ -83,7 +88,7 @@ class Weights(NamedTuple):
 @cache
 def weights() -> Weights:
     with np.load(WEIGHTS) as saved:
-        first_topic = len(Kinds._fields) << KIND_BITS
+        first_topic = _KINDS << KIND_BITS
         flat = np.zeros(first_topic + (len(saved["topic_names"]) << TOPIC_BITS), np.int8)
         flat[saved["gaps"].cumsum(dtype=np.int32)] = saved["values"]
         kinds, topics = (
@@ -97,20 +102,19 @@ def classify(sentences: Sequence[Sequence[str]]) -> list[Labels]:
     """Takes each sentence's `plain_words`."""
     if not 0 < len(sentences) <= _AT_ONCE:
         return [each for some in sliced(sentences, _AT_ONCE) for each in classify(some)]
-    known, grams, listed = weights(), ngrams_of(sentences), [*map(topics_of_sentence, sentences)]
-    slots = slots_of(grams.words, KIND_BITS)
-    kinds = _sums(known.kinds, slots_of(grams.groups, KIND_BITS), grams.group_starts)
-    kinds += WORD_WEIGHT * _sums(known.kinds, slots, grams.word_starts)
-    topics = _sums(known.topics, slots >> KIND_BITS - TOPIC_BITS, grams.word_starts)
-    norms = np.sqrt([grams.sizes, grams.counts])[..., None]
-    totals = kinds / norms[0] + [*map(_leaning, listed)]
-    odds = np.concatenate([totals, topics / norms[1]], axis=1) * known.scales + known.biases
-    chances = np.rint(500 + 500 * np.tanh(odds[:, : len(Kinds._fields)] / 2)) / 1_000
+    known, grams = weights(), ngrams_of(sentences)
+    listed = [listed_topics(each, by_ending=True) for each in sentences]
+    kinds = _sums(known.kinds, grams.groups >> 32 - KIND_BITS, grams.group_starts)
+    kinds += WORD_WEIGHT * _sums(known.kinds, grams.words >> 32 - KIND_BITS, grams.word_starts)
+    odds = kinds * [*map(_kind_scales, grams.sizes)] + [*map(_first_odds, listed)]
+    found = [*map(Kinds._make, (_HALF_STEPS.searchsorted(odds) / 1_000).tolist())]
+
+    topics = _sums(known.topics, grams.words >> 32 - TOPIC_BITS, grams.word_starts)
+    rows, columns = np.greater(topics, [*map(_topic_thresholds, grams.counts)]).nonzero()
     guessed: list[tuple[str, ...]] = [()] * len(sentences)
-    rows, columns = (odds[:, len(Kinds._fields) :] > _TOPIC_ODDS).nonzero()
     for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
         guessed[row] += (known.topic_names.item(column),)
-    found = [*map(Kinds._make, chances.tolist())]
+
     is_small_talk = [each.smalltalk >= 0.5 for each in found]
     if any(is_small_talk):
         keys = grams.small_talk_keys()
@@ -119,14 +123,25 @@ def classify(sentences: Sequence[Sequence[str]]) -> list[Labels]:
     return [*map(Labels, found, guessed, listed, is_small_talk)]
 
 
-def topic_slots(topics: Iterable[str]) -> Hashes:
-    return slots_of(np.array([crc32(topic.encode()) for topic in topics], np.uint32), KIND_BITS)
+def topic_slots(topics: Iterable[str]) -> list[int]:
+    return [(crc32(topic.encode()) * MIX & 0xFFFF_FFFF) >> 32 - KIND_BITS for topic in topics]
 
 
 @lru_cache(4_096)
-def _leaning(listed: frozenset[str]) -> NDArray[np.float64]:
-    """What some listed topics add to each kind."""
-    return np.asarray(LISTED_WEIGHT * weights().kinds[topic_slots(listed)].sum(axis=0))
+def _first_odds(listed: frozenset[str]) -> Any:
+    """The odds of each kind, from the listed topics alone."""
+    kinds, _, scales, biases, *_ = weights()
+    return LISTED_WEIGHT * kinds[topic_slots(listed)].sum(axis=0) * scales[:_KINDS] + biases[:_KINDS]
+
+
+@cache
+def _kind_scales(characters: int) -> Any:
+    return weights().scales[:_KINDS] / np.sqrt(characters)
+
+
+@cache
+def _topic_thresholds(words: int) -> Any:
+    return np.sqrt(words) * (_TOPIC_ODDS - weights().biases[_KINDS:]) / weights().scales[_KINDS:]
 
 
 def _sums(table: NDArray[np.int8], slots: Hashes, starts: list[int]) -> NDArray[np.int32]:

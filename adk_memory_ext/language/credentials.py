@@ -53,7 +53,8 @@ def answered_credentials(question: str, text: str) -> list[Found]:
 
 def may_be_credential(text: str) -> bool:
     """Whether it is worth finding out what was asked."""
-    return len(text) <= _ANSWER_CHARS and any(_answer(text, kind) for kind in ("phrases", "pins"))
+    kinds = ("phrases", "pins") if _has_digit(text[:_ANSWER_CHARS]) else ("phrases",)
+    return len(text) <= _ANSWER_CHARS and any(_answer(text, kind) for kind in kinds)
 
 
 def is_credential_label(name: str) -> bool:

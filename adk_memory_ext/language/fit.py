@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from . import classifier
 from .classifier import KIND_BITS, LISTED_WEIGHT, TOPIC_BITS, WORD_WEIGHT, Kinds, Weights, topic_slots
 from .lexicon import DATA, plain_words
-from .ngrams import Hashes, ngrams_of, slots_of
-from .topics import topic_names, topics_of_sentence
+from .ngrams import Hashes, ngrams_of
+from .topics import listed_topics, topic_names
 
 _C = 3.0
 _PRIOR = 8  # How many examples of no leaning an n-gram starts with.
@@ -58,7 +58,7 @@ def fit(examples: Sequence[Example]) -> Weights:
     grams = ngrams_of([each.words for each in fitted])
 
     def counts(hashes: Hashes, starts: list[int], bits: int, sizes: list[int]) -> Any:
-        slots = slots_of(hashes, bits)
+        slots = hashes >> 32 - bits
         owners = np.searchsorted(starts, np.arange(slots.shape[1]), "right") - 1
         rows = np.broadcast_to(owners, slots.shape)[slots > 0]
         return csr_matrix((1 / np.sqrt(sizes)[rows], (rows, slots[slots > 0])), (len(fitted), 1 << bits))
@@ -66,7 +66,9 @@ def fit(examples: Sequence[Example]) -> Weights:
     kinds = counts(grams.groups, grams.group_starts, KIND_BITS, grams.sizes)
     kinds += WORD_WEIGHT * counts(grams.words, grams.word_starts, KIND_BITS, grams.sizes)
     listed = [
-        (at, slot) for at, each in enumerate(fitted) for slot in topic_slots(topics_of_sentence(each.words))
+        (at, slot)
+        for at, each in enumerate(fitted)
+        for slot in topic_slots(listed_topics(each.words, by_ending=True))
     ]
     kinds += csr_matrix(([LISTED_WEIGHT] * len(listed), np.transpose(listed)), kinds.shape)
     topics = counts(grams.words, grams.word_starts, TOPIC_BITS, grams.counts)

@@ -16,7 +16,7 @@ The other keys are explained where they stand.
 import tomllib
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache, reduce
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
@@ -129,7 +129,6 @@ def plain_words(text: str) -> list[str]:
     return [*chain.from_iterable(map(_plain_words.__getitem__, text.split()))]
 
 
-@lru_cache(4_096)
 def script_of(character: str) -> str:
     return unicodedata.name(character, "").partition(" ")[0]
 
@@ -148,9 +147,14 @@ def tables(name: str) -> dict[str, dict[str, Any]]:
 
 @cache
 def listed(code: str, name: str, *keys: str) -> frozenset[str]:
-    """The folded words of some lists in a file of one language, or of `ANY`."""
+    """The folded words of some lists in a file of one language, or of `ANY`. "a.b" is the list b of table a."""
     files = tables(name).values() if code == ANY else [table(code, name)]
-    return frozenset(word for file in files for key in keys for word in fold(file.get(key, "")).split())
+    lists = [
+        reduce(lambda inner, step: inner.get(step, {}), key.split("."), file)
+        for file in files
+        for key in keys
+    ]
+    return frozenset(fold(" ".join(map(str, filter(None, lists)))).split())
 
 
 @cache

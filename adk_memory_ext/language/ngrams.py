@@ -17,25 +17,25 @@ Hashes = NDArray[np.uint32]
 _LONGEST, _LONGEST_GROUP = 600, 5
 _PADDING = " " * _LONGEST_GROUP  # So that no group reaches into the next sentence.
 _FIRST_UNSPACED = "\u3041"  # From here on (kana, Han, Hangul), each character counts as a word.
-_STEP, _MIX = 0x01000193, np.array(0x9E3779B1, np.uint32)
-_POWERS = [pow(_STEP, power, 1 << 32) for power in range(33)]
+_STEP, MIX = 0x01000193, 0x9E3779B1  # Each hash is multiplied by the second, so that its high bits vary.
+_POWERS = [_STEP**power * MIX & 0xFFFF_FFFF for power in range(33)]
 # A row for each size of group, from 2 up, with what each of its characters is multiplied by.
 _GROUPS = np.array(
     [_POWERS[:size][::-1] + [0] * (_LONGEST_GROUP - size) for size in range(2, _LONGEST_GROUP + 1)], np.uint32
 )
-_WORD = struct.Struct("<II")
-_START, _END = ord("^") * _STEP, _WORD.pack(ord("$") * _STEP, 1 + len(_PADDING))
+_WORD = struct.Struct("<II")  # A hash, and how far on the next word begins.
+_START, _END = (ord(mark) * _POWERS[1] & 0xFFFF_FFFF for mark in "^$")
 
 
 class Ngrams(NamedTuple):
-    """Each array has a column for each character or word, and 0 where there is no n-gram.
+    """Each array has a column for each character or word. A hash's high bits are a row of weights, and 0 has none.
 
     Attributes:
         groups: A row for each size, of the character groups that begin at each place.
         words: Three rows: each word, the pair that it ends, and its first letters.
         group_starts: The first column of each sentence. `word_starts` likewise.
         sizes: The characters in each sentence. `counts` has its words.
-        initials: The first character of each word.
+        codes: The characters. `firsts` has the place among them of each word.
     """
 
     groups: Hashes
@@ -44,11 +44,12 @@ class Ngrams(NamedTuple):
     words: Hashes
     word_starts: list[int]
     counts: list[int]
-    initials: Hashes
+    codes: Hashes
+    firsts: Hashes
 
     def small_talk_keys(self) -> Hashes:
         """What must be known of small talk: each word, or pair of unspaced characters, and whether it stands alone."""
-        keys = np.where(self.initials >= ord(_FIRST_UNSPACED), self.words[1], self.words[0])
+        keys = np.where(self.codes[self.firsts] >= ord(_FIRST_UNSPACED), self.words[1], self.words[0])
         is_alone = np.equal(self.counts, 3)  # With the marks at either end.
         return np.where(is_alone.repeat(self.counts), ~keys, keys)
 
@@ -60,13 +61,13 @@ def split_unspaced(words: Sequence[str]) -> list[str]:
 
 def ngrams_of(sentences: Sequence[Sequence[str]]) -> Ngrams:
     """Takes each sentence's `plain_words`. Its hashes do not depend on the other sentences."""
-    lines, packed = [], []
+    lines, packed, last = [], [], _WORD.pack(_END, 1 + len(_PADDING))
     for said in sentences:
         if len(line := " ".join(said)) > _LONGEST:
             said = (line := line[:_LONGEST].rstrip()).split()
         lines.append(f"^ {line} ${_PADDING}")
         packed.append(
-            b"".join([_WORD.pack(_START, 2 if said else 3), *map(_packed_words.__getitem__, said), _END])
+            b"".join([_WORD.pack(_START, 2 if said else 3), *map(_packed_words.__getitem__, said), last])
         )
     sizes, counts = (
         [len(line) - len(_PADDING) for line in lines],
@@ -81,21 +82,15 @@ def ngrams_of(sentences: Sequence[Sequence[str]]) -> Ngrams:
         groups[:, np.subtract.outer(group_starts[1:], range(1, len(_PADDING) + 1))] = 0
 
     hashes, widths = np.frombuffer(b"".join(packed), "<u4").reshape(-1, 2).T
-    firsts = np.add.accumulate(widths, dtype=np.intp) - widths
-    words = np.array([hashes, hashes, ~groups[-1].take(firsts)])
-    words[1, 1:] += hashes[:-1] * _MIX
+    firsts = np.add.accumulate(widths, dtype=np.uint32) - widths
+    words = np.array([hashes, hashes, (-MIX & 0xFFFF_FFFF) - groups[-1].take(firsts)])
+    words[1, 1:] += hashes[:-1] * MIX
     words[1:, word_starts if len(lines) > 1 else 0] = 0
-    return Ngrams(groups, group_starts, sizes, words, word_starts, counts, windows[0].take(firsts))
-
-
-def slots_of(hashes: Hashes, bits: int) -> Hashes:
-    """Rows of a table of 2**bits weights. No n-gram gives row 0, whose weights are 0."""
-    return hashes * _MIX >> 32 - bits
+    return Ngrams(groups, group_starts, sizes, words, word_starts, counts, windows[0], firsts)
 
 
 @WordCache
 def _packed_words(run: str) -> bytes:
-    """For each word of a run: its hash, and how far on the next word begins."""
     words = [*split_when(run, lambda before, after: max(before, after) >= _FIRST_UNSPACED)]
     hashes = [sum(map(mul, map(ord, word), cycle(_POWERS[1:]))) & 0xFFFF_FFFF for word in words]
     widths = [len(word) + (word is words[-1]) for word in words]

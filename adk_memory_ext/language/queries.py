@@ -1,13 +1,13 @@
 """Reads what a query asks for, from its words alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from ..model.query import WeightedQuery
 from .classifier import Kinds, classify
-from .dates import Period, times_in, without_recall_words
+from .dates import times_in, without_recall_words
 from .lexicon import ENGLISH, Phrases, plain_words, table, tables, wording
 from .ngrams import split_unspaced
 from .sentences import is_question, sentences_in
@@ -39,56 +39,6 @@ class Asks:
     """Two things at once."""
 
 
-class QueryReading(NamedTuple):
-    """
-    Attributes:
-        terms: The weight of each of its terms.
-        named: The terms of what is asked, in order, any of which may name an author or a record type.
-        topics: For each topic that its words ask for, the terms that ask.
-        guessed: The topics that the classifier gives it.
-        related: All those, the topics of the things that it names, and those that bear on any.
-        sessions_back: How many sessions back it points, or -1 for the first, or 0.
-        only_time: It names a period or a session, and no subject.
-        of_talk: It asks what was said in a period, and not what happens in it.
-        asks: The bits of `Asks`.
-        open_subject: What it is about if it has no subject of its own.
-        is_small_talk: It and its context are nothing else.
-        is_english: An English model can read it.
-        asked: What is asked, without its context and its relative dates.
-        to_embed: What is asked, after the context that weighs enough to be part of its meaning.
-        subject_terms: How many of its terms name a subject.
-        dependence: How much it leans on the exchange before it, from 0 for a change of topic to 1.
-    """
-
-    terms: Mapping[int, float]
-    named: Sequence[int]
-    topics: Mapping[str, Sequence[int]]
-    guessed: Sequence[str]
-    related: Sequence[str]
-    periods: Sequence[Period]
-    sessions_back: int
-    only_time: bool
-    of_talk: bool
-    asks: int
-    open_subject: Literal["anything", "user"] | None
-    is_small_talk: bool
-    is_english: bool
-    asked: str
-    to_embed: str
-    subject_terms: int
-    dependence: float
-
-    @property
-    def has_meaning(self) -> bool:
-        """Whether a model could find a subject in it, and so is worth calling."""
-        return not self.open_subject and not self.is_small_talk
-
-    def near_terms(self, language: str) -> set[int]:
-        """The terms of the words that its own may be slips for."""
-        own = [word for word in self.asked.split() if self.terms.keys() & analyzer_for(language)[word]]
-        return {term for word in own for term in near_terms(word, language)}
-
-
 class _Part:
     """A part of a query, split into words once."""
 
@@ -116,77 +66,132 @@ class _Part:
                 terms[term] = max(weight * (1 if term in subject else _FRAMING_WEIGHT), terms.get(term, 0))
 
 
-def read_query(text: str, language: str = "english", now: datetime | None = None) -> QueryReading:
-    """Dates are read only if `now` is given, in its zone."""
-    written, context = (text.main, text.context) if isinstance(text, WeightedQuery) else (text, ())
-    written, analyzer = _in_first_person(written), analyzer_for(language)
-    question, rest = _question_in(written)
-    if is_question(question) and question[1:2].islower() and not analyzer.terms(question.split()[1:2]):
-        # Before a stop word, a question's first word is a verb and not a name.
-        question = question[0].lower() + question[1:]
-    asked = main = _Part(question, language)
-    whole = _Part(written, language) if rest else main
-    said = main.plain if question.isascii() else split_unspaced(main.plain)
-    [(kinds, guessed, _, is_small_talk)] = classify([main.plain])
-    asks = _asks_of(said, kinds)
+class QueryReading:
+    """
+    Attributes:
+        terms: The weight of each of its terms.
+        named: The terms of what is asked, in order, any of which may name an author or a record type.
+        topics: For each topic that its words ask for, the terms that ask.
+        guessed: The topics that the classifier gives it.
+        related: All those, the topics of the things that it names, and those that bear on any.
+        periods: Those that it names, if it was read with a time, whose zone they are in.
+        sessions_back: How many sessions back it points, or -1 for the first, or 0.
+        only_time: It names a period or a session, and no subject.
+        of_talk: It asks what was said in a period, and not what happens in it.
+        asks: The bits of `Asks`.
+        open_subject: What it is about if it has no subject of its own.
+        is_small_talk: It and its context are nothing else.
+        asked: What is asked, without its context and its relative dates.
+        to_embed: What is asked, after the context that weighs enough to be part of its meaning.
+    """
 
-    dated = question if len(written) > _VERY_LONG_QUERY else written
-    periods, back, back_words = times_in(dated, now)
-    only_time = of_talk = False
-    if has_time := bool(periods or back):
-        undated = _without(dated, [back_words, *(each.words for each in periods)])
-        subject = without_recall_words(undated)
-        of_talk = subject.split() != undated.split() or not wording("talking").isdisjoint(
-            plain_words(undated)
+    def __init__(self, text: str, language: str = "english", now: datetime | None = None) -> None:
+        written, context = (text.main, text.context) if isinstance(text, WeightedQuery) else (text, ())
+        written, analyzer = _in_first_person(written), analyzer_for(language)
+        question, rest = _question_in(written)
+        if is_question(question) and question[1:2].islower() and not analyzer.terms(question.split()[1:2]):
+            # Before a stop word, a question's first word is a verb and not a name.
+            question = question[0].lower() + question[1:]
+        self._language, self._main = language, _Part(question, language)
+        self._whole = _Part(written, language) if rest else self._main
+        self._said = self._main.plain if question.isascii() else split_unspaced(self._main.plain)
+        [(self._kinds, guessed, _, is_small_talk)] = classify([self._main.plain])
+        self.asks = _asks_of(self._said, self._kinds)
+
+        dated = question if len(written) > _VERY_LONG_QUERY else written
+        self.to_embed = "\n".join(
+            [*[other for other, weight in context if weight >= _EMBEDDED_WEIGHT], dated]
         )
-        only_time = not _Part(subject, language).has_subject()
+        asked = self._read_times(dated, now)
+        self.asked, self.named = asked.text, [*dict(asked.terms)]
+        is_own = self.asks & Asks.RECALL and (self.asks & Asks.OF_USER or self._kinds.foreign >= 0.5)
+        self.guessed = guessed if (self.asks & Asks.ADVICE or is_own) and not self.only_time else ()
+        others = () if self.only_time else (*rest, *context)
+        self._read_words([(asked, 1.0), *[(_Part(other, language), weight) for other, weight in others]])
+        self.open_subject = self._open_subject() if written.strip() else "anything"
+        self.is_small_talk = (
+            (is_small_talk or not any(map(str.isalnum, question)))
+            and not rest
+            and wording("reactions").isdisjoint(self._said)
+            and all(_is_small_talk(other) for other, _ in context)
+        )
+
+    @property
+    def has_meaning(self) -> bool:
+        """Whether a model could find a subject in it, and so is worth calling."""
+        return not self.open_subject and not self.is_small_talk
+
+    @property
+    def is_english(self) -> bool:
+        """Whether an English model can read it."""
+        letters = [] if self._main.text.isascii() else [*filter(str.isalpha, self._main.text)]
+        is_latin = 4 * sum(each > _LAST_LATIN for each in letters) <= len(letters)
+        return is_latin and self._kinds.foreign < (0.9 if self._language == "english" else 0.1)
+
+    @property
+    def subject_terms(self) -> int:
+        """How many of its terms name a subject."""
+        return len(self._whole.terms_but("generic"))
+
+    @property
+    def dependence(self) -> float:
+        """How much it leans on the exchange before it, from 0 for a change of topic to 1."""
+        kinds, count = self._kinds, self.subject_terms
+        if self.open_subject or len(self._whole.text) > _LONGEST_FOLLOW_UP:
+            return 0.0
+        if kinds.followup >= 0.5 or not count:
+            return 0.5 if self.asks & Asks.RECALL else 1.0
+        # Where a language's stop words are not in use, every word counts as a term, so length has to tell.
+        is_brief = count <= _FEW_TERMS or (kinds.foreign >= 0.5 and len(self._said) <= _FEW_WORDS)
+        return 0.5 * (is_brief and not self.asks & Asks.OF_USER and kinds.recall < _SURE)
+
+    def near_terms(self, language: str) -> set[int]:
+        """The terms of the words that its own may be slips for."""
+        own = [word for word in self.asked.split() if self.terms.keys() & analyzer_for(language)[word]]
+        return {term for word in own for term in near_terms(word, language)}
+
+    def _read_times(self, text: str, now: datetime | None) -> _Part:
+        """Gives what is still asked."""
+        self.periods, self.sessions_back, session = times_in(text, now)
+        self.only_time = self.of_talk = False
+        if not self.periods and not self.sessions_back:
+            return self._main
+        undated = _without(text, [session, *(each.words for each in self.periods)])
+        subject = _Part(without_recall_words(undated), self._language)
+        self.of_talk = subject.text.split() != undated.split() or not wording("talking").isdisjoint(
+            subject.plain
+        )
+        self.only_time = not subject.has_subject()
         # A turn that says "yesterday" is about some other day.
-        relative = [back_words, *(each.words for each in periods if each.relative)]
-        asked = _Part("" if only_time and of_talk else _without(question, relative), language)
+        asked = _without(self._main.text, [session, *(each.words for each in self.periods if each.relative)])
+        return _Part("" if self.only_time and self.of_talk else asked, self._language)
 
-    others = () if only_time else (*rest, *context)
-    parts = [(asked, 1.0), *[(_Part(other, language), weight) for other, weight in others]]
-    terms, topics, related = _terms_and_topics(parts, language)
-    is_of_own_life = asks & Asks.RECALL and (asks & Asks.OF_USER or kinds.foreign >= 0.5)
-    guessed = guessed if (asks & Asks.ADVICE or is_of_own_life) and not only_time else ()
-    related.update(topics, guessed)
-    named = [*dict(asked.terms)]
-    if not terms and not has_time:
-        terms = dict.fromkeys(named or analyzer.every_word(asked.text), 1.0)
+    def _read_words(self, parts: Sequence[tuple[_Part, float]]) -> None:
+        self.terms: dict[int, float] = {}
+        self.topics: dict[str, list[int]] = {}
+        analyzer, related = analyzer_for(self._language), set(self.guessed)
+        for part, weight in parts:
+            part.weigh(weight, self.terms)
+        for part, _ in parts:
+            related |= listed_topics(part.plain)
+            for topic, asking in asked_topics(part.plain):
+                self.topics.setdefault(topic, []).extend(
+                    filter(self.terms.__contains__, analyzer.terms(asking))
+                )
+                related.add(topic)
+        self.related = sorted(related.union(*map(bearing_on, related)))
+        if not (self.terms or self.periods or self.sessions_back):
+            self.terms = dict.fromkeys(self.named or analyzer.every_word(self.asked), 1.0)
 
-    open_subject: Literal["anything", "user"] | None = None if written.strip() else "anything"
-    if (asks & Asks.WHO_I_AM or (asks & Asks.RECALL and not topics)) and not (
-        has_time or whole.has_subject()
-    ):
-        is_talk = not wording("recalling", "talking").isdisjoint(said)
-        open_subject = "user" if asks & Asks.WHO_I_AM else "anything" if is_talk else None
-    count = len(whole.terms_but("generic"))
-    may_follow = not open_subject and len(written) <= _LONGEST_FOLLOW_UP
-    is_small_talk = (
-        (is_small_talk or not any(map(str.isalnum, question)))
-        and not rest
-        and wording("reactions").isdisjoint(said)
-        and all(_is_small_talk(other) for other, _ in context)
-    )
-    return QueryReading(
-        terms,
-        named,
-        topics,
-        guessed,
-        sorted(related.union(*map(bearing_on, related))),
-        periods,
-        back,
-        only_time,
-        of_talk,
-        asks,
-        open_subject,
-        is_small_talk,
-        kinds.foreign < (0.9 if language == "english" else 0.1) and _is_latin(question),
-        asked.text,
-        "\n".join([*[other for other, weight in context if weight >= _EMBEDDED_WEIGHT], dated]),
-        count,
-        _dependence(kinds, asks, count, len(said)) if may_follow else 0.0,
-    )
+    def _open_subject(self) -> Literal["anything", "user"] | None:
+        is_talk = self.asks & Asks.RECALL and not wording("recalling", "talking").isdisjoint(self._said)
+        is_open = self.asks & Asks.WHO_I_AM or (is_talk and not self.topics)
+        if not is_open or self.periods or self.sessions_back or self._whole.has_subject():
+            return None
+        return "user" if self.asks & Asks.WHO_I_AM else "anything"
+
+
+read_query = QueryReading
 
 
 def _in_first_person(text: str) -> str:
@@ -231,39 +236,8 @@ def _phrases() -> Phrases:
     )
 
 
-def _terms_and_topics(
-    parts: Sequence[tuple[_Part, float]], language: str
-) -> tuple[dict[int, float], dict[str, list[int]], set[str]]:
-    """The terms' weights, the terms that ask for each topic, and the topics of the things that are named."""
-    terms: dict[int, float] = {}
-    topics: dict[str, list[int]] = {}
-    named: set[str] = set()
-    for part, weight in parts:
-        part.weigh(weight, terms)
-    for part, _ in parts:
-        named |= listed_topics(part.plain)
-        for topic, asking in asked_topics(part.plain):
-            topics.setdefault(topic, []).extend(
-                filter(terms.__contains__, analyzer_for(language).terms(asking))
-            )
-    return terms, topics, named
-
-
-def _dependence(kinds: Kinds, asks: int, terms: int, words: int) -> float:
-    if kinds.followup >= 0.5 or not terms:
-        return 0.5 if asks & Asks.RECALL else 1.0
-    # Where a language's stop words are not in use, every word counts as a term, so length has to tell.
-    is_brief = terms <= _FEW_TERMS or (kinds.foreign >= 0.5 and words <= _FEW_WORDS)
-    return 0.5 * (is_brief and not asks & Asks.OF_USER and kinds.recall < _SURE)
-
-
 def _is_small_talk(text: str) -> bool:
     return not any(map(str.isalnum, text)) or classify([plain_words(text)])[0].is_small_talk
-
-
-def _is_latin(text: str) -> bool:
-    letters = [] if text.isascii() else [*filter(str.isalpha, text)]
-    return 4 * sum(each > _LAST_LATIN for each in letters) <= len(letters)
 
 
 def _without(text: str, phrases: Sequence[str]) -> str:

@@ -34,7 +34,8 @@ def languages_by_grammar(text: str) -> list[str]:
     # Capitals among small letters are an acronym.
     said = words_in(folded if text.isupper() else fold(" ".join(w for w in text.split() if not w.isupper())))
     english = listed(ENGLISH, "words", "stop_words").intersection(said)
-    if len(english & listed(ENGLISH, "words", "telling")) > 2:
+    opens = not listed(ENGLISH, "words", "openers").isdisjoint(said[:1])
+    if len(english & listed(ENGLISH, "words", "telling")) + opens > 2:
         return []
     known = listed(ANY, "words", "grammar").intersection(said) - listed(ENGLISH, "words", "clitics")
     foreign = known - english - listed(ENGLISH, "words", "lookalikes")

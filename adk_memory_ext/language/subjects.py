@@ -1,14 +1,26 @@
 """Marks what each word does in talk of a person or a thing, by the lists in `data/*/subjects.toml`."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from more_itertools import map_reduce
 
-from .lexicon import ANY, DATA, ENGLISH, code_with, fold, listed, plain_words, tables, wording, words_in
+from .lexicon import (
+    ANY,
+    DATA,
+    ENGLISH,
+    code_with,
+    fold,
+    listed,
+    plain_words,
+    table,
+    tables,
+    wording,
+    words_in,
+)
 from .terms import analyzer_for
 from .topics import listed_topics
 
@@ -49,7 +61,9 @@ class Wording:
         self._codes = (*_languages_in(topic), code_with("stemmers", language), ENGLISH)
 
     def read(self, text: str) -> list[Word]:
-        codes = (*_languages_in(text), *self._codes, *(() if text.isascii() else _other_scripts()))
+        codes = [*_languages_in(text), *self._codes]
+        if not text.isascii():  # The languages of other scripts share no words, so their lists always apply.
+            codes += [code for code in tables("subjects") if not any(map(str.isascii, _role("own", code)))]
         known, found = _lexicon(tuple(dict.fromkeys(codes)), self._language), list[Word]()
         for match in _WORD.finditer(text):
             if not match[1]:
@@ -69,8 +83,10 @@ class Wording:
     def terms_for(self, person: str) -> set[int]:
         """A text that has a word for this person has one of these terms."""
         kind, _, base = person.rpartition(" ")
-        said = [*_people().get(person, ()), *_people().get(base, ()), person]
-        said += [start + each for start in _role(kind) for each in _people().get(base, ())]
+        said = [person]
+        for people in (file["people"] for file in tables("subjects").values()):
+            said += people.get(person, "").split()
+            said += [start + each for start in ("", *_role(kind)) for each in people.get(base, "").split()]
         return set(analyzer_for(self._language).terms(said))
 
 
@@ -80,8 +96,8 @@ class _Lexicon:
     def __init__(self, codes: Sequence[str], language: str) -> None:
         self._analyzer = analyzer_for(language)
         self._known: dict[str | int, tuple[frozenset[str], str]] = {}
-        for table in (tables("subjects").get(code, {}) for code in reversed(codes)):
-            roles, people = _by_word(table.get("roles", {})), _by_word(table.get("people", {}))
+        for file in (tables("subjects").get(code, {}) for code in reversed(codes)):
+            roles, people = _by_word(file.get("roles", {})), _by_word(file.get("people", {}))
             for word in roles.keys() | people.keys():
                 self._known[word] = frozenset(roles.get(word, ())), people.get(word, [""])[0]
             for word in (each for each in people if max(each) < _FIRST_UNSPACED):
@@ -113,14 +129,13 @@ class _Lexicon:
             if plain.startswith(start) and (base := self._known.get(plain.removeprefix(start), none)[1]):
                 person = f"{kind} {base}"
         person = person or "ex" * (plain == "ex")
-        roles |= (
-            {"whose"}
-            if plain != whole and not roles & {"neuter", "masculine", "feminine", "definite", "naming"}
-            else set()
-        )
-        roles |= {
-            role for role, some in (("common", self._common), ("time", wording("times"))) if plain in some
+        has_own_sense = roles & {"neuter", "masculine", "feminine", "definite", "naming"}
+        more = {
+            "whose": plain != whole and not has_own_sense,
+            "common": plain in self._common,
+            "time": plain in wording("times"),
         }
+        roles = roles.union(filter(more.get, more))
         return Word(written, plain, () if person else terms, roles, person)
 
 
@@ -146,20 +161,20 @@ def topics_of(said: Sequence[Word]) -> set[str]:
 
 def subject_called(name: str) -> Mapping[str, Any] | None:
     """The entry of `subjects` that has this folded name in some language."""
-    for table in tables("subjects").values():
-        for key, names in table.get("called", {}).items():
+    for file in tables("subjects").values():
+        for key, names in file.get("called", {}).items():
             if name in map(str.strip, fold(names).split(",")):
-                return dict(tables("subjects")[ENGLISH]["subjects"][key])
+                return dict(table(ENGLISH, "subjects")["subjects"][key])
     return None
 
 
-def people_in(table: str, key: str) -> list[str]:
+def people_in(section: str, key: str) -> list[str]:
     """One of the lists in `kinds` or `groups`."""
-    return list(tables("subjects")[ENGLISH][table].get(key, "").split())
+    return list(table(ENGLISH, "subjects")[section].get(key, "").split())
 
 
 def words_like(plain: str) -> list[str]:
-    groups = map(str.split, tables("subjects")[ENGLISH]["alike"]["groups"].split(","))
+    groups = map(str.split, table(ENGLISH, "subjects")["alike"]["groups"].split(","))
     return next((group for group in groups if plain in group), [])
 
 
@@ -179,8 +194,9 @@ def asks_to_forget(sentence: str) -> bool:
 
 
 def _languages_in(text: str) -> list[str]:
+    """Those whose word for "my" it has, with English first."""
     said = set(words_in(fold(text)))
-    return sorted((code for code, own in _owners().items() if not said.isdisjoint(own)), key=ENGLISH.__ne__)
+    return sorted((code for code in tables("subjects") if said & _role("own", code)), key=ENGLISH.__ne__)
 
 
 def _by_word(lists: Mapping[str, str]) -> dict[str, list[str]]:
@@ -188,33 +204,11 @@ def _by_word(lists: Mapping[str, str]) -> dict[str, list[str]]:
     return map_reduce(pairs, lambda pair: pair[0], lambda pair: pair[1])
 
 
-@lru_cache(64)
-def _lexicon(codes: tuple[str, ...], language: str) -> _Lexicon:
-    return _Lexicon(codes, language)
+def _role(name: str, code: str = ANY) -> frozenset[str]:
+    return listed(code, "subjects", f"roles.{name}")
 
 
-@cache
-def _owners() -> dict[str, Collection[str]]:
-    return {code: fold(table["roles"]["own"]).split() for code, table in tables("subjects").items()}
-
-
-@cache
-def _other_scripts() -> list[str]:
-    """These languages share no words with others, so their lists always apply."""
-    return [code for code, own in _owners().items() if not any(map(str.isascii, own))]
-
-
-@cache
-def _role(name: str) -> frozenset[str]:
-    return frozenset(
-        fold(" ".join(each["roles"].get(name, "") for each in tables("subjects").values())).split()
-    )
-
-
-@cache
-def _people() -> dict[str, list[str]]:
-    pairs = [item for table in tables("subjects").values() for item in table["people"].items()]
-    return map_reduce(pairs, lambda pair: pair[0], lambda pair: pair[1], lambda some: " ".join(some).split())
+_lexicon = lru_cache(64)(_Lexicon)
 
 
 @cache

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any
 
 from .lexicon import Phrases, WordCache, tables
 
 _SHORTEST_STEM = 3  # An ending counts after this many letters, so that "April" is no medicine.
-_NONE = frozenset[str]()
 
 
 def topic_names() -> list[str]:
@@ -27,14 +26,11 @@ def bearing_on(topic: str) -> Sequence[str]:
     return [*table.get("bears_on", ()), table.get("under", topic)]
 
 
-def listed_topics(words: Sequence[str]) -> frozenset[str]:
-    """Takes `plain_words`. A word has the wider topics too."""
-    return _NONE.union(*filter(None, map(_index("words").get, chain(words, pairwise(words)))))
-
-
-def topics_of_sentence(words: Sequence[str]) -> frozenset[str]:
-    """`listed_topics`, and those of words with a known ending."""
-    return listed_topics(words).union(*filter(None, map(_by_ending.__getitem__, words)))
+def listed_topics(words: Sequence[str], *, by_ending: bool = False) -> frozenset[str]:
+    """Takes `plain_words`. A word has the wider topics too. Endings are a looser guess, and count if asked for."""
+    starts, topics_of = _pair_starts(), _by_word_or_ending if by_ending else _by_word
+    pairs = [_by_word[f"{first}_{second}"] for first, second in pairwise(words) if first in starts]
+    return frozenset().union(*pairs, *filter(None, map(topics_of.__getitem__, words)))
 
 
 def asked_topics(words: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
@@ -47,9 +43,21 @@ def asked_topics(words: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
 
 
 @WordCache
-def _by_ending(word: str) -> tuple[str, ...]:
-    endings = _index("endings")
-    return tuple(topic for at in range(_SHORTEST_STEM, len(word)) for topic in endings.get(word[at:], ()))
+def _by_word(word: str) -> list[str]:
+    return [topic for form in _singulars(word) for topic in _index("words").get(form, ())]
+
+
+@WordCache
+def _by_word_or_ending(word: str) -> list[str]:
+    endings = {form[at:] for form in _singulars(word) for at in range(_SHORTEST_STEM, len(form))}
+    return _by_word[word] + [
+        topic for each in endings & _index("endings").keys() for topic in _index("endings")[each]
+    ]
+
+
+def _singulars(word: str) -> set[str]:
+    """It may be a plural, or a possessive that has lost its apostrophe."""
+    return {word, word.removesuffix("s"), word[:-3] + "y" if word.endswith("ies") else word}
 
 
 def _entries() -> list[tuple[str, dict[str, Any]]]:
@@ -70,16 +78,14 @@ def _asks() -> Phrases:
 
 
 @cache
-def _index(key: str) -> dict[str | tuple[str, ...], tuple[str, ...]]:
-    """The topics of each word, pair or ending, and of its plural, or its possessive without the apostrophe."""
-    index: dict[str | tuple[str, ...], tuple[str, ...]] = {}
+def _index(key: str) -> dict[str, tuple[str, ...]]:
+    index: dict[str, tuple[str, ...]] = {}
     for name, table in _entries():
-        both, words = (name, _topics()[name].get("under", name)), table.get(key, "").split()
-        for word in (
-            *words,
-            *[each + "s" for each in words],
-            *[each[:-1] + "ies" for each in words if each[-1] == "y"],
-        ):
-            entry = tuple(word.split("_")) if "_" in word else word
-            index[entry] = index.get(entry, ()) + both
+        both = name, _topics()[name].get("under", name)
+        index |= {word: index.get(word, ()) + both for word in table.get(key, "").split()}
     return index
+
+
+@cache
+def _pair_starts() -> set[str]:
+    return {word.partition("_")[0] for word in _index("words") if "_" in word}

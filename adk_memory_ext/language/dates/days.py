@@ -1,6 +1,6 @@
 """The days that a phrase's meaning names."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
 from typing import NamedTuple
@@ -11,7 +11,7 @@ Days = tuple[date, date]
 """The first day of a period, and the day after its last."""
 
 UNIT_DAYS = {"day": 1, "weekend": 7, "week": 7, "fortnight": 14, "month": 31, "year": 366}
-_LEAP_CYCLE = 9  # Years within which any date comes round, 29 February included.
+_AROUND = range(-4, 5)  # Years or months within which any date comes round, 29 February included.
 _DAY = timedelta(1)
 
 
@@ -28,9 +28,15 @@ def days_of(meaning: Meaning, view: Viewpoint) -> list[Days]:
         if "month" in meaning:
             return [days for reading in readings(meaning) for days in _in_month(reading, view)]
         if "day" in meaning:
-            return _day_of_month(meaning, view)
-        if "season" in meaning:
-            return _season(meaning, view)
+            steps = [meaning["step"]] if "unit" in meaning else _AROUND
+            options = _narrowed((_units_on("month", n, view.today) for n in steps), meaning["day"])
+            return options if "unit" in meaning else _chosen(options, view)
+        if (month := meaning.get("season")) and "year" in meaning:
+            return [_months(meaning["year"], first, 3) for first in ((12, 0) if month == 12 else (month,))]
+        if month:
+            return _chosen(
+                [_months(view.today.year + n, month, 3) for n in _AROUND], view, meaning.get("step")
+            )
         if "weekday" in meaning:
             return [_day(view.today + timedelta(offset)) for offset in _to_weekday(meaning, view)]
         return _counted(meaning, view) if "unit" in meaning else [_months(meaning["year"], 1, 12)]
@@ -54,54 +60,26 @@ def _months(year: int, month: int, count: int = 1) -> Days:
     return first, after
 
 
-def _narrowed(months: Iterable[Days], day: int | None) -> Iterator[Days]:
+def _narrowed(months: Iterable[Days], day: int | None) -> list[Days]:
     """That day of each month that has it."""
-    for first, after in months:
-        if day is None:
-            yield first, after
-        elif 1 <= day <= (after - first).days:
-            yield _day(first.replace(day=day))
+    if day is None:
+        return [*months]
+    return [_day(first.replace(day=day)) for first, after in months if 1 <= day <= (after - first).days]
 
 
-def _steps(view: Viewpoint) -> range:
-    return range(_LEAP_CYCLE) if view.ahead else range(0, -_LEAP_CYCLE, -1)
-
-
-def _nearest(options: Iterable[Days], view: Viewpoint) -> list[Days]:
-    """The first that has not ended if the view is ahead, or else the first that has begun."""
-    for first, after in options:
-        if after > view.today if view.ahead else first <= view.today:
-            return [(first, after)]
-    return []
+def _chosen(options: Sequence[Days], view: Viewpoint, step: int | None = None) -> list[Days]:
+    """Of periods in order, the last or the next. With no `step` it is the nearest in view, which may be under way."""
+    if step == 1 or (view.ahead and not step):
+        return [(first, after) for first, after in options if (first if step else after) > view.today][:1]
+    return [(first, after) for first, after in options if (after if step else first) <= view.today][-1:]
 
 
 def _in_month(meaning: Meaning, view: Viewpoint) -> list[Days]:
-    month, day, today = meaning["month"], meaning.get("day"), view.today
+    month, day, year = meaning["month"], meaning.get("day"), view.today.year
     step = meaning.get("step") if "unit" in meaning or not day else None
     if "year" in meaning or "unit" in meaning or (step == 0 and not view.ahead):
-        return [*_narrowed([_months(meaning.get("year") or today.year + (step or 0), month)], day)]
-    if step:
-        first, after = _months(today.year, today.month)
-        view = Viewpoint(after, True) if step > 0 else Viewpoint(first - _DAY, False)
-    return _nearest(_narrowed((_months(view.today.year + n, month) for n in _steps(view)), day), view)
-
-
-def _day_of_month(meaning: Meaning, view: Viewpoint) -> list[Days]:
-    steps = [meaning["step"]] if "unit" in meaning else _steps(view)
-    options = _narrowed((_months(view.today.year, view.today.month + n) for n in steps), meaning["day"])
-    return [*options] if "unit" in meaning else _nearest(options, view)
-
-
-def _season(meaning: Meaning, view: Viewpoint) -> list[Days]:
-    month, today = meaning["season"], view.today
-    if year := meaning.get("year"):
-        return [_months(year, first, 3) for first in ((12, 0) if month == 12 else (month,))]
-    seasons = [_months(today.year + n, month, 3) for n in range(-2, 2)]
-    if meaning.get("step") == 1:
-        return [(first, after) for first, after in seasons if first > today][:1]
-    if meaning.get("step") == -1:
-        return [(first, after) for first, after in seasons if after <= today][-1:]
-    return _nearest(seasons if view.ahead else reversed(seasons), view)
+        return _narrowed([_months(meaning.get("year") or year + (step or 0), month)], day)
+    return _chosen(_narrowed((_months(year + n, month) for n in _AROUND), day), view, step)
 
 
 def _to_weekday(meaning: Meaning, view: Viewpoint) -> list[int]:
@@ -119,7 +97,7 @@ def _to_weekday(meaning: Meaning, view: Viewpoint) -> list[int]:
 def _counted(meaning: Meaning, view: Viewpoint) -> list[Days]:
     unit, step, count, today = meaning["unit"], meaning.get("step"), meaning.get("count", 1), view.today
     if step is None:
-        return _nearest((_units_on(unit, n, today) for n in _steps(view)), view)
+        return _chosen([_units_on(unit, n, today) for n in _AROUND], view)
     if "if_ahead" in meaning and not view.ahead:
         return []
     if "stretch" in meaning:
