@@ -15,19 +15,17 @@ _NUMBER = re.compile(r"[0-9](?:[ ().-]{0,2}[0-9]){6,}")
 _SEPARATORS = str.maketrans("().-", "    ")
 
 # These say how a memory is filed, and not what it is about.
-_FILING = frozenset(
-    {
-        "value_schema",
-        "kind",
-        "source",
-        "session_id",
-        "agent",
-        "namespace",
-        "type",
-        "expire_time",
-        REMEMBERED_IN,
-    }
-)
+_FILING = {
+    "value_schema",
+    "kind",
+    "source",
+    "session_id",
+    "agent",
+    "namespace",
+    "type",
+    "expire_time",
+    REMEMBERED_IN,
+}
 # The package writes these itself, where the caller gave no reason.
 _OWN_REASONS = frozenset(
     {"superseded", "new content", "a new value for its key", "a later turn said otherwise"}
@@ -56,6 +54,10 @@ def content_labels(memory: Memory, text: str, language: str) -> list[int]:
 
 def _beside_text(memory: Memory) -> str:
     """A name may be only in a key, a record's value, other metadata, or the reason for a correction."""
+    if memory.identity == "event" and not (
+        memory.metadata or memory.key or memory.categories or memory.reason
+    ):
+        return ""
     values = _strings([value for name, value in memory.metadata.items() if name not in _FILING])
     author = None if memory.identity == "event" else memory.author
     labels = dict.fromkeys([memory.key, *memory.categories, *values, author, given_reason(memory)])

@@ -47,7 +47,7 @@ def features_of_all(memories: Sequence[Memory], language: str) -> list[bytes]:
 def _features(memory: Memory, said: str, reading: Reading, language: str) -> bytes:
     # The same words from two people of a group are no copies, and no repeats.
     speaker = layout.speaker_label(memory.speaker) if memory.speaker else 0
-    text, digest = without_blobs(memory.text), key_of(memory.text) ^ speaker
+    text, digest = said if said == memory.text else without_blobs(memory.text), key_of(memory.text) ^ speaker
     author = (memory.speaker or memory.author) if memory.author in ("user", None) else memory.author
     labels = [
         *map(label_of, labels_of(memory)),
@@ -64,7 +64,8 @@ def _features(memory: Memory, said: str, reading: Reading, language: str) -> byt
         text = text.replace("\\n", "  ")  # Or JSON's escape would be part of the next word.
     headers, entries = [], []
     for span, (start, end) in enumerate(spans):
-        sentences = [each for each in reading.sentences if start <= each.start < end and is_statement(each)]
+        inside = [each for each in reading.sentences if start <= each.start < end]
+        sentences = [*filter(is_statement, inside)]
         passage = read_passage(
             text[start:end],
             language,
@@ -77,7 +78,7 @@ def _features(memory: Memory, said: str, reading: Reading, language: str) -> byt
         levels = dict.fromkeys(passage.topics, layout.MENTIONED)
         own_flags = layout.HAS_NUMBER * passage.has_number | layout.SAYS_WHEN * passage.says_when
         own_flags |= layout.TELLS_TASTE * passage.tells_taste
-        lasting = max([each.lasting for each in reading.sentences if start <= each.start < end], default=0)
+        lasting = max([each.lasting for each in inside], default=0)
         health = max([each.health for each in sentences], default=0)
         for sentence in sentences:
             level = _level_of(sentence)
