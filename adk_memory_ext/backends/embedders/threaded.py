@@ -1,6 +1,7 @@
 """What the embedders whose calls block have in common."""
 
 import asyncio
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -50,13 +51,13 @@ class ThreadedEmbedder(Embedder):
     def _vectors(self, texts: list[str], is_query: bool) -> list[Vector]:
         """Scales each row to length 1. A reply that cannot be matched to its texts is an error."""
         prefix = self.query_prefix if is_query else self.document_prefix
-        rows = [
-            np.asarray(row, np.float32) for row in self._embed([prefix + text for text in texts], is_query)
-        ]
+        rows = self._embed([prefix + text for text in texts], is_query)
         if len(rows) != len(texts):
             raise BackendError(
                 f"{self.name} returned {len(rows)} vectors for {len(texts)} texts; check its name"
             )
-        if not all(0 < np.linalg.norm(row) < np.inf for row in rows):
+        vectors = [np.asarray(row, np.float32) for row in rows]
+        lengths = [math.sqrt(vector @ vector) for vector in vectors]
+        if not all(0 < length < math.inf for length in lengths):
             raise BackendError(f"{self.name} returned a vector that is empty or not finite; try again")
-        return [row / np.linalg.norm(row) for row in rows]
+        return [vector / length for vector, length in zip(vectors, lengths, strict=True)]

@@ -17,7 +17,10 @@ from .postgres_pool import DEFAULT_MAX_CONNECTIONS, DEFAULT_SCHEMA, Execute, Pos
 from .sql import READ_SETTINGS, Connection, SqlStore, migrate, schema_version
 
 _ROWS_PER_INSERT = 500  # A statement takes at most 65,535 values.
-_QUICKLY_INDEXED_BYTES = 64 * 2**20
+_IS_SMALL = (
+    f"SELECT pg_relation_size($1::regclass) < {64 * 2**20} AND to_regclass('pg_dist_partition') IS NULL"
+)
+"""Whether a table is quickly indexed. Under Citus its size is not known."""
 _WORDS = {"join": "", "bytes": "BYTEA", "body_type": "TEXT"} | {n: n for n in ("body", "features", "vector")}
 _TABLE = re.compile(r"\b(FROM|INTO|JOIN|ON|TABLE|UPDATE) (?=amx_)")
 
@@ -57,7 +60,7 @@ class PostgresStore(SqlStore):
             if not self._migrated:
                 self._migrate()
             if write:
-                with pool.transaction_after(_translated(READ_SETTINGS, pool.schema)) as (execute, settings):
+                with pool.transaction(_translated(READ_SETTINGS, pool.schema)) as (execute, settings):
                     yield _PostgresConnection(pool, execute, settings)
             else:
                 yield _PostgresConnection(pool, pool.read)
@@ -77,20 +80,11 @@ class PostgresStore(SqlStore):
                 migrate(writer := _PostgresConnection(pool, execute), where=where)
                 if not writer.has_table(LIVE_INDEX):
                     writer.execute(CREATE_LIVE_INDEX)
-        elif not reader.has_table(LIVE_INDEX):
-            self._index_if_quick()
+        elif not reader.has_table(LIVE_INDEX) and pool.read(_IS_SMALL, f"{pool.schema}.amx_rows")[0][0]:
+            # This gives up if the role may not, or if a writer is in the way.
+            with suppress(MemoryServiceError), drawing_on(Allowance(0.5)), pool.transaction() as (execute, _):
+                execute(_translated(CREATE_LIVE_INDEX, pool.schema))
         self._migrated = True
-
-    def _index_if_quick(self) -> None:
-        """Gives up if this role may not, or if a writer is in the way. Under Citus the table's size is not known."""
-        is_small = "SELECT pg_relation_size($1::regclass) < $2 AND to_regclass('pg_dist_partition') IS NULL"
-        if self._pool.read(is_small, f"{self._pool.schema}.amx_rows", _QUICKLY_INDEXED_BYTES) == [(True,)]:
-            with (
-                suppress(MemoryServiceError),
-                drawing_on(Allowance(0.5)),
-                self._pool.transaction() as execute,
-            ):
-                _PostgresConnection(self._pool, execute).execute(CREATE_LIVE_INDEX)
 
 
 class _PostgresConnection(Connection):

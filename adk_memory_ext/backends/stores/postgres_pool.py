@@ -12,7 +12,8 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from itertools import count
+from typing import Any, TypeAlias
 
 from ...model.checks import check_positive, is_plain_name
 from ...model.digests import digest
@@ -22,14 +23,8 @@ from ...runtime.process import PerProcess, require
 from ...runtime.timeouts import has_most_of_timeout, seconds_left, timeout_seconds, waiting
 from .postgres_url import connection_parameters
 
-if TYPE_CHECKING:
-    import psycopg
-    import psycopg_pool
-
-T = TypeVar("T")
 Execute: TypeAlias = Callable[..., list[Any]]
 """Takes a statement and the values of its `$1`, `$2` and so on, and returns its rows, if it has any."""
-_Pool: TypeAlias = "psycopg_pool.ConnectionPool[Any]"
 
 DEFAULT_SCHEMA = "adk_memory"
 DEFAULT_MAX_CONNECTIONS = 10
@@ -37,13 +32,14 @@ DEFAULT_MAX_CONNECTIONS = 10
 _RECONNECT_SECONDS = 0.5
 _SCHEMA_CHANGE_SECONDS = 600.0  # Another replica may be building an index.
 _LEAST_SHARE = 0.05  # Of the timeout, for each answer, even if the call has waited out nearly all of it.
+_FIXED_OPTIONS = {"client_encoding": "UTF8", "autocommit": True, "prepare_threshold": None}
 _READ_ONLY = "25006"
 # libpq gives no SQLSTATE for a failure to connect.
 _REFUSALS = ("authentication failed", "no password supplied", "pg_hba.conf", "does not exist", "no such ")
 # A missing privilege, schema or table; an extension that is not there.
 _MISCONFIGURED = {"42501", "3F000", "42P01", "0A000", "58P01"}
 
-_open_pools: PerProcess[weakref.WeakSet[_Pool]] = PerProcess(weakref.WeakSet)
+_open_pools: PerProcess[weakref.WeakSet[Any]] = PerProcess(weakref.WeakSet)
 
 
 @atexit.register
@@ -69,30 +65,26 @@ class PostgresPool:
                 "schema must be 1 to 63 ASCII letters, digits, _ or -, and not start with pg_"
             )
         check_positive("max_connections", max_connections)
-        self._parameters = connection_parameters(dsn)
-        self._schema_name, self._max_connections = schema, max_connections
-        self.timeout = timeout_seconds(timeout)
-        self._pool = PerProcess(self._open)
-        self.schema = f'"{schema}"'
-        host, port, database = (self._parameters.get(part, "") for part in ("host", "port", "dbname"))
+        self.schema, self.timeout = f'"{schema}"', timeout_seconds(timeout)
+        parameters = connection_parameters(dsn)
+        host, port, database = (parameters.get(part, "") for part in ("host", "port", "dbname"))
         self.name = f"{host}:{port or 5432}/{database}/{schema}"
+        defaults = {"connect_timeout": math.ceil(self.timeout), "fallback_application_name": "adk-memory"}
+        self._options = defaults | parameters | _FIXED_OPTIONS
+        self._pool = PerProcess(partial(_open, self._options, max_connections))
 
     def read(self, statement: str, *values: object) -> list[Any]:
         """Runs one statement that is safe to repeat, in one round trip."""
-        with self._started(statement, values) as (_, rows):
+        with self._started(statement, *values) as (_, rows):
             return rows
 
     @contextmanager
-    def transaction(self, *, seconds: float | None = None) -> Iterator[Execute]:
-        """Commits durably when the block ends, or not at all if it raises. `seconds` replaces the timeout."""
-        with self.transaction_after("", seconds=seconds) as (execute, _):
-            yield execute
+    def transaction(self, query: str = "", *, seconds: float = 0) -> Iterator[tuple[Execute, list[Any]]]:
+        """Commits durably when the block ends, or not at all if it raises.
 
-    @contextmanager
-    def transaction_after(
-        self, query: str, *, seconds: float | None = None
-    ) -> Iterator[tuple[Execute, list[Any]]]:
-        """`transaction`, with the rows of a query that goes in the same round trip as its start."""
+        It also gives the rows of `query`, which goes in the same round trip as its start. `seconds` replaces
+        the timeout.
+        """
         # Whatever the server's defaults: a statement that follows a lock sees what its last holder wrote,
         # the server stops waiting for a lock just before the caller does, a replica that hangs does not
         # keep its locks, and an acknowledged commit is on disk.
@@ -102,20 +94,19 @@ class PostgresPool:
             SET LOCAL idle_in_transaction_session_timeout = {math.ceil(max(60, seconds or self.timeout) * 1000)};
             SELECT set_config('synchronous_commit', 'on', true)
             WHERE current_setting('synchronous_commit') = 'off'; {query}"""
-        with self._started(begin, ()) as (connection, rows):
-            if seconds:
-                connection.silence_limit = seconds
-            yield partial(_execute, connection), rows
+        with self._started(begin) as (connection, rows):
+            connection.silence_limit = seconds or connection.silence_limit
+            yield connection.run, rows
             connection.commit()
 
     @contextmanager
     def schema_change(self) -> Iterator[Execute]:
         """A transaction in which the schema exists and no other replica is changing it."""
-        with self.transaction(seconds=max(self.timeout, _SCHEMA_CHANGE_SECONDS)) as execute:
+        with self.transaction(seconds=max(self.timeout, _SCHEMA_CHANGE_SECONDS)) as (execute, _):
             # One lock for all schemas, because an extension belongs to the whole database.
             execute("SELECT pg_advisory_xact_lock($1)", digest("adk_memory_ext", "schema"))
             # IF NOT EXISTS would ask for the right to create schemas even when this one is there.
-            if not execute("SELECT 1 FROM pg_namespace WHERE nspname = $1", self._schema_name):
+            if not execute("SELECT 1 FROM pg_namespace WHERE nspname = $1", self.schema.strip('"')):
                 execute(f"CREATE SCHEMA {self.schema}")
             yield execute
 
@@ -124,18 +115,7 @@ class PostgresPool:
         statement = """
             SELECT 1 FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
             WHERE nspname = $1 AND relname = $2"""
-        return bool((execute or self.read)(statement, self._schema_name, relation))
-
-    def _probe(self) -> None:
-        """Raises `BackendError` unless the server answers on a new connection. It tries once."""
-        import psycopg
-
-        try:
-            with _connection_class().connect(**self._options()) as connection:
-                connection.silence_limit = self.timeout
-                _execute(connection, "SELECT 1")
-        except psycopg.Error as error:
-            raise self._translate(error) from error
+        return bool((execute or self.read)(statement, self.schema.strip('"'), relation))
 
     def close(self) -> None:
         if pool := self._pool.take():
@@ -145,95 +125,64 @@ class PostgresPool:
         return max(seconds_left(self.timeout), self.timeout * _LEAST_SHARE)
 
     @contextmanager
-    def _started(self, statement: str, values: tuple[object, ...]) -> Iterator[tuple[Any, list[Any]]]:
+    def _started(self, statement: str, *values: object) -> Iterator[tuple[Any, list[Any]]]:
         """Lends a connection that has run `statement`, passing over those that died while idle."""
         import psycopg
 
         deadline, had_time = time.monotonic() + seconds_left(self.timeout), has_most_of_timeout(self.timeout)
         try:
-            for attempts_left in range(self._max_connections, -1, -1):
-                with self._borrow(deadline) as connection:
-                    try:
-                        rows = _execute(connection, statement, *values)
-                    except psycopg.Error:
-                        if connection.closed and attempts_left and time.monotonic() < deadline:
-                            continue
-                        raise
+            for attempt in count():
+                with waiting(self.timeout):
+                    pool, connection = self._connection_by(deadline)
+                connection.silence_limit, rows = self._seconds_for_an_answer(), None
+                try:
+                    rows = connection.run(statement, *values)
                     yield connection, rows
                     return
+                except psycopg.Error as error:
+                    was_dead = rows is None and connection.closed
+                    if (
+                        error.sqlstate == _READ_ONLY
+                    ):  # After a failover, a new connection finds the new primary.
+                        connection.close()
+                    if not was_dead or attempt == pool.max_size or time.monotonic() >= deadline:
+                        raise
+                finally:
+                    with suppress(psycopg.Error):
+                        connection.rollback()  # Sends nothing unless a transaction was left open.
+                    pool.putconn(connection)
         except psycopg.Error as error:
-            failure = self._translate(error)
-            if had_time and isinstance(failure, BackendError) and isinstance(error.__cause__, OSError):
-                failure = UnavailableError(
-                    str(failure), self._probe, hangs=isinstance(error.__cause__, TimeoutError)
-                )
+            failure, cause = self._translate(error), error.__cause__
+            if had_time and isinstance(failure, BackendError) and isinstance(cause, OSError):
+                failure = UnavailableError(str(failure), self._probe, hangs=isinstance(cause, TimeoutError))
             raise failure from error
 
-    @contextmanager
-    def _borrow(self, deadline: float) -> Iterator[Any]:
-        import psycopg
-
-        with waiting(self.timeout):
-            pool, connection = self._connection_by(deadline)
-        try:
-            connection.silence_limit = self._seconds_for_an_answer()
-            yield connection
-        except psycopg.Error as error:
-            if error.sqlstate == _READ_ONLY:  # After a failover, a new connection finds the new primary.
-                connection.close()
-            raise
-        finally:
-            with suppress(psycopg.Error):
-                connection.rollback()  # Sends nothing unless a transaction was left open.
-            pool.putconn(connection)
-
-    def _connection_by(self, deadline: float) -> tuple[_Pool, Any]:
-        import psycopg
-        from psycopg_pool import PoolClosed, PoolTimeout
+    def _connection_by(self, deadline: float) -> tuple[Any, Any]:
+        from psycopg import OperationalError
 
         while True:
             pool = self._pool.get()
-            # Each request makes the pool try to connect, so it is back as soon as the server is.
-            with suppress(PoolTimeout, PoolClosed):
-                # With no time at all, the pool would not even hand out an idle connection.
-                return pool, pool.getconn(
-                    timeout=max(0.01, min(_RECONNECT_SECONDS, deadline - time.monotonic()))
-                )
+            # Each request makes the pool try to connect, so it is back as soon as the server is. With no time at
+            # all, it would not even hand out an idle connection.
+            with suppress(OperationalError):
+                return pool, pool.getconn(max(0.01, min(_RECONNECT_SECONDS, deadline - time.monotonic())))
             failure = pool.connection_class.last_failure
             if _is_refusal(failure) or time.monotonic() >= deadline:
                 cause = ConnectionError() if failure and "timeout" not in failure else TimeoutError()
-                raise psycopg.OperationalError(
-                    failure or f"no connection within {self.timeout:g} s"
-                ) from cause
+                raise OperationalError(failure or f"no connection within {self.timeout:g} s") from cause
 
-    def _options(self) -> dict[str, Any]:
-        from psycopg import RawCursor
+    def _probe(self) -> None:
+        """Raises `BackendError` unless the server answers on a new connection. It tries once."""
+        import psycopg
 
-        return {
-            "connect_timeout": math.ceil(self.timeout),
-            "fallback_application_name": "adk-memory",
-            **self._parameters,
-            "client_encoding": "UTF8",
-            "autocommit": True,
-            "prepare_threshold": None,
-            "cursor_factory": RawCursor,
-        }
+        try:
+            with _connection_class().connect(**self._options) as connection:
+                connection.silence_limit = self.timeout
+                connection.run("SELECT 1")
+        except psycopg.Error as error:
+            raise self._translate(error) from error
 
-    def _open(self) -> _Pool:
-        from psycopg_pool import ConnectionPool
-
-        pool = ConnectionPool(
-            connection_class=_connection_class(),
-            kwargs=self._options(),
-            min_size=0,
-            max_size=self._max_connections,
-            reconnect_timeout=0,
-            open=True,
-        )
-        _open_pools.get().add(pool)
-        return pool
-
-    def _translate(self, error: "psycopg.Error") -> Exception:
+    def _translate(self, error: Any) -> Exception:
         # Only the first line: the detail of an error can quote a row.
         reason = error.diag.message_primary or str(error).partition("\n")[0]
         if error.sqlstate in _MISCONFIGURED:
@@ -250,12 +199,15 @@ def _is_refusal(reason: str) -> bool:
     return any(each in reason for each in _REFUSALS)
 
 
-def _execute(connection: "psycopg.Connection[Any]", statement: str, *values: object) -> list[Any]:
-    # With no values, several statements may go in one round trip, which the binary format rules out.
-    cursor = connection.execute(statement, values or None, binary=bool(values))
-    while cursor.nextset():
-        pass
-    return cursor.fetchall() if cursor.rownumber is not None else []
+def _open(options: dict[str, Any], size: int) -> Any:
+    from psycopg_pool import ConnectionPool
+
+    kind = _connection_class()
+    pool = ConnectionPool(
+        connection_class=kind, kwargs=options, min_size=0, max_size=size, reconnect_timeout=0, open=True
+    )
+    _open_pools.get().add(pool)
+    return pool
 
 
 def _connection_class() -> Any:
@@ -270,12 +222,17 @@ def _connection_class() -> Any:
         @classmethod
         def connect(cls, *args: Any, **kwargs: Any) -> Any:
             try:
-                connection = super().connect(*args, **kwargs)
+                connection = super().connect(*args, cursor_factory=psycopg.RawCursor, **kwargs)
             except psycopg.Error as error:
                 cls.last_failure = str(error)
                 raise
             cls.last_failure = ""
             return connection
+
+        def run(self, statement: str, *values: object) -> list[Any]:
+            # With no values, several statements may go in one round trip, which the binary format rules out.
+            cursor = self.execute(statement, values or None, binary=bool(values)).set_result(-1)
+            return cursor.fetchall() if cursor.rownumber is not None else []
 
         def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
             if not args:  # How often the silence is measured.
@@ -289,7 +246,7 @@ def _connection_class() -> Any:
     return WatchedConnection
 
 
-def _unless_silent(steps: Generator[Any, Any, T], seconds: float) -> Generator[Any, Any, T]:
+def _unless_silent(steps: Generator[Any, Any, Any], seconds: float) -> Generator[Any, Any, Any]:
     """Relays one of psycopg's protocol generators, which is resumed at intervals even if nothing came."""
     try:
         wanted, heard = next(steps), time.monotonic()
@@ -300,4 +257,4 @@ def _unless_silent(steps: Generator[Any, Any, T], seconds: float) -> Generator[A
                 raise TimeoutError
             wanted = steps.send(ready)
     except StopIteration as end:
-        return end.value  # type: ignore[no-any-return]
+        return end.value

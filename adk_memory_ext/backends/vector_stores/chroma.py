@@ -14,7 +14,7 @@ from typing import Any
 from ...runtime.process import PerProcess
 from ...runtime.timeouts import DEFAULT_TIMEOUT
 from .base import Floats, Match
-from .vendor import DEFAULT_PREFIX, Record, Tails, Vendor, VendorStore, match_of
+from .vendor import DEFAULT_PREFIX, Record, Tails, VendorStore, match_of
 
 # By default an index is first saved at 1,000 records. One that leaves Chroma's cache before then can
 # no longer be queried ("Nothing found on disk"), which happens as soon as there are many users.
@@ -36,7 +36,7 @@ class ChromaVectorStore(VendorStore):
     """
 
     # Chroma Cloud's quota for the records of one write and the results of one query.
-    _VENDOR = Vendor("chroma", "chromadb", max_records=300, max_bytes=8_000_000)
+    _EXTRA, _MODULE, _MOST_RECORDS, _MOST_BYTES = "chroma", "chromadb", 300, 8_000_000
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class ChromaVectorStore(VendorStore):
 
     def query(self, scope: str, vector: Floats, limit: int) -> list[Match]:
         with self._client() as client, _unless_missing():
-            limit = min(limit, self._VENDOR.max_records)
+            limit = min(limit, self._MOST_RECORDS)
             found = self._collection(client, scope).query([vector], n_results=limit, include=["distances"])
             return [
                 match_of(id, 1 - far) for id, far in zip(found["ids"][0], found["distances"][0], strict=True)

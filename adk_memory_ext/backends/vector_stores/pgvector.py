@@ -2,8 +2,7 @@
 
 import json
 import logging
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Mapping
 from datetime import timedelta
 
 from more_itertools import chunked
@@ -11,7 +10,7 @@ from more_itertools import chunked
 from ...model.digests import digest
 from ...model.errors import ConfigurationError
 from ...runtime.timeouts import DEFAULT_TIMEOUT
-from ..stores.postgres_pool import DEFAULT_MAX_CONNECTIONS, DEFAULT_SCHEMA, Execute, PostgresPool
+from ..stores.postgres_pool import DEFAULT_MAX_CONNECTIONS, DEFAULT_SCHEMA, PostgresPool
 from .base import Floats, Match, VectorStore
 
 logger = logging.getLogger(__name__)
@@ -63,28 +62,18 @@ class PgVectorStore(VectorStore):
         self.name = f"pgvector:{self._pool.name}"
 
     def upsert(self, scope: str, vectors: Mapping[int, Floats]) -> None:
-        if not vectors:
-            return
-        extension, dimensions = self._prepare(), next(iter(vectors.values())).shape[1]
-        self._index(dimensions)
-        insert = f"""
-            INSERT INTO {self._table} (scope, key, passage, dimensions, embedding)
-            SELECT $1, key, passage, {dimensions}, embedding::{extension}.vector
-            FROM unnest($2::bigint[], $3::int[], string_to_array($4, ';'))
-                AS sent (key, passage, embedding)"""
-        rows = ((key, n, json.dumps(row.tolist())) for key in vectors for n, row in enumerate(vectors[key]))
-        with self._replacing(scope, vectors) as execute:
-            for batch in chunked(rows, _ROWS_PER_INSERT):
-                keys, numbers, texts = zip(*batch, strict=True)
-                execute(insert, scope, list(keys), list(numbers), ";".join(texts))
+        if vectors:
+            self._index(next(iter(vectors.values())).shape[1])
+            rows = (
+                (key, n, json.dumps(row.tolist())) for key in vectors for n, row in enumerate(vectors[key])
+            )
+            self._replace(scope, list(vectors), rows)
 
     def delete(self, scope: str, keys: Collection[int]) -> None:
-        with self._replacing(scope, keys):
-            pass
+        self._replace(scope, list(keys))
 
     def clear(self, scope: str) -> None:
-        with self._replacing(scope, None):
-            pass
+        self._replace(scope, None)
 
     def query(self, scope: str, vector: Floats, limit: int) -> list[Match]:
         extension, dimensions = self._prepare(), len(vector)
@@ -106,8 +95,8 @@ class PgVectorStore(VectorStore):
         rows = self._pool.read(small_or_nulls, *values)
         if rows == [(None, None, None)]:
             half = f"{extension}.halfvec({dimensions})"
-            with self._pool.transaction() as execute:
-                execute(_GRAPH_SETTINGS.format(width=min(max(limit, _MIN_SEARCH_WIDTH), _MAX_SEARCH_WIDTH)))
+            width = min(max(limit, _MIN_SEARCH_WIDTH), _MAX_SEARCH_WIDTH)
+            with self._pool.transaction(_GRAPH_SETTINGS.format(width=width)) as (execute, _):
                 rows = execute(f"{scan} ORDER BY embedding::{half} {to_query}::{half} LIMIT $3", *values)
             if len(rows) < limit:  # The walk through the graph ended among other scopes.
                 rows = self._pool.read(f"{scan} {exactly}", *values)
@@ -116,16 +105,22 @@ class PgVectorStore(VectorStore):
     def close(self) -> None:
         self._pool.close()
 
-    @contextmanager
-    def _replacing(self, scope: str, keys: Collection[int] | None) -> Iterator[Execute]:
-        """A transaction that has deleted these keys' vectors, or with None all of the scope's."""
-        self._prepare()
+    def _replace(self, scope: str, keys: list[int] | None, rows: Iterable[tuple[int, int, str]] = ()) -> None:
+        """Puts `rows` in the place of these keys' vectors, or with None of all the scope's."""
+        extension = self._prepare()
         delete = f"DELETE FROM {self._table} WHERE scope = $1 AND ($2::bigint[] IS NULL OR key = ANY($2))"
-        with self._pool.transaction() as execute:
+        insert = f"""
+            INSERT INTO {self._table} (scope, key, passage, dimensions, embedding)
+            SELECT $1, key, passage, {extension}.vector_dims(embedding), embedding
+            FROM unnest($2::bigint[], $3::int[], string_to_array($4, ';')::{extension}.vector[])
+                AS sent (key, passage, embedding)"""
+        with self._pool.transaction() as (execute, _):
             # One writer for a scope at a time, so that two replicas neither deadlock nor mix their passages.
             execute("SELECT pg_advisory_xact_lock($1)", digest(self._table, scope))
-            execute(delete, scope, None if keys is None else list(keys))
-            yield execute
+            execute(delete, scope, keys)
+            for batch in chunked(rows, _ROWS_PER_INSERT):
+                owners, passages, texts = map(list, zip(*batch, strict=True))
+                execute(insert, scope, owners, passages, ";".join(texts))
 
     def _prepare(self) -> str:
         """Makes what is missing, and returns the quoted name of the schema that holds the extension."""

@@ -8,7 +8,7 @@ from typing import Any
 from ...model.errors import ConfigurationError
 from ...runtime.timeouts import DEFAULT_TIMEOUT
 from .base import Floats, Match
-from .vendor import DEFAULT_PREFIX, Record, Tails, Vendor, VendorStore, match_of
+from .vendor import DEFAULT_PREFIX, Record, Tails, VendorStore, match_of
 
 _MAX_RESULTS = 10_000
 
@@ -23,7 +23,7 @@ class PineconeVectorStore(VendorStore):
         timeout: For each attempt at a request. The SDK makes up to four.
     """
 
-    _VENDOR = Vendor("pinecone", "pinecone", max_records=1000, max_bytes=2_000_000)
+    _EXTRA, _MODULE, _MOST_RECORDS, _MOST_BYTES = "pinecone", "pinecone", 1000, 2_000_000
 
     def __init__(
         self,

@@ -11,7 +11,7 @@ from typing import Any
 from ...model.digests import digest_bytes
 from ...runtime.process import PerProcess
 from .base import Floats, Match
-from .vendor import Record, Tails, Vendor, VendorStore
+from .vendor import Record, Tails, VendorStore
 
 
 class _Handle:
@@ -40,7 +40,7 @@ class QdrantVectorStore(VendorStore):
     """
 
     # A server takes 32 MB in a request by default. Smaller ones finish well within the timeout.
-    _VENDOR = Vendor("qdrant", "qdrant_client", max_records=500, max_bytes=8_000_000)
+    _EXTRA, _MODULE, _MOST_RECORDS, _MOST_BYTES = "qdrant", "qdrant_client", 500, 8_000_000
 
     def clear(self, scope: str) -> None:
         with self._client() as client:
@@ -70,14 +70,11 @@ class QdrantVectorStore(VendorStore):
 
         collection = self._prepare(client, dimensions)
         for batch in batches:
+            ids, vectors, metadata = map(list, zip(*batch, strict=True))
             # Qdrant takes only a UUID or an unsigned integer as an id.
-            ids: list[Any] = [
-                str(uuid.UUID(bytes=digest_bytes(scope, *id.split(":"), size=16))) for id, _, _ in batch
-            ]
-            payloads: list[Any] = [{"scope": scope, **each.metadata} for each in batch]
-            client.upsert(
-                collection, models.Batch(ids=ids, vectors=[each.vector for each in batch], payloads=payloads)
-            )
+            ids = [str(uuid.UUID(bytes=digest_bytes(scope, *id.split(":"), size=16))) for id in ids]
+            payloads: list[Any] = [{"scope": scope, **each} for each in metadata]
+            client.upsert(collection, models.Batch(ids=ids, vectors=vectors, payloads=payloads))
 
     def _cut(self, client: Any, scope: str, tails: Tails) -> None:
         for collection in self._collections(client):
@@ -86,11 +83,9 @@ class QdrantVectorStore(VendorStore):
                 client.delete(collection, _filter(scope, {"key": "key", "match": {"any": keys}}, tail))
 
     def _collections(self, client: Any) -> list[str]:
-        names = [each.name for each in client.get_collections().collections]
+        parts = {each.name: each.name.rpartition("-") for each in client.get_collections().collections}
         return [
-            name
-            for name in names
-            if name.rpartition("-")[0] == self._prefix and name.rpartition("-")[2].isdecimal()
+            name for name, (prefix, _, end) in parts.items() if prefix == self._prefix and end.isdecimal()
         ]
 
     def _prepare(self, client: Any, dimensions: int) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 from more_itertools import chunked, map_reduce
@@ -24,27 +24,18 @@ _NUMBER_BYTES, _RECORD_BYTES = 25, 300
 
 Tails = Mapping[int, list[str]]
 """Keys, by the number of the first passage to delete. They are text, as some vendors hold numbers as floats."""
-
-
-class Vendor(NamedTuple):
-    """The names of its extra and its SDK, and its limits for one request."""
-
-    extra: str
-    module: str
-    max_records: int
-    max_bytes: int
-
-
-class Record(NamedTuple):
-    id: str
-    vector: list[float]
-    metadata: dict[str, Any]
+Record = tuple[str, list[float], dict[str, Any]]
+"""An id, a vector and its metadata."""
 
 
 class VendorStore(VectorStore):
     """A subclass makes single requests with the client that its `_open` gives."""
 
-    _VENDOR: ClassVar[Vendor]
+    # The names of its extra and its SDK, and its limits for one request.
+    _EXTRA: ClassVar[str]
+    _MODULE: ClassVar[str]
+    _MOST_RECORDS: ClassVar[int]
+    _MOST_BYTES: ClassVar[int]
 
     def __init__(
         self,
@@ -54,7 +45,7 @@ class VendorStore(VectorStore):
         prefix: str = DEFAULT_PREFIX,
         timeout: timedelta = DEFAULT_TIMEOUT,
     ) -> None:
-        require(self._VENDOR.module, extra=self._VENDOR.extra)
+        require(self._MODULE, extra=self._EXTRA)
         self._location, self._prefix, self._timeout = _checked(location), prefix, timeout_seconds(timeout)
         self._is_server = "://" in self._location
         # What every vendor accepts at the start of a name, leaving room for a scope key.
@@ -62,7 +53,7 @@ class VendorStore(VectorStore):
             raise ConfigurationError(
                 "prefix must be 1 to 30 ASCII letters, digits, _ or -, not starting with _ or -"
             )
-        variable = f"{self._VENDOR.extra.upper()}_API_KEY"
+        variable = f"{self._EXTRA.upper()}_API_KEY"
         self._api_key = (api_key or os.environ.get(variable, "")).strip()
         # An HTTP client quotes a header that it cannot send.
         if not all("!" <= each <= "~" for each in self._api_key):
@@ -70,26 +61,26 @@ class VendorStore(VectorStore):
                 f"the API key has a character that no key has; check api_key= or {variable}"
             )
         self._opened = PerProcess(self._open)
-        self.name = f"{self._VENDOR.extra}:{self._location}#{prefix}"
+        self.name = f"{self._EXTRA}:{self._location}#{prefix}"
 
     def upsert(self, scope: str, vectors: Mapping[int, Floats]) -> None:
         if not vectors:
             return
         dimensions = next(iter(vectors.values())).shape[1]
-        fit = self._VENDOR.max_bytes // (dimensions * _NUMBER_BYTES + _RECORD_BYTES)
+        fit = self._MOST_BYTES // (dimensions * _NUMBER_BYTES + _RECORD_BYTES)
         records = (
-            Record(f"{key}:{number}", row.tolist(), {"key": str(key), "passage": number})
+            (f"{key}:{number}", row.tolist(), {"key": str(key), "passage": number})
             for key, matrix in vectors.items()
             for number, row in enumerate(matrix)
         )
         with self._client() as client:
-            self._put(client, scope, dimensions, chunked(records, max(1, min(self._VENDOR.max_records, fit))))
-            for keys in chunked(vectors, self._VENDOR.max_records):
+            self._put(client, scope, dimensions, chunked(records, max(1, min(self._MOST_RECORDS, fit))))
+            for keys in chunked(vectors, self._MOST_RECORDS):
                 self._cut(client, scope, map_reduce(keys, lambda key: len(vectors[key]), str))
 
     def delete(self, scope: str, keys: Collection[int]) -> None:
         with self._client() as client:
-            for some in chunked(map(str, keys), self._VENDOR.max_records):
+            for some in chunked(map(str, keys), self._MOST_RECORDS):
                 self._cut(client, scope, {0: some})
 
     def close(self) -> None:
@@ -133,12 +124,8 @@ def _checked(location: str | os.PathLike[str]) -> str:
         return str(Path(text).expanduser().resolve())
     with suppress(ValueError):
         url = urlsplit(text)
-        if (
-            text.startswith(("http://", "https://"))
-            and url.hostname
-            and url.port != 0
-            and not set("@?#") & set(text)
-        ):
+        is_http = text.startswith(("http://", "https://"))
+        if is_http and url.hostname and url.port != 0 and set(text).isdisjoint("@?#"):
             return text.rstrip("/")
     raise ConfigurationError(
         'the location must be a folder or look like "https://host:port", with no user, password or query; '
