@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from google.adk.events.event import Event
-from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.sessions.session import Session
 from google.genai import types
 
@@ -64,27 +63,22 @@ async def explain_recall(
         raise ConfigurationError("This service cannot explain recall; the SQLite and PostgreSQL services can")
     trace = Trace(None if memory_id is None else checked_id("memory_id", memory_id))
     scope: dict[str, Any] = {"app_name": app_name, "user_id": user_id}
-    content = types.Content(
-        role="user", parts=[types.Part(text=message and checked_text("message", message))]
-    )
-    session = Session(id=_NAME, **scope, state=dict(state or {}))
-    context = context_for(_NAME, service, session, content)
-    session.events.append(Event(author="user", invocation_id=context.invocation_id, content=content))
+    content = types.UserContent(types.Part(text=message and checked_text("message", message)))
+    context = context_for(_NAME, service, Session(id=_NAME, **scope, state=dict(state or {})), content)
+    context.session.events.append(Event(author="user", invocation_id=context.invocation_id, content=content))
     with following(trace):
         block = await first_block(PreloadMemoryTool(**options), context)
-
-    async def whole(memory_id: str) -> MemoryEntry:
-        return (await service.explain(**scope, memory_id=memory_id)).memory
-
     given: dict[Name, list[str]] = {}
     for entry, quote in zip((*block.profile, *(hit.memory for hit in block.hits)), block.quotes, strict=True):
         given.setdefault(name_of(entry), []).append(quote["text"])
     lines = {name_of(entry): entry.id or "" for entry in block.profile}
     for name, texts in given.items():
-        found = trace.placings.get(name) or Placing(id=lines[name], memory=await whole(lines[name]))
-        trace.placings[name] = replace(
-            found, reason=None, given=f" {GAP} ".join(texts), in_profile=name in lines
-        )
+        if not (found := trace.placings.get(name)):
+            found = Placing(
+                id=lines[name], memory=(await service.explain(**scope, memory_id=lines[name])).memory
+            )
+        text = f" {GAP} ".join(texts)
+        trace.placings[name] = replace(found, reason=None, given=text, in_profile=name in lines)
     if memory_id is not None and (None, memory_id) not in trace.placings:
         # Whatever the query, what has expired or been replaced is said to be so.
         for each in await service.explain_search(**scope, query="", memory_id=memory_id):

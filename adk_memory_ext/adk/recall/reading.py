@@ -56,22 +56,31 @@ class Options(Limits):
 
 
 @dataclass
+class Sent:
+    """What one agent's requests have carried in this turn, which its next request must carry again.
+
+    Attributes:
+        blocks: The opening block, and then one for each batch of tool results. Most of those are empty.
+        unbound: How many of the turn's contents lose their thinking, as its blocks could not be made again.
+    """
+
+    blocks: list[Block] = field(default_factory=list)
+    unbound: int = 0
+
+
+@dataclass
 class RunState:
     """It holds recalled text, so it is kept beside the run's copy of the session, and ends with it.
 
     Attributes:
         reads: The service's answers, so that no question is put twice.
-        blocks: By agent, what its requests have carried in this turn, which its next must carry again: the
-            opening block, and then one for each batch of tool results. Most of those are empty.
-        unbound: By agent, how many of the turn's contents lose their thinking, as its blocks could not be made again.
         has_changed: A tool changed memory since the last block was made.
         failed_at: The message at which a read failed. No more are tried for it, or each would wait as long.
     """
 
     invocation_id: str
     reads: LRUCache[Hashable, Any] = field(default_factory=lambda: LRUCache(_CACHED_READS))
-    blocks: dict[Hashable, list[Block]] = field(default_factory=dict)
-    unbound: dict[Hashable, int] = field(default_factory=dict)
+    sent: dict[Hashable, Sent] = field(default_factory=dict)
     has_changed: bool = False
     failed_at: str | None = None
 

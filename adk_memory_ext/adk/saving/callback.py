@@ -140,8 +140,9 @@ class SaveToMemory(Saver):
         service, key = conversation.service, (conversation.key, self)
         # A window of the session may lack those events, and cannot tell as well what held for them.
         if waiting := backlog.take(service, key):
-            earlier = {event.id for event in waiting.events}
-            events = [*waiting.events, *(each for each in events if not each.id or each.id not in earlier)]
+            _, earlier = waiting.args
+            known = {event.id for event in earlier}
+            events = [*earlier, *(each for each in events if not each.id or each.id not in known)]
         talk, sent = without_requests(events), self._known_of(conversation).sent
         new = [event for event in talk if not event.id or event.id not in sent]
         # They count as sent from now, so that agents which end together do not both send them.
@@ -153,8 +154,23 @@ class SaveToMemory(Saver):
             sent.difference_update(ids)
             is_refused = isinstance(error, errors.ClientError) and error.code == 400
             if not is_refused and not isinstance(error, InvalidInputError):
-                backlog.put(service, key, _Unsent(conversation, events, key, self._send))
+                backlog.put(service, key, partial(self._send_again, conversation, events))
             raise
+
+    async def _send_again(self, conversation: Conversation, events: list[Event]) -> bool:
+        """A job of the backlog. It stays there until `_send` takes it, so that a cancellation does not lose it."""
+        job, rewinds = partial(self._send_again, conversation, events), []
+        backlog.put(conversation.service, (conversation.key, self), job)
+        with reported("look for a rewind", raise_errors=False):  # No hook hears of one.
+            sessions = conversation.invocation.session_service
+            if now := await sessions.get_session(**conversation.scope, session_id=conversation.session.id):
+                known = {event.id for event in events}
+                later = (event for event in now.events if event.id not in known)
+                rewinds = [event for event in later if event.actions.rewind_before_invocation_id]
+        with reported("save a conversation that waits", raise_errors=False):
+            await self._send(conversation, [*events, *rewinds])
+            return True
+        return False
 
     async def _write(self, conversation: Conversation, new: list[Event], session: list[Event]) -> bool:
         """Returns False if `new` has nothing to store. It then goes with the next batch, to tell what came between."""
@@ -213,31 +229,6 @@ class SaveToMemory(Saver):
         if known is None or known.service() is not service:  # A new service may be given a dead one's id.
             known = self._known.put(key, _Known(weakref.ref(service), set(), {}))
         return known
-
-
-class _Unsent(NamedTuple):
-    """A session whose save failed, as a job of the backlog."""
-
-    conversation: Conversation
-    events: list[Event]
-    key: backlog.Key
-    send: Callable[[Conversation, list[Event]], Awaitable[None]]
-
-    async def __call__(self) -> bool:
-        conversation, rewinds = self.conversation, []
-        # It stays in the backlog until `send` takes it, so that a cancellation does not lose it.
-        backlog.put(conversation.service, self.key, self)
-        with reported("look for a rewind", raise_errors=False):  # No hook hears of one.
-            sessions = conversation.invocation.session_service
-            if now := await sessions.get_session(**conversation.scope, session_id=conversation.session.id):
-                known = {event.id for event in self.events}
-                rewinds = [
-                    e for e in now.events if e.actions.rewind_before_invocation_id and e.id not in known
-                ]
-        with reported("save a conversation that waits", raise_errors=False):
-            await self.send(conversation, [*self.events, *rewinds])
-            return True
-        return False
 
 
 def _start_distilling(conversation: Conversation, extractor: Extractor) -> None:

@@ -1,7 +1,6 @@
 """The plugin that joins a runner unasked, since a tool or a callback has no other way to hear of a run's course."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from itertools import takewhile
 from typing import Any
 
@@ -30,18 +29,10 @@ _NAME = "adk_memory_ext:companion"
 _RUNS = 10_000
 
 
-class Saver(ABC):
+class Saver:
     """An after-agent callback that also stands for the agents to which its own agent transfers."""
 
-    @abstractmethod
-    async def save(
-        self,
-        invocation: InvocationContext,
-        *,
-        distill: bool,
-        context: Context | None = None,
-        coming: Sequence[Event] = (),
-    ) -> None: ...
+    save: Callable[..., Awaitable[None]]
 
 
 class Companion(BasePlugin):

@@ -72,14 +72,15 @@ class RememberTool(MemoryTool):
         if events and covered_events(events, {events[-1].id}):
             log_kept_out(1)
             return {"error": "it was not stored: the user asked that this exchange not be remembered"}
-        origin = origin_of(context)
+        metadata: dict[str, Any] = origin_of(context)
         if self._shared:
-            del origin["session_id"]  # Other users will read this entry.
-            origin.pop(SPEAKER, None)
+            del metadata["session_id"]  # Other users will read this entry.
+            metadata.pop(SPEAKER, None)
         elif is_extended(conversation.service):
-            origin[REMEMBERED_IN] = conversation.invocation.invocation_id
-        metadata: dict[str, Any] = {"kind": _KINDS[kind or "fact"], **origin}
-        if importance is not None:
+            metadata[REMEMBERED_IN] = conversation.invocation.invocation_id
+        if kind or not id:  # A correction keeps the fact's kind.
+            metadata["kind"] = _KINDS[kind or "fact"]
+        if importance:
             metadata["importance"] = importance
         # With no id, a fact that stands is not stored twice, and one that was forgotten can be stored again.
         entry = MemoryEntry(
@@ -89,10 +90,8 @@ class RememberTool(MemoryTool):
         service, scope = target_of(conversation, self._shared)
         reply = {"status": "remembered"}
         if id:
-            given = {name: value for name, value in metadata.items() if kind or name != "kind"}
-            reply = await _replace(
-                conversation, service, scope | {"memory_id": check_name("id", id)}, text, given
-            )
+            where = scope | {"memory_id": check_name("id", id)}
+            reply = await _replace(conversation, service, where, text, metadata)
         elif is_extended(service):
             reply = await _add(service, scope, entry)
         else:
