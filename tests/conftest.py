@@ -1,8 +1,10 @@
 """Keeps every test on loopback, and offers a service over each store."""
 
+import gc
 import ipaddress
 import os
 import socket
+import uuid
 from datetime import timedelta
 
 os.environ.update(
@@ -30,6 +32,8 @@ settings.load_profile("quick")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "downloads: may fetch a model from its hub")
+    # The SDKs hold millions of objects, so a full collection takes about a second.
+    gc.set_threshold(*gc.get_threshold()[:2], 500)
 
 
 @pytest.fixture(autouse=True)
@@ -61,6 +65,18 @@ def clock():
     return FakeClock()
 
 
+@pytest.fixture(scope="session")
+def common_dsn(postgres_server):  # noqa: F811
+    with postgres_server.database() as dsn:
+        yield dsn
+
+
+@pytest.fixture
+def postgres_schema(common_dsn):
+    """The `dsn` and `schema` of an empty place in PostgreSQL. It is far quicker to make than a database."""
+    return {"dsn": common_dsn, "schema": f"test_{uuid.uuid4().hex}"}
+
+
 @pytest.fixture(params=["memory", "sqlite", "postgres"])
 def make_store(request, tmp_path):
     """Makes stores that share one empty database, as the replicas of an app would."""
@@ -69,15 +85,15 @@ def make_store(request, tmp_path):
         yield lambda: shared
         return
     kind, location = (
-        (SqliteStore, tmp_path / "memory.db")
+        (SqliteStore, {"db_path": tmp_path / "memory.db"})
         if request.param == "sqlite"
-        else (PostgresStore, request.getfixturevalue("postgres_dsn"))
+        else (PostgresStore, request.getfixturevalue("postgres_schema"))
     )
     made = []
 
     def make():
         # Queueing counts against the timeout, and some tests queue hundreds of writes on a busy machine.
-        made.append(kind(location, timeout=timedelta(minutes=1)))
+        made.append(kind(**location, timeout=timedelta(minutes=1)))
         return made[-1]
 
     yield make

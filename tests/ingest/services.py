@@ -11,7 +11,7 @@ from tests.vertex_rag.fake_rag import CORPUS
 async def any_service(request, tmp_path):
     """Makes services that share one empty backend."""
     made, in_memory = [], InMemoryStore()
-    dsn = request.getfixturevalue("postgres_dsn") if request.param == "postgres" else None
+    place = request.getfixturevalue("postgres_schema") if request.param == "postgres" else None
     rag = request.getfixturevalue("rag") if request.param == "rag" else None
 
     def make(**options):
@@ -25,7 +25,7 @@ async def any_service(request, tmp_path):
         elif request.param == "memory":
             made.append(MemoryService(in_memory, **options))
         else:
-            store = PostgresStore(dsn) if dsn else SqliteStore(tmp_path / "memory.db")
+            store = PostgresStore(**place) if place else SqliteStore(tmp_path / "memory.db")
             made.append(MemoryService(store, **options))
         return made[-1]
 

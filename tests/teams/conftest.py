@@ -15,7 +15,7 @@ async def memory(request, tmp_path):
     make = {
         "memory": InMemoryMemoryService,
         "sqlite": lambda: SqliteMemoryService(tmp_path / "memory.db"),
-        "postgres": lambda: PostgresMemoryService(request.getfixturevalue("postgres_dsn")),
+        "postgres": lambda: PostgresMemoryService(**request.getfixturevalue("postgres_schema")),
         "rag": lambda: VertexAiRagMemoryService(
             CORPUS,
             **request.getfixturevalue("rag").client_options(),
