@@ -46,7 +46,25 @@ class Options(CommonOptions, total=False):
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
-    """The options with their defaults, checked."""
+    """The options with their defaults, checked.
+
+    Attributes:
+        max_results: The most hits that a search returns.
+        max_chars: The most text that a search returns.
+        embedder: Adds search by meaning: "local", "gemini", "PROVIDER:MODEL", an `Embedder` or a function.
+        embed_timeout: How long one call to the embedder or the reranker may take.
+        vector_store: Searches vectors outside the process.
+        reranker: Takes a second look at the best hits.
+        write_policy: Accepts, rewrites or rejects each memory before it is stored.
+        mask_credentials: Whether passwords, keys and card numbers in turns and tool results are masked.
+        shared: Shared scopes to search together with each user's own memory.
+        language: The stemming language. The default is the database's own, or English for a new one.
+        timezone: Where the dates in queries are meant.
+        store_tool_results: Whether tool calls are stored with their results, or the names of the tools whose are.
+        store_pdf_text: Whether the text of an attached PDF is stored. It needs the `pdf` extra.
+        cache_bytes: The most memory that cached indexes take.
+        clock: Tells the time, for expiry and for dates in queries.
+    """
 
     max_results: int = 10
     max_chars: int = 12_000

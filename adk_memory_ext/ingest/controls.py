@@ -115,7 +115,7 @@ def mark_private(event: Event) -> None:
 def stamped(events: Sequence[Event], state: State) -> list[Event]:
     """The events, each carrying what held for it, so that they can be read apart from their session."""
     controls = controls_of(events, state)
-    if set(controls) <= {Controls()} and not _changes(events, state):
+    if controls.count(Controls()) == len(events) and not _changes(events, state):
         return list(events)
     return [
         event.model_copy(update={"custom_metadata": {**(event.custom_metadata or {}), STAMP: each}})

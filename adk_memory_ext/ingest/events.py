@@ -187,7 +187,8 @@ def read_event(event: Event, answer: Answer | None = None, controls: Controls = 
         # A summary of turns that remain, or a workflow's input to one of its nodes: no user said either.
         return None
     content = event.content
-    text, attachments = spoken_text(content), attachments_of(content)
+    text = spoken_text(content)
+    attachments = () if text and content and len(content.parts or ()) == 1 else attachments_of(content)
     role = (content and content.role) or ("user" if author == "user" else "model")
     if not text or text.isspace():
         if event.input_transcription and event.input_transcription.text:

@@ -1,9 +1,9 @@
 """How a memory is written, replaced and destroyed. Read it in this order:
 
-decisions   The rules, as pure functions.
 codec       A memory as JSON.
+decisions   The rules that are pure functions.
 ledger      One scope's open transaction: its memories, markers and notes.
-writing     Applies the rules to turns and entries.
+writing     Stores turns and entries. `resends` finds beforehand what is new in a session.
 versions    Keeps and reads a memory's history.
 destroying  Deletes, erases, rewinds and sweeps.
 database    Opens a ledger on a store.

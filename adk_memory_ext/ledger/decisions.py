@@ -1,18 +1,13 @@
-"""The rules of a memory's life, as pure functions. The core, import and Vertex AI RAG all decide by them.
-
-Each of those stores memories in its own way. It describes what it holds under an id as a `Trace`, and asks here what
-a write, a rewind or an erasure does to that.
-"""
+"""The rules of a memory's life that need no ledger: digests, the fence, what an edit keeps, and a rewind's span."""
 
 import json
 import logging
 import math
 import time
-import uuid
 import zlib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from ..ingest.attachments import without_attachments
 from ..ingest.drafts import Draft
@@ -101,6 +96,15 @@ def _filed_under(memory: Memory) -> tuple[str, ...]:
     return memory.namespace or "", memory.key or "", *filter(None, [memory.speaker])
 
 
+def is_anonymous(draft: Draft) -> bool:
+    """Whether an entry has neither an id nor a time. It is being said now, so no marker keeps it out."""
+    return draft.memory.identity == "content" and not draft.dated
+
+
+def id_from_content(memory: Memory, *, dated: bool) -> str:
+    return content_id(memory.text, memory.author, memory.time if dated else None, *_filed_under(memory))
+
+
 def family_of(draft: Draft) -> int | None:
     """A key's family. With no key, an anonymous entry has that of its content, by which a resend finds it."""
     if draft.memory.key is None and is_anonymous(draft):
@@ -142,15 +146,15 @@ def erasure_time(now: float, earlier: float, erased: Iterable[Trace]) -> float:
     return max(now, earlier, max(said, default=now))
 
 
-def admissible(drafts: Collection[Draft], fence_for: Callable[[Memory], Fence], now: float) -> list[Draft]:
-    """The drafts that pass their fences. It warns if one is stopped by an erasure that is dated in the future.
+def admissible(drafts: Collection[Draft], fences: Mapping[str | None, Fence], now: float) -> list[Draft]:
+    """The drafts that pass their sessions' fences. It warns if an erasure in the future stops one.
 
     Of an id that comes twice in a batch only the last form counts, or each resend would add two versions.
     """
     last = {draft.memory.id: draft for draft in drafts}
     passed, erased_at = [], -math.inf
     for draft in drafts:
-        if (fence := fence_for(draft.memory)).stops(draft):
+        if (fence := fences[draft.memory.session_id]).stops(draft):
             erased_at = max(erased_at, fence.erased_at)
         elif draft.memory.identity == "content" or last[draft.memory.id] is draft:
             passed.append(draft)
@@ -165,39 +169,12 @@ def admissible(drafts: Collection[Draft], fence_for: Callable[[Memory], Fence], 
     return passed
 
 
-# Turns
-
-
-def turn_id(turn: Memory, holders: Collection[Trace]) -> str:
-    """The id to store a turn under, given whatever has or had its event's id.
-
-    Event ids need only be unique within a session. If something else has this one, the session's id goes first.
-    """
-    session, sent = optional_key(turn.session_id), turn_digest(turn.text)
-    for each in holders:
-        same_event = each.time == turn.time and each.sent in (0, sent)
-        if each.is_turn and (same_event or may_share_session(each.session, session)):
-            return turn.id
-    return f"{turn.session_id or ''}:{turn.id}" if holders else turn.id
-
-
-def may_share_session(one: int, other: int) -> bool:
+def may_share_session(one: int | None, other: int | None) -> bool:
     """An event may be sent with its session's id or without."""
     return one == other or not one or not other
 
 
-def turn_action(turn: Memory, prior: Trace) -> Literal["edit", "attach", "skip"]:
-    """What a turn does to its `prior` self. To "attach" is to note its session, so that erasure reaches it."""
-    # Version 1.0 digested all of a text, even one that spells out an attachment's label.
-    if prior.status == "current" and prior.sent not in (turn_digest(turn.text), checksum(turn.text)):
-        return "edit"
-    return "attach" if prior.status and not prior.session and turn.session_id else "skip"
-
-
-def edited(old: Memory, turn: Memory) -> Memory:
-    """An event that comes again with new text keeps its place, and its mark."""
-    turn = replace(turn, order=old.order, session_id=turn.session_id or old.session_id)
-    return with_later_mark(turn, old)
+# Edits
 
 
 def marked(memory: Memory, mark: object, at: object) -> Memory:
@@ -209,75 +186,6 @@ def marked(memory: Memory, mark: object, at: object) -> Memory:
 def with_later_mark(memory: Memory, other: Memory) -> Memory:
     own, theirs = (str(each.metadata.get(MARKED_AT, "")) for each in (memory, other))
     return marked(memory, other.mark, theirs) if theirs > own else memory
-
-
-# Entries
-
-
-def is_anonymous(draft: Draft) -> bool:
-    """Whether an entry has neither an id nor a time. It is being said now, so no marker keeps it out."""
-    return draft.memory.identity == "content" and not draft.dated
-
-
-def named_by_content(draft: Draft, is_known: Callable[[Draft], object]) -> Draft:
-    """Names an entry that has no id after what the write policy left of it.
-
-    It arrives named after the text that was sent, against which a guess at a redacted secret could be tested.
-    Version 1.0 stored that name, so a draft that `is_known` by it keeps it.
-    """
-    memory = draft.memory
-    if memory.identity != "content":
-        return draft
-    name = id_from_content(memory, dated=draft.dated)
-    return draft if name == memory.id or is_known(draft) else draft._replace(memory=replace(memory, id=name))
-
-
-def id_from_content(memory: Memory, *, dated: bool) -> str:
-    return content_id(memory.text, memory.author, memory.time if dated else None, *_filed_under(memory))
-
-
-def said_anew(entry: Memory, head: Memory | None, head_sent: int) -> Memory | None:
-    """An anonymous entry as it is stored, or None if the live `head` of its family already says it.
-
-    Its id is random, so that its marker leaves no way to test a guess at the text.
-    """
-    if head and head_sent == entry_digest(entry) and (entry.key is None or head.text == entry.text):
-        return None
-    return replace(entry, id=uuid.uuid4().hex)
-
-
-def entry_action(draft: Draft, prior: Trace) -> Literal["add", "correct", "skip"]:
-    """What an entry does to what has its id. Under the id of a turn that is still held, it corrects the turn."""
-    if prior.sent == entry_digest(draft.memory):
-        is_moved = draft.is_fresh and draft.dated and draft.memory.time != prior.time
-        return "add" if is_moved and prior.status == "current" else "skip"
-    # With no digest left, an entry is known by its time, which superseding it may have moved on.
-    if not prior.sent and draft.dated and not draft.is_fresh and draft.memory.time <= prior.time:
-        return "skip"
-    return "correct" if prior.is_turn and prior.status else "add"
-
-
-def is_overtaken(draft: Draft, held: Memory | None, deleted_at: float) -> bool:
-    """Whether, while an entry waited, the memory `held` under its id was written or hidden, or the id deleted."""
-    changed_at = max(held.written_at, held.retired_at or -math.inf) if held else -math.inf
-    return draft.made_at is not None and draft.made_at < max(changed_at, deleted_at)
-
-
-def corrected(turn: Memory, entry: Memory) -> Memory | None:
-    """A turn with an entry's text, or None if it has that. It stays a turn: its session, rewind and TTL reach it."""
-    if turn.text == entry.text:
-        return None
-    ends = turn.expires_at if entry.expires_at is None else entry.expires_at
-    fields = {"metadata": entry.metadata, "expires_at": ends, **fields_of(entry.metadata)}
-    return amended(turn, entry.text, fields, now=entry.written_at, order=entry.order)
-
-
-def completed(draft: Draft, old: Memory | None, head: Memory | None) -> Memory:
-    """An entry with what it keeps of the live memories that it replaces: `old` of its id, `head` of its key."""
-    memory = draft.memory
-    if old and not draft.dated and is_record(old) and old.type == memory.type:
-        memory = replace(memory, time=old.time)
-    return inherit(memory, head) if head and memory.key is not None else memory
 
 
 def inherit(memory: Memory, old: Memory) -> Memory:

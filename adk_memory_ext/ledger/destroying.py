@@ -127,7 +127,7 @@ def rewind(ledger: Ledger, session_id: str | None, transcript: Transcript, rewou
     """
     session = session_key(session_id)
     held = filter(holds_memory, bar(ledger, rewound))
-    victims = [row for row in held if may_share_session(row.session or 0, session or 0)]
+    victims = [row for row in held if may_share_session(row.session, session)]
     note = ledger.note(session_note(session_id))
     applied = set(note.get("rewinds", ()))
     if rewinds := [each for each in transcript.rewinds if key_of(each.id) not in applied]:

@@ -8,7 +8,7 @@ from ..backends.stores.base import Row, Selection, State
 from ..index.reading import may_be_pinned
 from ..ingest.entries import to_entry
 from ..model.digests import digest, key_of
-from ..model.errors import InvalidInputError, MemoryNotFoundError
+from ..model.errors import InvalidInputError, MemoryConflictError, MemoryNotFoundError
 from ..model.memory import MARKED_AT, Mark, Memory
 from ..model.results import Explanation, Version
 from ..model.times import to_datetime
@@ -83,8 +83,18 @@ def retire(ledger: Ledger, row: Row, successor: Memory, family: int, reason: str
         ledger.save(old, each._replace(key=key, state=State.RETIRED, family=family))
 
 
-def supersede(ledger: Ledger, row: Row, memory: Memory, reason: str | None) -> Memory:
-    """Replaces the text of `row`. Its digest stays, so a resend of the old text changes nothing."""
+def current_in(row: Row, if_version: int | None = None) -> Memory:
+    if (memory := decode(row.body)).status != "current":
+        raise MemoryNotFoundError(f"That memory is {memory.status}; name a current one, or add a new one")
+    if if_version not in (None, memory.version):
+        raise MemoryConflictError("That memory has changed since it was read; read it again")
+    return memory
+
+
+def supersede(ledger: Ledger, row: Row, memory: Memory, reason: str | None = None) -> Memory | None:
+    """Replaces the text of `row`, unless that has changed. Its digest stays, so the old text may be resent."""
+    if (latest := ledger.row(row.key)) is None or latest.body != row.body:
+        return None
     family = row.family if memory.key is None else key_family(memory)
     return add_version(ledger, memory, family=family, sent=row.digest, reason=reason or "superseded")
 
@@ -101,8 +111,7 @@ def set_mark(ledger: Ledger, memory_id: str, mark: Mark | None) -> Memory:
     if mark not in (None, *get_args(Mark)):
         raise InvalidInputError('mark is unknown; pass "pinned", "excluded", or None to undo either')
     row = _find(ledger.select, memory_id, ledger.now)
-    if not (old := decode(row.body)).is_live(ledger.now):
-        raise MemoryNotFoundError(f"That memory is {old.status}; mark a current one")
+    old = current_in(row)
     memory = marked(old, mark, to_datetime(ledger.now).isoformat(timespec="microseconds"))
     if mark == "pinned" and not may_be_pinned(memory):
         raise InvalidInputError(

@@ -1,55 +1,54 @@
-"""Writes turns and entries to a ledger, as `decisions` says."""
+"""Writes turns and entries to a ledger: what is new, what is a new version, and what is only sent again."""
 
+import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 
 from ..backends.stores.base import Row, State
 from ..ingest.drafts import Draft
+from ..ingest.metadata import fields_of
 from ..model.digests import digest, key_of
 from ..model.memory import Memory
+from ..model.results import AddResult
 from ..model.scope import Scope
 from ..model.times import EARLIEST
 from . import decisions
-from .codec import decode, dump
-from .decisions import entry_digest, family_of, turn_digest
+from .codec import decode, dump, load
+from .decisions import entry_digest, family_of, optional_key, turn_digest
 from .ledger import (
     SCOPE_NOTE,
     Ledger,
     deletion_note,
+    holds_memory,
+    is_expired,
     marker_fields,
     marker_for,
     may_be_turn,
     session_key,
     session_note,
-    trace_in,
 )
-from .receipt import Receipt
 from .versions import add_version, new_place, supersede
+
+Receipt = dict[int, AddResult]
+"""What became of each entry, by its `order`."""
 
 
 def write(ledger: Ledger, scope: Scope, drafts: Sequence[Draft], receipt: Receipt | None = None) -> list[str]:
     """Stores what is new among `drafts`, and returns its ids."""
-    sessions = {draft.memory.session_id for draft in drafts}
+    sessions, written = {draft.memory.session_id for draft in drafts}, []
     ledger.prefetch(
         [SCOPE_NOTE, *map(session_note, sessions), *(key_of(draft.memory.id) for draft in drafts)],
         [family for family in map(family_of, drafts) if family is not None],
     )
-    fences = {session_id: ledger.fence(session_id) for session_id in sessions}
-    written, receipt = [], receipt or Receipt()
-    receipt.arrive(drafts)
-    for draft in decisions.admissible(drafts, lambda memory: fences[memory.session_id], ledger.now):
-        if draft.memory.identity == "event":
-            written.append(_write_turn(ledger, draft.memory))
-        elif not _is_overtaken(ledger, draft):
-            entry = locate_entry(ledger, draft)
-            family = family_of(entry)
-            head = None if family is None else ledger.head(family)
-            before = ledger.live(head or ledger.row(key_of(entry.memory.id)))
-            written.append(write_entry(ledger, entry, family))
-            receipt.note(entry, written[-1], before, ledger.now)
-    if any(written):
+    if receipt:
+        receipt.update(dict.fromkeys((each.memory.order for each in drafts), AddResult(status="dropped")))
+    for draft in decisions.admissible(drafts, {each: ledger.fence(each) for each in sessions}, ledger.now):
+        is_turn = draft.memory.identity == "event"
+        if stored := _write_turn(ledger, draft.memory) if is_turn else _add(ledger, draft, receipt or {}):
+            written.append(stored.id)
+    if written:
         name_scope(ledger, scope)
-    return [memory.id for memory in written if memory]
+    return written
 
 
 def bar(ledger: Ledger, turns: Sequence[Memory]) -> list[Row]:
@@ -66,68 +65,48 @@ def name_scope(ledger: Ledger, scope: Scope) -> None:
     ledger.set_note(SCOPE_NOTE, ledger.note(SCOPE_NOTE) | names)
 
 
+# Turns
+
+
 def locate_turn(ledger: Ledger, turn: Memory) -> tuple[Memory, Row | None]:
-    """The turn under the id that it is stored by, and the row that is there."""
-    if ledger.row(key_of(turn.id)) is None:
-        return turn, None
-    name = turn.id
-    for key in (key_of(turn.id), displaced(turn.id)):
-        if row := ledger.row(key):
-            name = decisions.turn_id(turn, [trace_in(row, ledger.now)])
-            if name == turn.id:
-                return turn, row
+    """The turn under the id that it is stored by, and the row that is there.
+
+    Event ids need only be unique within a session. If something else has this one, the session's id goes first.
+    """
+    if (holder := ledger.row(key_of(turn.id))) is None or _is_same_event(ledger, holder, turn):
+        return turn, holder
+    if (marker := ledger.row(displaced(turn.id))) and _is_same_event(ledger, marker, turn):
+        return turn, marker
+    name = f"{turn.session_id or ''}:{turn.id}"
     return replace(turn, id=name), ledger.row(key_of(name))
 
 
-def locate_entry(ledger: Ledger, draft: Draft) -> Draft:
-    """The entry under the id that it is known by."""
-
-    def is_known(draft: Draft) -> Row | None:
-        family = family_of(draft) if draft.memory.key is None else None
-        return ledger.row(key_of(draft.memory.id)) or (None if family is None else ledger.head(family))
-
-    return decisions.named_by_content(draft, is_known)
-
-
-def write_entry(ledger: Ledger, draft: Draft, family: int | None) -> Memory | None:
-    """Stores an entry as the head of `family`, and returns it, unless it changes nothing."""
-    head, row = None if family is None else ledger.head(family), None
-    if decisions.is_anonymous(draft):
-        if not (memory := decisions.said_anew(draft.memory, ledger.live(head), head.digest if head else 0)):
-            return None
-        draft = draft._replace(memory=memory)
-        ledger.assume_absent(key_of(memory.id))
-    elif row := ledger.row(key_of(draft.memory.id)):
-        action = decisions.entry_action(draft, trace_in(row, ledger.now))
-        if action == "skip":
-            if draft.is_fresh and draft.made_at is None:  # It is a later word than any value that waits.
-                ledger.set_note(deletion_note(draft.memory.id), {"erased_at": ledger.now})
-            return None
-        if action == "correct":
-            memory = decisions.corrected(decode(row.body), draft.memory)
-            return memory and supersede(ledger, row, memory, None)
-        displace(ledger, row, draft.memory.id)
-    memory = decisions.completed(draft, ledger.live(row), ledger.live(head))
-    return add_version(ledger, memory, family=family, sent=entry_digest(draft.memory))
-
-
-def _is_overtaken(ledger: Ledger, draft: Draft) -> bool:
-    if draft.made_at is None:
-        return False
-    deleted_at = ledger.note(deletion_note(draft.memory.id)).get("erased_at", EARLIEST)
-    return decisions.is_overtaken(draft, ledger.live(ledger.row(key_of(draft.memory.id))), deleted_at)
+def _is_same_event(ledger: Ledger, row: Row, turn: Memory) -> bool:
+    is_same = load(row.body).get("time") == turn.time and _swept(ledger, row).digest in (
+        0,
+        turn_digest(turn.text),
+    )
+    return may_be_turn(row) and (
+        is_same or decisions.may_share_session(row.session, optional_key(turn.session_id))
+    )
 
 
 def _write_turn(ledger: Ledger, turn: Memory) -> Memory | None:
-    turn, row = locate_turn(ledger, turn)
+    (turn, row), sent = locate_turn(ledger, turn), turn_digest(turn.text)
     if row is None:
-        ledger.save(turn, new_place(turn, family=None, sent=turn_digest(turn.text)))
+        ledger.save(turn, new_place(turn, family=None, sent=sent))
         return turn
-    action = decisions.turn_action(turn, trace_in(row, ledger.now))
-    if action == "edit":
-        edited = decisions.edited(decode(row.body), turn)
-        return add_version(ledger, edited, family=None, sent=turn_digest(turn.text))
-    if action == "attach":
+    if not holds_memory(_swept(ledger, row)):
+        return None
+    # Version 1.0 digested all of a text, even one that spells out an attachment's label.
+    if (old := decode(row.body)).status == "current" and row.digest not in (
+        sent,
+        decisions.checksum(turn.text),
+    ):
+        # An event that comes again with new text keeps its place, and its mark.
+        turn = replace(turn, order=old.order, session_id=turn.session_id or old.session_id)
+        return add_version(ledger, decisions.with_later_mark(turn, old), family=None, sent=sent)
+    if turn.session_id and not row.session:  # Its session is noted, so that an erasure reaches it.
         for each in ledger.versions(row):
             ledger.save(replace(decode(each.body), session_id=turn.session_id), each)
     return None
@@ -142,3 +121,98 @@ def displace(ledger: Ledger, row: Row, memory_id: str) -> None:
 
 def displaced(memory_id: str) -> int:
     return digest("displaced", memory_id)
+
+
+# Entries
+
+
+def locate_entry(ledger: Ledger, draft: Draft) -> Draft:
+    """Names an entry that has no id after what the write policy left of it.
+
+    It arrives named after the text that was sent, against which a guess at a redacted secret could be tested.
+    Version 1.0 stored that name, so an entry that is known by it keeps it.
+    """
+    memory = draft.memory
+    if memory.identity != "content" or ledger.row(key_of(memory.id)):
+        return draft
+    if memory.key is None and _head(ledger, family_of(draft)):
+        return draft
+    return draft._replace(memory=replace(memory, id=decisions.id_from_content(memory, dated=draft.dated)))
+
+
+def write_entry(ledger: Ledger, draft: Draft, family: int | None) -> Memory | None:
+    """Stores an entry as the head of `family`, and returns it, unless it changes nothing."""
+    entry, sent, head_row = draft.memory, entry_digest(draft.memory), _head(ledger, family)
+    head = ledger.live(head_row)
+    if decisions.is_anonymous(draft):
+        if head and head_row and head_row.digest == sent and (entry.key is None or head.text == entry.text):
+            return None
+        # Its id is random, so that its marker leaves no way to test a guess at the text.
+        entry = replace(entry, id=uuid.uuid4().hex)
+        ledger.assume_absent(key_of(entry.id))
+    elif row := ledger.row(key_of(entry.id)):
+        if _is_resend(draft, prior := _swept(ledger, row), sent):
+            if draft.is_fresh and draft.made_at is None:  # It is a later word than any value that waits.
+                ledger.set_note(deletion_note(entry.id), {"erased_at": ledger.now})
+            return None
+        if holds_memory(prior) and may_be_turn(prior):
+            return _correct(ledger, row, entry)
+        old = ledger.live(row)
+        if old and not draft.dated and decisions.is_record(old) and old.type == entry.type:
+            entry = replace(entry, time=old.time)
+        displace(ledger, row, entry.id)
+    if head and entry.key is not None:
+        entry = decisions.inherit(entry, head)
+    return add_version(ledger, entry, family=family, sent=sent)
+
+
+def _add(ledger: Ledger, draft: Draft, receipt: Receipt) -> Memory | None:
+    if draft.made_at is not None and draft.made_at < _changed_at(ledger, draft.memory.id):
+        return None  # It has been overtaken while it waited.
+    draft = locate_entry(ledger, draft)
+    entry, family = draft.memory, family_of(draft)
+    before = ledger.live(_head(ledger, family) or ledger.row(key_of(entry.id)))
+    before = before if before and before.status == "current" else None
+    stored = write_entry(ledger, draft, family)
+    if stored and not stored.is_expired(ledger.now):
+        replaced = before.text if before and before.text != stored.text else None
+        receipt[entry.order] = AddResult(status="stored", id=stored.id, replaced=replaced)
+    elif not stored and before and before.text == entry.text:
+        receipt[entry.order] = AddResult(status="present", id=before.id)
+    return stored
+
+
+def _changed_at(ledger: Ledger, memory_id: str) -> float:
+    """When the memory under an id was last written, hidden or deleted."""
+    deleted_at: float = ledger.note(deletion_note(memory_id)).get("erased_at", EARLIEST)
+    held = ledger.live(ledger.row(key_of(memory_id)))
+    return max(deleted_at, held.written_at, held.retired_at or EARLIEST) if held else deleted_at
+
+
+def _is_resend(draft: Draft, prior: Row, sent: int) -> bool:
+    time, fields = draft.memory.time, load(prior.body)
+    if prior.digest == sent:
+        is_moved = draft.is_fresh and draft.dated and time != fields["time"]
+        return not (is_moved and holds_memory(prior) and "status" not in fields)
+    # With no digest left, an entry is known by its time, which superseding it may have moved on.
+    return not prior.digest and draft.dated and not draft.is_fresh and time <= fields["time"]
+
+
+def _correct(ledger: Ledger, row: Row, entry: Memory) -> Memory | None:
+    """Gives a turn the text of an entry with its id. It stays a turn, which its session, rewind and TTL reach."""
+    if (turn := decode(row.body)).text == entry.text:
+        return None
+    ends = turn.expires_at if entry.expires_at is None else entry.expires_at
+    fields = {"metadata": entry.metadata, "expires_at": ends, **fields_of(entry.metadata)}
+    return supersede(
+        ledger, row, decisions.amended(turn, entry.text, fields, now=entry.written_at, order=entry.order)
+    )
+
+
+def _head(ledger: Ledger, family: int | None) -> Row | None:
+    return None if family is None else ledger.head(family)
+
+
+def _swept(ledger: Ledger, row: Row) -> Row:
+    """An expired memory counts as the marker that a sweep would leave."""
+    return marker_for(row) if is_expired(row, ledger.now) else row

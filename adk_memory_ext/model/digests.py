@@ -1,6 +1,11 @@
 """Stable digests. They are part of the stored format, so they never change."""
 
+import struct
 from hashlib import blake2b
+
+# A resent session has a key made for each event, and copying this is quicker than making a new one.
+_EMPTY = blake2b(digest_size=8)
+_as_integer = struct.Struct(">q").unpack
 
 
 def digest_bytes(*parts: str, size: int) -> bytes:
@@ -16,5 +21,7 @@ def digest(*parts: str) -> int:
 
 def key_of(name: str) -> int:
     """The integer that stands for a memory id or a session id in stores and indexes."""
-    data = name.encode("utf-8", "surrogatepass")
-    return int.from_bytes(blake2b(data, digest_size=8).digest(), "big", signed=True)
+    hasher = _EMPTY.copy()
+    hasher.update(name.encode("utf-8", "surrogatepass"))
+    key: int = _as_integer(hasher.digest())[0]
+    return key

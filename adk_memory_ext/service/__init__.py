@@ -1,1 +1,1 @@
-"""`MemoryService`, its presets and options, the write path and upkeep."""
+"""The public methods of every service, and `MemoryService`, which carries them out on a store."""

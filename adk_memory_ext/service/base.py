@@ -15,7 +15,7 @@ from ..forgetting.preview import Found
 from ..ingest.controls import stamped
 from ..ingest.drafts import Draft, draft_entries
 from ..ingest.policy import judge
-from ..ledger.receipt import Receipt
+from ..ledger.writing import Receipt
 from ..model.checks import check_batch, check_count
 from ..model.filter import MemoryFilter, checked_filter
 from ..model.results import AddResult, LoadReport, Progress, SearchHit, Verdict
@@ -87,12 +87,16 @@ class ExtendedMemoryService(BaseMemoryService):
         scope, receipt = scope_of(app_name, user_id), Receipt()
 
         def prepare(_: object) -> Batch:
-            receipt.expect(drafts := self._drafts(memories, custom_metadata))
+            drafts = self._drafts(memories, custom_metadata)
+            # So it stays for those that never reach the ledger.
+            receipt.update(
+                dict.fromkeys((each.memory.order for each in drafts), AddResult(status="rejected"))
+            )
             return Batch(drafts, receipt)
 
         with span("memory.write") as current:
             record_written(current, await self._write(scope, prepare))
-        return receipt.results
+        return list(receipt.values())
 
     async def propose(
         self,

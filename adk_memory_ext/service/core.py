@@ -12,11 +12,15 @@ from ..backends.vector_stores.resolve import resolve_vector_store
 from ..distill.distiller import Distiller
 from ..distill.extractor import Extractor
 from ..forgetting.preview import Found, preview_stored
+from ..ingest.drafts import checked_text, first_order
 from ..ingest.entries import to_entry
+from ..ingest.metadata import read_metadata
+from ..ingest.policy import judge, screen
 from ..ledger import destroying, versions
 from ..ledger.database import Database
+from ..ledger.decisions import amended, is_record
 from ..ledger.ledger import Ledger
-from ..model.errors import ConfigurationError
+from ..model.errors import ConfigurationError, InvalidInputError
 from ..model.filter import MemoryFilter
 from ..model.memory import Mark
 from ..model.results import Explanation, ImportReport, Progress, ScopeStats, SearchHit
@@ -24,20 +28,24 @@ from ..model.scope import Scope, SharedScope, check_name, checked_id, scope_of
 from ..model.trace import Placing, Trace, following
 from ..options import Config, Options, check_known
 from ..records.scan import Consumer, scan_store
+from ..records.schema import check_value
+from ..runtime.tracing import record_written, span
 from ..runtime.workers import in_thread
 from ..search.browsing import Browser
 from ..search.query import Query
 from ..search.searcher import Searcher
 from ..transfer.files import File
 from ..transfer.transfer import Transfer
-from ..vectors.embedding import Embedding
+from ..vectors.embedding import WAIT_SECONDS, Embedding
 from ..vectors.sync import VectorSync
 from .base import ExtendedMemoryService
-from .intake import Prepare
+from .intake import Batch, Prepare
 from .upkeep import ScopeOverview, Upkeep
-from .writer import WritePath
 
 T = TypeVar("T")
+
+# More than a write adds as a rule, so that expired rows do not pile up between sweeps.
+_SWEPT_WITH_A_WRITE = 64
 
 
 class MemoryService(ExtendedMemoryService):
@@ -45,24 +53,7 @@ class MemoryService(ExtendedMemoryService):
 
     Writes are atomic, durable when they return, and safe to repeat. A service may be shared by threads and
     event loops, copied, pickled and forked. It has threads of its own, of which no one user takes all, and it
-    follows a database that is restored or reindexed under it.
-
-    Args:
-        max_results: The most hits that a search returns.
-        max_chars: The most text that a search returns.
-        embedder: Adds search by meaning: "local", "gemini", "PROVIDER:MODEL", an `Embedder` or a function.
-        embed_timeout: How long one call to the embedder or the reranker may take.
-        vector_store: Searches vectors outside the process.
-        reranker: Takes a second look at the best hits.
-        write_policy: Accepts, rewrites or rejects each memory before it is stored.
-        shared: Shared scopes to search together with each user's own memory.
-        language: The stemming language. The default is the database's own, or English for a new one.
-        timezone: Where the dates in queries are meant.
-        mask_credentials: Whether passwords, keys and card numbers in turns and tool results are masked.
-        store_tool_results: Whether tool calls are stored with their results, or the names of the tools whose are.
-        store_pdf_text: Whether the text of an attached PDF is stored. It needs the `pdf` extra.
-        cache_bytes: The most memory that cached indexes take.
-        clock: Tells the time, for expiry and for dates in queries.
+    follows a database that is restored or reindexed under it. `Config` describes its options.
     """
 
     def __init__(self, store: Store, **options: Unpack[Options]) -> None:
@@ -82,9 +73,8 @@ class MemoryService(ExtendedMemoryService):
             )
             vector_store = None if config.vector_store is None else resolve_vector_store(config.vector_store)
             self._vectors = VectorSync(self._database, embedding, vector_store)
-        self._writer = WritePath(self._database, self._vectors, config)
         self._searcher = Searcher(self._database, self._vectors, config)
-        self._distiller = Distiller(self._database, self._searcher, self._writer.follow_up, config)
+        self._distiller = Distiller(self._database, self._searcher, self._follow_up, config)
         self._upkeep = Upkeep(self._database, self._vectors)
         self._transfer = Transfer(self._database, self._vectors, config)
         self._is_open = False
@@ -128,11 +118,26 @@ class MemoryService(ExtendedMemoryService):
         """
         scope, memory_id = await self._enter(scope_of(app_name, user_id)), checked_id("memory_id", memory_id)
         reason = None if reason is None else check_name("reason", reason)
-        return to_entry(
-            await self._writer.supersede(
-                scope, memory_id, text, reason, custom_metadata, correction=correction, if_version=if_version
-            )
-        )
+        text, database = checked_text("text", text), self._database
+        fields = read_metadata(custom_metadata, now=self.config.now(), zone=self.config.zone).fields
+        select, stored = partial(self.store.select, scope.key), None
+        with span("memory.write") as current, database.one_call():
+            # The policy may be slow, so it runs outside the transaction, and again if another writer got in first.
+            while stored is None:
+                now = self.config.now()
+                row = await database.read(scope.key, versions.find_head, select, memory_id, now)
+                old = versions.current_in(row, if_version)
+                new = amended(old, text, fields, now=now, order=first_order(1), correction=correction)
+                if new.metadata.get("value") != old.metadata.get("value"):
+                    check_value(new.metadata, old.metadata["value"] if is_record(old) else None)
+                verdict, allowed = await judge(self.config.write_policy, new, scope.key)
+                if allowed is None:
+                    raise InvalidInputError(f"The write policy rejected text: {verdict.reason}")
+                rule = partial(versions.supersede, row=row, memory=allowed, reason=reason)
+                stored = await database.change(scope.key, rule, [allowed])
+            record_written(current, [stored.id])
+            await self._follow_up(scope.key)
+        return to_entry(stored)
 
     async def mark_profile(
         self, *, app_name: str, user_id: str | SharedScope, memory_id: str, mark: Mark | None
@@ -144,7 +149,7 @@ class MemoryService(ExtendedMemoryService):
         scope = await self._enter(scope_of(app_name, user_id))
         rule = partial(versions.set_mark, memory_id=checked_id("memory_id", memory_id), mark=mark)
         memory = await self._database.change(scope.key, rule)
-        await self._writer.follow_up(scope.key)
+        await self._follow_up(scope.key)
         return to_entry(memory)
 
     async def tombstone(
@@ -162,7 +167,7 @@ class MemoryService(ExtendedMemoryService):
     async def explain(self, *, app_name: str, user_id: str | SharedScope, memory_id: str) -> Explanation:
         """Gives a memory's sources, versions, reasons and expiry, or raises `MemoryNotFoundError`."""
         scope = await self._enter(scope_of(app_name, user_id))
-        select = partial(self._database.store.select, scope.key)
+        select = partial(self.store.select, scope.key)
         return await self._database.read(
             scope.key, versions.explain, select, checked_id("memory_id", memory_id), self.config.now()
         )
@@ -268,7 +273,34 @@ class MemoryService(ExtendedMemoryService):
         return scope
 
     async def _write(self, scope: Scope, prepare: Prepare) -> list[str]:
-        return await self._writer.write(await self._enter(scope), prepare)
+        return await self._store(await self._enter(scope), prepare)
+
+    async def _store(self, scope: Scope, prepare: Prepare) -> list[str]:
+        database, policy = self._database, self.config.write_policy
+        make = partial(prepare, lambda: self.store)
+
+        def commit(batch: Batch) -> tuple[list[str], bool]:
+            if batch.is_empty:
+                return [], False
+            with database.edit(scope.key, [draft.memory for draft in batch.drafts]) as ledger:
+                destroying.sweep(ledger, _SWEPT_WITH_A_WRITE)
+                return batch.apply(ledger, scope), ledger.changed
+
+        with database.one_call():
+            if policy is None:
+                written, changed = await database.run_serialized(scope.key, lambda: commit(make()))
+            else:
+                batch = await database.read(scope.key, make)
+                batch = batch._replace(drafts=await screen(policy, batch.drafts, scope.key))
+                written, changed = await database.run_serialized(scope.key, commit, batch)
+            if changed:
+                await self._follow_up(scope.key)
+        return written
+
+    async def _follow_up(self, scope: str) -> None:
+        """Waits briefly for a commit's vectors. The rest follow in the background."""
+        if self._vectors:
+            await self._vectors.try_catch_up(scope, seconds=WAIT_SECONDS)
 
     async def _search(self, scope: Scope, query: Query) -> list[SearchHit]:
         with self._database.one_call():

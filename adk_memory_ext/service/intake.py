@@ -7,17 +7,21 @@ from typing import Any, NamedTuple, Protocol
 
 from google.adk.events.event import Event
 
+from ..backends.stores.base import Row, Selection, State
 from ..ingest.drafts import Draft, draft_turns, turn_fields
 from ..ingest.events import Transcript, Turn, read_events
 from ..ingest.off_record import Cover, covers, log_kept_out
 from ..ingest.secrets import Masker
+from ..ledger import destroying, writing
+from ..ledger.codec import decode
 from ..ledger.decisions import Trace
-from ..ledger.receipt import Receipt
+from ..ledger.ledger import Ledger, trace_in
 from ..ledger.resends import place_to_read_from, unseen
 from ..model.checks import check_batch
 from ..model.digests import key_of
 from ..model.errors import InvalidInputError
 from ..model.memory import Memory
+from ..model.scope import Scope
 from ..model.times import to_seconds
 from ..options import Config
 
@@ -25,21 +29,18 @@ _COVERS = {key_of(cover.name): cover for cover in Cover}
 
 
 class Stored(Protocol):
-    """What a scope already holds. Sessions are given by key."""
+    """What is already held, as a `Store` tells it."""
 
-    def digests_in(self, session: int) -> Mapping[int, int]:
-        """By key, the digest of each memory and marker."""
+    def digests(self, scope: str, session: int) -> dict[int, int]: ...
 
-    def markers_in(self, session: int) -> Iterable[Trace]: ...
-
-    def memories_in(self, session: int) -> Iterable[Memory]: ...
+    def select(self, scope: str, selection: Selection) -> list[Row]: ...
 
 
 class Batch(NamedTuple):
     """What one call writes, with the turns that it rewinds and the `private` ones that it keeps out for good."""
 
     drafts: Sequence[Draft] = ()
-    receipt: Receipt | None = None
+    receipt: writing.Receipt | None = None
     session_id: str | None = None
     transcript: Transcript = Transcript([], [], [], [])
     rewound: Sequence[Memory] = ()
@@ -48,6 +49,14 @@ class Batch(NamedTuple):
     @property
     def is_empty(self) -> bool:
         return not (self.drafts or self.transcript.rewinds or self.private)
+
+    def apply(self, ledger: Ledger, scope: Scope) -> list[str]:
+        """Returns the ids of what was new."""
+        written = writing.write(ledger, scope, self.drafts, self.receipt)
+        writing.bar(ledger, self.private)
+        if self.transcript.rewinds:
+            destroying.rewind(ledger, self.session_id, self.transcript, self.rewound)
+        return written
 
 
 Prepare = Callable[[Callable[[], Stored]], Batch]
@@ -89,7 +98,7 @@ class Intake:
         if place_to_read_from(events, {}, tools) is None:
             return Batch()
         stored, session = read_stored(), key_of(session_id or "")
-        digests = stored.digests_in(session) if session_id else {}
+        digests = stored.digests(scope, session) if session_id else {}
         if (start := place_to_read_from(events, digests, tools)) is None:
             return Batch()
         whole = read_events(events, with_tool_results=tools, start=start)
@@ -98,9 +107,9 @@ class Intake:
         # filed apart, so that they are quick to find, and no rewind or erasure takes them for turns.
         log = f"{session_id or ''}:off-record"
         # A session in which nothing was kept out or destroyed has no request that is still in force.
-        changes = (
-            stored.markers_in(key_of(log)) if turns and (not session_id or 0 in digests.values()) else ()
-        )
+        may_have_changes = turns and (not session_id or 0 in digests.values())
+        rows = stored.select(scope, Selection(session=key_of(log))) if may_have_changes else ()
+        changes = [trace_in(row, now) for row in rows if row.state == State.GONE]
         covered, marks = _off_the_record(events[start], whole.turns, turns, log, changes)
         wanted = [turn for turn in turns if turn.id not in covered]
         private = [
@@ -110,7 +119,8 @@ class Intake:
         drafts = draft_turns(wanted, fields, now=now, read_pdfs=self._config.store_pdf_text)
 
         def earlier() -> list[Memory]:
-            return [each for each in stored.memories_in(session) if each.identity == "event"]
+            rows = stored.select(scope, Selection(session=session, state=State.CURRENT, bodies_only=True))
+            return [each for row in rows if (each := decode(row.body)).identity == "event"]
 
         def memories(turns: Sequence[Turn], **own: str) -> list[Memory]:
             return [each.memory for each in draft_turns(turns, fields | own, now=now)] if turns else []

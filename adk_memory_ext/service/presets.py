@@ -91,9 +91,7 @@ class SqliteMemoryService(MemoryService):
             for (app_name, user_id, session_id), events in sessions.items():
                 try:
                     scope = Scope(app_name, user_id)
-                    await self._writer.write(
-                        scope, self._intake.of_events(scope.key, events, session_id, None)
-                    )
+                    await self._store(scope, self._intake.of_events(scope.key, events, session_id, None))
                 except InvalidInputError as error:
                     logger.warning("Some of ADK's rows stay where they are, and will not be found: %s", error)
             taken = rows[-1].id

@@ -14,7 +14,7 @@ from operator import itemgetter
 from ..backends.stores.base import Row, Selection, State
 from ..ingest.drafts import Draft
 from ..ledger import decisions, destroying, writing
-from ..ledger.decisions import Fence, Span, Trace, digest_of, optional_key
+from ..ledger.decisions import Fence, Span, digest_of, optional_key
 from ..ledger.ledger import Ledger, deletion_note, marker_for, may_be_turn, session_note, trace_in
 from ..ledger.versions import new_place
 from ..model.digests import key_of
@@ -88,14 +88,11 @@ class Replay:
             "after is not the id of one of this user's memories; pass the last id of a page"
         )
 
-    def digests_in(self, session: int) -> dict[int, int]:
+    def digests(self, scope: str, session: int) -> dict[int, int]:
         return {row.key: row.digest for row in self._rows_in(session)}
 
-    def markers_in(self, session: int) -> list[Trace]:
-        return [trace_in(row, self._now) for row in self._rows_in(session) if row.state == State.GONE]
-
-    def memories_in(self, session: int) -> list[Memory]:
-        return [each for each in self.rows.memories.values() if optional_key(each.session_id) == session]
+    def select(self, scope: str, selection: Selection) -> list[Row]:
+        return self.rows.select(selection)
 
     # What the files lack, and what they should not have.
 
@@ -140,10 +137,7 @@ class Replay:
                 if (row := ledger.row(key_of(memory.id))) and row.state == State.GONE:
                     deleted_at = self.rows.origins[row.key].stamp / 1e6
                     ledger.set_note(deletion_note(memory.id), {"erased_at": deleted_at})
-            written = writing.write(ledger, scope, drafts, batch.receipt)
-            writing.bar(ledger, batch.private)
-            if batch.transcript.rewinds:
-                destroying.rewind(ledger, batch.session_id, batch.transcript, batch.rewound)
+            written = batch._replace(drafts=drafts).apply(ledger, scope)
         for each in batch.transcript.rewinds:
             if key_of(each.id) not in self._rewinds:
                 keys = key_of(each.id), optional_key(batch.session_id), key_of(each.invocation_id)

@@ -11,7 +11,7 @@ from google.adk.memory.memory_entry import MemoryEntry
 from google.auth.credentials import Credentials
 from google.genai import types
 
-from ..forgetting.preview import preview_among
+from ..forgetting.preview import Found, preview_among
 from ..forgetting.subject import Subject
 from ..ingest.entries import to_entry
 from ..ingest.policy import screen
@@ -193,7 +193,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
 
         return await self._read(scope, read)
 
-    async def _preview(self, scope: Scope, topic: str) -> list[MemoryEntry]:
+    async def _preview(self, scope: Scope, topic: str) -> Found:
         subject = Subject(topic, self.language)
         return await self._read(scope, lambda reader: preview_among(subject, self._latest(reader)))
 

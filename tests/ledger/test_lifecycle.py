@@ -1,4 +1,4 @@
-"""The rules in `ledger/decisions.py`, as the core and Vertex AI RAG both apply them."""
+"""The ledger's rules, as the core and Vertex AI RAG both apply them."""
 
 import io
 import json
@@ -11,7 +11,7 @@ from google.genai import types
 
 from adk_memory_ext import InMemoryMemoryService, InvalidInputError, MemoryService, redact_secrets
 from adk_memory_ext.backends import InMemoryStore, Selection
-from adk_memory_ext.ledger import decisions
+from adk_memory_ext.ledger import writing
 from adk_memory_ext.testing.actors import User, entry, rewind, turn
 from tests.vertex_rag.conftest import make_service as make_rag_service  # noqa: F401
 from tests.vertex_rag.conftest import one_certificate, rag  # noqa: F401
@@ -187,7 +187,7 @@ async def test_a_redacted_entry_that_release_1_stored_is_known_when_it_is_sent_a
         entry("secret: 5", None, OCTOBER),
     ]
     with monkeypatch.context() as release_1:
-        release_1.setattr(decisions, "named_by_content", lambda draft, _: draft)
+        release_1.setattr(writing, "locate_entry", lambda _, draft: draft)
         await ann.add_memory(memories=entries)
     await ann.delete_memory(memory_id=await ann.id_of("secret: [REDACTED]"))
     before = await ann.list_memories()
