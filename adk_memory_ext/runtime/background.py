@@ -5,6 +5,7 @@ import contextvars
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from .process import PerProcess
@@ -27,15 +28,6 @@ def _start_loop() -> Loop:
 _loop = PerProcess(_start_loop)
 
 
-async def in_background(call: Call[T]) -> T:
-    """Awaits a call on the process's background loop, which no user's code may block.
-
-    The call has a context of its own, so that no caller's deadline or span reaches the tasks that it starts.
-    """
-    future: Future[T] = contextvars.Context().run(asyncio.run_coroutine_threadsafe, call(), _loop.get())
-    return await asyncio.wrap_future(future)
-
-
 async def on_loop(loop: Loop | None, call: Call[T], spare: Workers) -> T:
     """Awaits a call on another loop or, if there is none or it ends first, on a new loop in a `spare` thread."""
     if loop and loop.is_running():
@@ -52,38 +44,37 @@ async def on_loop(loop: Loop | None, call: Call[T], spare: Workers) -> T:
 
 
 class SharedRuns(Generic[T]):
-    """Runs a function on the background loop, for one key at a time. All who ask during a run share the next."""
+    """Runs a function for one key at a time, on the process's background loop, which no user's code may block.
+
+    All who ask during a run share the next. A run has a context of its own, so no caller's deadline or span reaches it.
+    """
 
     def __init__(self) -> None:
-        self._running: dict[str, asyncio.Task[T]] = {}
         self._next: dict[str, asyncio.Task[T]] = {}
+        self._running: dict[str, asyncio.Task[T]] = {}
 
-    @property
-    def tasks(self) -> list[asyncio.Task[T]]:
-        return [*self._running.values(), *self._next.values()]
+    def start(self, key: str, call: Call[T]) -> Future[asyncio.Task[T]]:
+        """Asks for a run that begins after now. The future gives it once it has ended, and cannot stop it."""
+        ended: Future[asyncio.Task[T]] = Future()
+        _loop.get().call_soon_threadsafe(self._ask, key, call, ended, context=contextvars.Context())
+        return ended
 
-    def start(self, key: str, call: Call[T]) -> None:
-        """Asks for a run that begins after now, and does not wait for it."""
-        _loop.get().call_soon_threadsafe(self._ask, key, call, context=contextvars.Context())
+    async def finish(self, seconds: float, *, then_cancel: bool = False) -> bool:
+        """Waits for the runs that have been asked for, and returns whether they ended in time."""
 
-    async def run(self, key: str, call: Call[T]) -> asyncio.Task[T]:
-        """Waits for a run that begins after now, and returns it. The run takes place however soon its callers leave."""
-        asked: list[asyncio.Task[T]] = []
+        async def wait() -> bool:
+            tasks = [*self._running.values(), *self._next.values()]
+            late = (await asyncio.wait(tasks, timeout=seconds))[1] if tasks else set()
+            if then_cancel and (cancelled := [task for task in late if task.cancel()]):
+                await asyncio.wait(cancelled)
+            return not late
 
-        async def wait() -> asyncio.Task[T]:
-            await asyncio.wait(asked)
-            return asked[0]
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(wait(), _loop.get()))
 
-        _loop.get().call_soon_threadsafe(
-            lambda: asked.append(self._ask(key, call)), context=contextvars.Context()
-        )
-        return await in_background(wait)
-
-    def _ask(self, key: str, call: Call[T]) -> asyncio.Task[T]:
+    def _ask(self, key: str, call: Call[T], ended: Future[asyncio.Task[T]]) -> None:
         if key not in self._next:
             self._next[key] = asyncio.create_task(self._after_current(key, call))
-            self._next[key].add_done_callback(lambda task: self._forget(key, task))
-        return self._next[key]
+        self._next[key].add_done_callback(partial(self._end, key, ended))
 
     async def _after_current(self, key: str, call: Call[T]) -> T:
         if current := self._running.get(key):
@@ -91,9 +82,11 @@ class SharedRuns(Generic[T]):
         self._running[key] = self._next.pop(key)
         return await call()
 
-    def _forget(self, key: str, task: asyncio.Task[T]) -> None:
+    def _end(self, key: str, ended: Future[asyncio.Task[T]], task: asyncio.Task[T]) -> None:
         for tasks in (self._running, self._next):
             if tasks.get(key) is task:
                 del tasks[key]
         if not task.cancelled():
             task.exception()  # Nobody may be left to ask for it.
+        if ended.set_running_or_notify_cancel():
+            ended.set_result(task)

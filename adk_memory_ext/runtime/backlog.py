@@ -3,7 +3,6 @@
 This process tries such a write again at its next save to the same service.
 """
 
-import asyncio
 import logging
 import time
 import weakref
@@ -11,7 +10,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from functools import partial
 from typing import Any
 
-from .background import Call, Loop, SharedRuns, in_background, on_loop
+from .background import Call, Loop, SharedRuns, on_loop
 from .process import PerProcess
 from .workers import Workers
 
@@ -75,13 +74,9 @@ async def drain(service: object, seconds: float = 60.0) -> None:
             await job()
     if left := len(_keys(service)):
         logger.error("%d writes are undelivered on closing; each goes with its session's next run", left)
-
-    async def wait(runs: SharedRuns[None]) -> None:
-        if runs.tasks and (await asyncio.wait(runs.tasks, timeout=max(deadline - time.monotonic(), 0)))[1]:
-            logger.warning("Distillation is unfinished on closing; the user's next run reads the rest")
-
-    if runs := _behind.get().get(id(service)):
-        await in_background(partial(wait, runs))
+    runs = _behind.get().get(id(service))
+    if runs and not await runs.finish(max(deadline - time.monotonic(), 0)):
+        logger.warning("Distillation is unfinished on closing; the user's next run reads the rest")
 
 
 def _keys(service: object) -> list[Key]:

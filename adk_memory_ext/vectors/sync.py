@@ -17,10 +17,9 @@ from ..backends.vector_stores.base import Floats, Match, VectorStore
 from ..ledger.database import Database
 from ..ledger.ledger import pages
 from ..model.errors import BackendError
-from ..runtime.background import Loop, SharedRuns, in_background
+from ..runtime.background import Loop, SharedRuns
 from ..runtime.process import PerProcess
-from .catch_up import PAGE, CatchUp, lacking
-from .cursor import Cursor
+from .catch_up import PAGE, CatchUp, Cursor, lacking
 from .embedding import WAIT_SECONDS, EmbedderError, Embedding, QuotaError
 from .external import ExternalVectors
 
@@ -29,11 +28,12 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class _Work:
-    """What is under way in this process. It is changed on the background loop alone."""
+    """What is under way in this process. It is changed on the background loop alone, but for `close`."""
 
     runs: SharedRuns[int] = field(default_factory=SharedRuns)
     over_quota: dict[str, Loop] = field(default_factory=dict)
     resuming: asyncio.Task[None] | None = None
+    is_closed: bool = False
 
 
 class VectorSync:
@@ -49,8 +49,7 @@ class VectorSync:
 
     async def catch_up(self, scope: str) -> int:
         """Deals with all that has been committed, and returns the revision reached. It goes on if the caller leaves."""
-        work = self._work.get()
-        run = await work.runs.run(scope, partial(self._run, work, scope, asyncio.get_running_loop()))
+        run = await self._ask(self._work.get(), scope, asyncio.get_running_loop())
         if run.cancelled():
             raise BackendError("the service was closed while it was embedding; call it again")
         return run.result()
@@ -108,7 +107,8 @@ class VectorSync:
     async def close(self) -> None:
         """Gives the work a moment to end, stops it with what was answered stored, and closes the vector store."""
         if work := self._work.take():
-            await in_background(partial(_stop, work))
+            work.is_closed = True
+            await work.runs.finish(WAIT_SECONDS, then_cancel=True)
         if self._external:
             await self._external.close()
 
@@ -123,6 +123,9 @@ class VectorSync:
             since, *_ = changes[-1]
             count += len(lacking(changes, () if self._external else self.embedding.tags))
         return count
+
+    def _ask(self, work: _Work, scope: str, loop: Loop) -> asyncio.Future[asyncio.Task[int]]:
+        return asyncio.wrap_future(work.runs.start(scope, partial(self._run, work, scope, loop)))
 
     async def _run(self, work: _Work, scope: str, loop: Loop) -> int:
         run = CatchUp(scope, loop, self._database, self.embedding, self._cursor, self._external)
@@ -143,8 +146,10 @@ class VectorSync:
         """After each rest, goes on with the scopes that the quota stopped, in turn."""
         while work.over_quota and (seconds := self.embedding.seconds_to_retry()) is not None:
             await asyncio.sleep(seconds)
+            if work.is_closed:
+                return
             scope = next(iter(work.over_quota))
-            await work.runs.run(scope, partial(self._run, work, scope, work.over_quota.pop(scope)))
+            await self._ask(work, scope, work.over_quota.pop(scope))
 
     def _unsent_removals(self, scope: str) -> list[int]:
         changes = self._database.store.changes(scope, self.read_cursor(scope), vectors=False)
@@ -158,10 +163,3 @@ class VectorSync:
                     if row.vector is not None:
                         ledger.put(row._replace(vector=None))
                 ledger.release()
-
-
-async def _stop(work: _Work) -> None:
-    if work.runs.tasks:
-        await asyncio.wait(work.runs.tasks, timeout=WAIT_SECONDS)
-    while tasks := [task for task in (work.resuming, *work.runs.tasks) if task and task.cancel()]:
-        await asyncio.wait(tasks)

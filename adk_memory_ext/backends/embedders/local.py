@@ -29,8 +29,6 @@ class LocalEmbedder(ThreadedEmbedder):
             an English MiniLM of 23 MB.
     """
 
-    batch_size = 32  # Texts are run one by one anyway, and a small batch keeps other users' waiting less.
-
     def __init__(self, model: str = DEFAULT_MODEL) -> None:
         check_model_name(model, example=DEFAULT_MODEL)
         model = MULTILINGUAL_MODEL if model == "multilingual" else model.removesuffix(_PREFIXED)
@@ -41,6 +39,7 @@ class LocalEmbedder(ThreadedEmbedder):
         # A quantised model scales by the whole batch. One at a time, a text's vector depends on it alone.
         # A small model's threads mostly wait for one another, so each core is better off with texts of its own.
         super().__init__(texts_a_call=1, threads=min(os.cpu_count() or 1, _MOST_CORES) if is_small else 1)
+        self.batch_size = 64 if is_small else 32  # At a batch's end, cores wait for its last text.
         self._model = PerProcess(partial(load, model, threads=1 if is_small else None))
         self._loader, self._failure = Workers(1, "adk-memory-model"), CircuitBreaker()
 

@@ -4,12 +4,14 @@ import asyncio
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from more_itertools import chunked
 
 from ...model.errors import BackendError
+from ...runtime.timeouts import Allowance
 from ...runtime.workers import Workers
 from .base import Embedder, Vector
 
@@ -27,7 +29,7 @@ class ThreadedEmbedder(Embedder):
 
     def __init__(self, *, texts_a_call: int, threads: int = DOCUMENT_THREADS) -> None:
         self._texts_a_call = texts_a_call
-        self._documents = Workers(threads, "adk-memory-embedder")
+        self._documents = Workers(threads, "adk-memory-embedder", per_key=threads)
         self._queries = Workers(QUERY_THREADS, "adk-memory-embedder")
 
     @abstractmethod
@@ -36,8 +38,11 @@ class ThreadedEmbedder(Embedder):
 
     async def embed_documents(self, texts: Sequence[str]) -> list[Vector]:
         await self.wait_until_loaded()
-        parts = chunked(texts, self._texts_a_call)
-        calls = [self._documents.run(self._vectors, part, False) for part in parts]
+        batch = object()  # Batches take turns by the call, so one turn's texts do not wait for a bulk load's.
+        calls = [
+            self._documents.run_for(batch, Allowance(math.inf), partial(self._vectors, part, False))
+            for part in chunked(texts, self._texts_a_call)
+        ]
         try:
             return [vector for reply in await asyncio.gather(*calls) for vector in reply]
         finally:

@@ -243,3 +243,21 @@ async def test_multilingual_vectors_of_a_texts_start_serve_until_they_are_made_a
     await ann.service.reindex()
     assert "violin" in seen
     assert await ann.found("music") == ["violin"]
+
+
+async def test_one_turns_text_does_not_wait_for_the_whole_of_a_bulk_batch(monkeypatch):
+    both_are_queued, order = threading.Event(), []
+
+    def model(text, is_query):
+        both_are_queued.wait()
+        order.append(text)
+        return [1.0]
+
+    monkeypatch.setattr(local, "load", lambda name, threads: model)
+    embedder = LocalEmbedder("multilingual")
+    await embedder.wait_until_loaded()
+    calls = asyncio.gather(embedder.embed_documents(["bulk"] * 30), embedder.embed_documents(["turn"]))
+    await asyncio.sleep(0)
+    both_are_queued.set()
+    await calls
+    assert order.index("turn") == 1
