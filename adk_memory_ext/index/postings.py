@@ -1,17 +1,22 @@
 """An inverted index in two sorted arrays: a large one, and a small one that takes additions."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Rows, ranges
+from .arrays import Floats, Rows, ranges
 
 # A posting is one integer: its entry, then this bit if its row may be a statement, then its row.
 STATEMENT = 1 << 30
 _ENTRY_SHIFT = 31
 _BELOW_ENTRY, _ROW = (1 << _ENTRY_SHIFT) - 1, STATEMENT - 1
 _RECENT_ENTRIES = 16_384
+_Spans = tuple[
+    NDArray[np.int64], Rows, Rows
+]  # A sorted array, and the starts and lengths of stretches in it.
 
 
 class Postings:
@@ -24,7 +29,7 @@ class Postings:
     def nbytes(self) -> int:
         return sum(run.nbytes for run in self._runs)
 
-    def add(self, entries: NDArray[np.uint32], rows: NDArray[np.int32]) -> None:
+    def add(self, entries: NDArray[np.uint32], rows: Rows | int) -> None:
         postings = entries.astype(np.int64)
         postings <<= _ENTRY_SHIFT
         postings |= rows
@@ -45,23 +50,33 @@ class Postings:
     def find(self, entries: Sequence[int]) -> tuple[Rows, Rows]:
         """The row of each posting, and which of `entries` found it."""
         firsts = np.array(entries, np.int64) << _ENTRY_SHIFT
-        return self._between(firsts, firsts | _BELOW_ENTRY, None)
+        return _rows_in(self._spans(firsts, firsts | _BELOW_ENTRY))
 
-    def find_statements(self, firsts: Rows, lasts: Rows, most: int) -> tuple[Rows, Rows]:
+    def find_statements(self, firsts: Rows, lasts: Rows, most: Floats) -> tuple[Rows, Rows]:
         """As `find`, for ranges of entries. A range with more than `most` postings is left out."""
-        return self._between(firsts << _ENTRY_SHIFT | STATEMENT, lasts << _ENTRY_SHIFT | _BELOW_ENTRY, most)
+        spans = self._spans(firsts << _ENTRY_SHIFT | STATEMENT, lasts << _ENTRY_SHIFT | _BELOW_ENTRY)
+        is_wanted = reduce(add, [lengths for _, _, lengths in spans]) <= most
+        return _rows_in([(run, starts, lengths * is_wanted) for run, starts, lengths in spans])
 
-    def _between(self, firsts: Rows, lasts: Rows, most: int | None) -> tuple[Rows, Rows]:
-        starts = [run.searchsorted(firsts) for run in self._runs]
-        lengths = [run.searchsorted(lasts) - own for run, own in zip(self._runs, starts, strict=True)]
-        if most is not None:
-            is_wanted = sum(lengths[1:], lengths[0]) <= most
-            lengths = [own * is_wanted for own in lengths]
-        found = []
-        for run, (places, which) in zip(self._runs, map(ranges, starts, lengths), strict=True):
-            found.append((run[places] & _ROW, which))
-        rows, which = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
-        return rows, which
+    def count_statements(self, firsts: Rows, lasts: Rows) -> Rows:
+        spans = self._spans(firsts << _ENTRY_SHIFT | STATEMENT, lasts << _ENTRY_SHIFT | _BELOW_ENTRY)
+        return reduce(add, [lengths for _, _, lengths in spans])
+
+    def _spans(self, firsts: Rows, lasts: Rows) -> list[_Spans]:
+        return [
+            (run, starts := run.searchsorted(firsts), run.searchsorted(lasts) - starts) for run in self._runs
+        ]
+
+
+def _rows_in(spans: list[_Spans]) -> tuple[Rows, Rows]:
+    (run, starts, lengths), *recent = spans
+    places, which = ranges(starts, lengths)
+    found = run[places]
+    for run, starts, lengths in recent:
+        if np.count_nonzero(lengths):
+            places, others = ranges(starts, lengths)
+            found, which = np.concatenate([found, run[places]]), np.concatenate([which, others])
+    return found & _ROW, which
 
 
 def _merged(first: NDArray[np.int64], second: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -27,6 +27,7 @@ BEFORE, AFTER = 5, 2
 _AGENT_WEIGHT = 1 / 8
 _KEY, _FEATURES, _VECTOR = map(itemgetter, (1, 2, 3))  # Of a `Change`.
 _FIXED_BYTES, _DICT_ENTRY_BYTES, _QUOTE_BYTES = 6_500, 120, 1_200
+_MAY_TELL = layout.STATES | layout.MAY_ANSWER
 _NO_ROWS: Rows = np.zeros(0, np.intp)
 # A session's ids are excluded again at each of its turns.
 _key_of = lru_cache(16_384)(key_of)
@@ -71,9 +72,11 @@ class ScopeIndex:
         self._entries = np.zeros(0, np.uint32)
 
         self.postings = Postings()
+        self._dead: Postings | None = None  # The entries of the statements that are not live, once needed.
         self.vectors = VectorMatrix()
         self._first_rows: dict[int, int] = {}
         self._removed = self._array_bytes = 0
+        self._refreshed = 1  # The size at the last `refresh`.
 
         self.count = self.flags_seen = 0
         self.weight = 0.0
@@ -101,7 +104,7 @@ class ScopeIndex:
             firsts = self.append(np.array([*map(_KEY, findable)]), *parse([*map(_FEATURES, findable)]))
             if any(map(_VECTOR, findable)):
                 self.vectors.put(firsts, [vector or b"" for _, _, _, vector in findable])
-        if self._removed > 16 + self.size // 4:
+        if self._removed > 16 + self.size // 8:
             self._compact()
 
     def append(self, keys: NDArray[np.int64], headers: NDArray[np.void], entries: NDArray[np.uint32]) -> Rows:
@@ -131,8 +134,7 @@ class ScopeIndex:
         for name, values in columns.items():
             setattr(self, name, extended(getattr(self, name), values))
         self.window[rows, BEFORE] = rows
-        marked = rows + STATEMENT * flagged(flags, layout.STATES | layout.MAY_ANSWER)
-        self.postings.add(entries, marked.astype(np.int32).repeat(sizes))
+        self.postings.add(entries, (rows + STATEMENT * flagged(flags, _MAY_TELL)).repeat(sizes))
         self._first_rows.update(zip(keys.tolist(), rows[is_first].tolist(), strict=True))
         self._array_bytes = self.postings.nbytes + sum(held_bytes(getattr(self, name)) for name in columns)
         self.size, self._fresh_between = len(self.keys), (math.inf, math.inf)
@@ -151,6 +153,9 @@ class ScopeIndex:
         changed = (live != self.live).nonzero()[0]
         self.live[:] = live
         self._fresh_between = (now, float(self._expiry[live].min(initial=math.inf)))
+        if not np.array_equal(changed, np.arange(self._refreshed, self.size)):
+            self._dead = None
+        self._refreshed = self.size
         if len(changed):
             self._count(changed)
             self._link(changed)
@@ -209,6 +214,15 @@ class ScopeIndex:
 
     def precedence(self, rows: Rows) -> Rows:
         return np.asarray(self.headers["importance"][rows] * np.intp(self.size) + self.sequence[rows])
+
+    def statements(self, firsts: Rows, lasts: Rows, most: Floats) -> tuple[Rows, Rows]:
+        """The statements with an entry in each range, and which range it is, unless more than `most` are live."""
+        if self.count < self.size - 1:
+            if self._dead is None:
+                self._dead, rows = Postings(), (flagged(self.flags, _MAY_TELL) & ~self.live).nonzero()[0]
+                self._dead.add(self.all_entries(rows)[0], STATEMENT)
+            most = most + self._dead.count_statements(firsts, lasts)
+        return self.postings.find_statements(firsts, lasts, most)
 
     def first_row(self, key: int) -> int:
         return self._first_rows.get(key, 0)
@@ -271,7 +285,7 @@ class ScopeIndex:
         self.window[rows] = line[places[:, None] + np.arange(-BEFORE, AFTER + 1)]
 
     def _compact(self) -> None:
-        """Drops removed rows. It runs when a quarter of the rows are, so that it costs little for each."""
+        """Drops removed rows. It runs when an eighth of the rows are, so that it costs little for each."""
         rows = (self._expiry > -math.inf).nonzero()[0]
         kept = self.keys[rows[self.spans[rows] == 0]], self.headers[rows], self.all_entries(rows)[0]
         self.vectors.keep(rows)

@@ -38,34 +38,40 @@ class Ties(NamedTuple):
         return dict(zip(self.earlier.tolist(), self.later.tolist(), strict=True))
 
 
-def later_statements(index: ScopeIndex, rows: Rows, allowed: Mask, least: float) -> Ties:
-    """For each row, its speaker's later ones that are tied to it by at least `least`."""
+def later_statements(index: ScopeIndex, rows: Rows, allowed: Mask, least: Floats) -> Ties:
+    """For each row, its speaker's later ones that are tied to it by at least its `least`."""
     earlier, later, weights = _shared(index, rows, allowed)
-    following = index.window[rows - index.spans[rows], BEFORE + 1 :]
-    at, turn = (index.flags[following] & layout.SAYS_CHANGE).nonzero()
+    # A change in the next turns gets a line too, with a weight below 0.
+    following = index.window.take(rows - index.spans[rows], axis=0)[:, BEFORE + 1 :]
+    at, turn = (index.flags.take(following) & layout.SAYS_CHANGE).nonzero()
     if len(at):
-        earlier, later = np.append(earlier, at), np.append(later, following[at, turn])
-        weights = np.append(weights, np.full(len(at), -_NEXT_TURN))
-    _, once, pair = np.unique(earlier * index.size + index.sequence[later], True, True)
-    earlier, later, words = earlier[once], later[once], np.minimum(np.bincount(pair, weights == 0), 2)
-    topic, next_turn = np.zeros((2, len(once)))
-    np.maximum.at(topic, pair, weights)
-    np.maximum.at(next_turn, pair, -weights)
-    own, theirs = index.headers.take(rows[earlier]), index.headers.take(later)
-    flags = theirs["flags"]
-    is_close = (words + next_turn > 0) | (topic >= _SINGLE_TOPIC)
+        turns = following[at, turn]
+        is_own = allowed[turns] & (index.speakers[turns] == index.speakers[rows[at]])
+        earlier, later = np.append(earlier, at[is_own]), np.append(later, turns[is_own])
+        weights = np.append(weights, np.full(len(later) - len(weights), -1))
+    # The lines of one pair are brought together, and summed up.
+    pairs = earlier * index.size + index.sequence[later]
+    order = pairs.argsort()
+    pairs, weights, is_first = pairs[order], weights[order], np.ones(len(order), bool)
+    is_first[1:] = pairs[1:] != pairs[:-1]
+    firsts = is_first.nonzero()[0]
+    earlier, later = earlier[order[firsts]], later[order[firsts]]
+    words = np.minimum(np.add.reduceat(weights == 0, firsts, dtype=int), 2)
+    is_next = np.minimum.reduceat(weights, firsts) < 0
+    topic, flags = np.maximum.reduceat(np.maximum(weights, 0), firsts), index.flags[later]
+
+    is_close = (words > 0) | is_next | (topic >= _SINGLE_TOPIC)
     # Any fact with a key counts as a change, but not of everything in its wider topic.
-    is_change = flagged(flags, layout.SAYS_CHANGE) & (is_close >= flagged(flags, layout.IS_FACT))
-    topic += next_turn
+    is_change = flagged(flags, layout.SAYS_CHANGE) & (is_close | ~flagged(flags, layout.IS_FACT))
+    topic += _NEXT_TURN * is_next
     strengths = words + topic + _CHANGE * is_change
     # What is not surely lasting needs more than one word in common, unless it has few or is a change.
-    is_about = (words > 0) & ((topic > 0) | (theirs["terms"] <= _SHORT_REMARK))
-    is_tied = (strengths >= least) & (flagged(flags, layout.LASTING) | is_about | (is_change & is_close))
+    is_about = (words > 0) & ((topic > 0) | (index.headers["terms"][later] <= _SHORT_REMARK))
+    is_tied = flagged(flags, layout.LASTING) | is_about | (is_change & is_close)
     # On health, any short remark may matter, and not only a statement.
-    is_tied &= flagged(flags & layout.STATES | own["flags"] & layout.SAFETY, layout.STATES | layout.SAFETY)
-    is_tied &= (own["digest"] != theirs["digest"]) & allowed[later]
-    is_tied &= index.speakers[later] == index.speakers[rows[earlier]]
-    kept = is_tied.nonzero()[0]
+    is_tied &= flagged(flags, layout.STATES) | flagged(index.flags[rows], layout.SAFETY)[earlier]
+    is_tied &= index.headers["digest"][later] != index.headers["digest"][rows][earlier]
+    kept = (is_tied & (strengths >= least[earlier])).nonzero()[0]
     return Ties(earlier[kept], later[kept], strengths[kept])
 
 
@@ -80,17 +86,18 @@ def _shared(index: ScopeIndex, rows: Rows, allowed: Mask) -> tuple[Rows, Rows, F
     is_told = is_topic & flagged(entries, layout.STATED)
     is_topic &= is_told | (np.bincount(owners, is_told, len(rows)) == 0)[owners]
     subject = (is_topic | (entries & (layout.LABEL | layout.ASKED) == 0)).nonzero()[0]
+    subject = subject[lasts[subject].argsort()]  # In order, they are looked up in half the time.
     is_topic, owners, at = is_topic[subject], owners[subject], at[subject]
     lasts = np.where(is_topic, labels[at], lasts[subject])
-    # Postings of dead rows are counted too, so `most` only saves work, and the live ones decide.
-    dead = index.size - 1 - index.count
-    later, which = index.postings.find_statements(lasts - is_topic, lasts, _MOST_HOLDERS + dead)
+    few, has_speakers = max(_FEW, index.weight / 100), index.flags_seen & layout.HAS_SPEAKER
+    # A word cannot be rare among those that count, if it is in many more than the others.
+    others = index.count if has_speakers else index.count - np.count_nonzero(allowed)
+    most = np.where(is_topic, _MOST_HOLDERS, min(few + others, _MOST_HOLDERS))
+    later, which = index.statements(lasts - is_topic, lasts, most)
     earlier, is_held = rows[owners][which], allowed[later]
-    if dead:
-        is_held &= (np.bincount(which, index.live[later]) <= _MOST_HOLDERS)[which]
-    if index.flags_seen & layout.HAS_SPEAKER:
+    if has_speakers:
         is_held &= index.speakers[later] == index.speakers[earlier]
-    is_few = np.bincount(which, is_held, len(lasts)) <= max(_FEW, index.weight / 100)
+    is_few = np.bincount(which, is_held, len(lasts)) <= few
     kept = (
         is_held & (is_few | is_topic)[which] & (index.sequence[later] > index.sequence[earlier])
     ).nonzero()[0]

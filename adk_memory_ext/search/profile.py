@@ -111,10 +111,10 @@ def _with_companions(
 ) -> list[list[list[int]]]:
     """Each leader after the closest and the newest later statement on its subject, newest first, with their frames."""
     rows = [row for _, row in leaders]
-    ties = later_statements(index, np.array(rows), allowed, SAME_SUBJECT)
+    ties = later_statements(index, np.array(rows), allowed, np.full(len(rows), SAME_SUBJECT))
     closest, newest = ties.closest(), ties.newest()
     riders = [*{*closest.values(), *newest.values()}]
-    ties = later_statements(index, np.array(riders, np.intp), allowed, LIKELY_CHANGE)
+    ties = later_statements(index, np.array(riders, np.intp), allowed, np.full(len(riders), LIKELY_CHANGE))
     changes = {riders[at]: row for at, row in ties.closest().items()}
     frames, groups = _frames_of(index, np.array([*{*rows, *riders, *changes.values()}])), []
     for at, row in enumerate(rows):

@@ -167,19 +167,16 @@ class Shortlist:
             or after[at] & layout.SAYS_CHANGE
             or not (at or c.headers["asked"].item(place))
         ]
-        ties = later_statements(index, c.rows[stated], c.evidence.allowed, SAME_TOPIC) if stated else None
+        least = np.array([SAME_TOPIC if place in leading else SURE_CHANGE for place in stated])
+        ties = later_statements(index, c.rows[stated], c.evidence.allowed, least) if stated else None
         if not ties or not len(ties.later):
             return {}
-        scores, importance = (
-            dict(zip(c.rows.tolist(), self._totals.tolist(), strict=True)),
-            index.headers["importance"],
-        )
+        scores = dict(zip(c.rows.tolist(), self._totals.tolist(), strict=True))
+        importance = index.headers["importance"].item
         best: dict[int, tuple[float, int]] = {}
         for at, row, strength in zip(*(column.tolist() for column in ties), strict=True):
             place = stated[at]
-            if strength < SURE_CHANGE and (
-                place not in leading or importance[row] < importance[c.rows[place]]
-            ):
+            if strength < SURE_CHANGE and importance(row) < importance(c.rows.item(place)):
                 continue
             behind = min(self._totals.item(place) - scores.get(row, -np.inf), _FAR)
             worth = strength - _SCORE * behind
