@@ -3,6 +3,7 @@
 import gc
 import ipaddress
 import os
+import shutil
 import socket
 import uuid
 from datetime import timedelta
@@ -26,6 +27,8 @@ from adk_memory_ext.backends import InMemoryStore, PostgresStore, SqliteStore
 from adk_memory_ext.testing import FakeClock
 from tests.backends.postgres.server import postgres_dsn, postgres_server  # noqa: F401
 
+_IN_MEMORY = "/dev/shm"
+
 settings.register_profile("quick", derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -34,6 +37,10 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "downloads: may fetch a model from its hub")
     # The SDKs hold millions of objects, so a full collection takes about a second.
     gc.set_threshold(*gc.get_threshold()[:2], 500)
+    # Each SQLite commit waits for the disk, so the tests' files are kept in memory if there is room.
+    has_room = os.access(_IN_MEMORY, os.W_OK) and shutil.disk_usage(_IN_MEMORY).free > 2**31
+    if has_room and "TMPDIR" not in os.environ:
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", _IN_MEMORY)
 
 
 @pytest.fixture(autouse=True)
