@@ -208,9 +208,9 @@ async def test_file_grows_by_markers_alone_under_steady_expiry(path, clock):
     async with SqliteMemoryService(path, clock=clock) as service:
         for half in range(2):
             for _ in range(rounds):
-                notes = [
-                    entry(f"{chance.random()}", pad="word " * chance.randrange(2_000)) for _ in range(batch)
-                ]
+                # Ids as long as the service's own, which are random and would fill the pages differently each time.
+                ids = (f"{chance.random()}".ljust(32, "0") for _ in range(batch))
+                notes = [entry(id, id, pad="word " * chance.randrange(2_000)) for id in ids]
                 await User(service).add_memory(memories=notes, custom_metadata={"ttl": "3m"})
                 clock.advance(timedelta(minutes=1))
             assert len(await User(service).listed()) == 2 * batch, half
