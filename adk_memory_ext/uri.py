@@ -87,10 +87,7 @@ _Reader = tuple[Callable[[str], object], str]
 
 _READERS: dict[object, _Reader] = {
     "store_tool_results": (_tools, "known; write true or false, or the names of tools"),
-    "shared": (
-        lambda text: [*map(SharedScope, _names(text))],
-        "a list of names; write one such as faq,rules",
-    ),
+    "shared": (lambda text: [*map(SharedScope, _names(text))], "a list of names; write one like faq,rules"),
     "reranker": (_reranker, "known; write cross-encoder or cross-encoder:MODEL"),
     "write_policy": (lambda text: {"redact_secrets": redact_secrets}[text], "known; write redact_secrets"),
     "mode": (TypeAdapter(Literal["ro", "rw", "rwc"]).validate_python, "known; write ro, rw or rwc"),
@@ -176,9 +173,8 @@ def _sqlite(address: str, options: dict[str, object]) -> Location:
             " or add backend=postgresql, backend=rag or backend=memory"
         )
     if unquote(address) == "/:memory:":
-        return Location(
-            "memory", "", {name: options[name] for name in options.keys() & _options_of("memory")}
-        )
+        kept = options.keys() & _options_of("memory")
+        return Location("memory", "", {name: options[name] for name in kept})
     mode = options.pop("mode", None)
     return Location("sqlite", f"sqlite://{address}" + (f"?mode={mode}" if mode else ""), options)
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _SHOWN_CHARS = 400  # About five lines of a terminal. `explain` and `--json` give the whole text.
+_ROWS_AT_ONCE = 500  # Rich lays out a whole table before it prints any of it.
 _JOINERS = "\u200c\u200d"  # Emoji and several scripts cannot be written without these two.
 
 
@@ -101,7 +102,9 @@ def print_hits(hits: Sequence[SearchHit]) -> None:
 
 
 def print_entries(entries: Sequence[MemoryEntry], heading: str = "Memory") -> None:
-    _print_table(["When (UTC)", heading], [(_when(entry.timestamp), _memory(entry)) for entry in entries])
+    for start in range(0, len(entries), _ROWS_AT_ONCE):
+        rows = [(_when(entry.timestamp), _memory(entry)) for entry in entries[start : start + _ROWS_AT_ONCE]]
+        _print_table(["", ""] if start else ["When (UTC)", heading], rows)
 
 
 def print_preview(entries: Sequence[MemoryEntry]) -> None:

@@ -63,7 +63,10 @@ def test_search_prints_a_table_or_json_and_says_why(run, filled):
     assert (nothing.out, "No memories" in nothing.err) == ("", True)
 
 
-def test_list_filters_and_pages(run, filled):
+def test_list_filters_and_pages(run, filled, monkeypatch):
+    monkeypatch.setattr("adk_memory_ext.cli.output._ROWS_AT_ONCE", 1)
+    table = run("list", DB, *ANN).out
+    assert [table.count(part) for part in ("When", "Oslo", "keep bees")] == [1, 1, 1]
     assert ids(run("list", DB, *ANN, "--json").json) == ["home", "bees"]
     assert ids(run("list", DB, *ANN, "--json", "--until", "20 May 2025").json) == ["bees"]
     assert ids(run("list", DB, *ANN, "--json", "--category", "home").json) == ["home"]
