@@ -20,9 +20,8 @@ def content(text: str, role: str = "user") -> types.Content:
 
 
 def turn(text: str, author: str = "user", **fields: Any) -> Event:
-    ids: dict[str, Any] = {"id": uuid.uuid4().hex, "invocation_id": uuid.uuid4().hex}
-    said = content(text, "user" if author == "user" else "model")
-    return Event(author=author, content=said, **ids | {"timestamp": time.time()} | fields)
+    fields = {"id": uuid.uuid4().hex, "invocation_id": uuid.uuid4().hex, "timestamp": time.time(), **fields}
+    return Event(author=author, content=content(text, "user" if author == "user" else "model"), **fields)
 
 
 def rewind(before: Event) -> Event:
