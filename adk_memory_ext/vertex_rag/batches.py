@@ -6,15 +6,17 @@ A file's display name is the only proof of whose it is.
 import base64
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from enum import StrEnum
 from itertools import starmap
 from typing import Any, NamedTuple, Self
 
 from ..backends.stores.base import Row, State
-from ..ledger.codec import decode, dump, load, to_fields
-from ..ledger.decisions import digest_of, optional_key
-from ..ledger.ledger import may_be_turn
-from ..model.digests import digest_bytes
+from ..ingest.drafts import Draft
+from ..ledger.codec import decode, dump, encode, load, to_fields
+from ..ledger.decisions import digest_of, family_of, id_from_content, optional_key
+from ..ledger.ledger import may_be_turn, session_key
+from ..model.digests import digest_bytes, key_of
 from ..model.errors import BackendError
 from ..model.memory import Memory
 from ..model.scope import Scope
@@ -109,14 +111,26 @@ def _of_adk(app_name: str, user_id: str, session_id: str) -> Parsed:
 
 
 class Sent(NamedTuple):
-    """A memory, and the digest by which a resend of it is known. A corrected turn has that of what was said."""
+    """A memory and its row. The row's digest is that of what was sent, so a corrected turn's is not its own."""
 
     memory: Memory
-    digest: int
+    row: Row
+
+    @classmethod
+    def of(cls, memory: Memory, digest: int | None = None) -> Self:
+        # An entry that was given a random id is found again by the id that a resend of it comes with.
+        is_anonymous = memory.identity == "content" and memory.id != id_from_content(memory, dated=True)
+        resend = replace(memory, id=id_from_content(memory, dated=False)) if is_anonymous else memory
+        family = family_of(Draft(resend, dated=not is_anonymous))
+        row = Row(key_of(memory.id), State.CURRENT, encode(memory), session_key(memory.session_id), family)
+        digest = digest_of(memory) if digest is None else digest
+        return cls(
+            memory, row._replace(derived=bool(memory.evidence), expires_at=memory.expires_at, digest=digest)
+        )
 
     @property
     def is_as_sent(self) -> bool:
-        return self.digest == digest_of(self.memory)
+        return self.row.digest == digest_of(self.memory)
 
 
 class Gone(NamedTuple):
@@ -203,7 +217,7 @@ def of_memories(tenant: str, stamp: int, memories: Sequence[Sent], *, revision: 
         memory = sent.memory
         moment = 0 if memory.expires_at is None else micros(memory.expires_at)
         name = Name(tenant, FileKind.MEMORIES, optional_key(memory.session_id), stamp, moment, revision)
-        fields = to_fields(memory) | ({} if sent.is_as_sent else {"sent": sent.digest})
+        fields = to_fields(memory) | ({} if sent.is_as_sent else {"sent": sent.row.digest})
         if memory.type is None:  # Only a record needs it, to win over an earlier write that has waited.
             fields.pop("written_at", None)
         groups.setdefault(name, []).append(body.Record(fields.pop("text"), fields))
@@ -223,8 +237,7 @@ def of_markers(name: Name, markers: Iterable[Marker]) -> Upload:
 def read(batch: Parsed, chunks: Collection[str]) -> Contents:
     """What these chunks show of a batch. A record that does not make sense counts as unread."""
     if batch.name.kind == FileKind.ADK:
-        turns = adk_transcripts.read(chunks, batch.session_id)
-        return Contents({number: Sent(turn, digest_of(turn)) for number, turn in enumerate(turns)})
+        return Contents(dict(enumerate(map(Sent.of, adk_transcripts.read(chunks, batch.session_id)))))
     memories: dict[int, Sent] = {}
     markers: list[Marker] = []
     whole = 0
@@ -242,8 +255,7 @@ def read(batch: Parsed, chunks: Collection[str]) -> Contents:
 def _memory_in(fields: dict[str, Any]) -> Sent:
     if (sent := fields.pop("sent", None)) is not None:
         fields.setdefault("version", 2)  # Version 1 of the package did not count a correction.
-    memory = decode(dump(fields))
-    return Sent(memory, digest_of(memory) if sent is None else sent)
+    return Sent.of(decode(dump(fields)), sent)
 
 
 def passages_in(batch: Parsed, contents: Contents, chunk: str) -> dict[str, str]:

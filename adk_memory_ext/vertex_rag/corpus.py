@@ -21,7 +21,7 @@ from pydantic import ValidationError
 
 from ..backends.google_errors import status_of, translate
 from ..model.errors import BackendError, ConfigurationError, MemoryServiceError
-from ..runtime.process import PerProcess, require
+from ..runtime.process import require
 from .rate_limiter import RateLimiter
 
 T = TypeVar("T")
@@ -64,42 +64,45 @@ class IdsRefusedError(BackendError):
     """A query named a file that the corpus does not have, or does not have yet."""
 
 
-class _Connection(NamedTuple):
-    client: Any  # Held because collecting it would close the connection.
-    rag: Any
-    types: Any
-    corpus: str
-    limiter: RateLimiter
-
-
 class Corpus:
-    """One RAG corpus. Thread-safe; it connects at its first call, in each process."""
+    """A connection to one RAG corpus, given by its `parts_of`. Thread-safe."""
 
     def __init__(
         self,
-        name: str | None,
-        *,
         project: str | None,
         location: str | None,
+        corpus_id: str,
         credentials: Credentials | None,
-        http_options: types.HttpOptions | types.HttpOptionsDict | None,
+        http: types.HttpOptions,
         requests_per_minute: int,
     ) -> None:
-        self.requests_per_minute = requests_per_minute
-        named_project, named_location, self._id = _parts_of(name)
-        self._project, self._location = named_project or project, named_location or location
-        self._credentials = credentials
-        self._http = types.HttpOptions.model_validate(http_options or {})
+        self._sdk = require("agentplatform", extra="vertex")
+        require("google.cloud.storage", extra="vertex")
+        # Not read with the service's options: ADK's servers build a service before they load the agent's .env.
+        project = project or os.environ.get("GOOGLE_CLOUD_PROJECT")
+        location = location or os.environ.get("GOOGLE_CLOUD_LOCATION")
+        if not project or not location:
+            raise ConfigurationError(
+                "The corpus's project or location is unknown; pass its full name, pass project= and"
+                " location=, or set GOOGLE_CLOUD_PROJECT and GOOGLE_CLOUD_LOCATION"
+            )
+        # The SDK's own retries would not be paced, and leave out an upload's bytes.
+        own = http.model_copy(update={"timeout": http.timeout or _TIMEOUT_MS, "retry_options": None})
+        # It has no `close`, and hangs up when it is collected, so holding its `rag` is not enough.
+        self._client = self._sdk.Client(
+            project=project, location=location, credentials=credentials, http_options=own
+        )
+        self._rag, self._http = self._client.rag, http
+        self._name = f"projects/{project}/locations/{location}/ragCorpora/{corpus_id}"
+        self.limiter = RateLimiter(requests_per_minute)
         self._longest_accepted = 0
         self._lower_limit = (_DESCRIPTION_CHARS, 0.0)  # On descriptions, and until when it holds.
-        self._connection = PerProcess(self._connect)
 
     def files(self) -> Iterator[list[RagFile]]:
         """Every file of the corpus, page by page."""
-        rag, corpus = self._connection.get().rag, self._connection.get().corpus
         config = {"page_size": PAGE, "page_token": None}
         while True:
-            page = self._call(lambda: rag.list_files(name=corpus, config=config), requests=1)
+            page = self._call(lambda: self._rag.list_files(name=self._name, config=config), requests=1)
             yield [_rag_file(file) for file in page.rag_files or ()]
             if not page.next_page_token:
                 return
@@ -133,8 +136,7 @@ class Corpus:
 
     def delete(self, file_id: str) -> None:
         """Returns once a file is gone, which it may already be."""
-        connection = self._connection.get()
-        rag, name = connection.rag, f"{connection.corpus}/ragFiles/{file_id}"
+        rag, name = self._rag, f"{self._name}/ragFiles/{file_id}"
         try:
             # The public call always polls, and then every 10 s. It serves if the SDK renames its two steps.
             if not (hasattr(rag, "_delete_file") and hasattr(rag, "_get_corpus_operation")):
@@ -161,15 +163,12 @@ class Corpus:
         """The nearest chunks, best first, of up to `PAGE` files or, with `None`, of everyone's."""
         if file_ids is not None and not file_ids:
             return []  # On the wire an empty list is no list, which means the whole corpus.
-        connection = self._connection.get()
-        store = {"rag_resources": [{"rag_corpus": connection.corpus, "rag_file_ids": file_ids}]}
+        store = {"rag_resources": [{"rag_corpus": self._name, "rag_file_ids": file_ids}]}
         config = {"top_k": top_k, "filter": {"vector_distance_threshold": threshold}}
+        asked = {"text": query, "rag_retrieval_config": config}
         try:
             reply = self._call(
-                lambda: connection.rag.retrieve_contexts(
-                    vertex_rag_store=store, query={"text": query, "rag_retrieval_config": config}
-                ),
-                requests=0,
+                lambda: self._rag.retrieve_contexts(vertex_rag_store=store, query=asked), requests=0
             )
         except MemoryServiceError as error:
             if file_ids and status_of(error.__cause__) in (400, 404):
@@ -178,35 +177,27 @@ class Corpus:
         # Older releases of google-genai have no `file_id`. The next listing then supplies it.
         return [
             Chunk(
-                RagFile(_bare(getattr(context.chunk, "file_id", None)), name),
-                context.text or "",
-                context.score or 0,
+                RagFile(_bare(getattr(each.chunk, "file_id", None)), name), each.text or "", each.score or 0
             )
-            for context in (reply.contexts and reply.contexts.contexts) or ()
-            if (name := context.source_display_name)
+            for each in (reply.contexts and reply.contexts.contexts) or ()
+            if (name := each.source_display_name)
         ]
 
-    def close(self) -> None:
-        # The SDK's client has no `close`; it hangs up when the last call that holds it has ended.
-        self._connection.take()
-
     def _upload(self, name: str, path: Path, description: str) -> RagFile:
-        connection = self._connection.get()
         chunking = {"fixed_length_chunking": {"chunk_size": CHUNK_TOKENS, "chunk_overlap": OVERLAP_TOKENS}}
+        config = {"rag_file_transformation_config": {"rag_file_chunking_config": chunking}}
         extra_body = {"ragFile": {"description": description}} if description else None
 
         def send() -> RagFile:
             # The SDK changes these options, so each attempt has its own.
             http = types.HttpOptions(extra_body=extra_body, base_url=self._http.base_url)
             try:
-                file = connection.rag.upload_file(
-                    corpus_name=connection.corpus,
+                file = self._rag.upload_file(
+                    corpus_name=self._name,
                     path=str(path),
                     display_name=name,
-                    upload_rag_file_config={
-                        "rag_file_transformation_config": {"rag_file_chunking_config": chunking}
-                    },
-                    request_config=connection.types.UploadRagFileRequestConfig(http_options=http),
+                    upload_rag_file_config=config,
+                    request_config=self._sdk.types.UploadRagFileRequestConfig(http_options=http),
                 )
             except ValidationError as error:
                 if error.title != "RagFile":
@@ -250,7 +241,7 @@ class Corpus:
 
         def attempt() -> T:
             for _ in range(requests):
-                self._connection.get().limiter.wait()
+                self.limiter.wait()
             return send()
 
         try:
@@ -260,34 +251,13 @@ class Corpus:
         except Exception as error:
             raise translate(
                 error,
-                service=f"The RAG corpus {self._connection.get().corpus}",
+                service=f"The RAG corpus {self._name}",
                 denied="enable aiplatform.googleapis.com, and grant the caller roles/aiplatform.user",
                 missing="create it, or check its id, project and location",
             ) from error
 
-    def _connect(self) -> _Connection:
-        sdk = require("agentplatform", extra="vertex")
-        require("google.cloud.storage", extra="vertex")
-        # Read now, not at construction: ADK's servers build a service before they load the agent's .env.
-        project = self._project or os.environ.get("GOOGLE_CLOUD_PROJECT")
-        location = self._location or os.environ.get("GOOGLE_CLOUD_LOCATION")
-        if not project or not location:
-            raise ConfigurationError(
-                "The corpus's project or location is unknown; pass its full name, pass project= and"
-                " location=, or set GOOGLE_CLOUD_PROJECT and GOOGLE_CLOUD_LOCATION"
-            )
-        # The SDK's own retries would not be paced, and leave out an upload's bytes.
-        http = self._http.model_copy(
-            update={"timeout": self._http.timeout or _TIMEOUT_MS, "retry_options": None}
-        )
-        client = sdk.Client(
-            project=project, location=location, credentials=self._credentials, http_options=http
-        )
-        corpus = f"projects/{project}/locations/{location}/ragCorpora/{self._id}"
-        return _Connection(client, client.rag, sdk.types, corpus, RateLimiter(self.requests_per_minute))
 
-
-def _parts_of(name: object) -> tuple[str | None, str | None, str]:
+def parts_of(name: object) -> tuple[str | None, str | None, str]:
     """The project, location and id in a corpus's name."""
     parts = name.split("/") if isinstance(name, str) else []
     if all(part and quote(part, safe=":") == part and part.strip(".") for part in parts):

@@ -2,13 +2,16 @@
 
 import logging
 import threading
-from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import Future, wait
 from datetime import timedelta
+from functools import partial
+
+from more_itertools import flatten, map_reduce
 
 from ..model.errors import BackendError
 from ..model.times import Clock
-from .batches import Parsed, parse
+from .batches import parse
 from .corpus import Corpus
 from .tenant_files import KnownFile, TenantFiles
 
@@ -21,27 +24,21 @@ _REFRESH_WAIT = 2.0  # Seconds. Past that, a slightly old listing serves a conve
 class CorpusListing:
     """Thread-safe, with one listing under way at a time. Only a complete listing is ever believed."""
 
-    def __init__(self, corpus: Corpus, clock: Clock, interval: timedelta, legacy_names: bool) -> None:
-        self._corpus = corpus
+    def __init__(
+        self, connect: Callable[[], Corpus], clock: Clock, interval: timedelta, legacy_names: bool
+    ) -> None:
+        self.corpus = connect()
         self._clock = clock
         self._interval = interval.total_seconds()
-        self._legacy_names = legacy_names
+        self.parse = partial(parse, legacy=legacy_names)
         self._lock = threading.Lock()
-        self._tenants: dict[str, TenantFiles] = defaultdict(TenantFiles)
+        self.tenants: dict[str, TenantFiles] = {}
         self._running: Future[None] | None = None
         self._tried_at = 0.0
         self._pages = 0
 
-    def parse(self, display_name: str) -> Parsed | None:
-        return parse(display_name, legacy=self._legacy_names)
-
     def files_of(self, tenant: str) -> TenantFiles:
-        with self._lock:
-            return self._tenants[tenant]
-
-    def tenants(self) -> dict[str, TenantFiles]:
-        with self._lock:
-            return dict(self._tenants)
+        return self.tenants.get(tenant) or self.tenants.setdefault(tenant, TenantFiles())
 
     def refresh_if_due(self, *, timeout: float | None = None, early: bool = False) -> None:
         """Lists again if that is due or, when `early`, as soon as listing's share of the quota allows.
@@ -51,7 +48,7 @@ class CorpusListing:
         """
         with self._lock:
             cold = not self._pages
-            rest = int(60 * self._pages / (_QUOTA_SHARE * self._corpus.requests_per_minute))
+            rest = int(60 * self._pages / (_QUOTA_SHARE * self.corpus.limiter.per_minute))
             age = abs(self._clock().timestamp() - self._tried_at)
             if not cold and (self._running or age < max(rest, 0 if early else self._interval)):
                 return
@@ -77,24 +74,16 @@ class CorpusListing:
 
     def _run(self, listing: Future[None]) -> None:
         try:
-            try:
-                self._list()
-            finally:
-                with self._lock:
-                    self._running, self._tried_at = None, self._clock().timestamp()
+            pages = list(self.corpus.files())
+            known = [KnownFile(parsed, file) for file in flatten(pages) if (parsed := self.parse(file.name))]
+            listed = map_reduce(known, lambda each: each.parsed.name.tenant)
+            for tenant in {*listed, *self.tenants.copy()}:
+                self.files_of(tenant).relist(listed.get(tenant, ()))
+            self._pages, settle = len(pages), partial(listing.set_result, None)
         except Exception as error:
             if self._pages:
                 logger.warning("Listing the RAG corpus failed, so the last listing stays in use: %s", error)
-            listing.set_exception(error)
-        else:
-            listing.set_result(None)
-
-    def _list(self) -> None:
-        pages = list(self._corpus.files())
-        listed: dict[str, list[KnownFile]] = {}
-        for file in (file for page in pages for file in page):
-            if parsed := self.parse(file.name):
-                listed.setdefault(parsed.name.tenant, []).append(KnownFile(parsed, file))
-        for tenant in listed.keys() | self.tenants().keys():
-            self.files_of(tenant).relist(listed.get(tenant, ()))
-        self._pages = len(pages)
+            settle = partial(listing.set_exception, error)
+        with self._lock:
+            self._running, self._tried_at = None, self._clock().timestamp()
+        settle()

@@ -1,18 +1,18 @@
 """Reads a tenant's files by querying them, as a corpus has no download. Isolation is enforced here."""
 
 import logging
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from more_itertools import chunked, divide
+from more_itertools import chunked, divide, flatten
 
 from ..model.filter import matches
 from ..model.query import WeightedQuery
 from ..search.query import Query
-from .batches import Batch, Contents, FileKind, Parsed, marker_query
-from .corpus import PAGE, Chunk, Corpus, IdsRefusedError
-from .index import nearest
+from .batches import Batch, FileKind, Parsed, marker_query, passages_in
+from .corpus import PAGE, Chunk, IdsRefusedError
 from .listing import CorpusListing
 
 logger = logging.getLogger(__name__)
@@ -23,15 +23,13 @@ _FILES_A_FETCH = 16  # One reply holds that many of 5 kB. `_fetch` asks again fo
 # Of a query's context at full weight: an exchange's gist, which cannot drown the question.
 _CONTEXT_CHARS = 500
 
-_Call = Callable[[], list[Chunk]]
-
 
 class TenantReader:
     """Whatever a query returns for the tenant is added to its `files`. Anything else is dropped unread."""
 
-    def __init__(self, corpus: Corpus, listing: CorpusListing, tenant: str) -> None:
-        self._corpus = corpus
+    def __init__(self, listing: CorpusListing, tenant: str) -> None:
         self._listing = listing
+        self.corpus = listing.corpus
         self.tenant = tenant
         self.files = listing.files_of(tenant)
 
@@ -45,38 +43,30 @@ class TenantReader:
         self.read_files()
         return self.files.batches() != before
 
-    def search(self, query: Query, *, top_k: int, threshold: float) -> list[tuple[Parsed, Chunk]]:
-        """Catches up, and returns the nearest `top_k` chunks of the files that may hold a result."""
+    def search(self, query: Query, *, top_k: int, threshold: float) -> list[dict[str, str]]:
+        """Catches up, and gives the `passages_in` the nearest `top_k` chunks of the files that may hold a result."""
         ask = partial(self._retrieve, _plain_text(query.text), top_k=top_k, threshold=threshold)
         ids = [file.id for batch in self._searchable(query) for file in batch.files if file.id]
         # Scoped queries cannot be crowded out by other tenants. The unscoped one finds unlisted files.
         scoped = [partial(ask, group) for group in chunked(ids, PAGE)]
         _, *replies = self._run([self._find_markers, partial(ask, None), *scoped])
         self.read_files()
-        names = {batch.name for batch in self._searchable(query)}
-        found = [(parsed, chunk) for parsed, chunk in self._own(nearest(replies)) if parsed.name in names]
-        return found[:top_k]
+        read = {batch.name: batch.contents for batch in self._searchable(query)}
+        found = [(parsed, chunk) for parsed, chunk in self._own(_nearest(replies)) if parsed.name in read]
+        return [passages_in(parsed, read[parsed.name], chunk.text) for parsed, chunk in found[:top_k]]
 
     def read_files(self) -> None:
         unread = [file.id for file in self.files.unread() if file.id]
         self._run([partial(self._fetch, ids) for ids in chunked(unread, _FILES_A_FETCH)])
 
-    def _searchable(self, query: Query) -> list[Batch]:
-        def may_match(contents: Contents) -> bool:
-            memories = contents.memories.values()
-            return (
-                not query.filter
-                or not contents.whole
-                or any(matches(query.filter, each.memory) for each in memories)
-            )
-
-        return [
-            batch
-            for batch in self.files.batches()
-            if batch.name.kind in (FileKind.MEMORIES, FileKind.ADK)
-            and not batch.name.is_expired(query.now)
-            and may_match(batch.contents)
-        ]
+    def _searchable(self, query: Query) -> Iterator[Batch]:
+        for batch in self.files.batches():
+            if batch.name.kind in (FileKind.MEMORIES, FileKind.ADK) and not batch.name.is_expired(query.now):
+                filter, held = query.filter, batch.contents.memories.values()
+                if not (filter and batch.contents.whole) or any(
+                    matches(filter, each.memory) for each in held
+                ):
+                    yield batch
 
     def _find_markers(self) -> list[Chunk]:
         return self._retrieve(marker_query(self.tenant), None, top_k=_MARKER_CHUNKS)
@@ -84,13 +74,15 @@ class TenantReader:
     def _fetch(self, ids: list[str]) -> list[Chunk]:
         """Reads files whole. A full reply may have left something out, so it is asked for again in halves."""
         chunks = self._retrieve("memory", ids)
-        asked = {file.id: file.name for _, file, _ in self.files.all() if file.id in ids}
+        asked = [known for known in self.files.all() if known.file.id in ids]
         names = {chunk.file.name for chunk in chunks}
         # If other files came too, the corpus ignores ids, and fewer of them would change nothing.
-        if len(chunks) >= PAGE and len(ids) > 1 and names <= set(asked.values()):
+        if len(chunks) >= PAGE and len(ids) > 1 and names <= {known.file.name for known in asked}:
             unread = [file.id for file in self.files.unread() if file.id in ids]
             return [chunk for half in map(list, divide(2, unread)) if half for chunk in self._fetch(half)]
-        self.files.fetched([file_id for file_id, name in asked.items() if name in names])
+        self.files.fetched.update(
+            file.id for parsed, file, _ in asked if parsed.name.kind == FileKind.ADK and file.name in names
+        )
         return chunks
 
     def _retrieve(
@@ -98,7 +90,7 @@ class TenantReader:
     ) -> list[Chunk]:
         while True:
             try:
-                chunks = self._corpus.retrieve(query, ids, top_k=top_k, threshold=threshold)
+                chunks = self.corpus.retrieve(query, ids, top_k=top_k, threshold=threshold)
             except IdsRefusedError:
                 # One of them is too new, or another process has deleted it.
                 if (listed := self._listed(ids or [])) == ids:
@@ -122,11 +114,16 @@ class TenantReader:
         return [(parsed, chunk) for parsed, chunk in named if parsed and parsed.name.tenant == self.tenant]
 
     @staticmethod
-    def _run(calls: Sequence[_Call]) -> list[list[Chunk]]:
-        if len(calls) < 2:
-            return [call() for call in calls]
+    def _run(calls: Sequence[Callable[[], list[Chunk]]]) -> list[list[Chunk]]:
         with ThreadPoolExecutor(_CALLS_AT_ONCE, "adk-memory-rag") as pool:
-            return list(pool.map(lambda call: call(), calls))
+            return list(pool.map(operator.call, calls))
+
+
+def _nearest(replies: Sequence[Sequence[Chunk]]) -> list[Chunk]:
+    """Merges replies, best first. Only their own order shows whether a low or a high score is better."""
+    descending = any(reply[0].score > reply[-1].score for reply in replies if reply)
+    chunks = sorted(flatten(replies), key=lambda chunk: chunk.score, reverse=descending)
+    return list({(chunk.file.name, chunk.text): chunk for chunk in chunks}.values())
 
 
 def _plain_text(query: str) -> str:

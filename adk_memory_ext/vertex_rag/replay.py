@@ -7,16 +7,16 @@ it was destroyed. The ledger therefore judges a write before its upload, and aga
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from operator import itemgetter
+
+from more_itertools import flatten
 
 from ..backends.stores.base import Row, Selection, State
 from ..ingest.drafts import Draft
 from ..ledger import decisions, destroying, writing
 from ..ledger.decisions import Fence, Span, digest_of, optional_key
 from ..ledger.ledger import Ledger, deletion_note, marker_for, may_be_turn, session_note, trace_in
-from ..ledger.versions import new_place
 from ..model.digests import key_of
 from ..model.errors import MemoryNotFoundError
 from ..model.memory import Memory
@@ -45,25 +45,10 @@ class Replay:
         self._spans: dict[int, list[Span]] = {}
         self._dead_turns: dict[int, Row] = {}
         self._new_rewinds: list[Rewound] = []
-        steps: list[tuple[tuple[float, ...], Origin, Callable[[Ledger], None]]] = []
-        for name, _, contents in batches:
-            # ADK's files have no stamp. Coming last, they meet every marker.
-            stamp = math.inf if name.kind == FileKind.ADK else name.stamp
-            for each in contents.memories.values():
-                steps.append(
-                    ((stamp, 1, each.memory.order), _origin(name, each), partial(self._restore, each))
-                )
-            for marker in contents.markers:
-                place = (marker.stamp, 2 if isinstance(marker, Gone) else 0)
-                steps.append((place, Origin(marker.stamp), partial(self._apply, marker)))
-            if name.kind == FileKind.ERASURE:
-                steps.append(
-                    ((stamp, 3), Origin(name.stamp), partial(self._erase, name.session, name.moment))
-                )
-        for _, origin, apply in sorted(steps, key=itemgetter(0)):
-            with self._ledger(origin, EARLIEST) as ledger:  # Expiry is left to each read.
-                apply(ledger)
-        self.rows.has_ended = False
+        for _, origin, apply in sorted(flatten(map(self._steps, batches)), key=itemgetter(0)):
+            self.rows.origin = origin
+            apply()
+        self.rows.origin, self.rows.has_ended = Origin(self.stamp), False
 
     def live(self, now: float) -> list[Memory]:
         """Markers that cannot be read yet may cover any turn that is old enough and was stored after them."""
@@ -103,7 +88,7 @@ class Replay:
 
     def new_memories(self) -> list[Sent]:
         new = [key for key in self.rows.memories if self.rows.origins[key].stamp == self.stamp]
-        return [Sent(self.rows.memories[key], self.rows.by_key[key].digest) for key in new]
+        return [Sent(self.rows.memories[key], self.rows.by_key[key]) for key in new]
 
     def take_markers(self) -> list[Marker]:
         """Those that must be stored before what has ended is destroyed, so that a resend brings none of it back."""
@@ -126,7 +111,7 @@ class Replay:
         """Applies a batch as a store's write does, and returns the ids of what was new."""
         drafts = [draft for draft in batch.drafts if not self._is_settled(draft.memory)]
         memories = [*(draft.memory for draft in drafts), *batch.private, *batch.rewound]
-        with self._ledger(Origin(self.stamp), self._now) as ledger:
+        with self._ledger(self._now) as ledger:
             # Files know sessions and ids by their keys alone, so the ledger's notes are made as they are needed.
             for session_id in {batch.session_id, *(each.session_id for each in memories)}:
                 erased_at, rewound = self._fence(session_id)
@@ -151,7 +136,7 @@ class Replay:
             row = self.rows.by_key.get(key)
             if row is None or row.state == State.CURRENT:
                 self.rows.put([marker_for(row) if row else Gone(self.stamp, key).row])
-                self.rows.origins[key] = Origin(self.stamp)  # So that it covers copies that are not seen yet.
+                self.rows.origins[key] = self.rows.origin  # So that it covers copies that are not seen yet.
         return count
 
     def erase(self, session: int) -> tuple[int, list[Marker]]:
@@ -159,34 +144,49 @@ class Replay:
         earlier = max((at for each, at in self._erased.items() if session in (NO_SESSION, each)), default=0)
         erased = [trace_in(row, self._now) for row in self._rows_in(session)]
         moment = micros(decisions.erasure_time(self._now, earlier, erased))
-        with self._ledger(Origin(self.stamp), self._now) as ledger:
-            self._erase(session, moment, ledger)
+        self._erase(session, moment)
         stored = [marker for batch in self.batches for marker in batch.contents.markers]
         own = [each for each in (*stored, *self.take_markers()) if session in (NO_SESSION, each.session)]
         return moment, [each._replace(sent=0) if isinstance(each, Gone) else each for each in own]
 
     def expire(self) -> int:
-        with self._ledger(Origin(self.stamp), self._now) as ledger:
+        with self._ledger(self._now) as ledger:
             return len(destroying.sweep(ledger, len(self.rows.memories)))
 
     # The steps of a replay
 
-    def _restore(self, sent: Sent, ledger: Ledger) -> None:
+    def _steps(self, batch: Batch) -> Iterator[tuple[tuple[float, ...], Origin, Callable[[], None]]]:
+        """Each with its place in the replay. Of one stamp, rewinds come first, and erasure last."""
+        name, _, (memories, markers, _) = batch
+        # ADK's files have no stamp. Coming last, they meet every marker.
+        stamp = math.inf if name.kind == FileKind.ADK else name.stamp
+        for each in memories.values():
+            yield (stamp, 1, each.memory.order), _origin(name, each), partial(self._restore, each)
+        for marker in markers:
+            place = marker.stamp, 2 if isinstance(marker, Gone) else 0
+            yield place, Origin(marker.stamp), partial(self._apply, marker)
+        if name.kind == FileKind.ERASURE:
+            yield (stamp, 3), Origin(name.stamp), partial(self._erase, name.session, name.moment)
+
+    def _restore(self, sent: Sent) -> None:
         """Puts back what a write stored, unless that write did not know of something that keeps it out."""
-        memory, family = sent.memory, _family_of(sent.memory)
-        is_turn = memory.identity == "event"
-        if self._fence(memory.session_id).stops(Draft(memory, dated=is_turn and sent.is_as_sent)):
+        memory, is_turn = sent.memory, sent.memory.identity == "event"
+        draft = Draft(memory, dated=is_turn and sent.is_as_sent)
+        if self._fence(memory.session_id).stops(draft) or (is_turn and self._is_rewound(memory)):
             return
-        self._displace(memory.id)
-        if is_turn:
-            memory, row = writing.locate_turn(ledger, memory)
-            if self._is_rewound(memory) or (row and not self._is_later(memory, row)):
-                return
-        elif row := ledger.row(key_of(memory.id)):
-            writing.displace(ledger, row, memory.id)
-        if memory.key is not None and family is not None and (head := ledger.head(family)):
-            ledger.put(marker_for(head))
-        ledger.save(memory, new_place(memory, family=family, sent=sent.digest))
+        if holder := self.rows.by_key.get(sent.row.key):
+            self._displace(memory.id)
+            with self._ledger(EARLIEST) as ledger:  # Expiry is left to each read.
+                if is_turn:
+                    turn, row = writing.locate_turn(ledger, memory)
+                    if row and not self._is_later(turn, row):
+                        return
+                    sent = Sent.of(turn, sent.row.digest)
+                else:
+                    writing.displace(ledger, holder, memory.id)
+        if memory.key is not None and sent.row.family is not None:
+            self.rows.put([*map(marker_for, self.rows.select(Selection(families=[sent.row.family])))])
+        self.rows.keep(*sent)
 
     def _is_later(self, turn: Memory, row: Row) -> bool:
         """Whether a turn is corrected, edited or given its session. ADK's never are, though a chunk may cut one."""
@@ -195,7 +195,7 @@ class Replay:
         gains_session = turn.session_id and not row.session and turn.text == self.rows.memories[row.key].text
         return bool(turn.version > 1 or digest_of(turn) != row.digest or gains_session)
 
-    def _apply(self, marker: Marker, ledger: Ledger) -> None:
+    def _apply(self, marker: Marker) -> None:
         if isinstance(marker, Gone):
             self.rows.put([row := marker.row])
             del self.rows.unsaved[row.key]
@@ -204,16 +204,16 @@ class Replay:
                 self._dead_turns[row.key] = row
         elif marker.key not in self._rewinds:
             self._rewinds.add(marker.key)
-            turns = [trace_in(row, ledger.now) for row in self._rows_in(marker.session)]
+            turns = [trace_in(row, EARLIEST) for row in self._rows_in(marker.session)]
             span = decisions.rewind_span(turns, marker.invocation, marker.session, marker.since, marker.until)
             self._spans.setdefault(span.session, []).append(span)
             self.rows.put([marker_for(self.rows.by_key[t.key]) for t in turns if t.status and span.covers(t)])
 
-    def _erase(self, session: int, moment: int, ledger: Ledger) -> None:
+    def _erase(self, session: int, moment: int) -> None:
         self._erased[session] = max(moment / 1e6, self._erased.get(session, 0))
         for row in self._rows_in(session):
             if row.state == State.CURRENT:
-                ledger.put(marker_for(row, erased=True))
+                self.rows.put([marker_for(row, erased=True)])
             else:
                 self.rows.by_key[row.key] = row._replace(digest=0)
 
@@ -247,19 +247,10 @@ class Replay:
         ]
 
     @contextmanager
-    def _ledger(self, origin: Origin, now: float) -> Iterator[Ledger]:
-        self.rows.origin = origin
+    def _ledger(self, now: float) -> Iterator[Ledger]:
         yield (ledger := Ledger(self.rows, language="", now=now, analyse=lambda *_: b""))
         ledger.flush()
 
 
 def _origin(name: Name, sent: Sent) -> Origin:
     return Origin(name.stamp, sent.memory.id, sent.memory.order)
-
-
-def _family_of(memory: Memory) -> int | None:
-    """An entry that was given a random id is found again by the id that a resend of it comes with."""
-    if memory.identity != "content" or memory.id == decisions.id_from_content(memory, dated=True):
-        return decisions.key_family(memory)
-    resend = replace(memory, id=decisions.id_from_content(memory, dated=False))
-    return decisions.family_of(Draft(resend, dated=False))

@@ -40,19 +40,24 @@ class Rows(Transaction):
 
     def put(self, rows: Sequence[Row]) -> None:
         for row in rows:
-            if row.state == State.RETIRED:
-                if row.key != key_of(decode(row.body).id):
-                    continue  # Its successor has its id, and so stands for it.
-                row = marker_for(row)
-            self.by_key[row.key] = row
-            self.has_ended |= bool(self.memories.pop(row.key, None)) or row.state == State.GONE
-            if row.state == State.GONE:
-                self.unsaved[row.key] = row
+            if row.state == State.CURRENT:
+                self.keep(decode(row.body), row)
+            elif row.state == State.NOTE:
+                self.by_key[row.key] = row
+            elif row.state == State.GONE or row.key == key_of(decode(row.body).id):
+                # A retired version whose successor has taken its id needs no marker.
+                self.by_key[row.key] = self.unsaved[row.key] = (
+                    row if row.state == State.GONE else marker_for(row)
+                )
                 self.origins.setdefault(row.key, self.origin)
-            elif row.state == State.CURRENT:
-                self.unsaved.pop(row.key, None)
-                self.memories[row.key], self.origins[row.key] = decode(row.body), self.origin
-                self._heads[row.family] = row.key
+                self.memories.pop(row.key, None)
+                self.has_ended = True
+
+    def keep(self, memory: Memory, row: Row) -> None:
+        self.has_ended |= row.key in self.memories
+        self.by_key[row.key], self.memories[row.key], self.origins[row.key] = row, memory, self.origin
+        self.unsaved.pop(row.key, None)
+        self._heads[row.family] = row.key
 
     def select(self, selection: Selection) -> list[Row]:
         keys: Iterable[int | None] = self.by_key if selection.keys is None else selection.keys

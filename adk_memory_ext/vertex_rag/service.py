@@ -30,7 +30,7 @@ from ..search.budget import fit
 from ..search.query import Query
 from ..service.base import ExtendedMemoryService
 from ..service.intake import Prepare
-from .corpus import PAGE, Corpus
+from .corpus import PAGE, Corpus, parts_of
 from .listing import CorpusListing
 from .reader import TenantReader
 from .replay import Replay
@@ -85,24 +85,19 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         check_known(self, options, CommonOptions.__optional_keys__)
         top_k = Config.max_results if similarity_top_k is None else similarity_top_k
         super().__init__(Config(max_results=check_positive("similarity_top_k", top_k), **options))
-        self._threshold = threshold = vector_distance_threshold
-        expect(
-            isinstance(threshold, int | float) and threshold > 0,
-            "vector_distance_threshold",
-            "a positive number",
-        )
+        self._threshold = vector_distance_threshold
+        is_distance = isinstance(self._threshold, int | float) and self._threshold > 0
+        expect(is_distance, "vector_distance_threshold", "a positive number")
         is_interval = isinstance(refresh_interval, timedelta) and refresh_interval >= timedelta(0)
         expect(is_interval, "refresh_interval", "a timedelta, zero or more")
-        self._corpus = Corpus(
-            rag_corpus,
-            project=project,
-            location=location,
-            credentials=credentials,
-            http_options=http_options,
-            requests_per_minute=check_positive("requests_per_minute", requests_per_minute),
+        named_project, named_location, corpus_id = parts_of(rag_corpus)
+        place = named_project or project, named_location or location, corpus_id
+        http = types.HttpOptions.model_validate(http_options or {})
+        connect = partial(
+            Corpus, *place, credentials, http, check_positive("requests_per_minute", requests_per_minute)
         )
         self._listing = PerProcess(
-            partial(CorpusListing, self._corpus, self.config.clock, refresh_interval, legacy_names)
+            partial(CorpusListing, connect, self.config.clock, refresh_interval, legacy_names)
         )
         # Apart, so that no search waits behind writes that wait for quota.
         self._readers = Workers(_THREADS, "adk-memory-rag-reader", per_key=_THREADS_A_TENANT)
@@ -110,14 +105,18 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
 
     async def sweep(self, *, progress: Progress | None = None) -> int:
         """Deletes expired files and what failed calls left, and returns how many memories had expired."""
-        listing, count = self._listing.get(), 0
+
+        def sweep(reader: TenantReader) -> int:
+            reader.read_files()
+            with reader.files.writing:
+                return TenantWriter(reader, self.config.now()).sweep()
+
+        listing, count = await self._writers.run(self._listing.get), 0
         await self._writers.run(listing.refresh)
-        tenants = listing.tenants()
+        tenants = listing.tenants.copy()
         for done, (tenant, files) in enumerate(tenants.items(), 1):
             if files.may_need_sweep(self.config.now()):
-                reader = TenantReader(self._corpus, listing, tenant)
-                await self._on_writer(tenant, reader.read_files)
-                count += await self._on_writer(tenant, partial(self._change, reader, TenantWriter.sweep))
+                count += await self._on_writer(tenant, partial(sweep, TenantReader(listing, tenant)))
             if progress:
                 progress(done, len(tenants))
         return count
@@ -125,7 +124,6 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
     async def close(self) -> None:
         await super().close()
         self._listing.take()
-        self._corpus.close()
 
     async def scan_records(
         self, app_name: str, user_id: str | SharedScope, type: str | None, consume: Consumer
@@ -135,16 +133,12 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
 
     async def _write(self, scope: Scope, prepare: Prepare) -> list[str]:
         def stored() -> Replay:
-            (reader := self._reader(scope)).read_files()
+            (reader := self._reader(scope.key)).read_files()
             return reader.files.replay()
-
-        def write() -> list[str]:
-            (reader := self._reader(scope)).catch_up()
-            return self._change(reader, lambda writer: writer.write(scope, batch))
 
         batch = await self._on_writer(scope.key, partial(prepare, stored))
         batch = batch._replace(drafts=await screen(self.config.write_policy, batch.drafts, scope.key))
-        return [] if batch.is_empty else await self._on_writer(scope.key, write)
+        return [] if batch.is_empty else await self._change(scope, lambda writer: writer.write(scope, batch))
 
     async def _search(self, scope: Scope, query: Query) -> list[SearchHit]:
         """Ranks as `MemoryService` does, with the corpus's nearest chunks as the signal of meaning."""
@@ -152,15 +146,15 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
             query = replace(query, text=masked_query(query.text))
 
         def read(reader: TenantReader) -> list[SearchHit]:
-            chunks = []
+            near = []
             if query.read().has_meaning:
                 top_k = min(PAGE, max(query.limit, self.config.max_results))
-                chunks = reader.search(query, top_k=top_k, threshold=self._threshold)
+                near = reader.search(query, top_k=top_k, threshold=self._threshold)
             elif query.text.strip():
                 reader.read_files()
             else:
                 reader.catch_up()  # A blank query is a listing by importance, and is as fresh as one.
-            found = reader.files.rank(reader.files.replay().live(query.now), query, chunks)
+            found = reader.files.index.search(reader.files.replay().live(query.now), query, near)
             # The index holds digests of what a filter asks for, so the filter itself has the last word.
             found = [each for each in found if query.filter is None or matches(query.filter, each.memory)]
             return fit(found, limit=query.limit, max_chars=self.config.max_chars)
@@ -184,7 +178,7 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         """Costs one retrieval, which looks for other processes' deletions, and none if it is empty."""
 
         def derive(reader: TenantReader) -> list[MemoryEntry]:
-            return reader.files.profile(reader.files.replay().live(query.now), query, max_chars)
+            return reader.files.index.profile(reader.files.replay().live(query.now), query, max_chars)
 
         def read(reader: TenantReader) -> list[MemoryEntry]:
             reader.read_files()
@@ -198,37 +192,40 @@ class VertexAiRagMemoryService(ExtendedMemoryService):
         return await self._read(scope, lambda reader: preview_among(subject, self._latest(reader)))
 
     async def _delete(self, scope: Scope, memory_ids: Sequence[str]) -> int:
-        return await self._destroy(scope, lambda writer: writer.delete(memory_ids)) if memory_ids else 0
+        if not memory_ids:
+            return 0
+        return await self._change(scope, lambda writer: writer.delete(memory_ids), destroys=True)
 
     async def _erase(self, scope: Scope, session_id: str | None) -> int:
-        return await self._destroy(scope, lambda writer: writer.erase(session_id))
-
-    async def _destroy(self, scope: Scope, destroy: Callable[[TenantWriter], int]) -> int:
-        def work() -> int:
-            (listing := self._listing.get()).refresh()  # So that it reaches the files of other processes.
-            (reader := TenantReader(self._corpus, listing, scope.key)).catch_up()
-            return self._change(reader, destroy)
-
-        return await self._on_writer(scope.key, work)
+        return await self._change(scope, lambda writer: writer.erase(session_id), destroys=True)
 
     async def _read(self, scope: Scope, read: Callable[[TenantReader], T]) -> T:
         return await self._readers.run_for(
-            scope.key, Allowance(_READ_QUEUE), lambda: read(self._reader(scope, _FIRST_LISTING_WAIT))
+            scope.key, Allowance(_READ_QUEUE), lambda: read(self._reader(scope.key, _FIRST_LISTING_WAIT))
         )
+
+    async def _change(
+        self, scope: Scope, change: Callable[[TenantWriter], T], *, destroys: bool = False
+    ) -> T:
+        def work() -> T:
+            if destroys:  # It must reach the files of other processes.
+                self._listing.get().refresh()
+            reader = TenantReader(self._listing.get(), scope.key) if destroys else self._reader(scope.key)
+            reader.catch_up()
+            with reader.files.writing:
+                return change(TenantWriter(reader, self.config.now()))
+
+        return await self._on_writer(scope.key, work)
 
     async def _on_writer(self, tenant: str, work: Callable[[], T]) -> T:
         return await self._writers.run_for(tenant, Allowance(_WRITE_QUEUE), work)
 
     # These block.
 
-    def _reader(self, scope: Scope, timeout: float | None = None) -> TenantReader:
+    def _reader(self, tenant: str, timeout: float | None = None) -> TenantReader:
         (listing := self._listing.get()).refresh_if_due(timeout=timeout)
-        return TenantReader(self._corpus, listing, scope.key)
+        return TenantReader(listing, tenant)
 
     def _latest(self, reader: TenantReader) -> list[Memory]:
         reader.catch_up()
         return reader.files.replay().live(self.config.now())
-
-    def _change(self, reader: TenantReader, change: Callable[[TenantWriter], T]) -> T:
-        with reader.files.writing:
-            return change(TenantWriter(self._corpus, reader.files, reader.tenant, self.config.now()))

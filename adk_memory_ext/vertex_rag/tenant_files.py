@@ -3,20 +3,15 @@
 import math
 import threading
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from cachetools import TTLCache
 
-from ..model.memory import Memory
-from ..model.profile import Profile
 from ..model.times import EARLIEST
-from ..search.budget import Found
-from ..search.query import Query
 from . import batches
-from .batches import Batch, Contents, FileKind, Name, Parsed
-from .corpus import Chunk, RagFile
+from .batches import Batch, Contents, Name, Parsed
+from .corpus import RagFile
 from .index import TenantIndex
 from .replay import Replay
 
@@ -35,23 +30,29 @@ class KnownFile(NamedTuple):
     unlisted_since: float | None = None
 
 
-@dataclass
-class _Reading:
-    contents: Contents = field(default_factory=Contents)
-    chunks: set[str] = field(default_factory=set)
-    fetched: set[str | None] = field(default_factory=set)
+class _Reading(NamedTuple):
+    """Its `chunks` are kept until the batch has been read whole."""
+
+    contents: Contents = Contents()
+    chunks: frozenset[str] = frozenset()
 
 
 class TenantFiles:
-    """Thread-safe. `writing` is for its users to hold from a decision until its last request."""
+    """Thread-safe.
+
+    Attributes:
+        writing: For its users to hold from a decision until its last request.
+        fetched: The ids of ADK's files that were asked for whole, as nothing in one shows where it ends.
+    """
 
     def __init__(self) -> None:
         self.writing = threading.Lock()
+        self.index = TenantIndex()
+        self.fetched: set[str | None] = set()
         self._lock = threading.Lock()
         self._files: dict[_FileKey, KnownFile] = {}
         self._deleted: TTLCache[_FileKey, None] = TTLCache(math.inf, LISTING_LAG)
         self._readings: dict[Name, _Reading] = {}
-        self._index: TenantIndex | None = None
         self._replay: Replay | None = None
         self._used = time.monotonic()
 
@@ -83,13 +84,6 @@ class TenantFiles:
             for parsed, chunks in texts.items():
                 self._read(parsed, chunks)
 
-    def fetched(self, file_ids: Collection[str]) -> None:
-        """Nothing in an ADK transcript shows that it has been read to its end, so each is fetched once."""
-        with self._lock:
-            for parsed, file, _ in self._files.values():
-                if parsed.name.kind == FileKind.ADK and file.id in file_ids and parsed.name in self._readings:
-                    self._readings[parsed.name].fetched.add(file.id)
-
     def forget(self, file: RagFile) -> None:
         with self._lock:
             for key in (_key(file), (file.name, None)):
@@ -119,8 +113,8 @@ class TenantFiles:
             found = []
             for name, group in groups.items():
                 if len({known.parsed.part for known in group}) == name.parts:
-                    reading = self._read(group[0].parsed, {known.file.description for known in group} - {""})
-                    found.append(Batch(name, [known.file for known in group], reading.contents))
+                    contents = self._read(group[0].parsed, {known.file.description for known in group} - {""})
+                    found.append(Batch(name, [known.file for known in group], contents))
         return sorted(found, key=lambda batch: batch.name.stamp)
 
     def replay(self) -> Replay:
@@ -131,47 +125,24 @@ class TenantFiles:
         return replay
 
     def unread(self) -> list[RagFile]:
-        found = self.batches()
-        with self._lock:
-            return [
-                file
-                for name, files, contents in found
-                if not contents.whole and name in self._readings
-                for file in files
-                if file.id not in self._readings[name].fetched
-            ]
+        files = (file for batch in self.batches() if not batch.contents.whole for file in batch.files)
+        return [file for file in files if file.id not in self.fetched]
 
-    def rank(
-        self, live: Sequence[Memory], query: Query, chunks: Sequence[tuple[Parsed, Chunk]]
-    ) -> list[Found]:
-        with self._lock:
-            near: list[Mapping[str, str]] = [
-                batches.passages_in(parsed, self._readings[parsed.name].contents, chunk.text)
-                for parsed, chunk in chunks
-                if parsed.name in self._readings
-            ]
-            self._index = self._index or TenantIndex()
-            return self._index.search(live, query, near)
-
-    def profile(self, live: Sequence[Memory], query: Query, max_chars: int) -> Profile:
-        with self._lock:
-            self._index = self._index or TenantIndex()
-            return self._index.profile(live, query, max_chars)
-
-    def _read(self, parsed: Parsed, chunks: set[str]) -> _Reading:
-        reading = self._readings.setdefault(parsed.name, _Reading())
-        if not reading.contents.whole and not chunks <= reading.chunks:
-            reading.chunks |= chunks
-            reading.contents = batches.read(parsed, reading.chunks)
-            if reading.contents.whole:
-                reading.chunks.clear()
-        return reading
+    def _read(self, parsed: Parsed, chunks: set[str]) -> Contents:
+        contents, known = self._readings.get(parsed.name) or _Reading()
+        if not contents.whole and not chunks <= known:
+            contents = batches.read(parsed, known := known | chunks)
+            self._readings[parsed.name] = _Reading(contents, frozenset() if contents.whole else known)
+        return contents
 
     def _drop_readings(self, *, keep: bool) -> None:
+        """Lets go of the text of files that are gone or, without `keep`, of all."""
         names = {known.parsed.name for known in self._files.values()} if keep else set()
-        if not keep or self._readings.keys() - names:
+        if self._readings.keys() - names:
             self._readings = {name: each for name, each in self._readings.items() if name in names}
-            self._index = self._replay = None  # They hold the text too.
+            self.index, self._replay = TenantIndex(), None
+        if not keep:
+            self.fetched.clear()
 
 
 def _key(file: RagFile) -> _FileKey:

@@ -9,9 +9,10 @@ from ..model.scope import Scope
 from ..service.intake import Batch
 from . import batches
 from .batches import NO_SESSION, FileKind, Marker, Name, Parsed, Upload, micros
-from .corpus import Corpus, RagFile
+from .corpus import RagFile
+from .reader import TenantReader
 from .replay import Replay
-from .tenant_files import LISTING_LAG, TenantFiles
+from .tenant_files import LISTING_LAG
 
 logger = logging.getLogger(__name__)
 
@@ -19,12 +20,9 @@ logger = logging.getLogger(__name__)
 class TenantWriter:
     """Makes one change, while the caller holds `files.writing`. One that fails halfway can be made again."""
 
-    def __init__(self, corpus: Corpus, files: TenantFiles, tenant: str, now: float) -> None:
-        self._corpus = corpus
-        self._files = files
-        self._tenant = tenant
-        self._now = now
-        self._replay = Replay(files.batches(), now)
+    def __init__(self, reader: TenantReader, now: float) -> None:
+        self._corpus, self._files, self._tenant, self._now = reader.corpus, reader.files, reader.tenant, now
+        self._replay = Replay(self._files.batches(), now)
 
     def write(self, scope: Scope, batch: Batch) -> list[str]:
         """Stores what is new in a batch, and returns its ids."""

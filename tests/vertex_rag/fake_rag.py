@@ -13,7 +13,6 @@ from urllib.parse import parse_qs, urlsplit
 
 from google.oauth2.credentials import Credentials
 
-from adk_memory_ext.ledger.decisions import digest_of
 from adk_memory_ext.model.memory import Memory
 from adk_memory_ext.model.scope import Scope
 from adk_memory_ext.vertex_rag.batches import Sent, of_memories
@@ -253,9 +252,7 @@ def crowd(rag, count, text, *, user=None):
     """Adds files of one turn each, every one another user's unless `user` is given."""
     for n in range(count):
         memory = Memory(id=f"crowd{n}", text=f"{text} {n}", time=n)
-        [(name, [body])] = of_memories(
-            Scope("app", user or f"user{n}").key, n + 1, [Sent(memory, digest_of(memory))]
-        )
+        [(name, [body])] = of_memories(Scope("app", user or f"user{n}").key, n + 1, [Sent.of(memory)])
         rag.put(name.of_part(0), body)
 
 

@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adk_memory_ext.ledger.decisions import digest_of
 from adk_memory_ext.model.memory import Memory
 from adk_memory_ext.model.scope import Scope
 from adk_memory_ext.model.times import LATEST
@@ -25,7 +24,7 @@ TURN = Memory(
     session_id="s1",
     expires_at=1746367200.0,
 )
-SENT = Sent(TURN, digest_of(TURN))
+SENT = Sent.of(TURN)
 TURN_NAME = (
     "amx1.a1565b2ec21e7d917bb0cfa23f76d966.m.89a147da21bb2954.6343baed25a40.6344fcc9a7800.0.1.386f2407.1.0"
 )
@@ -77,11 +76,11 @@ def test_markers_are_written_and_read_as_pinned():
 
 
 def test_a_corrected_turn_keeps_the_digest_of_what_was_sent():
-    corrected = Sent(TURN, 9)
+    corrected = Sent.of(TURN, 9)
     [(name, bodies)] = batches.of_memories(TENANT, 1, [corrected])
     assert bodies == [TURN_BODY.replace(r"\"pieces", r"\"sent\":9,\"pieces")]
     assert batches.read(batches.parse(name.of_part(0)), bodies).memories == {
-        0: Sent(replace(TURN, version=2), 9)
+        0: Sent.of(replace(TURN, version=2), 9)
     }
 
 

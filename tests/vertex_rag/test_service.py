@@ -207,6 +207,28 @@ async def test_a_deleted_entry_can_return_after_another_version(ann, elsewhere):
     assert await elsewhere().listed() == ["I live in Oslo"]
 
 
+async def test_two_processes_that_store_one_event_id_in_two_sessions_both_keep_their_turn(
+    rag, ann, elsewhere
+):
+    rag.delay_listing = rag.delay_indexing = True
+    await ann.save(turn("I keep bees", id="e1"), session="s1")
+    await elsewhere().save(turn("I keep wasps", id="e1"), session="s2")
+    rag.delay_listing = rag.delay_indexing = False
+    rag.catch_up()
+    await elsewhere().service.sweep()
+    assert await elsewhere().listed() == ["I keep wasps", "I keep bees"]
+
+
+async def test_a_deleted_turn_stays_out_after_an_entry_has_come_and_gone_under_its_id(ann, elsewhere):
+    event = turn("my locker is quartz")
+    await ann.save(event)
+    await ann.delete_memory(memory_id=event.id)
+    await ann.add("I keep bees", event.id)
+    await ann.delete_memory(memory_id=event.id)
+    await elsewhere().save(event)
+    assert await elsewhere().listed() == []
+
+
 async def test_deleting_reaches_a_file_that_is_not_listed_yet(rag, ann, elsewhere):
     rag.delay_listing = rag.delay_indexing = True
     await ann.add("my locker is 41", "locker")
@@ -410,9 +432,10 @@ async def test_the_policy_sees_a_turn_once(make_service):
     assert seen == ["I keep bees", "My roof leaks"]
 
 
-def test_no_minute_holds_more_than_the_quota():
-    now, sent = [0.0], []
-    limiter = RateLimiter(60, now=lambda: now[0], sleep=lambda seconds: now.__setitem__(0, now[0] + seconds))
+def test_no_minute_holds_more_than_the_quota(monkeypatch):
+    now, sent, limiter = [0.0], [], RateLimiter(60)
+    time = Mock(monotonic=lambda: now[0], sleep=lambda seconds: now.__setitem__(0, now[0] + seconds))
+    monkeypatch.setattr("adk_memory_ext.vertex_rag.rate_limiter.time", time)
     for _ in range(200):
         limiter.wait()
         sent.append(now[0])
@@ -421,8 +444,9 @@ def test_no_minute_holds_more_than_the_quota():
     assert min(later - earlier for earlier, later in zip(sent, sent[60:], strict=False)) == 60
 
 
-def test_a_queue_of_minutes_is_refused():
-    limiter = RateLimiter(1, now=lambda: 0, sleep=lambda _: None)
+def test_a_queue_of_minutes_is_refused(monkeypatch):
+    monkeypatch.setattr("adk_memory_ext.vertex_rag.rate_limiter.time", Mock(monotonic=lambda: 0))
+    limiter = RateLimiter(1)
     for _ in range(3):
         limiter.wait()
     with pytest.raises(BackendError, match="requests_per_minute"):
