@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
 from heapq import merge
 from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
-from more_itertools import map_reduce, sliced
+from more_itertools import chunked, map_reduce, sliced
 from numpy.typing import NDArray
 
 from ..backends.stores.base import Change, Selection
@@ -22,12 +23,19 @@ from ..vectors.blobs import unpack
 
 Place = tuple[float, int, str, int]
 
-_PAGE = 4_000
+_PAGE = 2_000
 _TURNS_AT_ONCE = 16
-_TERM = 0x7FFF_FFFE
 # A memory is near a topic if its cosine is this much of the way from that of an unrelated one to 1.
 _NEAR = 0.28
-_TURN = np.dtype([("session", "<i8"), ("time", "<f8"), ("order", "<i8"), ("key", "<i8")])
+
+
+class _Page(NamedTuple):
+    """Of some rows: each passage's key and where its `entries` end, and each turn's session, time, order and key."""
+
+    owners: NDArray[np.int64]
+    ends: NDArray[np.int32]
+    entries: NDArray[np.uint32]
+    turns: list[NDArray[Any]]
 
 
 def place_of(memory: Memory) -> Place:
@@ -89,18 +97,18 @@ class StoredHoldings(Holdings):
         super().__init__(hidden := list[Memory]())
         self._store, self._scope, self._now = database.store, scope, database.now()
         self._likely: set[int] = set()
-        self._with_numbers: set[int] = set()
-        self._terms: list[tuple[NDArray[np.int64], NDArray[np.intp], NDArray[np.uint32]]] = []
-        self._turns = [np.zeros(0, _TURN)]
-        self._turns_in = cache(partial(_turns_in, self._turns))
+        self._labels = {
+            layout.topic_label(topic) | level for topic in topics for level in layout.TOPIC_LEVELS
+        }
+        self._pages: list[_Page] = []
+        self._turns_in = cache(partial(_turns_in, self._pages))
         cosines, unfindable, since = {}, set[int](), 0
-        labels = [layout.topic_label(topic) | level for topic in topics for level in layout.TOPIC_LEVELS]
         while page := self._store.changes(scope, since, vectors=direction is not None, limit=_PAGE):
             since = page[-1][0]
             if len(found := list(filter(itemgetter(2), page))) < len(page):
                 unfindable.update(key for _, key, features, _ in page if not features)
             if found:
-                self._take(found, labels, is_stale=database.is_reindexing)
+                self._take(found, is_stale=database.is_reindexing)
             if direction is not None:
                 vectors = ((key, each) for _, key, _, each in found if each and each.startswith(tags))
                 for key, vector in vectors:
@@ -110,8 +118,10 @@ class StoredHoldings(Holdings):
         self.near = {each.id for each in self._read(near)}
 
     def candidates(self, terms: Collection[int], *, with_numbers: bool) -> Iterator[Memory]:
-        keys = self._likely | (self._with_numbers if with_numbers else set())
-        keys.update(*(_owners_of(terms, *page) for page in self._terms))
+        # A term may be in a question alone, or beside the text.
+        wanted = {term | form for term in terms for form in (0, layout.ASKED, layout.LABEL | 1)}
+        wanted |= {UNINDEXED, *self._labels, *[LONG_NUMBER] * with_numbers}
+        keys = self._likely.union(_owners_of(wanted, self._pages))
         yield from self._listed
         yield from self._read(keys)
 
@@ -124,37 +134,25 @@ class StoredHoldings(Holdings):
 
     def turns_after(self, turn: Memory) -> Iterator[Memory]:
         own = self._turns_in(key_of(turn.session_id) if turn.session_id else 0)
-        start = bisect_right(own, (turn.time, turn.order - 1), key=lambda each: (each["time"], each["order"]))
-        pages = (
-            sorted(self._read(some.tolist()), key=place_of)
-            for some in sliced(own["key"][start:], _TURNS_AT_ONCE)
-        )
+        rest = (own[at][-1] for at in range(bisect_right(own, (turn.time, turn.order)), len(own)))
+        pages = (sorted(self._read(keys), key=place_of) for keys in chunked(rest, _TURNS_AT_ONCE))
         later = (each for page in pages for each in page if place_of(each) > place_of(turn))
         return merge(super().turns_after(turn), later, key=place_of)
 
-    def _take(self, changes: Sequence[Change], labels: Sequence[int], *, is_stale: bool) -> None:
-        """Keeps a page's terms and turns, and notes which of its rows are likely whatever their terms."""
-        headers, entries = layout.parse([features or b"" for _, _, features, _ in changes])
-        is_first = headers["span"] == 0
-        owners = np.array([key for _, key, _, _ in changes], np.int64)[is_first.cumsum() - 1]
-        ends = (headers["terms"].astype(np.intp) + headers["labels"]).cumsum()
-        self._likely.update(_owners_of({UNINDEXED, *labels}, owners, ends, entries))
-        self._with_numbers.update(_owners_of({LONG_NUMBER}, owners, ends, entries))
-        is_last = headers["span"] + 1 == headers["passages"]
+    def _take(self, changes: Sequence[Change], *, is_stale: bool) -> None:
+        """Keeps a page, and notes which of its rows are likely whatever their terms."""
+        headers, entries = layout.parse([*map(itemgetter(2), changes)])
+        is_first, flags = headers["span"] == 0, headers["flags"]
+        owners = np.fromiter(map(itemgetter(1), changes), np.int64)[is_first.cumsum() - 1]
+        ends = (headers["terms"].astype(np.int32) + headers["labels"]).cumsum(dtype=np.int32)
         is_older = entries[ends - 1] != int.from_bytes(layout.stamp(), "little")
-        self._likely.update(owners[is_last & (is_older | is_stale)].tolist())
-        if labels:  # An agent's long reply has no labels for its topics.
-            self._likely.update(
-                owners[~is_first & layout.flagged(headers["flags"], layout.FROM_AGENT)].tolist()
-            )
-        is_term = (entries < layout.LABEL) | (entries & 1 == 1)
-        self._terms.append((owners, is_term.cumsum()[ends - 1], entries[is_term] & _TERM))
-        is_turn = is_first & ~layout.flagged(headers["flags"], layout.IS_FACT)
-        turns = np.zeros(is_turn.sum(), _TURN)
-        for name in ("session", "time", "order"):
-            turns[name] = headers[name][is_turn]
-        turns["key"] = owners[is_turn]
-        self._turns.append(turns)
+        is_likely = (headers["span"] + 1 == headers["passages"]) & (is_older | is_stale)
+        if self._labels:  # An agent's long reply has no labels for its topics.
+            is_likely |= ~is_first & layout.flagged(flags, layout.FROM_AGENT)
+        self._likely.update(owners[is_likely].tolist())
+        is_turn = is_first & ~layout.flagged(flags, layout.IS_FACT)
+        turns = [each[is_turn] for each in (headers["session"], headers["time"], headers["order"], owners)]
+        self._pages.append(_Page(owners, ends, entries, turns))
 
     def _read(self, keys: Collection[int]) -> Iterator[Memory]:
         for some in sliced([*keys], _PAGE):
@@ -169,20 +167,23 @@ class StoredHoldings(Holdings):
                 yield memory
 
 
-def _turns_in(pages: Iterable[NDArray[np.void]], session: int) -> NDArray[np.void]:
-    turns = np.concatenate([page[page["session"] == session] for page in pages])
-    return turns[np.lexsort([turns["order"], turns["time"]])]
+def _turns_in(pages: Iterable[_Page], session: int) -> list[tuple[float, int, int]]:
+    """The time, order and key of each, in that order."""
+    found: list[Any] = []
+    for sessions, *columns in (page.turns for page in pages):
+        if len(places := (sessions == session).nonzero()[0]):
+            found += zip(*(each[places].tolist() for each in columns), strict=True)
+    return sorted(found)
 
 
-def _owners_of(
-    wanted: Collection[int], owners: NDArray[np.int64], ends: NDArray[np.intp], entries: NDArray[np.uint32]
-) -> list[int]:
+def _owners_of(wanted: Collection[int], pages: Iterable[_Page]) -> Iterator[int]:
     """The keys of the passages that have a wanted entry. A table of low bits sifts them faster than `isin`."""
     is_wanted = np.zeros(1 << 16, bool)
     is_wanted[[each & 0xFFFF for each in wanted]] = True
-    places = is_wanted.take(entries.astype(np.uint16)).nonzero()[0]
-    places = places.compress([each in wanted for each in entries[places].tolist()])
-    return list(owners[ends.searchsorted(places, "right")].tolist())
+    for owners, ends, entries, _ in pages:
+        places = is_wanted.take(entries.astype(np.uint16)).nonzero()[0]
+        places = places.compress([each in wanted for each in entries[places].tolist()])
+        yield from owners[ends.searchsorted(places, "right")].tolist()
 
 
 def _near(cosines: dict[int, float]) -> set[int]:

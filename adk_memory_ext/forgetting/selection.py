@@ -1,6 +1,7 @@
 """Chooses the memories that are about a subject: those that speak of it, and those that go with them."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import takewhile
 from typing import Literal
 
@@ -18,6 +19,7 @@ Reason = Literal["mentions", "meaning", "reply", "follows", "source"]
 _REACH = 3  # For how many exchanges "she" may still mean the subject, if nobody else has come up.
 _SPOKEN_CHARS = 5_000  # What is past this in a turn was pasted, and its pronouns and names are its own.
 _ANSWER_WORDS = 6  # A turn with more words than this, and none of the question's, is on something new.
+_KEPT_READINGS = 256
 _ROUNDS = 3  # A name leads to turns that give another. Further than this, it is no longer the subject.
 
 
@@ -42,6 +44,8 @@ class _Selection:
         self._stated: dict[Place, list[list[Word]]] = {}
         self._asked: dict[Place, list[Word]] = {}  # What each turn that follows was asked, if anything.
         self._learnt_from: set[Place] = set()
+        # Each round walks over the same turns again.
+        self._read = lru_cache(_KEPT_READINGS)(lambda text: subject.wording.read(text[:_SPOKEN_CHARS]))
 
     def add_mentions(self) -> None:
         subject, cues = self._subject, self._subject.terms()
@@ -179,9 +183,6 @@ class _Selection:
         text = reply.text[-_SPOKEN_CHARS:]
         questions = [self._read(text[a:b]) for a, b in sentences_in(text) if is_question(text[a:b])]
         return [word for each in questions if not any(word.has("open") for word in each) for word in each]
-
-    def _read(self, text: str) -> list[Word]:
-        return self._subject.wording.read(text[:_SPOKEN_CHARS])
 
 
 def _has_full_name(said: Sequence[Word]) -> bool:
