@@ -2,7 +2,6 @@
 
 import re
 import string
-from collections.abc import Iterator
 
 PLACEHOLDER = "[binary data]"
 
@@ -28,35 +27,26 @@ _SHAPES = bytes(ord("x" if chr(code) in _ENCODING else " ") for code in range(25
 _SAMPLE = 2_000
 
 
-def _blobs_in(text: str) -> Iterator[tuple[int, int]]:
-    """The (start, end) of each base64 data URI and each long run of base64 or hex, in order."""
-    if ";base64," not in text and (
-        len(text) < _SHORTEST
-        or b"x" * _SHORTEST_LINE not in text.encode("ascii", "replace").translate(_SHAPES)
-    ):
-        return
-    at = 0
-    while match := _CANDIDATE.search(text, at):
-        at = match.end()
-        data = match["data"]
-        if match["uri"] or (len(data) >= _SHORTEST and _is_encoded(data[:_SAMPLE])):
-            last = _LAST_LINE.match(text, match.end()) if len(_lines(data)) > 1 else None
-            if last and not match[0].endswith("=") and not _is_plain_word(last["line"]):
-                at = last.end()
-            yield match.start(), at
-
-
 def without_blobs(text: str) -> str:
     """The text with `PLACEHOLDER` for each blob. It takes linear time."""
-    return PLACEHOLDER.join(text[start:end] for start, end in spans_between_blobs(text))
+    return PLACEHOLDER.join([text[start:end] for start, end in spans_between_blobs(text)])
 
 
 def spans_between_blobs(text: str) -> list[tuple[int, int]]:
-    """The (start, end) of what comes before, between and after the blobs. Any of them may be empty."""
-    if len(text) < _SHORTEST and ";base64," not in text:
-        return [(0, len(text))]
-    cuts = [0, *(at for blob in _blobs_in(text) for at in blob), len(text)]
-    return list(zip(cuts[::2], cuts[1::2], strict=True))
+    """The (start, end) of what is around each base64 data URI and long run of base64 or hex. Any may be empty."""
+    spans, start, at = [], 0, 0
+    may_have = ";base64," in text or (
+        len(text) >= _SHORTEST and b"x" * _SHORTEST_LINE in text.encode("ascii", "replace").translate(_SHAPES)
+    )
+    while may_have and (match := _CANDIDATE.search(text, at)):
+        at, data = match.end(), match["data"]
+        if match["uri"] or (len(data) >= _SHORTEST and _is_encoded(data[:_SAMPLE])):
+            last = _LAST_LINE.match(text, at) if len(_lines(data)) > 1 else None
+            if last and not match[0].endswith("=") and not _is_plain_word(last["line"]):
+                at = last.end()
+            spans.append((start, match.start()))
+            start = at
+    return [*spans, (start, len(text))]
 
 
 def _lines(data: str) -> list[str]:

@@ -11,6 +11,8 @@ from zlib import crc32
 import click
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+from sklearn.linear_model import LogisticRegression
 
 from . import classifier
 from .classifier import KIND_BITS, LISTED_WEIGHT, TOPIC_BITS, WORD_WEIGHT, Kinds, Weights, topic_slots
@@ -25,7 +27,6 @@ _RARE_LABELS = 0.4  # How far a rare label's examples are weighted up, from 0 fo
 
 
 class Example(NamedTuple):
-    language: str
     labels: frozenset[str]
     words: list[str]
 
@@ -47,13 +48,11 @@ def read_examples() -> list[Example]:
                 raise click.ClickException(
                     f"{language}/{path.name}, line {number}: write known labels, a tab and a sentence"
                 )
-            examples += [Example(language, labels, plain_words(sentence))] * bool(line.strip())
+            examples += [Example(labels, plain_words(sentence))] * bool(line.strip())
     return examples
 
 
 def fit(examples: Sequence[Example]) -> Weights:
-    from scipy.sparse import csr_matrix
-
     fitted = [each for each in examples if not each.is_held_out]
     grams = ngrams_of([each.words for each in fitted])
 
@@ -65,26 +64,22 @@ def fit(examples: Sequence[Example]) -> Weights:
 
     kinds = counts(grams.groups, grams.group_starts, KIND_BITS, grams.sizes)
     kinds += WORD_WEIGHT * counts(grams.words, grams.word_starts, KIND_BITS, grams.sizes)
-    listed = [
-        (at, slot)
-        for at, each in enumerate(fitted)
-        for slot in topic_slots(listed_topics(each.words, by_ending=True))
-    ]
-    kinds += csr_matrix(([LISTED_WEIGHT] * len(listed), np.transpose(listed)), kinds.shape)
+    listed = [topic_slots(listed_topics(each.words, by_ending=True)) for each in fitted]
+    places = [(row, slot) for row, slots in enumerate(listed) for slot in slots]
+    kinds += csr_matrix(([LISTED_WEIGHT] * len(places), np.transpose(places)), kinds.shape)
     topics = counts(grams.words, grams.word_starts, TOPIC_BITS, grams.counts)
     names = sorted({label for each in fitted for label in each.labels}.intersection(topic_names()))
     heads = [_fit_label(kinds, fitted, label) for label in Kinds._fields]
     heads += [_fit_label(topics, fitted, label) for label in names]
     columns, scales, biases = zip(*heads, strict=True)
+    small_talk = ngrams_of([each.words for each in examples if "smalltalk" in each.labels])
     return Weights(
         np.column_stack(columns[: len(Kinds._fields)]),
         np.column_stack(columns[len(Kinds._fields) :]),
         np.array(scales, np.float32),
         np.array(biases, np.float32),
         np.array(names),
-        np.unique(
-            ngrams_of([each.words for each in examples if "smalltalk" in each.labels]).small_talk_keys()
-        ),
+        np.unique(small_talk.small_talk_keys()),
     )
 
 
@@ -102,8 +97,6 @@ def _fit_label(counts: Any, examples: Sequence[Example], label: str) -> tuple[ND
 
     The solver uses no BLAS, and so adds in the same order everywhere.
     """
-    from sklearn.linear_model import LogisticRegression
-
     rows = [at for at, each in enumerate(examples) if _applies(label, each)]
     counts, wanted = counts[rows], np.array([label in examples[at].labels for at in rows])
     hits, misses = (
@@ -130,15 +123,12 @@ def _report(examples: Sequence[Example]) -> None:
         label: [(label in a.labels, b.kinds[at] >= 0.5) for a, b in pairs if _applies(label, a)]
         for at, label in enumerate(Kinds._fields)
     }
-    english = [(a, b) for a, b in pairs if a.language == "en" and "fact" in a.labels]
+    english = [(a, b) for a, b in pairs if a.labels & {"fact", "foreign"} == {"fact"}]
     rows["topics, guessed"] = [(name in a.labels, name in b.topics) for a, b in english for name in topics]
     rows["topics, listed"] = [(name in a.labels, name in b.listed) for a, b in english for name in topics]
     for label, row in rows.items():
         wanted, guessed = np.array(row).T
-        right = (wanted & guessed).sum()
-        click.echo(
-            f"{label:16} precision {right / max(guessed.sum(), 1):.2f}, recall {right / wanted.sum():.2f}"
-        )
+        click.echo(f"{label:16} precision {wanted[guessed].mean():.2f}, recall {guessed[wanted].mean():.2f}")
 
 
 @click.command()

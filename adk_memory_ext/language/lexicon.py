@@ -16,7 +16,7 @@ The other keys are explained where they stand.
 import tomllib
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
@@ -129,6 +129,7 @@ def plain_words(text: str) -> list[str]:
     return [*chain.from_iterable(map(_plain_words.__getitem__, text.split()))]
 
 
+@lru_cache(4_096)
 def script_of(character: str) -> str:
     return unicodedata.name(character, "").partition(" ")[0]
 

@@ -91,7 +91,10 @@ def ngrams_of(sentences: Sequence[Sequence[str]]) -> Ngrams:
 
 @WordCache
 def _packed_words(run: str) -> bytes:
-    words = [*split_when(run, lambda before, after: max(before, after) >= _FIRST_UNSPACED)]
+    words = (
+        [run]
+        if run.isascii()
+        else [*map("".join, split_when(run, lambda a, b: max(a, b) >= _FIRST_UNSPACED))]
+    )
     hashes = [sum(map(mul, map(ord, word), cycle(_POWERS[1:]))) & 0xFFFF_FFFF for word in words]
-    widths = [len(word) + (word is words[-1]) for word in words]
-    return b"".join(map(_WORD.pack, hashes, widths))
+    return b"".join(map(_WORD.pack, hashes, [*map(len, words[:-1]), len(words[-1]) + 1]))

@@ -1,7 +1,6 @@
 """Long texts are stored whole, and searched by passage."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from .blobs import PLACEHOLDER, without_blobs
 from .dates import day_mentions
@@ -15,7 +14,7 @@ _BREAKS = (("\n\n",), ("\n",), (". ", "? ", "! ", "。", "？", "！"), (" ", "\
 _OVERLAP = 100
 
 
-class Passage(NamedTuple):
+class Passage:
     """What a passage is searched by.
 
     Attributes:
@@ -25,15 +24,27 @@ class Passage(NamedTuple):
         days: The days that it speaks of, as `day_mentions` gives them.
     """
 
-    stated: set[int]
-    asked: set[int]
-    asked_share: float
-    shape: int
-    has_number: bool
-    says_when: bool
-    tells_taste: bool
-    topics: frozenset[str]
-    days: Sequence[str]
+    def __init__(self, text: str, language: str, *, closely: bool = True, told: Sequence[str] = ()) -> None:
+        """Only one that is read `closely` has topics and days. The sentences in `told` count as statements."""
+        stated, asked = _stated_and_asked(text.replace(PLACEHOLDER, " "), closely, told)
+        analyzer, written, questions = analyzer_for(language), stated.split(), asked.split()
+        self.stated = set(analyzer.terms(written))
+        self.asked = set(analyzer.terms(questions)) - self.stated
+        if not self.stated and not self.asked:
+            self.stated = set(analyzer.every_word(f"{stated} {asked}"))
+        self.asked_share = len(questions) / (len(questions) + len(written)) if questions else 0
+        plain = plain_words(stated)
+        has_digit = "0" in "".join(plain)
+        unnumbered = has_digit and set(analyzer.terms(filter(DECIMALS.isdisjoint, written)))
+        self.shape = sum(unnumbered or self.stated) + sum(self.asked)
+        self.has_number = has_digit or not wording("numbers").isdisjoint(plain)
+        self.says_when = not wording("times").isdisjoint(plain)
+        self.tells_taste = not wording("tastes").isdisjoint(plain)
+        self.topics = listed_topics(plain + plain_words(asked) if closely else ())
+        self.days = day_mentions(stated) if closely else []
+
+
+read_passage = Passage
 
 
 def passages_of(text: str) -> list[str]:
@@ -55,38 +66,18 @@ def passage_spans(text: str) -> list[tuple[int, int]]:
     return [*spans, (start, stop)]
 
 
-def read_passage(text: str, language: str, *, closely: bool = True, told: Sequence[str] = ()) -> Passage:
-    """Only a passage that is read `closely` has topics and days. The sentences in `told` count as statements."""
-    analyzer, stated, asked = analyzer_for(language), text.replace(PLACEHOLDER, " "), ""
-    if any(map(stated.__contains__, QUESTION_MARKS)):
-        statements, questions = [], []
-        for sentence in (stated[start:end] for start, end in sentences_in(stated)):
-            if sentence in told or not is_question(sentence):
-                statements.append(sentence)
-            else:  # What leads up to a question mostly tells something.
-                *before, last = (closely and clauses_in(sentence)) or [sentence]
-                statements += before
-                questions.append(last)
-        stated, asked = " ".join(statements), " ".join(questions)
-    written, questions = stated.split(), asked.split()
-    terms = set(analyzer.terms(written))
-    asked_terms = set(analyzer.terms(questions)) - terms
-    if not terms and not asked_terms:
-        terms = set(analyzer.every_word(f"{stated} {asked}"))
-    plain = plain_words(stated)
-    has_digit = "0" in "".join(plain)
-    unnumbered = set(analyzer.terms(filter(DECIMALS.isdisjoint, written))) or terms if has_digit else terms
-    return Passage(
-        terms,
-        asked_terms,
-        len(questions) / (len(questions) + len(written)) if questions else 0,
-        sum(unnumbered) + sum(asked_terms),
-        has_digit or not wording("numbers").isdisjoint(plain),
-        not wording("times").isdisjoint(plain),
-        not wording("tastes").isdisjoint(plain),
-        listed_topics(plain + plain_words(asked) if asked else plain) if closely else frozenset(),
-        day_mentions(stated) if closely else (),
-    )
+def _stated_and_asked(text: str, by_clause: bool, told: Sequence[str]) -> tuple[str, str]:
+    if not any(map(text.__contains__, QUESTION_MARKS)):
+        return text, ""
+    statements, questions = [], []
+    for sentence in (text[start:end] for start, end in sentences_in(text)):
+        if sentence in told or not is_question(sentence):
+            statements.append(sentence)
+        else:  # What leads up to a question mostly tells something.
+            *before, last = (by_clause and clauses_in(sentence)) or [sentence]
+            statements += before
+            questions.append(last)
+    return " ".join(statements), " ".join(questions)
 
 
 def _last_break(text: str, start: int, end: int) -> int | None:

@@ -7,11 +7,12 @@ from typing import Literal
 
 from ..model.query import WeightedQuery
 from .classifier import Kinds, classify
-from .dates import times_in, without_recall_words
+from .dates import times_in
+from .languages import without_recall_words
 from .lexicon import ENGLISH, Phrases, plain_words, table, tables, wording
 from .ngrams import split_unspaced
 from .sentences import is_question, sentences_in
-from .terms import analyzer_for, foreign_stop_terms, near_terms
+from .terms import analyzer_for
 from .topics import asked_topics, bearing_on, listed_topics
 
 LAST_SESSION = WeightedQuery("Where did we leave off?")
@@ -45,7 +46,7 @@ class _Part:
     def __init__(self, text: str, language: str) -> None:
         self.text, self.plain, analyzer = text, plain_words(text), analyzer_for(language)
         self.terms = [(term, word.lower().strip(".,?!")) for word in text.split() for term in analyzer[word]]
-        self._foreign = foreign_stop_terms(text, language)
+        self._foreign = analyzer.foreign_stop_terms(text)
 
     def terms_but(self, *lists: str) -> set[int]:
         """The terms of the words that are on none of these lists."""
@@ -148,7 +149,7 @@ class QueryReading:
     def near_terms(self, language: str) -> set[int]:
         """The terms of the words that its own may be slips for."""
         own = [word for word in self.asked.split() if self.terms.keys() & analyzer_for(language)[word]]
-        return {term for word in own for term in near_terms(word, language)}
+        return {term for word in own for term in analyzer_for(language).near_terms(word)}
 
     def _read_times(self, text: str, now: datetime | None) -> _Part:
         """Gives what is still asked."""

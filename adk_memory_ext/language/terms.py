@@ -6,13 +6,14 @@ import string
 import threading
 from collections.abc import Iterable
 from functools import cache
-from itertools import chain, groupby
+from itertools import chain, filterfalse, groupby
 from urllib.parse import unquote
 from zlib import crc32
 
 import Stemmer
 
 from ..model.errors import ConfigurationError
+from .languages import languages_by_grammar, stop_words_of
 from .lexicon import (
     ANY,
     ENGLISH,
@@ -27,7 +28,6 @@ from .lexicon import (
     script_of,
     table,
 )
-from .stop_words import languages_by_grammar, stop_words_of
 
 # Once folded, whatever is not ASCII is a letter, a digit, a mark or a pictograph.
 _LETTER = rf"[^\x00-/:-@\[-`{{-\x7f{UNSPACED}]"
@@ -47,7 +47,7 @@ _INNER_BOUNDARY = re.compile(
     r"|(?<=[0-9])(?=(?i:[kmc]?m|[km]g|mcg|ml|lbs?|oz|[kmgt]b|kwh?|mph|ft|eur|usd|gbp)\b)"
 )
 _SHORTEST_ROOT = 5
-_SHORTEST_SWAPPED, _SHORTEST_MISSPELT, _LONGEST_MISSPELT = 5, 6, 24
+_SWAPPED, _MISSPELT = range(5, 25), range(6, 25)  # The lengths of words in which such slips are looked for.
 
 
 def check_language(name: str) -> str:
@@ -58,7 +58,7 @@ def check_language(name: str) -> str:
     return name.lower()
 
 
-def term_of(stem: str) -> int:
+def _hashed(stem: str) -> int:
     """An even number below 2**31. The two bits that this leaves are for `features` to use."""
     return crc32(stem.encode("utf-8", "surrogatepass")) & 0x7FFF_FFFE
 
@@ -68,12 +68,12 @@ class Analyzer(WordCache[tuple[int, ...]]):
 
     def __init__(self, language: str) -> None:
         super().__init__(self._terms_of_word)
-        self._language = language
-        self._own_stop_words = stop_words_of(code_with("stemmers", language))
+        self._language, self._code = language, code_with("stemmers", language)
+        self._own_stop_words = stop_words_of(self._code)
         self._stop_words = listed(ENGLISH, "words", "stop_words") | self._own_stop_words
         groups = map(str.split, table(ENGLISH, "words")["forms"].split(","))
         self._base_forms = {form: base for base, *forms in groups for form in forms}
-        self._derivations = tuple(listed(ENGLISH, "words", "derivations"))
+        self._derivations = listed(ENGLISH, "words", "derivations")
         self._stemmers = threading.local()
 
     def terms(self, words: Iterable[str]) -> list[int]:
@@ -82,20 +82,49 @@ class Analyzer(WordCache[tuple[int, ...]]):
 
     def every_word(self, text: str) -> list[int]:
         """Terms for a text that has nothing but stop words."""
-        return [term_of(self._stem(run[0])) for run in _RUN.finditer(fold(text))]
+        return [self._term(run[0]) for run in _RUN.finditer(fold(text))]
 
-    def of_folded(self, words: Iterable[str]) -> set[int]:
-        """The terms of single folded words, none of which is remembered."""
-        return {term_of(self._stem(word)) for word in words if not self._is_listed(word)}
+    def near_terms(self, word: str) -> set[int]:
+        """The terms of the spellings that are one slip of the keys from a word, and begin as it does."""
+        run = _RUN.search(fold(word))
+        if not run or run.lastgroup or not (word := run[0]).isalpha() or len(word) not in _SWAPPED:
+            return set()
+        cuts = [(word[:at], word[at:]) for at in range(1, len(word) + 1)]
+        spellings = {head + tail[1] + tail[0] + tail[2:] for head, tail in cuts if len(tail) > 1}
+        if len(word) in _MISSPELT:
+            block = ord(word[0]) & ~0x7F  # The letters of its script are among these 128 characters.
+            letters = {"", *filter(str.isalpha, fold(" ".join(map(chr, range(block, block + 0x80)))))}
+            spellings.update(
+                head + new + tail[at:] for head, tail in cuts for new in letters for at in (0, 1)
+            )
+        return {*map(self._term, filterfalse(self._is_listed, spellings))} - {self._term(word)}
+
+    def foreign_stop_terms(self, text: str) -> set[int]:
+        """The terms of a query's words that are stop words in its own language, if that is not the service's."""
+        codes = languages_by_grammar(text)
+        if not codes or self._code in codes:
+            return set()
+        # Where the language is in doubt, only its grammar is safe to drop.
+        lists = [listed(code, "words", "grammar") if codes[1:] else stop_words_of(code) for code in codes]
+        dropped, kept = set[int](), set[int]()
+        for word in text.split():
+            parts = [part for run in _RUN.finditer(fold(word)) for part in run[0].translate(_JOINERS).split()]
+            is_acronym = len(word) > 2 and word.isupper() and not text.isupper()
+            stops = [part for part in parts if not is_acronym and any(part in each for each in lists)]
+            dropped.update(self.terms([word] if stops == parts else stops))
+            kept.update(self.terms(part for part in parts if part not in stops))
+        return dropped - kept
 
     def _terms_of_word(self, written: str) -> tuple[int, ...]:
         if (bare := written.rstrip(".,?!")) != written:
             return self[bare]
-        text = written if written.isalpha() else _unescaped(written)
+        if written.isascii() and written.isalpha() and written[1:].islower():
+            return () if self._is_stop_word(word := written.lower(), written) else (self._term(word),)
+        text = _unescaped(written)
         found = self._analyze(text)
         if "\\" in text:  # Either an escaped line break or a Windows path, so it is read as both.
             found += [term for term in self._analyze(_ESCAPED_SPACE.sub(" ", text)) if term not in found]
-        if not (text.isalpha() and text[1:].islower()) and _INNER_BOUNDARY.search(text):
+        if _INNER_BOUNDARY.search(text):
             # The whole word stays last, where `features` looks for the term that names an author.
             found[:0] = [term for term in self._analyze(_inner_words(text)) if term not in found]
         return tuple(found)
@@ -106,23 +135,18 @@ class Analyzer(WordCache[tuple[int, ...]]):
             head, _, clitic = run[0].rpartition("'")
             word = head if head and clitic in listed(ENGLISH, "words", "clitics") else run[0]
             if run.lastgroup:
-                found += map(term_of, _character_groups(word, run.lastgroup))
+                found += map(_hashed, _character_groups(word, run.lastgroup))
             elif not word.endswith(table(ENGLISH, "words")["negation"]):
-                found += map(term_of, self._stems(word, text))
+                found += map(self._term, self._parts(word, text))
         return found
 
-    def _stems(self, word: str, written: str) -> list[str]:
+    def _parts(self, word: str, written: str) -> list[str]:
         parts = word.translate(_JOINERS).split()
         kept = [part for part in parts if not self._is_stop_word(part, written)]
         if not word.isascii():
-            kept[:0] = [
-                bare for part in kept for bare in _without_prefixes(part) if not self._is_listed(bare)
-            ]
-        stems = [*map(self._stem, kept)]
+            kept[:0] = filterfalse(self._is_listed, [*chain(*map(_without_prefixes, kept))])
         # A code, a path or an address counts whole as well as by its parts. Elided stop words do not.
-        if len(parts) > 1 and (kept or "'" not in word):
-            stems.append(self._stem("".join(parts)))
-        return stems
+        return [*kept, "".join(parts)] if len(parts) > 1 and (kept or "'" not in word) else kept
 
     def _is_listed(self, word: str) -> bool:
         return word in self._stop_words or (not word.isascii() and word in listed(ANY, "words", "stop_words"))
@@ -136,74 +160,27 @@ class Analyzer(WordCache[tuple[int, ...]]):
         is_acronym = len(word) > 1 and word.isascii() and word.upper() in written
         return not is_acronym and not (word in listed(ENGLISH, "words", "names") and word.title() in written)
 
-    def _stem(self, word: str) -> str:
+    def _term(self, word: str) -> int:
         language = self._language
         if not word.isascii():
             code = code_with("script", script_of(word[0]))
             if affixes := _pattern(code, "affixes"):
-                return affixes.sub("", word)
+                return _hashed(affixes.sub("", word))
             if language == "english":
                 language = table(code, "words").get("stemmers", language)
         stemmers = vars(self._stemmers)
         if language not in stemmers:
             stemmers[language] = Stemmer.Stemmer(language, 0)
         if language != "english":
-            return str(stemmers[language].stemWord(word))
-        stem: str = stemmers[language].stemWord(self._base_forms.get(word, word))
-        if stem.endswith(self._derivations):
-            root = next(stem.removesuffix(each) for each in self._derivations if stem.endswith(each))
+            return _hashed(stemmers[language].stemWord(word))
+        stem = stemmers[language].stemWord(self._base_forms.get(word, word))
+        for root in map(stem.removesuffix, filter(stem.endswith, self._derivations)):
             if len(root) - len(root.rstrip(string.ascii_lowercase)) >= _SHORTEST_ROOT:
-                return root
-        return stem
+                return _hashed(root)
+        return _hashed(stem)
 
 
-@cache
-def analyzer_for(language: str) -> Analyzer:
-    return Analyzer(language)
-
-
-def near_terms(word: str, language: str) -> set[int]:
-    """The terms of the spellings that are one slip of the keys from a word, and begin as it does."""
-    run = _RUN.search(fold(word))
-    if not run or run.lastgroup or not _SHORTEST_SWAPPED <= len(word := run[0]) <= _LONGEST_MISSPELT:
-        return set()
-    if not word.isalpha():
-        return set()
-    cuts = [(word[:at], word[at:]) for at in range(1, len(word) + 1)]
-    spellings = {head + tail[1] + tail[0] + tail[2:] for head, tail in cuts if len(tail) > 1}
-    if len(word) >= _SHORTEST_MISSPELT:
-        letters = _alphabet(ord(word[0]) & ~0x7F)
-        spellings.update(head + tail[1:] for head, tail in cuts)
-        spellings.update(head + new + tail[at:] for head, tail in cuts for new in letters for at in (0, 1))
-    analyzer = analyzer_for(language)
-    return analyzer.of_folded(spellings) - analyzer.of_folded([word])
-
-
-def foreign_stop_terms(text: str, language: str) -> set[int]:
-    """The terms of a query's words that are stop words in its own language, if that is not the service's."""
-    codes = languages_by_grammar(text)
-    if not codes or code_with("stemmers", language) in codes:
-        return set()
-    # Where the language is in doubt, only its grammar is safe to drop.
-    lists = (
-        [stop_words_of(*codes)] if len(codes) == 1 else [listed(code, "words", "grammar") for code in codes]
-    )
-    analyzer = analyzer_for(language)
-    dropped: set[int] = set()
-    kept: set[int] = set()
-    for word in text.split():
-        parts = [part for run in _RUN.finditer(fold(word)) for part in run[0].translate(_JOINERS).split()]
-        is_acronym = len(word) > 2 and word.isupper() and not text.isupper()
-        stops = [part for part in parts if not is_acronym and any(part in each for each in lists)]
-        dropped.update(analyzer.terms([word] if stops == parts else stops))
-        kept.update(analyzer.terms(part for part in parts if part not in stops))
-    return dropped - kept
-
-
-@cache
-def _alphabet(block: int) -> set[str]:
-    """The folded letters among the 128 characters that begin at `block`."""
-    return {letter for code in range(block, block + 0x80) for letter in fold(chr(code)) if letter.isalpha()}
+analyzer_for = cache(Analyzer)
 
 
 @cache
@@ -227,9 +204,7 @@ def _from_json(escapes: re.Match[str]) -> str:
 def _inner_words(text: str) -> str:
     """The words inside identifiers. One letter, as in "iPhone", is not a word."""
     split = [_INNER_BOUNDARY.split("".join(run)) for is_word, run in groupby(text, str.isalnum) if is_word]
-    return " ".join(
-        part for parts in split if len(parts) > 1 for part in parts if len(part) > 1 or part.isdigit()
-    )
+    return " ".join(part for parts in split if parts[1:] for part in parts if part[1:] or part.isdigit())
 
 
 def _without_prefixes(word: str) -> list[str]:
@@ -252,9 +227,8 @@ def _character_groups(run: str, script: str) -> list[str]:
             return []
         is_short = len(run) == 1 or run[1] in listed(ANY, "words", "particles")
         return [pair for pair in pairs if pair not in listed(ANY, "words", "endings")] + [run[0]] * is_short
-    topical = [
-        c not in listed(ANY, "words", "stop_characters") and not "\u3041" <= c <= "\u309f" for c in run
-    ]
+    stops = listed(ANY, "words", "stop_characters")
+    topical = [c not in stops and not "\u3041" <= c <= "\u309f" for c in run]
     singles = [c for c, keep in zip(run, topical, strict=True) if keep and c > "\u30ff"]
     kept = [pair for at, pair in enumerate(pairs) if topical[at] or topical[at + 1]]
     return singles + kept if singles or kept else pairs

@@ -10,12 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adk_memory_ext.language.dates import (
-    day_mentions,
-    mentions_of,
-    times_in,
-    without_recall_words,
-)
+from adk_memory_ext.language.dates import day_mentions, mentions_of, times_in
+from adk_memory_ext.language.languages import without_recall_words
 from adk_memory_ext.language.terms import analyzer_for
 from adk_memory_ext.model.times import EARLIEST, LATEST
 

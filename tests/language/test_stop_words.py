@@ -3,7 +3,7 @@
 import pytest
 import Stemmer
 
-from adk_memory_ext.language.terms import analyzer_for, foreign_stop_terms
+from adk_memory_ext.language.terms import analyzer_for
 
 # Turns, and then questions. The last question alone is about one of the turns.
 TALK = {
@@ -144,7 +144,7 @@ def test_only_a_related_question_shares_a_term_with_the_turns(spoken, is_set):
     stored = set(terms(turns.split()))
 
     def shared(question):
-        matching = stored - foreign_stop_terms(question, language)
+        matching = stored - analyzer_for(language).foreign_stop_terms(question)
         return [word for word in question.split() if matching.intersection(terms([word]))]
 
     *unrelated, related = (

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from adk_memory_ext.language.terms import analyzer_for, foreign_stop_terms, near_terms
+from adk_memory_ext.language.terms import analyzer_for
 
 
 def terms(text, language="english"):
@@ -60,17 +60,17 @@ def test_stop_words_hold_grammar_and_no_content(language, grammar, content):
     ],
 )
 def test_one_slip_is_near_the_word(typed, meant, language):
-    assert terms(meant, language) <= near_terms(typed, language)
+    assert terms(meant, language) <= analyzer_for(language).near_terms(typed)
 
 
 def test_short_words_first_letters_and_codes_have_no_slips():
     remembered = len(analyzer_for("english"))
     assert (
-        not near_terms("form", "english")
-        | near_terms("A-10423", "english")
-        | near_terms("北京天安门广场", "english")
+        not analyzer_for("english").near_terms("form")
+        | analyzer_for("english").near_terms("A-10423")
+        | analyzer_for("english").near_terms("北京天安门广场")
     )
-    near = near_terms("horse", "english") | near_terms("rentist", "english")
+    near = analyzer_for("english").near_terms("horse") | analyzer_for("english").near_terms("rentist")
     assert len(analyzer_for("english")) == remembered
     assert not near & terms("house dentist horse")
 
@@ -87,20 +87,20 @@ def test_short_words_first_letters_and_codes_have_no_slips():
     ],
 )
 def test_english_and_keywords_lose_no_word(query):
-    assert not foreign_stop_terms(query, "english")
+    assert not analyzer_for("english").foreign_stop_terms(query)
 
 
 def test_a_foreign_question_keeps_its_subject():
     query = "Wo habe ich mein MIT Zeugnis?"
-    assert terms(query) - foreign_stop_terms(query, "english") == terms("MIT Zeugnis")
+    assert terms(query) - analyzer_for("english").foreign_stop_terms(query) == terms("MIT Zeugnis")
 
 
 def test_english_text_is_read_with_the_english_lists_alone():
     code = """import sys
 from adk_memory_ext.language import lexicon, terms
 terms.analyzer_for("english").terms("where is the café".split())
-terms.foreign_stop_terms("what did I say about the kitchen?", "english")
+terms.analyzer_for("english").foreign_stop_terms("what did I say about the kitchen?")
 assert not lexicon.tables.cache_info().currsize
-terms.foreign_stop_terms("kitchen plan", "english")
+terms.analyzer_for("english").foreign_stop_terms("kitchen plan")
 assert "stopwordsiso" not in sys.modules"""
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -6,10 +6,10 @@ from datetime import date, datetime, time, timedelta, tzinfo
 from itertools import islice
 from typing import NamedTuple
 
+from ..languages import languages_of_dates, without_recall_words
 from ..lexicon import DECIMALS, ENGLISH, fold, listed, words_in
 from .days import Days, Viewpoint, days_of
 from .grammar import HOURS, Meaning
-from .languages import languages_of, without_recall_words
 from .matching import Phrase, Text
 
 _MOST_DATES = 100  # A pasted log has thousands.
@@ -38,7 +38,7 @@ def times_in(text: str, now: datetime | None) -> tuple[list[Period], int, str]:
     """
     folded = fold(text)
     said = set(words_in(folded))
-    codes = languages_of(folded, said)
+    codes = languages_of_dates(folded, said)
     has_cue = not said.isdisjoint(listed(ENGLISH, "dates", "cues", "query_cues"))
     may_have_date = now and now.tzinfo and (codes or has_cue or not DECIMALS.isdisjoint(folded))
     may_have_session = codes or not said.isdisjoint(listed(ENGLISH, "dates", "session_cues"))
