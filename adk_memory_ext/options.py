@@ -1,8 +1,9 @@
 """The options of a service, and their defaults."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, timedelta, tzinfo
+from functools import cached_property
 from typing import TypedDict
 from zoneinfo import ZoneInfo
 
@@ -12,7 +13,7 @@ from .backends.vector_stores.base import VectorStore
 from .ingest.calls import Tools
 from .ingest.policy import WritePolicy
 from .language import check_language
-from .model.checks import check_positive
+from .model.checks import check_positive, is_list_of
 from .model.errors import ConfigurationError
 from .model.scope import SharedScope
 from .model.times import Clock, system_clock
@@ -85,25 +86,16 @@ class Config:
     def __post_init__(self) -> None:
         for name in ("max_results", "max_chars", "cache_bytes"):
             check_positive(name, getattr(self, name))
-        timeout = self.embed_timeout
-        expect(
-            isinstance(timeout, timedelta) and timeout > timedelta(0), "embed_timeout", "a positive timedelta"
-        )
+        is_timeout = isinstance(self.embed_timeout, timedelta) and self.embed_timeout > timedelta(0)
+        expect(is_timeout, "embed_timeout", "a positive timedelta")
         expect(self.reranker is None or isinstance(self.reranker, Reranker), "reranker", "a Reranker")
         expect(self.write_policy is None or callable(self.write_policy), "write_policy", "a function")
         expect(isinstance(self.mask_credentials, bool), "mask_credentials", "True or False")
-        if not isinstance(tools := self.store_tool_results, bool):
-            is_names = isinstance(tools, Collection) and all(isinstance(each, str) for each in tools)
-            expect(
-                is_names and not isinstance(tools, str), "store_tool_results", "True, or a list of tool names"
-            )
-            object.__setattr__(self, "store_tool_results", frozenset(tools))
         expect(callable(self.clock), "clock", "a function that returns a datetime")
-        expect(
-            isinstance(self.shared, Sequence) and all(isinstance(each, SharedScope) for each in self.shared),
-            "shared",
-            "a list of SharedScope",
-        )
+        expect(is_list_of(SharedScope, self.shared), "shared", "a list of SharedScope")
+        if not isinstance(tools := self.store_tool_results, bool):
+            expect(is_list_of(str, tools), "store_tool_results", "True, or a list of tool names")
+            object.__setattr__(self, "store_tool_results", frozenset(tools))
         if self.vector_store is not None and self.embedder is None:
             raise ConfigurationError(
                 'vector_store needs vectors; pass an embedder too, such as embedder="local"'
@@ -114,7 +106,7 @@ class Config:
             object.__setattr__(self, "language", check_language(self.language))
         _ = self.zone
 
-    @property
+    @cached_property
     def zone(self) -> tzinfo:
         try:
             return self.timezone if isinstance(self.timezone, tzinfo) else ZoneInfo(self.timezone)

@@ -16,7 +16,7 @@ from ..model.scope import check_name
 from ..model.times import EARLIEST, LATEST, parse_moment
 from .attachments import attachments_of, with_attachments
 from .events import Turn, content_id
-from .metadata import DERIVED_FROM, MADE_AT, SAID_NOW, read_metadata
+from .metadata import DERIVED_FROM, MADE_AT, SAID_NOW, Metadata, read_metadata
 from .text import clean, spoken_text
 
 logger = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class Draft(NamedTuple):
 
 
 def turn_fields(
-    session_id: str | None, custom_metadata: Mapping[str, object] | None, *, now: float, zone: tzinfo = UTC
+    session_id: str | None, custom_metadata: Metadata, *, now: float, zone: tzinfo = UTC
 ) -> dict[str, Any]:
     """The fields of a `Memory` that all the turns of one call share."""
     fields = read_metadata(custom_metadata, now=now, zone=zone).fields
@@ -82,7 +82,7 @@ def draft_turns(
 
 def draft_entries(
     memories: Sequence[MemoryEntry],
-    custom_metadata: Mapping[str, object] | None,
+    custom_metadata: Metadata,
     *,
     now: float,
     zone: tzinfo = UTC,
@@ -127,12 +127,7 @@ def first_order(count: int) -> int:
 
 
 def _draft_entry(
-    entry: MemoryEntry,
-    shared: Mapping[str, object] | None,
-    order: int,
-    now: float,
-    zone: tzinfo,
-    read_pdfs: bool,
+    entry: MemoryEntry, shared: Metadata, order: int, now: float, zone: tzinfo, read_pdfs: bool
 ) -> Draft:
     if not isinstance(entry, MemoryEntry):
         raise InvalidInputError("it is not a MemoryEntry; wrap the text in one")
@@ -160,12 +155,8 @@ def _draft_entry(
         written_at=now,
         **{"kind": "semantic", "source": "manual", **fields},
     )
-    return Draft(
-        memory,
-        dated=said is not None,
-        made_at=made_at,
-        is_fresh=bool(made_at or entry.custom_metadata.get(SAID_NOW)),
-    )
+    is_fresh = bool(made_at or entry.custom_metadata.get(SAID_NOW))
+    return Draft(memory, dated=said is not None, made_at=made_at, is_fresh=is_fresh)
 
 
 def _size_of(metadata: Mapping[str, object]) -> int:

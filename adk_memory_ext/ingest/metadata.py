@@ -14,6 +14,8 @@ from ..model.scope import check_name
 from ..model.times import LATEST, parse_duration, parse_moment
 from .text import clean
 
+Metadata = Mapping[str, object] | None
+
 MADE_AT = "_adk_memory_ext:made_at"
 """When the call was made that an entry comes from, if it has waited out a failure since."""
 
@@ -54,6 +56,7 @@ _CONTROL_KEYS = frozenset(
         "wait_for_completion",
     }
 )
+_TOO_LARGE = f"custom_metadata is over {limits.METADATA_BYTES} bytes as JSON; store less in it"
 _INTEGER_BITS = 4_096  # Well inside the 4,300 digits that Python will write or read.
 
 
@@ -64,7 +67,7 @@ class Annotations(NamedTuple):
     memory_id: str | None
 
 
-def read_metadata(*layers: Mapping[str, object] | None, now: float, zone: tzinfo = UTC) -> Annotations:
+def read_metadata(*layers: Metadata, now: float, zone: tzinfo = UTC) -> Annotations:
     """Reads layers of `custom_metadata`, of which later ones win. Raises `InvalidInputError`."""
     merged: dict[str, object] = {}
     for layer in layers:
@@ -77,8 +80,10 @@ def read_metadata(*layers: Mapping[str, object] | None, now: float, zone: tzinfo
     fields = {"metadata": kept, **fields_of(kept)}
     if "kind" in fields:
         kept["kind"] = fields["kind"]  # An alias is stored under the kind's own name.
-    if ends := _expiries(merged, now, zone):
-        fields["expires_at"] = min(*ends, LATEST)
+    if (ttl := merged.get("ttl")) is not None:
+        fields["expires_at"] = min(now + parse_duration("ttl", ttl), LATEST)
+    if (end := merged.get("expire_time")) is not None:
+        fields["expires_at"] = min(parse_moment("expire_time", end, zone), fields.get("expires_at", LATEST))
     memory_id = merged.get("memory_id")
     return Annotations(fields, None if memory_id is None else check_name("memory_id", memory_id))
 
@@ -124,7 +129,7 @@ def checked_json(metadata: Mapping[str, object]) -> dict[str, Any]:
             len(value) if isinstance(value, str) else value.bit_length() // 4 if isinstance(value, int) else 0
         )
         if allowance < 0:
-            raise _too_large()
+            raise InvalidInputError(_TOO_LARGE)
         if depth > limits.METADATA_DEPTH:
             raise InvalidInputError(f"{field} is nested over {limits.METADATA_DEPTH} deep; flatten it")
         if isinstance(value, str):
@@ -147,18 +152,12 @@ def checked_json(metadata: Mapping[str, object]) -> dict[str, Any]:
 
     text = json.dumps(copy(metadata, 0, "custom_metadata"), ensure_ascii=False, separators=(",", ":"))
     if len(text.encode()) > limits.METADATA_BYTES:
-        raise _too_large()
+        raise InvalidInputError(_TOO_LARGE)
     # Reading it back turns subclasses, such as enums, into the plain values that a store would return.
     return dict(json.loads(text))
 
 
-def _too_large() -> InvalidInputError:
-    return InvalidInputError(
-        f"custom_metadata is over {limits.METADATA_BYTES} bytes as JSON; store less in it"
-    )
-
-
-def _flatten(layer: Mapping[str, object] | None) -> dict[str, object]:
+def _flatten(layer: Metadata) -> dict[str, object]:
     """Lifts out Memory Bank's nested `metadata`, whose keys are data like any other."""
     if layer is None:
         return {}
@@ -168,12 +167,3 @@ def _flatten(layer: Mapping[str, object] | None) -> dict[str, object]:
     if not isinstance(nested, Mapping):
         return dict(layer)
     return {**nested, **{key: value for key, value in layer.items() if key != "metadata"}}
-
-
-def _expiries(metadata: Mapping[str, object], now: float, zone: tzinfo) -> list[float]:
-    ends = []
-    if metadata.get("ttl") is not None:
-        ends.append(now + parse_duration("ttl", metadata["ttl"]))
-    if metadata.get("expire_time") is not None:
-        ends.append(parse_moment("expire_time", metadata["expire_time"], zone))
-    return ends

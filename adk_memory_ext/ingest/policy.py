@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from ..model.errors import ConfigurationError
-from ..model.memory import Memory
+from ..model.memory import DEFAULTS, Memory
 from ..model.results import Verdict
 from ..runtime.process import awaited
 from ..runtime.timeouts import Allowance
@@ -55,8 +55,7 @@ async def judge(policy: WritePolicy | None, memory: Memory, scope: str = "") -> 
     if verdict.metadata is not None:
         metadata = checked_json(verdict.metadata)
         # The fields that copy a metadata value must not keep one that the policy took out.
-        blank = Memory(id="", text="", time=0)
-        fields |= {name: getattr(blank, name) for name in fields_of(memory.metadata)}
+        fields |= {name: DEFAULTS[name] for name in fields_of(memory.metadata)}
         fields |= {"metadata": metadata, **fields_of(metadata), "session_id": memory.session_id}
     return verdict, replace(memory, **fields)
 
@@ -65,11 +64,8 @@ async def screen(policy: WritePolicy | None, drafts: Sequence[Draft], scope: str
     """The drafts that the policy lets through, as it wants them stored."""
     if policy is None:
         return list(drafts)
-    kept = []
-    for draft in drafts:
-        _, allowed = await judge(policy, draft.memory, scope)
-        if allowed:
-            kept.append(draft._replace(memory=allowed))
+    judged = [(await judge(policy, draft.memory, scope))[1] for draft in drafts]
+    kept = [draft._replace(memory=memory) for draft, memory in zip(drafts, judged, strict=True) if memory]
     if len(kept) < len(drafts):
         logger.info("The write policy rejected %d of %d memories", len(drafts) - len(kept), len(drafts))
     return kept

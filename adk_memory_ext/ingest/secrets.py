@@ -233,6 +233,7 @@ def _find(text: str, *, with_ids: bool = False) -> list[Found]:
 
 
 def _has_signs_of_forms(text: str) -> bool:
+    text = text.replace(" - ", " ")  # A dash begins no option of a command.
     return (
         any(map(text.__contains__, _SIGNS_OF_FORMS)) or max(map(len, text.split()), default=0) >= _TOKEN_CHARS
     )

@@ -1,7 +1,7 @@
 """A store together with what holds for all its rows: the threads that reach it, its language, and edits."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar
@@ -41,8 +41,7 @@ class Database(Dispatcher):
         self.settings: dict[str, str] = {}
         self.is_reindexing = False
         self._wanted_language = config.language
-        self._language: str | None = None
-        self._version = FEATURES_FORMAT
+        self._language = ""
         self._transactions_bring_settings = False
 
     def close(self) -> None:
@@ -52,10 +51,7 @@ class Database(Dispatcher):
     @property
     def language(self) -> str:
         """The stemming language, which the first user of a store chooses. It blocks only the first time."""
-        if self._language is None:
-            self._claim_analyzer()
-        assert self._language is not None
-        return self._language
+        return self._language or self._claim_analyzer()
 
     def notice(self, settings: dict[str, str]) -> None:
         """Follows the store's settings, which another process or a restore may have changed."""
@@ -63,14 +59,14 @@ class Database(Dispatcher):
             return
         if _ANALYZER in settings:
             version, language = _analyzer_in(settings[_ANALYZER])
-            if self._language is None and self._wanted_language not in (None, language):
+            if not self._language and self._wanted_language not in (None, language):
                 raise ConfigurationError(
                     f"This database is analysed in {language}, not {self._wanted_language};"
                     " drop language=, or change over with reindex() or `adk-memory reindex`"
                 )
-            if self._language not in (None, language):
+            if self._language not in ("", language):
                 logger.warning("The database is now analysed in %s, and this service follows it", language)
-            self._version, self._language, self.is_reindexing = version, language, version == 0
+            self._language, self.is_reindexing = language, version == 0
         self.settings = settings
 
     async def change(self, scope: str, rule: Callable[[Ledger], T], memories: Iterable[Memory] = ()) -> T:
@@ -88,9 +84,20 @@ class Database(Dispatcher):
 
         The `memories` that it is likely to save are analysed first, so that no lock is held for that.
         """
-        analyse = _analysed([*memories], self.language)
+        known, language = [*memories], self.language
+        places, features = {each.order: at for at, each in enumerate(known)}, features_of_all(known, language)
+
+        def analyse(memory: Memory) -> bytes:
+            at = places.get(memory.order) if self.language == language else None
+            # A write may give a memory its id and version, neither of which is in its features.
+            if at is not None and (
+                memory is known[at] or memory == replace(known[at], id=memory.id, version=memory.version)
+            ):
+                return features[at]
+            return features_of(memory, self.language)
+
         with self.transaction(scope) as transaction:
-            ledger = Ledger(transaction, language=self.language, now=self.now(), analyse=analyse)
+            ledger = Ledger(transaction, self.now(), analyse)
             yield ledger
             ledger.flush()
             if ledger.unindexed:
@@ -121,39 +128,33 @@ class Database(Dispatcher):
             return owner_in(load(row.body))
         return None
 
-    def claim(self, setting: str, value: str) -> str:
-        """Sets a setting unless someone else has, and returns the value that it then has."""
-        return self._settings_with(setting, value)[setting]
-
     def begin_reindex(self) -> None:
         """Changes the database over to this service's language, if it was given one."""
-        _, language = _analyzer_in(self.claim(_ANALYZER, self._first_analyzer()))
+        _, language = _analyzer_in(self._settings_with_analyzer()[_ANALYZER])
         self._set_analyzer(0, self._wanted_language or language)
 
     def end_reindex(self, language: str) -> None:
-        self._claim_analyzer()
-        if self.language == language:  # Or another process has begun to reindex meanwhile.
+        if self._claim_analyzer() == language:  # Or another process has begun to reindex meanwhile.
             self._set_analyzer(FEATURES_FORMAT, language)
 
     def _is_claimed(self) -> bool:
-        return _ANALYZER in self.settings and self._version in (0, FEATURES_FORMAT)
+        return self.settings.get(_ANALYZER, "").startswith(("0:", f"{FEATURES_FORMAT}:"))
 
-    def _claim_analyzer(self) -> None:
-        self.notice(self._settings_with(_ANALYZER, self._first_analyzer()))
+    def _claim_analyzer(self) -> str:
+        self.notice(self._settings_with_analyzer())
+        return self._language
 
-    def _first_analyzer(self) -> str:
-        return f"{FEATURES_FORMAT}:{self._wanted_language or self._language or 'english'}"
+    def _settings_with_analyzer(self) -> dict[str, str]:
+        if _ANALYZER in (settings := self.store.settings()):
+            return settings
+        language = self._wanted_language or self._language or "english"
+        self.store.set_setting(_ANALYZER, f"{FEATURES_FORMAT}:{language}", replace=False)
+        return self.store.settings()
 
     def _set_analyzer(self, version: int, language: str) -> None:
         self.store.set_setting(_ANALYZER, f"{version}:{language}", replace=True)
         self._language = language
         self.notice(self.store.settings())
-
-    def _settings_with(self, setting: str, value: str) -> dict[str, str]:
-        if setting in (settings := self.store.settings()):
-            return settings
-        self.store.set_setting(setting, value, replace=False)
-        return self.store.settings()
 
 
 def _analyzer_in(setting: str) -> tuple[int, str]:
@@ -163,21 +164,3 @@ def _analyzer_in(setting: str) -> tuple[int, str]:
     if int(version) > FEATURES_FORMAT:
         raise ConfigurationError("This database was analysed by a newer adk-memory-ext; upgrade the package")
     return int(version), language
-
-
-def _analysed(memories: Sequence[Memory], language: str) -> Callable[[Memory, str], bytes]:
-    """`features_of`, with the answers for some memories worked out beforehand."""
-    places, features = (
-        {each.order: at for at, each in enumerate(memories)},
-        features_of_all(memories, language),
-    )
-
-    def analyse(memory: Memory, wanted: str) -> bytes:
-        if wanted == language and (at := places.get(memory.order)) is not None:
-            known = memories[at]
-            # A write may give a memory its id and version, neither of which is in its features.
-            if memory is known or memory == replace(known, id=memory.id, version=memory.version):
-                return features[at]
-        return features_of(memory, wanted)
-
-    return analyse

@@ -17,7 +17,7 @@ from ..ingest.withheld import replies_in
 from ..model import limits
 from ..model.digests import digest, key_of
 from ..model.errors import InvalidInputError
-from ..model.memory import MARKED_AT, PROFILE_MARK, Identity, Memory, Status
+from ..model.memory import MARKED_AT, PROFILE_MARK, Memory
 
 logger = logging.getLogger(__name__)
 
@@ -31,23 +31,14 @@ _CLOCK_SKEW = 300.0
 
 
 class Trace(NamedTuple):
-    """What the rules need to know of a memory, or of the marker that it left. It has no text.
-
-    Ids are given by `optional_key`.
-
-    Attributes:
-        sent: The digest by which a resend is known, or 0 if none is kept.
-        status: None once it is destroyed or expired.
-    """
+    """Where a memory, or the marker that it left, stands in its session. Ids are given by `optional_key`."""
 
     key: int
     is_turn: bool
-    session: int = 0
-    time: float = -math.inf
-    order: int = 0
-    invocation: int = 0
-    sent: int = 0
-    status: Status | None = None
+    session: int
+    time: float
+    order: int
+    invocation: int
 
     @property
     def position(self) -> tuple[float, float]:
@@ -57,11 +48,6 @@ class Trace(NamedTuple):
 def optional_key(name: str | None) -> int:
     """`key_of` an id, or 0 for none."""
     return key_of(name) if name else 0
-
-
-def leaves_digest(identity: Identity) -> bool:
-    """Whether a memory's marker keeps its digest. Only the caller's own id can be used again, for new content."""
-    return identity == "id"
 
 
 # Digests. They are stored, so they never change.

@@ -63,7 +63,7 @@ def delete_exactly(ledger: Ledger, memory_ids: Sequence[str]) -> int:
 def destroy_version(ledger: Ledger, row: Row) -> None:
     """Destroys one version, and what came from it alone."""
     _destroy_versions(ledger, [row])
-    if decode(row.body).identity == "event":
+    if may_be_turn(row):
         _retract(ledger, lambda _, name: key_of(name) == row.key)
 
 
@@ -81,8 +81,7 @@ def _destroy_versions(ledger: Ledger, rows: Sequence[Row]) -> None:
     keys, families = {row.key for row in rows}, {row.family for row in rows if row.family is not None}
     for row in (*rows, *(ledger.select(Selection(families=list(families))) if families else ())):
         if row.key in keys or key_of(decode(row.body).id) in keys:
-            ledger.put(marker_for(row))
-    ledger.destroyed = True
+            ledger.destroy(row)
     _reinstate(ledger, rows)
 
 
@@ -91,7 +90,7 @@ def erase_user(ledger: Ledger) -> int:
     count, erased_at = 0, ledger.note(SCOPE_NOTE).get("erased_at", EARLIEST)
     for page in pages(ledger.select):
         count += _erase(ledger, page)
-        erased_at = erasure_time(ledger.now, erased_at, _turns(ledger, page))
+        erased_at = erasure_time(ledger.now, erased_at, _turns(page))
         ledger.release()
     ledger.set_note(SCOPE_NOTE, {"erased_at": max(erased_at, ledger.now)})
     return count
@@ -107,7 +106,7 @@ def erase_session(ledger: Ledger, session_id: str) -> int:
     count += _erase(ledger, rows)
     _reinstate(ledger, rows)
     note = ledger.note(session_note(session_id))
-    note["erased_at"] = erasure_time(ledger.now, note.get("erased_at", EARLIEST), _turns(ledger, rows))
+    note["erased_at"] = erasure_time(ledger.now, note.get("erased_at", EARLIEST), _turns(rows))
     ledger.set_note(session_note(session_id), note)
     return count
 
@@ -132,7 +131,7 @@ def rewind(ledger: Ledger, session_id: str | None, transcript: Transcript, rewou
     applied = set(note.get("rewinds", ()))
     if rewinds := [each for each in transcript.rewinds if key_of(each.id) not in applied]:
         rows = ledger.select(Selection(session=session, bodies_only=True))
-        taken = list(_taken_back(_turns(ledger, rows), rewinds, transcript.turns, optional_key(session_id)))
+        taken = list(_taken_back(_turns(rows), rewinds, transcript.turns, optional_key(session_id)))
         keys = {turn.key for turn in taken}
         victims += [row for row in rows if row.key in keys]
         targets = {key_of(each.invocation_id) for each in rewinds}
@@ -140,8 +139,7 @@ def rewind(ledger: Ledger, session_id: str | None, transcript: Transcript, rewou
         runs |= {key_of(run) for each in rewinds for run in each.runs}
         remembered = [row for row in rows if holds_memory(row) and was_remembered_in(decode(row.body), runs)]
         for row in remembered:  # Only these versions go, as a corrected fact shares its id with earlier ones.
-            ledger.put(marker_for(row))
-            ledger.destroyed = True
+            ledger.destroy(row)
         _reinstate(ledger, remembered)
         applied |= {key_of(each.id) for each in rewinds}
         note |= {"rewinds": sorted(applied), "rewound": sorted({*note.get("rewound", ()), *targets})}
@@ -149,9 +147,9 @@ def rewind(ledger: Ledger, session_id: str | None, transcript: Transcript, rewou
     _destroy_with_history(ledger, list({row.key: row for row in victims}.values()))
 
 
-def _turns(ledger: Ledger, rows: Sequence[Row]) -> list[Trace]:
+def _turns(rows: Sequence[Row]) -> list[Trace]:
     """The turns among `rows`, and the markers that may be turns'."""
-    traces = (trace_in(row, ledger.now) for row in rows if row.state in (State.CURRENT, State.GONE))
+    traces = (trace_in(row) for row in rows if row.state in (State.CURRENT, State.GONE))
     return [each for each in traces if each.is_turn]
 
 
@@ -185,8 +183,7 @@ def _destroy_with_history(ledger: Ledger, rows: Sequence[Row]) -> None:
     turns = {row.key for row in rows if may_be_turn(row)}
     for row in filter(holds_memory, rows):
         for each in up_to(ledger, row):
-            ledger.put(marker_for(each))
-        ledger.destroyed = True
+            ledger.destroy(each)
     if turns:
         _retract(ledger, lambda _, name: key_of(name) in turns)
 
@@ -194,7 +191,7 @@ def _destroy_with_history(ledger: Ledger, rows: Sequence[Row]) -> None:
 def _erase(ledger: Ledger, rows: Sequence[Row]) -> int:
     for row in rows:
         if holds_memory(row):
-            ledger.put(marker_for(row, erased=True))
+            ledger.destroy(row, erased=True)
         elif row.digest:
             ledger.put(row._replace(digest=0))
     return _count(ledger, rows)
@@ -204,16 +201,11 @@ def _retract(ledger: Ledger, is_lost: Callable[[str | None, str], bool]) -> int:
     """Destroys what was derived from lost turns alone, and returns how many memories that was."""
     destroyed = []
     for row in ledger.select(Selection(derived=True)):
-        memory = decode(row.body)
-        left = without_sources(memory, is_lost)
-        if left is memory:
-            continue
-        if left:
-            ledger.save(left, row)
-        else:
-            ledger.put(marker_for(row, erased=True))
-            ledger.destroyed = True
+        if (left := without_sources(memory := decode(row.body), is_lost)) is None:
+            ledger.destroy(row, erased=True)
             destroyed.append(row)
+        elif left is not memory:
+            ledger.save(left, row)
     _reinstate(ledger, destroyed)
     return _count(ledger, destroyed)
 

@@ -4,13 +4,12 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from ..backends.stores.base import Row, Selection, State, Transaction
-from ..index.features import features_of
 from ..model.digests import digest, key_of
 from ..model.memory import Memory
 from ..model.scope import Scope
 from ..model.times import EARLIEST
 from .codec import decode, dump, encode, load
-from .decisions import Fence, Trace, leaves_digest, optional_key
+from .decisions import Fence, Trace, optional_key
 
 SCOPE_NOTE = digest("note", "scope")
 """Holds the scope's `app_name`, `user_id` and `shared` until it is erased, and from then `erased_at`."""
@@ -66,33 +65,23 @@ def marker_fields(memory: Memory) -> dict[str, Any]:
 def marker_for(row: Row, *, erased: bool = False, expired: bool = False) -> Row:
     """What takes a memory's place. Erasure leaves no digest of its content at all."""
     memory = decode(row.body)
-    kept_digest = row.digest if leaves_digest(memory.identity) and not erased else 0
+    # Only the caller's own id can be used again, for new content, which the digest tells from a resend.
+    kept_digest = row.digest if memory.identity == "id" and not erased else 0
     fields = marker_fields(memory) | ({"expired": True} if expired else {})
     return Row(row.key, State.GONE, dump(fields), row.session, digest=kept_digest)
 
 
 def may_be_turn(row: Row) -> bool:
-    """A turn's body leaves out `identity`, which has its default. So does any marker's, but a turn's has no digest."""
-    return _may_be_turn(row, load(row.body))
+    return trace_in(row).is_turn
 
 
-def _may_be_turn(row: Row, fields: dict[str, Any]) -> bool:
-    return "identity" not in fields and not (row.state == State.GONE and row.digest)
-
-
-def trace_in(row: Row, now: float) -> Trace:
-    """A memory or a marker as the rules see it. An expired memory counts as the marker that a sweep would leave."""
-    fields, is_held = load(row.body), holds_memory(row) and not is_expired(row, now)
-    keeps_digest = is_held or row.state == State.GONE or leaves_digest(fields.get("identity", "event"))
+def trace_in(row: Row) -> Trace:
+    # A turn's body leaves out `identity`, which has its default. So does any marker's, but a turn's has no digest.
+    fields = load(row.body)
+    is_turn = "identity" not in fields and not (row.state == State.GONE and row.digest)
+    invocation = fields.get("invocation") or optional_key(fields.get("invocation_id"))
     return Trace(
-        row.key,
-        _may_be_turn(row, fields),
-        row.session or 0,
-        fields["time"],
-        fields.get("order", 0),
-        fields.get("invocation") or optional_key(fields.get("invocation_id")),
-        row.digest if keeps_digest else 0,
-        fields.get("status", "current") if is_held else None,
+        row.key, is_turn, row.session or 0, fields.get("time", EARLIEST), fields.get("order", 0), invocation
     )
 
 
@@ -108,18 +97,10 @@ class Ledger:
         destroyed: Whether text was destroyed that must now be scrubbed from the store's files.
     """
 
-    def __init__(
-        self,
-        transaction: Transaction,
-        *,
-        language: str,
-        now: float,
-        analyse: Callable[[Memory, str], bytes] = features_of,
-    ) -> None:
+    def __init__(self, transaction: Transaction, now: float, analyse: Callable[[Memory], bytes]) -> None:
         self.now = now
         self.changed = self.unindexed = self.destroyed = False
         self._transaction = transaction
-        self._language = language
         self._analyse = analyse
         self._rows: dict[int, Row | None] = {}
         self._heads: dict[int, int | None] = {}
@@ -143,7 +124,9 @@ class Ledger:
             self.prefetch([key])
         return self._rows[key]
 
-    def head(self, family: int) -> Row | None:
+    def head(self, family: int | None) -> Row | None:
+        if family is None:
+            return None
         self.prefetch(families=[family])
         key = self._heads[family]
         row = None if key is None else self.row(key)
@@ -178,20 +161,14 @@ class Ledger:
     def save(self, memory: Memory, place: Row) -> None:
         """Puts a memory with the key, state, family, digest and vector of `place`."""
         findable = place.state == State.CURRENT and memory.status == "current"
-        self.put(
-            Row(
-                place.key,
-                place.state,
-                encode(memory),
-                session_key(memory.session_id),
-                place.family,
-                bool(memory.evidence),
-                memory.expires_at,
-                place.digest,
-                self._analyse(memory, self._language) if findable else None,
-                place.vector if findable else None,
-            )
-        )
+        features, vector = (self._analyse(memory), place.vector) if findable else (None, None)
+        facts = session_key(memory.session_id), place.family, bool(memory.evidence), memory.expires_at
+        self.put(Row(place.key, place.state, encode(memory), *facts, place.digest, features, vector))
+
+    def destroy(self, row: Row, *, erased: bool = False) -> None:
+        """Leaves a marker in a memory's place, and has its text scrubbed."""
+        self.put(marker_for(row, erased=erased))
+        self.destroyed = True
 
     def put(self, row: Row) -> None:
         if row.state != State.NOTE and not self.unindexed:

@@ -1,5 +1,6 @@
 """Makes stored rows' features anew from their text, after an upgrade or a change of language."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -45,17 +46,13 @@ def save(database: Database, scope: str, reanalysis: Reanalysis) -> None:
     with database.transaction(scope) as transaction:
         if database.language != reanalysis.language:
             return
-        quiet: list[Row] = []
-        reported: list[Row] = []
+        due: dict[bool, list[Row]] = defaultdict(list)
         for row in transaction.select(Selection(keys=fresh.keys(), state=State.CURRENT)):
             if row.body == fresh[row.key].body and row.features != (features := fresh[row.key].features):
-                (quiet if _same_passages(row.features, features) else reported).append(
-                    _with_features(row, features)
-                )
+                due[_same_passages(row.features, features)].append(_with_features(row, features))
         packs.drop(transaction)
-        for put, rows in ((transaction.put_quietly, quiet), (transaction.put, reported)):
-            if rows:
-                put(rows)
+        for is_quiet, rows in due.items():
+            (transaction.put_quietly if is_quiet else transaction.put)(rows)
 
 
 def _with_features(row: Row, features: bytes | None) -> Row:

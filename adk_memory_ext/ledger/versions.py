@@ -36,7 +36,7 @@ def add_version(
     `sent` is the digest by which a resend will be known. Returns the memory as stored.
     """
     key = key_of(memory.id)
-    earlier = [row for row in (ledger.row(key), None if family is None else ledger.head(family)) if row]
+    earlier = [row for row in (ledger.row(key), ledger.head(family)) if row]
     version = 0
     for row in {row.key: row for row in earlier if holds_memory(row)}.values():
         if is_expired(row, ledger.now):
@@ -47,13 +47,8 @@ def add_version(
             inherited = row.family if old.key is None and row.state == State.CURRENT else None
             family = own_family(old, memory) if inherited is None else inherited
         version = max(version, old.version)
-        retire(
-            ledger,
-            row,
-            memory,
-            family,
-            reason or ("new content" if row.key == key else "a new value for its key"),
-        )
+        why = reason or ("new content" if row.key == key else "a new value for its key")
+        retire(ledger, row, memory, family, why)
     if version:
         memory = replace(memory, version=max(memory.version, version + 1))
     ledger.save(memory, new_place(memory, family=family, sent=sent))
@@ -62,10 +57,8 @@ def add_version(
 
 def up_to(ledger: Ledger, row: Row) -> list[Row]:
     """A version and all those before it."""
-    if row.state == State.CURRENT:
-        return ledger.versions(row)
-    version = decode(row.body).version
-    return [each for each in ledger.versions(row) if decode(each.body).version <= version]
+    rows, version = ledger.versions(row), decode(row.body).version
+    return [each for each in rows if row.state == State.CURRENT or decode(each.body).version <= version]
 
 
 def retire(ledger: Ledger, row: Row, successor: Memory, family: int, reason: str) -> None:
@@ -169,20 +162,21 @@ def explain(select: Select, memory_id: str, now: float) -> Explanation:
         memory=to_entry(memory),
         status=memory.status,
         expires_at=None if memory.expires_at is None else to_datetime(memory.expires_at),
-        versions=tuple(
-            Version(
-                number=each.version,
-                memory=to_entry(each),
-                status=each.status,
-                written_at=to_datetime(each.written_at),
-                retired_at=None if each.retired_at is None else to_datetime(each.retired_at),
-                reason=each.reason,
-            )
-            for each in history
-        ),
+        versions=tuple(map(_version_of, history)),
         source_ids=tuple(source_ids),
         sources=tuple(map(to_entry, sorted(sources, key=lambda each: (each.time, each.order)))),
         dependents=tuple(map(to_entry, {each.id: each for each in (*earlier, *facts)}.values())),
+    )
+
+
+def _version_of(memory: Memory) -> Version:
+    return Version(
+        number=memory.version,
+        memory=to_entry(memory),
+        status=memory.status,
+        written_at=to_datetime(memory.written_at),
+        retired_at=None if memory.retired_at is None else to_datetime(memory.retired_at),
+        reason=memory.reason,
     )
 
 

@@ -26,8 +26,11 @@ from .ledger import (
     may_be_turn,
     session_key,
     session_note,
+    trace_in,
 )
 from .versions import add_version, new_place, supersede
+
+_PAGE = 500  # Rows held at once. Many thousands would set off a full collection of garbage, which stops all threads.
 
 Receipt = dict[int, AddResult]
 """What became of each entry, by its `order`."""
@@ -36,19 +39,25 @@ Receipt = dict[int, AddResult]
 def write(ledger: Ledger, scope: Scope, drafts: Sequence[Draft], receipt: Receipt | None = None) -> list[str]:
     """Stores what is new among `drafts`, and returns its ids."""
     sessions, written = {draft.memory.session_id for draft in drafts}, []
-    ledger.prefetch(
-        [SCOPE_NOTE, *map(session_note, sessions), *(key_of(draft.memory.id) for draft in drafts)],
-        [family for family in map(family_of, drafts) if family is not None],
-    )
+    _prefetch(ledger, drafts[:_PAGE], SCOPE_NOTE, *map(session_note, sessions))
     if receipt:
         receipt.update(dict.fromkeys((each.memory.order for each in drafts), AddResult(status="dropped")))
-    for draft in decisions.admissible(drafts, {each: ledger.fence(each) for each in sessions}, ledger.now):
+    drafts = decisions.admissible(drafts, {each: ledger.fence(each) for each in sessions}, ledger.now)
+    for at, draft in enumerate(drafts):
+        if at and at % _PAGE == 0:
+            ledger.release()
+            _prefetch(ledger, drafts[at : at + _PAGE])
         is_turn = draft.memory.identity == "event"
         if stored := _write_turn(ledger, draft.memory) if is_turn else _add(ledger, draft, receipt or {}):
             written.append(stored.id)
     if written:
         name_scope(ledger, scope)
     return written
+
+
+def _prefetch(ledger: Ledger, drafts: Sequence[Draft], *notes: int) -> None:
+    families = [family for family in map(family_of, drafts) if family is not None]
+    ledger.prefetch([*notes, *(key_of(draft.memory.id) for draft in drafts)], families)
 
 
 def bar(ledger: Ledger, turns: Sequence[Memory]) -> list[Row]:
@@ -82,12 +91,10 @@ def locate_turn(ledger: Ledger, turn: Memory) -> tuple[Memory, Row | None]:
 
 
 def _is_same_event(ledger: Ledger, row: Row, turn: Memory) -> bool:
-    is_same = load(row.body).get("time") == turn.time and _swept(ledger, row).digest in (
-        0,
-        turn_digest(turn.text),
-    )
-    return may_be_turn(row) and (
-        is_same or decisions.may_share_session(row.session, optional_key(turn.session_id))
+    held = trace_in(row)
+    is_same = held.time == turn.time and _swept(ledger, row).digest in (0, turn_digest(turn.text))
+    return held.is_turn and (
+        is_same or decisions.may_share_session(held.session, optional_key(turn.session_id))
     )
 
 
@@ -135,14 +142,14 @@ def locate_entry(ledger: Ledger, draft: Draft) -> Draft:
     memory = draft.memory
     if memory.identity != "content" or ledger.row(key_of(memory.id)):
         return draft
-    if memory.key is None and _head(ledger, family_of(draft)):
+    if memory.key is None and ledger.head(family_of(draft)):
         return draft
     return draft._replace(memory=replace(memory, id=decisions.id_from_content(memory, dated=draft.dated)))
 
 
 def write_entry(ledger: Ledger, draft: Draft, family: int | None) -> Memory | None:
     """Stores an entry as the head of `family`, and returns it, unless it changes nothing."""
-    entry, sent, head_row = draft.memory, entry_digest(draft.memory), _head(ledger, family)
+    entry, sent, head_row = draft.memory, entry_digest(draft.memory), ledger.head(family)
     head = ledger.live(head_row)
     if decisions.is_anonymous(draft):
         if head and head_row and head_row.digest == sent and (entry.key is None or head.text == entry.text):
@@ -171,7 +178,7 @@ def _add(ledger: Ledger, draft: Draft, receipt: Receipt) -> Memory | None:
         return None  # It has been overtaken while it waited.
     draft = locate_entry(ledger, draft)
     entry, family = draft.memory, family_of(draft)
-    before = ledger.live(_head(ledger, family) or ledger.row(key_of(entry.id)))
+    before = ledger.live(ledger.head(family) or ledger.row(key_of(entry.id)))
     before = before if before and before.status == "current" else None
     stored = write_entry(ledger, draft, family)
     if stored and not stored.is_expired(ledger.now):
@@ -207,10 +214,6 @@ def _correct(ledger: Ledger, row: Row, entry: Memory) -> Memory | None:
     return supersede(
         ledger, row, decisions.amended(turn, entry.text, fields, now=entry.written_at, order=entry.order)
     )
-
-
-def _head(ledger: Ledger, family: int | None) -> Row | None:
-    return None if family is None else ledger.head(family)
 
 
 def _swept(ledger: Ledger, row: Row) -> Row:

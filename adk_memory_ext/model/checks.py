@@ -30,6 +30,12 @@ def check_batch(field: str, items: object, of: str, kind: type = Collection) -> 
         raise InvalidInputError(f"{field} has over {limits.BATCH_ENTRIES} items; send it in several calls")
 
 
+def is_list_of(kind: type, items: object) -> bool:
+    if isinstance(items, str) or not isinstance(items, Collection):
+        return False
+    return all(isinstance(each, kind) for each in items)
+
+
 def is_plain_name(value: object, longest: int) -> bool:
     """Whether it is 1 to `longest` ASCII letters, digits, _ or -."""
     return isinstance(value, str) and 0 < len(value) <= longest and set(value) <= _NAME_CHARACTERS

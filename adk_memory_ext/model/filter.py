@@ -48,8 +48,7 @@ class MemoryFilter:
     exclude_ids: Collection[str] = ()
 
     def __post_init__(self) -> None:
-        kinds = _values("kind", self.kind or ())
-        if not KIND_ALIASES.keys().isdisjoint(kinds):
+        if not KIND_ALIASES.keys().isdisjoint(kinds := _values("kind", self.kind or ())):
             object.__setattr__(self, "kind", tuple(KIND_ALIASES.get(kind, kind) for kind in kinds))
         for name, allowed in (("kind", get_args(Kind)), ("source", get_args(Source))):
             if not set(_values(name, getattr(self, name) or ())) <= set(allowed):

@@ -109,7 +109,7 @@ class Intake:
         # A session in which nothing was kept out or destroyed has no request that is still in force.
         may_have_changes = turns and (not session_id or 0 in digests.values())
         rows = stored.select(scope, Selection(session=key_of(log))) if may_have_changes else ()
-        changes = [trace_in(row, now) for row in rows if row.state == State.GONE]
+        changes = [trace_in(row) for row in rows if row.state == State.GONE]
         covered, marks = _off_the_record(events[start], whole.turns, turns, log, changes)
         wanted = [turn for turn in turns if turn.id not in covered]
         private = [

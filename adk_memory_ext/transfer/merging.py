@@ -116,7 +116,7 @@ def _merge_exported(ledger: Ledger, item: Exported) -> Outcome:
     supported = _without_lost_sources(ledger, memory)
     if supported is None or _is_erased(ledger, memory, memory.written_at):
         return "destroyed"
-    head = None if place.family is None else ledger.head(place.family)
+    head = ledger.head(place.family)
     if place.state == State.RETIRED:
         return "present" if row and holds_memory(row) else _merge_earlier(ledger, supported, place, head)
     rivals = [each for each in (row, head) if each and holds_memory(each)]
@@ -129,7 +129,7 @@ def _merge_exported(ledger: Ledger, item: Exported) -> Outcome:
 def _retire_if_replaced(ledger: Ledger, memory: Memory, place: Row) -> None:
     """If a superseded version, or one before it, is still the latest of its id here, puts that behind the head."""
     latest = ledger.row(key_of(memory.id))
-    head = None if place.family is None else ledger.head(place.family)
+    head = ledger.head(place.family)
     if head is None or head.family is None or latest is None or latest == head or not holds_memory(latest):
         return
     is_same = _is_same_version(latest, memory, place.digest)
@@ -196,7 +196,7 @@ def _merge_draft(ledger: Ledger, draft: Draft) -> Outcome:
     draft = writing.locate_entry(ledger, draft)
     memory, sent, family = draft.memory, digest_of(draft.memory), decisions.family_of(draft)
     row = ledger.row(key_of(memory.id))
-    if row and row.state == State.GONE and not (draft.dated and memory.time > trace_in(row, ledger.now).time):
+    if row and row.state == State.GONE and not (draft.dated and memory.time > trace_in(row).time):
         return _outcome_of(row)
     if memory.is_expired(ledger.now) or (row and row.digest == sent and is_expired(row, ledger.now)):
         return "expired"
@@ -204,7 +204,7 @@ def _merge_draft(ledger: Ledger, draft: Draft) -> Outcome:
         return "present" if holds_memory(row) else _outcome_of(row)
     if draft.dated and _is_erased(ledger, memory, memory.time):
         return "destroyed"
-    head = None if family is None else ledger.head(family)
+    head = ledger.head(family)
     rivals = [
         each for each in (row, head) if each and holds_memory(each) and not is_expired(each, ledger.now)
     ]

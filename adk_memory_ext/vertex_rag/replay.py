@@ -67,7 +67,7 @@ class Replay:
     def position(self, memory_id: str) -> tuple[float, float]:
         """A memory's time and order. Its marker keeps them, so paging goes on past one that was deleted."""
         row = self.rows.by_key.get(key_of(memory_id))
-        if row and (trace := trace_in(row, self._now)).time > EARLIEST:
+        if row and (trace := trace_in(row)).time > EARLIEST:
             return trace.position
         raise MemoryNotFoundError(
             "after is not the id of one of this user's memories; pass the last id of a page"
@@ -142,7 +142,7 @@ class Replay:
     def erase(self, session: int) -> tuple[int, list[Marker]]:
         """The moment and the markers of an erasure that is made now, and takes the place of those that it covers."""
         earlier = max((at for each, at in self._erased.items() if session in (NO_SESSION, each)), default=0)
-        erased = [trace_in(row, self._now) for row in self._rows_in(session)]
+        erased = [trace_in(row) for row in self._rows_in(session)]
         moment = micros(decisions.erasure_time(self._now, earlier, erased))
         self._erase(session, moment)
         stored = [marker for batch in self.batches for marker in batch.contents.markers]
@@ -204,10 +204,11 @@ class Replay:
                 self._dead_turns[row.key] = row
         elif marker.key not in self._rewinds:
             self._rewinds.add(marker.key)
-            turns = [trace_in(row, EARLIEST) for row in self._rows_in(marker.session)]
+            turns = [trace_in(row) for row in self._rows_in(marker.session)]
             span = decisions.rewind_span(turns, marker.invocation, marker.session, marker.since, marker.until)
             self._spans.setdefault(span.session, []).append(span)
-            self.rows.put([marker_for(self.rows.by_key[t.key]) for t in turns if t.status and span.covers(t)])
+            taken = [each.key for each in turns if each.key in self.rows.memories and span.covers(each)]
+            self.rows.put([marker_for(self.rows.by_key[key]) for key in taken])
 
     def _erase(self, session: int, moment: int) -> None:
         self._erased[session] = max(moment / 1e6, self._erased.get(session, 0))
@@ -248,7 +249,7 @@ class Replay:
 
     @contextmanager
     def _ledger(self, now: float) -> Iterator[Ledger]:
-        yield (ledger := Ledger(self.rows, language="", now=now, analyse=lambda *_: b""))
+        yield (ledger := Ledger(self.rows, now, lambda _: b""))
         ledger.flush()
 
 
