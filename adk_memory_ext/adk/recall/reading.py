@@ -79,7 +79,7 @@ class RunState:
     """
 
     invocation_id: str
-    reads: LRUCache[Hashable, Any] = field(default_factory=lambda: LRUCache(_CACHED_READS))
+    reads: LRUCache[Hashable, Sequence[Any]] = field(default_factory=lambda: LRUCache(_CACHED_READS))
     sent: dict[Hashable, Sent] = field(default_factory=dict)
     has_changed: bool = False
     failed_at: str | None = None

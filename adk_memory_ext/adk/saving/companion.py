@@ -58,10 +58,10 @@ class Companion(BasePlugin):
 
     async def after_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
         # Any other kind of parent runs its children itself, and so reaches its own callback.
-        if isinstance(agent.parent_agent, LlmAgent):
+        callbacks = agent.canonical_after_agent_callbacks
+        if isinstance(agent.parent_agent, LlmAgent) and not any(isinstance(e, Saver) for e in callbacks):
             for saver in _savers_for(agent):
-                if saver not in agent.canonical_after_agent_callbacks:
-                    await saver.save(invocation_of(callback_context), distill=True, context=callback_context)
+                await saver.save(invocation_of(callback_context), distill=True, context=callback_context)
 
     async def on_tool_error_callback(self, *, tool_context: Context, error: Exception, **_: Any) -> None:
         invocation = invocation_of(tool_context)
@@ -154,5 +154,5 @@ def _savers_for(agent: object) -> list[Saver]:
     """Its own, or else those of the nearest agent above it that has any."""
     if not isinstance(agent, BaseAgent):
         return []
-    own = [each for each in agent.canonical_after_agent_callbacks if isinstance(each, Saver)]
+    own: list[Saver] = [each for each in agent.canonical_after_agent_callbacks if isinstance(each, Saver)]
     return own or _savers_for(agent.parent_agent)
