@@ -8,7 +8,7 @@ from typing import TypedDict
 from zoneinfo import ZoneInfo
 
 from .backends.embedders.resolve import EmbedderLike
-from .backends.rerankers.base import Reranker
+from .backends.rerankers import Reranker
 from .backends.vector_stores.base import VectorStore
 from .ingest.calls import Tools
 from .ingest.policy import WritePolicy

@@ -14,7 +14,7 @@ from urllib.request import url2pathname
 
 from pydantic import TypeAdapter
 
-from .backends.rerankers.cross_encoder import CrossEncoderReranker
+from .backends.rerankers import CrossEncoderReranker
 from .backends.stores.postgres_url import connection_parameters
 from .ingest.secrets import redact_secrets
 from .model.checks import is_plain_name

@@ -3,8 +3,8 @@ from .embedders.cached import CachedEmbedder as CachedEmbedder
 from .embedders.gemini import GeminiEmbedder as GeminiEmbedder
 from .embedders.litellm import LiteLlmEmbedder as LiteLlmEmbedder
 from .embedders.local import LocalEmbedder as LocalEmbedder
-from .rerankers.base import Reranker as Reranker
-from .rerankers.cross_encoder import CrossEncoderReranker as CrossEncoderReranker
+from .rerankers import CrossEncoderReranker as CrossEncoderReranker
+from .rerankers import Reranker as Reranker
 from .stores.base import Row as Row
 from .stores.base import Selection as Selection
 from .stores.base import State as State

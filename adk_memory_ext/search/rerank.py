@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..backends.rerankers.base import Reranker
+from ..backends.rerankers import Reranker
 from ..model.errors import ConfigurationError
 from .budget import Found
 

@@ -1,17 +1,35 @@
-"""Reranking on this machine, through sentence-transformers."""
+"""The reranker seam, and reranking on this machine through sentence-transformers."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from ...model.errors import BackendError
-from ...runtime.process import PerProcess, require
-from ...runtime.workers import Workers
-from ..embedders.base import check_model_name
-from .base import Reranker
+from ..model.errors import BackendError
+from ..runtime.process import PerProcess, require
+from ..runtime.workers import Workers
+from .embedders.base import check_model_name
 
 # A batch is padded to its longest text, so small batches of like length waste the least.
 _BATCH = 6
 _DEFAULT_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
+
+
+class Reranker(ABC):
+    """Reads the query together with each of the best hits. Its scores are blended with the first stage's.
+
+    Attributes:
+        depth: How many hits it is shown.
+    """
+
+    depth: int = 30
+
+    @abstractmethod
+    async def score(self, query: str, texts: Sequence[str]) -> Sequence[float]:
+        """Returns one score for each text, on any scale where higher is more relevant.
+
+        A text is a hit's passage, as "author: passage" if it has an author. If the call raises or outlasts
+        `embed_timeout`, the hits keep their order, and only a `ConfigurationError` reaches the service's caller.
+        """
 
 
 class CrossEncoderReranker(Reranker):

@@ -1,1 +1,0 @@
-"""Rerankers take a second look at the best hits."""
