@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..ingest.text import clean
 from ..model.errors import InvalidInputError
-from .reading import is_document
+from .reading import SUFFIXES
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -72,10 +72,8 @@ class Listing:
         missing = [place for place in loaded if place.path not in found]
         gone = []
         for given in self._given:
-            ways = {place: way for place in missing if (way := given.below(place)) is not None}
-            lost = {
-                place: given.path / way for place, way in ways.items() if not any(map(_is_hidden, way.parts))
-            }
+            ways = ((place, way) for place in missing if (way := given.below(place)) is not None)
+            lost = {place: given.path / way for place, way in ways if not any(map(_is_hidden, way.parts))}
             there = {given.below(each) for each in self.places.values()} - {None}
             # A bare mount point may hold a note of its own.
             is_bare = len(lost) > 2 * len(there) and there.isdisjoint(map(given.below, loaded))
@@ -86,11 +84,8 @@ class Listing:
             for folder in self._empty:
                 if sum(file.is_relative_to(key_of(folder)) for file in lost.values()) > 1:
                     self.failed[folder] = f"it is empty, and its documents are kept; {_HOW_TO_UNLOAD}"
-            gone += [
-                place
-                for place, file in lost.items()
-                if not any(file.is_relative_to(key_of(each)) for each in self.failed)
-            ]
+            kept = [*map(key_of, self.failed)]
+            gone += [place for place, file in lost.items() if not any(map(file.is_relative_to, kept))]
         return gone
 
     def _walk(self, top: Path) -> list[Path]:
@@ -108,7 +103,7 @@ class Listing:
             files += [Path(each) for each in entries if not os.path.isdir(each)]  # noqa: PTH112
             if not entries:
                 self._empty.append(folder)
-        documents = sorted(filter(is_document, files))
+        documents = sorted(each for each in files if each.suffix.lower() in SUFFIXES)
         self.skipped += len(files) - len(documents)
         return documents
 

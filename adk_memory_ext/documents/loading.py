@@ -40,56 +40,8 @@ class Target(Protocol):
     async def delete_memories(self, *, app_name: str, user_id: _User, memory_ids: Sequence[str]) -> int: ...
 
 
-async def load_documents(
-    target: Target, app_name: str, user_id: _User, paths: Paths, progress: Progress | None = None
-) -> LoadReport:
-    """See `ExtendedMemoryService.load_documents`."""
-    load = _Load(target, app_name, user_id)
-    listing = await in_thread(Listing, paths)
-    gone = await in_thread(listing.gone, await load.list_loaded())
-    failed = {key_of(path): cause for path, cause in listing.failed.items()}
-    for done, (path, place) in enumerate(listing.places.items()):
-        if progress:
-            progress(done, len(listing.places))
-        try:
-            document = await in_thread(read_document, path)
-        except OSError as error:
-            failed[place.path] = cause_of(error)
-        except (InvalidInputError, ConfigurationError) as error:
-            failed[place.path] = str(error)
-        else:
-            await load.update(place, document)
-            if document.damaged:
-                failed[place.path] = f"it is loaded without what is damaged: {', '.join(document.damaged)}"
-    unread = {place.via for place in listing.places.values() if place.path in failed}
-    gone = [place for place in gone if place.via not in unread] + await in_thread(list, load.moved())
-    load.remove(gone, listing.places.values())
-    await load.flush()
-    if progress:
-        progress(len(listing.places), len(listing.places))
-    return LoadReport(**load.counts, skipped=listing.skipped, failed=failed)
-
-
-async def unload_documents(target: Target, app_name: str, user_id: _User, paths: Paths) -> int:
-    """See `ExtendedMemoryService.unload_documents`."""
-    load = _Load(target, app_name, user_id)
-    given = await in_thread(lambda: checked_paths(paths, must_exist=False))
-    loaded = await load.list_loaded()
-    load.remove([place for place in loaded if any(each.below(place) is not None for each in given)], ())
-    await load.flush()
-    return load.counts["removed"]
-
-
-def _file_id(place: Place) -> str:
-    return _ID_PREFIX + digest_bytes(place.path, size=8).hex()
-
-
-def _contents(memory_ids: Iterable[str]) -> set[str]:
-    return {memory_id.rpartition("-")[2] for memory_id in memory_ids}
-
-
-class _Load:
-    """One run's changes.
+class Loader:
+    """One run's changes to a scope.
 
     A section's id is a digest of its file's path and one of its content, so ids alone show what changed, even
     if the write policy has masked the path in the metadata.
@@ -97,8 +49,7 @@ class _Load:
 
     def __init__(self, target: Target, app_name: str, user_id: _User) -> None:
         scope_of(app_name, user_id)
-        self.counts: Counter[str] = Counter()
-        self._target = target
+        self._target, self._counts = target, Counter[str]()
         self._scope: dict[str, Any] = {"app_name": app_name, "user_id": user_id}
         # The metadata of each section, by its file's id and its own.
         self._stored: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
@@ -107,9 +58,34 @@ class _Load:
         self._new: list[MemoryEntry] = []
         self._stale: list[str] = []
         # A deleted entry stays gone if it is sent again unchanged. With this, a file that is put back is not.
-        self._loaded_at = system_clock().isoformat()
+        self._marks = {"document": True, "loaded_at": system_clock().isoformat()}
 
-    async def list_loaded(self) -> list[Place]:
+    async def load(self, paths: Paths, progress: Progress | None) -> LoadReport:
+        listing, progress = await in_thread(Listing, paths), progress or (lambda done, total: None)
+        gone, places = await in_thread(listing.gone, await self._loaded()), listing.places
+        failed = {key_of(path): cause for path, cause in listing.failed.items()}
+        for done, (path, place) in enumerate(places.items()):
+            progress(done, len(places))
+            try:
+                document = await in_thread(read_document, path)
+            except (OSError, InvalidInputError, ConfigurationError) as error:
+                failed[place.path] = cause_of(error) if isinstance(error, OSError) else str(error)
+                continue
+            await self._update(place, document)
+            if document.damaged:
+                failed[place.path] = f"it is loaded without what is damaged: {', '.join(document.damaged)}"
+        unread = {place.via for place in places.values() if place.path in failed}
+        gone = [place for place in gone if place.via not in unread] + await in_thread(list, self._moved())
+        removed = await self._finish(gone, places.values())
+        progress(len(places), len(places))
+        return LoadReport(**self._counts, removed=removed, skipped=listing.skipped, failed=failed)
+
+    async def unload(self, paths: Paths) -> int:
+        given = await in_thread(lambda: checked_paths(paths, must_exist=False))
+        gone = [place for place in await self._loaded() if any(each.below(place) for each in given)]
+        return await self._finish(gone, ())
+
+    async def _loaded(self) -> list[Place]:
         """Notes the sections that earlier loads made, and returns where their files were."""
         marked = MemoryFilter(metadata={"document": True})
         for entry in await self._target.list_memories(**self._scope, filter=marked):
@@ -120,49 +96,39 @@ class _Load:
                 self._files[Place(path, metadata.get("via", path), metadata.get("file", ""))].add(file)
         return list(self._files)
 
-    async def update(self, place: Place, document: Document) -> None:
-        stored, wanted = self._stored[_file_id(place)], {}
+    async def _update(self, place: Place, document: Document) -> None:
+        stored, wanted = self._stored[_file_id(place)], set()
         via = place.via if place.via != place.path else None
-        shared = {
-            "title": document.title,
-            "url": document.url,
-            "file": place.name,
-            "path": place.path,
-            "via": via,
-        }
+        shared = {"title": document.title, "url": document.url, "file": place.name, "path": place.path}
         for heading, text in document.sections:
-            metadata = {key: value for key, value in {**shared, "heading": heading}.items() if value}
-            entry = MemoryEntry(
-                content=types.Content(parts=[types.Part(text=text)]),
-                custom_metadata={**metadata, "document": True, "loaded_at": self._loaded_at},
-            )
+            metadata = {
+                key: each for key, each in (shared | {"via": via, "heading": heading}).items() if each
+            }
+            content = types.Content(parts=[types.Part(text=text)])
+            entry = MemoryEntry(content=content, custom_metadata=metadata | self._marks)
             # The id comes from what the policy leaves, or a guess at a redacted secret could be tested on it.
             verdict = await self._target.propose(**self._scope, memory=entry)
             if verdict.action == "reject":
-                self.counts["rejected"] += 1
+                self._counts["rejected"] += 1
                 continue
             kept = metadata if verdict.metadata is None else verdict.metadata
             cited = [str(kept.get(key, "")) for key in ("heading", "title", "url")]
             entry.id = f"{_file_id(place)}-{digest_bytes(verdict.text or text, *cited, size=8).hex()}"
-            wanted[entry.id] = entry
+            wanted.add(entry.id)
             # A section that is reached through a new link is written again, to say so.
             if entry.id not in stored or (via and stored[entry.id].get("via") != kept.get("via")):
                 self._new.append(entry)
-        new = wanted.keys() - stored.keys()
-        stale = [
-            each
-            for each in stored.keys() - wanted.keys()
-            if stored[each].get("heading") not in document.damaged
-        ]
+        new, lost = wanted - stored.keys(), stored.keys() - wanted
+        stale = [each for each in lost if stored[each].get("heading") not in document.damaged]
         self._stale += stale
         self._read[place.name] |= _contents(wanted)
-        self.counts["sections"] += len(new)
+        self._counts["sections"] += len(new)
         outcome = "unchanged" if not (new or stale) else "updated" if stored else "added"
-        self.counts[outcome if document.sections else "empty"] += 1
+        self._counts[outcome if document.sections else "empty"] += 1
         if len(self._new) >= _BATCH:
-            await self.flush()
+            await self._flush()
 
-    def moved(self) -> Iterator[Place]:
+    def _moved(self) -> Iterator[Place]:
         """The documents of each folder that no longer exists, if most of it has just been read elsewhere."""
         in_folders = (place for place in self._files if "/" in place.name)
         for folder, places in map_reduce(in_folders, lambda place: place.folder).items():
@@ -175,15 +141,25 @@ class _Load:
             if is_most and not os.path.lexists(folder):
                 yield from places
 
-    def remove(self, gone: Iterable[Place], found: Iterable[Place]) -> None:
+    async def _finish(self, gone: Iterable[Place], found: Iterable[Place]) -> int:
+        """Returns how many files it has removed."""
         files = {file for place in gone for file in self._files[place]} - set(map(_file_id, found))
-        self.counts["removed"] += len(files)
         self._stale += [memory_id for file in files for memory_id in self._stored[file]]
+        await self._flush()
+        return len(files)
 
-    async def flush(self) -> None:
+    async def _flush(self) -> None:
         """Adds before it deletes, so that a run which is cut short leaves no file without its sections."""
         for entries in chunked(self._new, _BATCH):
             await self._target.add_memory(**self._scope, memories=entries)
         for memory_ids in chunked(self._stale, limits.BATCH_ENTRIES):
             await self._target.delete_memories(**self._scope, memory_ids=memory_ids)
         self._new, self._stale = [], []
+
+
+def _file_id(place: Place) -> str:
+    return _ID_PREFIX + digest_bytes(place.path, size=8).hex()
+
+
+def _contents(memory_ids: Iterable[str]) -> set[str]:
+    return {memory_id.rpartition("-")[2] for memory_id in memory_ids}

@@ -60,7 +60,7 @@ def _described(schema: Json, named: Mapping[str, Json]) -> Field:
             return replace(_described(inner, named), default=default)
         case {"type": "nullable", "schema": inner}:
             return replace(_described(inner, named), nullable=True)
-        case {"type": "function-after", "schema": inner} | {"type": "chain", "steps": [inner, *_]}:
+        case {"type": "function-after" | "json", "schema": inner} | {"type": "chain", "steps": [inner, *_]}:
             return _described(inner, named)
         case {"type": "function-before" | "function-wrap", "schema": inner} | {
             "type": "function-plain",

@@ -10,7 +10,7 @@ from google.adk.memory.base_memory_service import BaseMemoryService, SearchMemor
 from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.sessions.session import Session
 
-from ..documents.loading import Paths, load_documents, unload_documents
+from ..documents.loading import Loader, Paths
 from ..forgetting.preview import Found
 from ..ingest.controls import stamped
 from ..ingest.drafts import Draft, draft_entries
@@ -212,11 +212,11 @@ class ExtendedMemoryService(BaseMemoryService):
         earlier sections stay. A path that does not exist, or that has lost all its documents, raises
         `InvalidInputError` before anything changes.
         """
-        return await load_documents(self, app_name, user_id, paths, progress)
+        return await Loader(self, app_name, user_id).load(paths, progress)
 
     async def unload_documents(self, *, app_name: str, user_id: str | SharedScope, paths: Paths) -> int:
         """Destroys what was loaded from files and folders, which need not exist, and returns how many files."""
-        return await unload_documents(self, app_name, user_id, paths)
+        return await Loader(self, app_name, user_id).unload(paths)
 
     async def close(self) -> None:
         """Delivers the saves that wait, and releases connections and caches. A later call opens new ones."""
