@@ -73,20 +73,14 @@ def learn(drafts: Sequence[Draft], shown: Material, ledger: Ledger) -> list[Memo
     """Stores the drafts and returns the new ones. Raises `OvertakenError`."""
     turns, known, summary = shown
     ledger.prefetch([key_of(memory.id) for memory in (*turns, *known)])
-    summary_row, still_known = (
-        ledger.head(summary_family(turns[0])),
-        [_live(ledger, each.id) for each in known],
-    )
-    if (
-        [_live(ledger, turn.id) for turn in turns] != turns
-        or ledger.live(summary_row) != summary
-        or not all(still_known)
-    ):
+    summary_row = ledger.head(summary_family(turns[0]))
+    still_known = [_live(ledger, fact.id) for fact in known]
+    is_changed = [_live(ledger, turn.id) for turn in turns] != turns or ledger.live(summary_row) != summary
+    if is_changed or not all(still_known):
         raise OvertakenError
-    stored = (*map(ledger.live, ledger.select(Selection(derived=True, state=State.CURRENT))), *still_known)
-    facts = {
-        _gist(fact): fact.id for fact in stored if fact and is_open_to_revision(fact, turns[0].namespace)
-    }
+    derived = map(ledger.live, ledger.select(Selection(derived=True, state=State.CURRENT)))
+    stored = filter(None, (*derived, *still_known))
+    facts = {_gist(fact): fact.id for fact in stored if is_open_to_revision(fact, turns[0].namespace)}
     replaceable, learnt = {(memory.id, memory.speaker) for memory in known}, []
     for memory, replaces in drafts:
         words, speaker, is_agents = gist = _gist(memory)

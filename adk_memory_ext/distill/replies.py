@@ -73,16 +73,12 @@ def _values_in(text: str) -> tuple[list[Any], bool]:
     """The JSON values in a text, and whether it ends inside one. Of a broken one, the objects that are whole."""
     values: list[Any] = []
     inner: list[Any] = []
-    decoder = json.JSONDecoder(
-        strict=False, object_hook=partial(_noted, inner)
-    )  # Models put line breaks in strings.
+    # Models put line breaks in strings.
+    decoder = json.JSONDecoder(strict=False, object_hook=partial(_noted, inner))
     openings = ['{"', "[{", "[]"]
     for _ in range(_MOST_VALUES):
-        starts = (
-            at
-            for at, sign in enumerate(text)
-            if sign in "{[" and sign + text[at + 1 : at + 99].lstrip()[:1] in openings
-        )
+        brackets = (at for at, sign in enumerate(text) if sign in "{[")
+        starts = (at for at in brackets if text[at] + text[at + 1 : at + 99].lstrip()[:1] in openings)
         if (start := next(starts, None)) is None:
             break
         text = _STRING_OR_TRAILING_COMMA.sub(r"\1", text[start:])

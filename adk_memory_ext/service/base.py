@@ -21,7 +21,7 @@ from ..model.filter import MemoryFilter, checked_filter
 from ..model.results import AddResult, LoadReport, Progress, SearchHit, Verdict
 from ..model.scope import Scope, SharedScope, check_name, checked_id, scope_of
 from ..options import Config
-from ..records.scan import Consumer
+from ..records.reading import Consumer
 from ..runtime import backlog
 from ..runtime.tracing import record_retrieved, record_written, span
 from ..search.budget import checked_query

@@ -27,7 +27,7 @@ from ..model.results import Explanation, ImportReport, Progress, ScopeStats, Sea
 from ..model.scope import Scope, SharedScope, check_name, checked_id, scope_of
 from ..model.trace import Placing, Trace, following
 from ..options import Config, Options, check_known
-from ..records.scan import Consumer, scan_store
+from ..records.reading import Consumer, scan_store
 from ..records.schema import check_value
 from ..runtime.tracing import record_written, span
 from ..runtime.workers import in_thread

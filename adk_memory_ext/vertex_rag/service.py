@@ -22,7 +22,7 @@ from ..model.memory import Memory
 from ..model.results import Progress, SearchHit
 from ..model.scope import Scope, SharedScope, scope_of
 from ..options import CommonOptions, Config, check_known, expect
-from ..records.scan import Consumer, scan_memories
+from ..records.reading import Consumer, scan_memories
 from ..runtime.process import PerProcess
 from ..runtime.timeouts import Allowance
 from ..runtime.workers import Workers
