@@ -78,6 +78,11 @@ def controls_in(state: State) -> Controls:
     return Controls(mode or "on", "/".join(filter(None, path.split("/"))) or None, name or None)
 
 
+def steers(state: State) -> bool:
+    """Whether a session's state tells anything that its events do not."""
+    return any(key in state for key in (*KEYS, SEEN_KEY))
+
+
 def controls_of(events: Sequence[Event], state: State | None = None) -> list[Controls]:
     """What held when each event was made. `state` is that of their session, if it is known."""
     state = state or {}

@@ -138,11 +138,13 @@ def read_events(events: Sequence[Event], *, with_tool_results: Tools = False, st
         elif event.author != "user":
             answer.see(event, turn)
             next_answer = Answer() if answer is next_answer else next_answer
-        turns += [turn] if turn else []
+        if turn:
+            turns.append(turn)
+            places.append(place)
         for name, text, author, is_call in calls.read(event, is_turn=turn is not None):
             name = _name_of(event, name, text, author)
             turns.append(Turn(name, clean(text), author, "model", time, run, is_call, controls=held))
-        places += [place] * (len(turns) - len(places))
+            places.append(place)
     private = {turn.id: turn._replace(text="", attachments=()) for turn in turns if not turn.controls.saves}
     saved = [at for at, turn in enumerate(turns) if turn.id not in private]
     rewinds = [each._replace(spared=bisect_left(saved, each.spared)) for each in rewinds]
@@ -187,8 +189,11 @@ def read_event(event: Event, answer: Answer | None = None, controls: Controls = 
         # A summary of turns that remain, or a workflow's input to one of its nodes: no user said either.
         return None
     content = event.content
-    text = spoken_text(content)
-    attachments = () if text and content and len(content.parts or ()) == 1 else attachments_of(content)
+    attachments: Sequence[types.Part] = ()
+    if content and (parts := content.parts) and len(parts) == 1 and (text := parts[0].text):
+        text = "" if parts[0].thought else text  # Nearly every event is one part of text.
+    else:
+        text, attachments = spoken_text(content), attachments_of(content)
     role = (content and content.role) or ("user" if author == "user" else "model")
     if not text or text.isspace():
         if event.input_transcription and event.input_transcription.text:
@@ -198,7 +203,8 @@ def read_event(event: Event, answer: Answer | None = None, controls: Controls = 
     text = "" if text.isspace() else clean(text)
     if not text and not attachments:
         return None
-    name = _name_of(event, event.id, text if text or event.id else with_attachments("", attachments), author)
+    if not (name := event.id) or len(name) > limits.ID_CHARS:
+        name = _name_of(event, name, text or with_attachments("", attachments), author)
     time = to_seconds(event.timestamp)
     return Turn(name, text, author, role, time, event.invocation_id, False, attachments, answer, controls)
 

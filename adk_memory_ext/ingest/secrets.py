@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from string import punctuation
+from string import digits, punctuation
 from typing import Any
 
 from ..language import (
@@ -226,7 +226,7 @@ def _find(text: str, *, with_ids: bool = False) -> list[Found]:
         for match in _matches(_FORMS, text):
             if not is_stand_in(value := match[match.lastindex or 0]):
                 found.append(Found(*match.span(match.lastindex or 0), may_echo=not value.isalpha()))
-    for match in _matches(_NUMBERS, text):
+    for match in _matches(_NUMBERS, text) if any(map(text.__contains__, digits)) else ():
         if _passes_luhn(match[0]) if match.lastindex == _CARD else with_ids:
             found.append(Found(*match.span(), may_echo=False))
     return found
@@ -281,5 +281,5 @@ def _matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
 
 
 def _passes_luhn(number: str) -> bool:
-    digits = [int(character) for character in reversed(number) if character.isdigit()]
-    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+    values = [int(character) for character in reversed(number) if character.isdigit()]
+    return (sum(values[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in values[1::2])) % 10 == 0

@@ -18,8 +18,8 @@ Digests = Mapping[int, int]
 def place_to_read_from(events: Sequence[Event], digests: Digests, tools: Tools) -> int | None:
     """Where reading must begin to find all that is new, edited or taken back, or None if there is no such thing."""
     for place, event in enumerate(events):
-        parts = (event.content and event.content.parts) or ()
-        text = parts[0].text if len(parts) == 1 else None
+        parts = content.parts if (content := event.content) else None
+        text = parts[0].text if parts and len(parts) == 1 else None
         if text and digests.get(key_of(event.id)) == checksum(text):
             continue  # Nearly every event is one part of text, stored as it is.
         if _is_news(event, digests, tools):

@@ -12,7 +12,7 @@ from google.adk.sessions.session import Session
 
 from ..documents.loading import Loader, Paths
 from ..forgetting.preview import Found
-from ..ingest.controls import stamped
+from ..ingest.controls import stamped, steers
 from ..ingest.drafts import Draft, draft_entries
 from ..ingest.policy import judge
 from ..ledger.writing import Receipt
@@ -55,7 +55,7 @@ class ExtendedMemoryService(BaseMemoryService):
 
         What was said while the session's `memory_mode` was not on is left out.
         """
-        events = stamped(session.events, session.state)
+        events = stamped(session.events, session.state) if steers(session.state) else session.events
         await self.add_events_to_memory(
             app_name=session.app_name, user_id=session.user_id, events=events, session_id=session.id
         )
