@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -10,10 +9,10 @@ import numpy as np
 from more_itertools import sliced
 from numpy.typing import NDArray
 
+from .lexicon import WEIGHTS
 from .ngrams import MIX, Hashes, ngrams_of
 from .topics import listed_topics
 
-WEIGHTS = Path(__file__).with_name("weights.npz")
 KIND_BITS, TOPIC_BITS = 18, 16
 WORD_WEIGHT = 2
 """How many character groups a word counts for."""
@@ -21,8 +20,6 @@ LISTED_WEIGHT = 0.5
 """What a topic from the word lists counts for, where all of a sentence's n-grams have a length of about 1."""
 
 _TOPIC_ODDS = -0.5  # A topic only helps to find a sentence, so a fair chance is enough.
-# The odds at which a chance, to three places, goes up by a step.
-_HALF_STEPS = -np.log(1_000 / np.arange(0.5, 1_000) - 1)
 _AT_ONCE = 256  # Sentences. More would not stay in the processor's cache.
 
 
@@ -90,11 +87,17 @@ def weights() -> Weights:
     with np.load(WEIGHTS) as saved:
         first_topic = _KINDS << KIND_BITS
         flat = np.zeros(first_topic + (len(saved["topic_names"]) << TOPIC_BITS), np.int8)
-        flat[saved["gaps"].cumsum(dtype=np.int32)] = saved["values"]
-        kinds, topics = (
-            flat[:first_topic].reshape(1 << KIND_BITS, -1),
-            flat[first_topic:].reshape(1 << TOPIC_BITS, -1),
+        rest = (
+            flat  # A little at a time, as asking the system for more memory would take longer than the work.
         )
+        for gaps, values in zip(
+            *(np.array_split(saved[name], 64) for name in ("gaps", "values")), strict=True
+        ):
+            places = gaps.cumsum(dtype=np.intp)
+            rest.put(places, values)
+            rest = rest[places[-1] :]
+        kinds = flat[:first_topic].reshape(1 << KIND_BITS, -1)
+        topics = flat[first_topic:].reshape(1 << TOPIC_BITS, -1)
         return Weights(kinds, topics, *(saved[name] for name in Weights._fields[2:]))
 
 
@@ -106,11 +109,13 @@ def classify(sentences: Sequence[Sequence[str]]) -> list[Labels]:
     listed = [listed_topics(each, by_ending=True) for each in sentences]
     kinds = _sums(known.kinds, grams.groups >> 32 - KIND_BITS, grams.group_starts)
     kinds += WORD_WEIGHT * _sums(known.kinds, grams.words >> 32 - KIND_BITS, grams.word_starts)
-    odds = kinds * [*map(_kind_scales, grams.sizes)] + [*map(_first_odds, listed)]
-    found = [*map(Kinds._make, (_HALF_STEPS.searchsorted(odds) / 1_000).tolist())]
-
     topics = _sums(known.topics, grams.words >> 32 - TOPIC_BITS, grams.word_starts)
-    rows, columns = np.greater(topics, [*map(_topic_thresholds, grams.counts)]).nonzero()
+    by_size, by_count = np.sqrt([grams.sizes, grams.counts])[..., None]
+    totals = np.concatenate([kinds / by_size + [*map(_leaning, listed)], topics / by_count], axis=1)
+    odds = totals * known.scales + known.biases
+    found = [*map(Kinds._make, (np.rint(500 + 500 * np.tanh(odds[:, :_KINDS] / 2)) / 1_000).tolist())]
+
+    rows, columns = (odds[:, _KINDS:] > _TOPIC_ODDS).nonzero()
     guessed: list[tuple[str, ...]] = [()] * len(sentences)
     for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
         guessed[row] += (known.topic_names.item(column),)
@@ -128,20 +133,9 @@ def topic_slots(topics: Iterable[str]) -> list[int]:
 
 
 @lru_cache(4_096)
-def _first_odds(listed: frozenset[str]) -> Any:
-    """The odds of each kind, from the listed topics alone."""
-    kinds, _, scales, biases, *_ = weights()
-    return LISTED_WEIGHT * kinds[topic_slots(listed)].sum(axis=0) * scales[:_KINDS] + biases[:_KINDS]
-
-
-@cache
-def _kind_scales(characters: int) -> Any:
-    return weights().scales[:_KINDS] / np.sqrt(characters)
-
-
-@cache
-def _topic_thresholds(words: int) -> Any:
-    return np.sqrt(words) * (_TOPIC_ODDS - weights().biases[_KINDS:]) / weights().scales[_KINDS:]
+def _leaning(listed: frozenset[str]) -> Any:
+    """What some listed topics add to each kind."""
+    return LISTED_WEIGHT * weights().kinds[topic_slots(listed)].sum(axis=0)
 
 
 def _sums(table: NDArray[np.int8], slots: Hashes, starts: list[int]) -> NDArray[np.int32]:

@@ -28,7 +28,7 @@ _RARE_LABELS = 0.4  # How far a rare label's examples are weighted up, from 0 fo
 
 class Example(NamedTuple):
     labels: frozenset[str]
-    words: list[str]
+    words: Sequence[str]
 
     @property
     def is_held_out(self) -> bool:

@@ -20,9 +20,11 @@ from functools import cache, lru_cache, reduce
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
+from zipfile import ZipFile
 from zlib import crc32
 
 DATA = Path(__file__).with_name("data")
+WEIGHTS = DATA.with_name("weights.npz")
 ENGLISH, ANY = "en", "*"
 DECIMALS = frozenset("0123456789")
 HAN = "\u3005\u3041-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # With kana.
@@ -124,9 +126,9 @@ def words_in(folded: str) -> list[str]:
     return folded.encode("utf-8", "replace").translate(_SEPARATORS).decode().split()
 
 
-def plain_words(text: str) -> list[str]:
+def plain_words(text: str) -> tuple[str, ...]:
     """Without case, accents and most punctuation, and with 0 for each digit."""
-    return [*chain.from_iterable(map(_plain_words.__getitem__, text.split()))]
+    return tuple(chain.from_iterable(map(_plain_words.__getitem__, text.split())))
 
 
 @lru_cache(4_096)
@@ -174,7 +176,9 @@ def code_with(key: str, value: str) -> str:
 @cache
 def digest() -> int:
     """Changes with the word lists, the weights and the code that reads them, and so with any analysis."""
-    patterns, total = ("*.npz", "*.py", "dates/*.py", "data/*/*.toml"), 0
-    for path in sorted(chain.from_iterable(map(DATA.parent.glob, patterns)), key=Path.as_posix):
+    with ZipFile(WEIGHTS) as arrays:
+        total = sum(each.CRC for each in arrays.infolist()) & 0xFFFF_FFFF
+    paths = chain.from_iterable(map(DATA.parent.glob, ("*.py", "dates/*.py", "data/*/*.toml")))
+    for path in sorted(paths, key=Path.as_posix):
         total = crc32(path.read_bytes().replace(b"\r", b""), total)  # Git may change the ends of lines.
     return total

@@ -66,13 +66,10 @@ def ngrams_of(sentences: Sequence[Sequence[str]]) -> Ngrams:
         if len(line := " ".join(said)) > _LONGEST:
             said = (line := line[:_LONGEST].rstrip()).split()
         lines.append(f"^ {line} ${_PADDING}")
-        packed.append(
-            b"".join([_WORD.pack(_START, 2 if said else 3), *map(_packed_words.__getitem__, said), last])
-        )
-    sizes, counts = (
-        [len(line) - len(_PADDING) for line in lines],
-        [len(each) // _WORD.size for each in packed],
-    )
+        first = _WORD.pack(_START, 2 if said else 3)
+        packed.append(first + b"".join(map(_packed_words.__getitem__, said)) + last)
+    sizes = [len(line) - len(_PADDING) for line in lines]
+    counts = [len(each) // _WORD.size for each in packed]
     group_starts, word_starts = [0, *accumulate(map(len, lines[:-1]))], [0, *accumulate(counts[:-1])]
 
     text = "".join(lines).encode("utf-32-le", "surrogatepass")
@@ -91,10 +88,7 @@ def ngrams_of(sentences: Sequence[Sequence[str]]) -> Ngrams:
 
 @WordCache
 def _packed_words(run: str) -> bytes:
-    words = (
-        [run]
-        if run.isascii()
-        else [*map("".join, split_when(run, lambda a, b: max(a, b) >= _FIRST_UNSPACED))]
-    )
+    cut = split_when(run, lambda before, after: max(before, after) >= _FIRST_UNSPACED)
+    words = [run] if run.isascii() else [*map("".join, cut)]
     hashes = [sum(map(mul, map(ord, word), cycle(_POWERS[1:]))) & 0xFFFF_FFFF for word in words]
     return b"".join(map(_WORD.pack, hashes, [*map(len, words[:-1]), len(words[-1]) + 1]))

@@ -1,6 +1,7 @@
 """Where the sentences of a text are."""
 
 import re
+from collections.abc import Sequence
 
 from .blobs import spans_between_blobs
 from .lexicon import wording
@@ -46,17 +47,17 @@ def prose_in(text: str) -> list[tuple[int, int]]:
     return spans
 
 
-def clauses_in(sentence: str) -> list[str]:
+def clauses_in(sentence: str) -> Sequence[str]:
     """The parts of a long sentence between its pauses, none of them a scrap. A short one has none."""
     if len(pieces := _PAUSE.split(sentence)) == 1 or len(sentence.encode(errors="replace")) < _LONG_SENTENCE:
-        return []
+        return ()
     clauses = [""]
     for piece in pieces:
         if len(clauses[-1].encode(errors="replace")) < _SHORTEST_CLAUSE:
             clauses[-1] += f" {piece}"
         else:
             clauses.append(piece)
-    return clauses if len(clauses) > 1 else []
+    return clauses if len(clauses) > 1 else ()
 
 
 def is_question(sentence: str) -> bool:

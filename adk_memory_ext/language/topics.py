@@ -1,12 +1,13 @@
 """Finds topics by the word lists in `data/*/topics.toml`, which know many more things than the examples do."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from itertools import pairwise
 from typing import Any
 
 from .lexicon import Phrases, WordCache, tables
 
+_NO_TOPICS, _NO_PAIRS = frozenset[str](), dict[str, tuple[str, ...]]()
 _SHORTEST_STEM = 3  # An ending counts after this many letters, so that "April" is no medicine.
 
 
@@ -28,9 +29,15 @@ def bearing_on(topic: str) -> Sequence[str]:
 
 def listed_topics(words: Sequence[str], *, by_ending: bool = False) -> frozenset[str]:
     """Takes `plain_words`. A word has the wider topics too. Endings are a looser guess, and count if asked for."""
-    starts, topics_of = _pair_starts(), _by_word_or_ending if by_ending else _by_word
-    pairs = [_by_word[f"{first}_{second}"] for first, second in pairwise(words) if first in starts]
-    return frozenset().union(*pairs, *filter(None, map(topics_of.__getitem__, words)))
+    found: set[str] = set()
+    after_last: Mapping[str, Sequence[str]] = {}
+    for word in words:
+        if word in after_last:
+            found.update(after_last[word])
+        own, loose, after_last = _topics_of[word]
+        if loose:
+            found.update(loose if by_ending else own)
+    return frozenset(found) if found else _NO_TOPICS
 
 
 def asked_topics(words: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
@@ -43,21 +50,12 @@ def asked_topics(words: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
 
 
 @WordCache
-def _by_word(word: str) -> list[str]:
-    return [topic for form in _singulars(word) for topic in _index("words").get(form, ())]
-
-
-@WordCache
-def _by_word_or_ending(word: str) -> list[str]:
-    endings = {form[at:] for form in _singulars(word) for at in range(_SHORTEST_STEM, len(form))}
-    return _by_word[word] + [
-        topic for each in endings & _index("endings").keys() for topic in _index("endings")[each]
-    ]
-
-
-def _singulars(word: str) -> set[str]:
-    """It may be a plural, or a possessive that has lost its apostrophe."""
-    return {word, word.removesuffix("s"), word[:-3] + "y" if word.endswith("ies") else word}
+def _topics_of(word: str) -> tuple[Sequence[str], Sequence[str], Mapping[str, Sequence[str]]]:
+    """Its topics; those and its ending's; and for each word that may follow it, the pair's."""
+    words, endings = _index("words"), _index("endings")
+    own = words[""].get(word, ())
+    loose = own + sum((endings[""].get(word[at:], ()) for at in range(_SHORTEST_STEM, len(word))), ())
+    return own, loose, words.get(word, _NO_PAIRS)
 
 
 def _entries() -> list[tuple[str, dict[str, Any]]]:
@@ -78,14 +76,14 @@ def _asks() -> Phrases:
 
 
 @cache
-def _index(key: str) -> dict[str, tuple[str, ...]]:
-    index: dict[str, tuple[str, ...]] = {}
+def _index(key: str) -> dict[str, dict[str, tuple[str, ...]]]:
+    """Topics by the first word of a pair, or "", and then by the last, or its plural or possessive."""
+    index: dict[str, dict[str, tuple[str, ...]]] = defaultdict(dict)
     for name, table in _entries():
         both = name, _topics()[name].get("under", name)
-        index |= {word: index.get(word, ()) + both for word in table.get(key, "").split()}
+        for entry in table.get(key, "").split():
+            first, _, last = entry.rpartition("_")
+            known = index[first]
+            for form in (last, last + "s", last[:-1] + "ies") if last[-1] == "y" else (last, last + "s"):
+                known[form] = known.get(form, ()) + both
     return index
-
-
-@cache
-def _pair_starts() -> set[str]:
-    return {word.partition("_")[0] for word in _index("words") if "_" in word}

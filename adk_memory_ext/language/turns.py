@@ -123,7 +123,7 @@ def _read(turns: Sequence[tuple[str, Voice]]) -> list[Reading]:
     for text, voice in turns:
         layout = []
         for start, end in _spans_to_read(text, voice):
-            clauses = clauses_in(text[start:end])[:_MOST_CLAUSES] if voice == "user" else []
+            clauses = clauses_in(text[start:end])[:_MOST_CLAUSES] if voice == "user" else ()
             layout.append((start, end, clauses))
             pieces += [text[start:end], *clauses]
         layouts.append(layout)
@@ -133,18 +133,17 @@ def _read(turns: Sequence[tuple[str, Voice]]) -> list[Reading]:
 
 def _spans_to_read(text: str, voice: Voice) -> list[tuple[int, int]]:
     if voice == "agent" and len(text) > _SHORT_TURN:
-        start = len(text) - _SHORT_TURN
-        spans = [(a + start, b + start) for a, b in prose_in(text[start:])[1:]]
-        return [(a, b) for a, b in spans if is_question(text[a:b])][-1:]
-    if len(text) <= _HEAD_CHARS + _TAIL_CHARS:
-        spans = prose_in(text)
-    else:
-        start = len(text) - _TAIL_CHARS
-        spans = prose_in(text[:_HEAD_CHARS])[:-1] + [
-            (a + start, b + start) for a, b in prose_in(text[start:])[1:]
-        ]
+        return [(a, b) for a, b in _ending(text, _SHORT_TURN) if is_question(text[a:b])][-1:]
+    is_long = len(text) > _HEAD_CHARS + _TAIL_CHARS
+    spans = prose_in(text[:_HEAD_CHARS])[:-1] + _ending(text, _TAIL_CHARS) if is_long else prose_in(text)
     del spans[_HEAD_SENTENCES:-_TAIL_SENTENCES]
     return spans
+
+
+def _ending(text: str, characters: int) -> list[tuple[int, int]]:
+    """The whole sentences among the last characters."""
+    start = len(text) - characters
+    return [(a + start, b + start) for a, b in prose_in(text[start:])[1:]]
 
 
 def _merged(whole: Kinds, clauses: Sequence[Labels], best: Kinds) -> Kinds:
@@ -153,14 +152,13 @@ def _merged(whole: Kinds, clauses: Sequence[Labels], best: Kinds) -> Kinds:
         health, change = max(whole.health, best.health), max(whole.change, best.change)
         whole = whole._replace(fact=fact, health=health, change=change)
     frames = whole.pasted >= _FRAMES  # A request after a frame is someone else's.
-    private = _discounted(
-        max([each.kinds.private for each in clauses[: 1 if frames else None]]), 2 * len(clauses)
-    )
+    own = clauses[:1] if frames else clauses
+    private = _discounted(max([each.kinds.private for each in own]), 2 * len(clauses))
     return whole._replace(private=private) if private > whole.private or frames else whole
 
 
 def _reading(
-    text: str, voice: Voice, layout: Sequence[tuple[int, int, list[str]]], labels: Iterator[Labels]
+    text: str, voice: Voice, layout: Sequence[tuple[int, int, Sequence[str]]], labels: Iterator[Labels]
 ) -> Reading:
     """Takes from `labels` those of each sentence, and then of its clauses."""
     sentences: list[Sentence] = []
@@ -169,11 +167,11 @@ def _reading(
     for start, end, clauses in layout:
         kinds, guessed, listed, is_small_talk = next(labels)
         gist = said = text[start:end]
-        if parts := clauses and [*islice(labels, len(clauses))]:
-            best, gist = max(
-                zip(parts, map(str.strip, clauses), strict=True), key=lambda pair: pair[0].kinds.fact
-            )
+        if clauses:
+            parts = [*islice(labels, len(clauses))]
+            best = max(parts, key=lambda part: part.kinds.fact)
             kinds, guessed = _merged(kinds, parts, best.kinds), guessed + best.topics
+            gist = clauses[parts.index(best)].strip()
         frames = voice == "user" and kinds.pasted >= (_FRAMES if kinds.fact < LASTING else _SURE)
         is_framed |= frames
         is_small_talk = is_small_talk or not (said[0].isalnum() or any(map(str.isalnum, said)))
@@ -182,21 +180,10 @@ def _reading(
         else:
             lasting = float(voice == "fact")
         change = lasting and max(kinds.change * (lasting >= _UNSURE), kinds.corrects)
-        standing, topics = min(kinds.standing, lasting), listed.union(guessed)
+        chances = lasting, kinds.health, min(kinds.standing, lasting), change
+        topics = listed.union(guessed) if guessed else listed
         sentences.append(
-            Sentence(
-                start,
-                end,
-                lasting,
-                kinds.health,
-                standing,
-                change,
-                frames,
-                is_question(said),
-                is_small_talk,
-                topics,
-                gist,
-            )
+            Sentence(start, end, *chances, frames, is_question(said), is_small_talk, topics, gist)
         )
         if is_small_talk:
             yes, no = max(yes, kinds.yes), max(no, kinds.no)

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 import adk_memory_ext
 from adk_memory_ext.language import read_query, read_turn, read_turns, sentences_in
-from adk_memory_ext.language.classifier import WEIGHTS
-from adk_memory_ext.language.lexicon import DATA
+from adk_memory_ext.language.lexicon import DATA, WEIGHTS
 
 PACKAGE = Path(adk_memory_ext.__file__).parent
 any_text = st.text() | st.text("aI ?.'-+#`>\n\x00我。는ก่أ́ß🙂\ud800")
