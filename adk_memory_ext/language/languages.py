@@ -4,17 +4,36 @@ Short lists decide it, so that a language's stop words and locale data are loade
 """
 
 import re
+import unicodedata
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import Stemmer
 
-from .lexicon import ANY, ENGLISH, UNSPACED, fold, listed, script_of, table, tables, words_in
+from .lexicon import ANY, ENGLISH, fold, listed, table, tables, words_in
+
+HAN = "\u3005\u3041-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # With kana.
+HANGUL = "\uac00-\ud7a3"
+THAI = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # With Lao, Burmese and Khmer.
+UNSPACED = HAN + HANGUL + THAI
 
 _WORD = re.compile(r"[\w\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0980-\u09ff]+")
 # A shorter stem is shared by unrelated words: Spanish "casa" is a house, and "casi" is almost.
 _SHORTEST_STEM = 4
 _TELLING = ("recall", "date_words")
+
+
+@lru_cache(4_096)
+def script_of(character: str) -> str:
+    return unicodedata.name(character, "").partition(" ")[0]
+
+
+@cache
+def code_with(key: str, value: str) -> str:
+    """The language that has this stemmer or script, or "" if there is none."""
+    if value in table(ENGLISH, "words").get(key, "").split():
+        return ENGLISH
+    return next((code for code, each in tables("words").items() if value in each.get(key, "").split()), "")
 
 
 @cache

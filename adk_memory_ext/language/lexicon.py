@@ -16,7 +16,7 @@ The other keys are explained where they stand.
 import tomllib
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, lru_cache, reduce
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
@@ -27,27 +27,25 @@ DATA = Path(__file__).with_name("data")
 WEIGHTS = DATA.with_name("weights.npz")
 ENGLISH, ANY = "en", "*"
 DECIMALS = frozenset("0123456789")
-HAN = "\u3005\u3041-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # With kana.
-HANGUL = "\uac00-\ud7a3"
-THAI = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # With Lao, Burmese and Khmer.
-UNSPACED = HAN + HANGUL + THAI
 
-_REMEMBERED_WORDS, _REMEMBERED_CHARS, _REMEMBERED_NUMBER = 50_000, 32, 5
+_REMEMBERED_WORDS, LONGEST_REMEMBERED = 50_000, 32
 _Answer = TypeVar("_Answer")
 
 
 class WordCache(dict[str, _Answer]):
-    """A function of one word, looked up as in a `dict`, which is twice as quick as `lru_cache`. Safe in threads."""
+    """A function of one word, looked up as in a `dict`, which is twice as quick as `lru_cache`. Safe in threads.
 
-    def __init__(self, function: Callable[[str], _Answer]) -> None:
-        self._function = function
+    Most read text that is not yet masked, so by default they keep no word with digits that could be a password.
+    """
+
+    def __init__(self, function: Callable[[str], _Answer], longest_with_digits: int = 5) -> None:
+        self._function, self._longest_with_digits = function, longest_with_digits
 
     def __missing__(self, word: str) -> _Answer:
         answer = self._function(word)
         if len(self) >= _REMEMBERED_WORDS:
             self.clear()
-        # A longer word with digits is seldom said again, and may be a credential.
-        if len(word) <= (_REMEMBERED_CHARS if DECIMALS.isdisjoint(word) else _REMEMBERED_NUMBER):
+        if len(word) <= (LONGEST_REMEMBERED if DECIMALS.isdisjoint(word) else self._longest_with_digits):
             self[word] = answer
         return answer
 
@@ -131,11 +129,6 @@ def plain_words(text: str) -> tuple[str, ...]:
     return tuple(chain.from_iterable(map(_plain_words.__getitem__, text.split())))
 
 
-@lru_cache(4_096)
-def script_of(character: str) -> str:
-    return unicodedata.name(character, "").partition(" ")[0]
-
-
 @cache
 def table(code: str, name: str) -> dict[str, Any]:
     path = DATA / code / f"{name}.toml"
@@ -149,28 +142,16 @@ def tables(name: str) -> dict[str, dict[str, Any]]:
 
 
 @cache
-def listed(code: str, name: str, *keys: str) -> frozenset[str]:
-    """The folded words of some lists in a file of one language, or of `ANY`. "a.b" is the list b of table a."""
+def listed(code: str, name: str, *keys: str, section: str = "") -> frozenset[str]:
+    """The folded words of some lists in a file of one language, or of `ANY`."""
     files = tables(name).values() if code == ANY else [table(code, name)]
-    lists = [
-        reduce(lambda inner, step: inner.get(step, {}), key.split("."), file)
-        for file in files
-        for key in keys
-    ]
-    return frozenset(fold(" ".join(map(str, filter(None, lists)))).split())
+    lists = [file.get(section, {}) if section else file for file in files]
+    return frozenset(fold(" ".join(each.get(key, "") for each in lists for key in keys)).split())
 
 
 @cache
 def wording(*keys: str) -> frozenset[str]:
     return listed(ANY, "wording", *keys)
-
-
-@cache
-def code_with(key: str, value: str) -> str:
-    """The language that has this stemmer or script, or "" if there is none."""
-    if value in table(ENGLISH, "words").get(key, "").split():
-        return ENGLISH
-    return next((code for code, each in tables("words").items() if value in each.get(key, "").split()), "")
 
 
 @cache

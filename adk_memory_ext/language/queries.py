@@ -45,13 +45,15 @@ class _Part:
 
     def __init__(self, text: str, language: str) -> None:
         self.text, self.plain, analyzer = text, plain_words(text), analyzer_for(language)
-        self.terms = [(term, word.lower().strip(".,?!")) for word in text.split() for term in analyzer[word]]
+        self._words = [
+            (word.lower().strip(".,?!"), terms) for word in text.split() if (terms := analyzer[word])
+        ]
         self._foreign = analyzer.foreign_stop_terms(text)
 
     def terms_but(self, *lists: str) -> set[int]:
         """The terms of the words that are on none of these lists."""
         listed = wording(*lists)
-        return {term for term, word in self.terms if word not in listed} - self._foreign
+        return {term for word, terms in self._words if word not in listed for term in terms} - self._foreign
 
     def has_subject(self) -> bool:
         return bool(self.terms_but("recalling", "talking", "no_subject"))
@@ -60,11 +62,11 @@ class _Part:
         """Adds its terms to those of the other parts."""
         subject = self.terms_but("recalling", "empty", "framing")
         ignored = wording("recalling", "empty") if subject else wording("recalling")
-        for term, word in self.terms:
-            if term in self._foreign:
-                terms.pop(term, None)
-            elif word not in ignored:
+        for word, own in self._words:
+            for term in () if word in ignored else own:
                 terms[term] = max(weight * (1 if term in subject else _FRAMING_WEIGHT), terms.get(term, 0))
+        for term in self._foreign:
+            terms.pop(term, None)
 
 
 class QueryReading:
@@ -100,11 +102,10 @@ class QueryReading:
         self.asks = _asks_of(self._said, self._kinds)
 
         dated = question if len(written) > _VERY_LONG_QUERY else written
-        self.to_embed = "\n".join(
-            [*[other for other, weight in context if weight >= _EMBEDDED_WEIGHT], dated]
-        )
+        weighty = [other for other, weight in context if weight >= _EMBEDDED_WEIGHT]
+        self.to_embed = "\n".join([*weighty, dated])
         asked = self._read_times(dated, now)
-        self.asked, self.named = asked.text, [*dict(asked.terms)]
+        self.asked, self.named = asked.text, [*dict.fromkeys(analyzer.terms(asked.text.split()))]
         is_own = self.asks & Asks.RECALL and (self.asks & Asks.OF_USER or self._kinds.foreign >= 0.5)
         self.guessed = guessed if (self.asks & Asks.ADVICE or is_own) and not self.only_time else ()
         others = () if self.only_time else (*rest, *context)
@@ -222,7 +223,7 @@ def _asks_of(said: Sequence[str], kinds: Kinds) -> int:
     asks = Asks.RECALL * (kinds.recall >= 0.5) | Asks.ADVICE * (kinds.advice >= 0.5)
     for _, _, names in _phrases().found_in([*filter("?".__ne__, said), "$"]):
         for name in names:
-            asks |= getattr(Asks, name)
+            asks |= getattr(Asks, name.upper())
     if kinds.recall >= _SURE > kinds.advice:
         asks &= ~Asks.ADVICE
     is_yours = kinds.yours >= 0.5 and (asks & Asks.PAST or not asks & Asks.ADVICE or kinds.recall >= _SURE)
@@ -231,10 +232,7 @@ def _asks_of(said: Sequence[str], kinds: Kinds) -> int:
 
 @cache
 def _phrases() -> Phrases:
-    files = tables("wording").values()
-    return Phrases(
-        (name.upper(), phrases) for file in files for name, phrases in file.get("asks", {}).items()
-    )
+    return Phrases(entry for file in tables("wording").values() for entry in file.get("asks", {}).items())
 
 
 def _is_small_talk(text: str) -> bool:

@@ -8,19 +8,8 @@ from typing import Any, NamedTuple
 
 from more_itertools import map_reduce
 
-from .lexicon import (
-    ANY,
-    DATA,
-    ENGLISH,
-    code_with,
-    fold,
-    listed,
-    plain_words,
-    table,
-    tables,
-    wording,
-    words_in,
-)
+from .languages import code_with
+from .lexicon import ANY, DATA, ENGLISH, fold, listed, plain_words, table, tables, wording, words_in
 from .terms import analyzer_for
 from .topics import listed_topics
 
@@ -205,7 +194,7 @@ def _by_word(lists: Mapping[str, str]) -> dict[str, list[str]]:
 
 
 def _role(name: str, code: str = ANY) -> frozenset[str]:
-    return listed(code, "subjects", f"roles.{name}")
+    return listed(code, "subjects", name, section="roles")
 
 
 _lexicon = lru_cache(64)(_Lexicon)

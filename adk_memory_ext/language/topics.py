@@ -9,6 +9,7 @@ from .lexicon import Phrases, WordCache, tables
 
 _NO_TOPICS, _NO_PAIRS = frozenset[str](), dict[str, tuple[str, ...]]()
 _SHORTEST_STEM = 3  # An ending counts after this many letters, so that "April" is no medicine.
+_LONGEST_ENDING = 16
 
 
 def topic_names() -> list[str]:
@@ -52,10 +53,9 @@ def asked_topics(words: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
 @WordCache
 def _topics_of(word: str) -> tuple[Sequence[str], Sequence[str], Mapping[str, Sequence[str]]]:
     """Its topics; those and its ending's; and for each word that may follow it, the pair's."""
-    words, endings = _index("words"), _index("endings")
+    words, endings, tail = _index("words"), _index("endings")[""], word[_SHORTEST_STEM:][-_LONGEST_ENDING:]
     own = words[""].get(word, ())
-    loose = own + sum((endings[""].get(word[at:], ()) for at in range(_SHORTEST_STEM, len(word))), ())
-    return own, loose, words.get(word, _NO_PAIRS)
+    return own, sum((endings.get(tail[at:], ()) for at in range(len(tail))), own), words.get(word, _NO_PAIRS)
 
 
 def _entries() -> list[tuple[str, dict[str, Any]]]:

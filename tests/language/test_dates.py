@@ -1,8 +1,6 @@
 """Dates in queries, and the days that stored turns speak of. Today is Wednesday 11 June 2025."""
 
 import re
-import subprocess
-import sys
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -101,15 +99,6 @@ def test_a_subject_outlasts_the_recall_words():
     assert without_recall_words("我们聊了什么 说明书").split() == ["说明书"]
     assert without_recall_words("qué dije del coche").split() == ["coche"]
     assert without_recall_words("did the war hat die") == "did the war hat die"
-
-
-def test_an_english_query_loads_no_locale_data():
-    code = """import sys, datetime
-from adk_memory_ext.language.dates import times_in
-for text in ("kitchen", "what did I say about the café on Monday?", "Tour de France"):
-    times_in(text, datetime.datetime.now(datetime.UTC))
-sys.exit("babel" in sys.modules)"""
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize(

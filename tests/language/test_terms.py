@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from adk_memory_ext.language.lexicon import WordCache
 from adk_memory_ext.language.terms import analyzer_for
 
 
@@ -96,11 +97,19 @@ def test_a_foreign_question_keeps_its_subject():
 
 
 def test_english_text_is_read_with_the_english_lists_alone():
-    code = """import sys
-from adk_memory_ext.language import lexicon, terms
+    code = """import datetime, sys
+from adk_memory_ext.language import dates, lexicon, terms
 terms.analyzer_for("english").terms("where is the café".split())
 terms.analyzer_for("english").foreign_stop_terms("what did I say about the kitchen?")
 assert not lexicon.tables.cache_info().currsize
 terms.analyzer_for("english").foreign_stop_terms("kitchen plan")
-assert "stopwordsiso" not in sys.modules"""
+for text in ("kitchen", "what did I say about the café on Monday?", "Tour de France"):
+    dates.times_in(text, datetime.datetime.now(datetime.UTC))
+assert not {"stopwordsiso", "babel"} & sys.modules.keys()"""
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_word_that_may_be_a_password_is_read_but_not_remembered():
+    cache = WordCache(str.upper)
+    assert [cache[word] for word in ("Kx9!vb22", "2029", "kitchen")] == ["KX9!VB22", "2029", "KITCHEN"]
+    assert [*cache] == ["2029", "kitchen"]

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache, reduce
 from typing import Any
 
-from ..lexicon import UNSPACED, fold, table
+from ..languages import UNSPACED
+from ..lexicon import fold, table
 
 Meaning = dict[str, Any]
 """The fields that a phrase sets, such as `month` and `day`, or `step` and `unit`."""

@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import product
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -33,9 +32,11 @@ class Text:
         self._found = [*TOKEN.finditer(self._plain)]
         self.tokens = [each[0] for each in self._found]
         self._keys = [*map(_keys_of.__getitem__, self.tokens), {}]
-        for at, token in enumerate(self.tokens) if codes or not text.isascii() else ():
-            joined = [] if " " in self.gap_before(at) else [f"+{token}"]
-            self._keys[at] = self._keys[at] | {key: {} for key in (*joined, *_without_affixes(token, codes))}
+        affixes = [pair for code in codes for pair in _affixes(code)]
+        for at, token in enumerate(self.tokens) if affixes or not text.isascii() else ():
+            keys = {token.removeprefix(before).removesuffix(after) for before, after in affixes} - {token}
+            keys.update([] if " " in self.gap_before(at) else [f"+{token}"])
+            self._keys[at] = self._keys[at] | {key: {} for key in keys}
 
     def written(self, start: int, end: int) -> str:
         return self._text[self._places[self._found[start].start()] : self._places[self._found[end - 1].end()]]
@@ -45,9 +46,9 @@ class Text:
 
     def phrases(self, slot: str, starts: Iterable[int] | None = None) -> Iterator[Phrase]:
         """From the left, the longest phrase at each place that no earlier one took."""
-        done = 0
+        done, firsts = 0, set[str]().union(*(grammar[slot].firsts for grammar in self._grammars))
         for at in range(len(self.tokens)) if starts is None else starts:
-            if at >= done and (phrase := self.longest(slot, at)):
+            if at >= done and not firsts.isdisjoint(self._keys[at]) and (phrase := self.longest(slot, at)):
                 done = phrase.end
                 if "none" not in phrase.meaning:
                     yield phrase
@@ -98,12 +99,10 @@ def _keys_of(token: str) -> dict[str, Meaning]:
     return keys
 
 
-def _without_affixes(token: str, codes: Sequence[str]) -> Iterator[str]:
-    for code in codes:
-        prefixes, suffixes = (("", *listed(code, "dates", key)) for key in ("prefixes", "suffixes"))
-        yield from (
-            token.removeprefix(before).removesuffix(after) for before, after in product(prefixes, suffixes)
-        )
+def _affixes(code: str) -> list[tuple[str, str]]:
+    """Each prefix and suffix that a word may have together. Either may be empty."""
+    prefixes, suffixes = listed(code, "dates", "prefixes"), listed(code, "dates", "suffixes")
+    return [(before, after) for before in ("", *prefixes) for after in ("", *suffixes) if before or after]
 
 
 def _of_digits(token: str) -> Meaning | None:
