@@ -131,9 +131,7 @@ class _Call:
         service, preview = self._lister(), Preview.load(self._context, self._tool, code)
         found = set(_ids(chain(*await self._find(topic)))) if topic else set()
         doomed = set(preview.without(keep))
-        if reply := self._unless_allowed(
-            len(doomed), preview.is_agreed or preview.is_answered(self._context)
-        ):
+        if reply := self._unless_allowed(len(doomed), preview.is_answered(self._context)):
             return reply
         count = await service.delete_memories(**self._scope, memory_ids=sorted(doomed))
         await self._follow_up(doomed, set(preview.ids) - doomed, preview.sentences)
@@ -156,9 +154,7 @@ class _Call:
         finally:
             await self._request.withhold(text)
         # Or the model could go through a preview id by id.
-        previews = [
-            each for each in Preview.all(self._context) if memory_id in each.ids and not each.is_agreed
-        ]
+        previews = (each for each in Preview.all(self._context) if memory_id in each.ids)
         is_answered = all(each.is_answered(self._context) for each in previews)
         earlier = [] if self._shared else self._request.earlier_request(text)
         earlier = [(turn, spans) for turn, spans in earlier if turn.id != memory_id]
@@ -168,9 +164,8 @@ class _Call:
         if entry and (dependents or len(unsaved) < len(sentences)):
             found = [entry, *dependents, *starmap(_request_entry, earlier)]
             unsaved += [memory_id] * (entry in self._waiting)
-            return self._list(
-                found, unsaved=unsaved, sentences=sentences, is_agreed=is_answered and not dependents
-            )
+            is_agreed = is_answered and not dependents
+            return self._list(found, unsaved=unsaved, sentences=sentences, is_agreed=is_agreed)
         if reply := self._unless_allowed(1, is_answered):
             return reply
         await delete_memory(service, self._scope, memory_id)
@@ -213,7 +208,7 @@ class _Call:
     def _list(self, found: list[MemoryEntry], **details: Any) -> Reply:
         preview, end = Preview(tool=self._tool, ids=_ids(found), **details), self._page * _PAGE
         preview.save(self._context)
-        is_asked = self._needs_approval or preview.is_agreed or preview.is_answered(self._context)
+        is_asked = self._needs_approval or preview.is_answered(self._context)
         reply = {
             "status": f"nothing is deleted yet; {_CONFIRM if is_asked else ASK_FIRST}",
             "confirm": preview.code,

@@ -75,10 +75,12 @@ class Preview(BaseModel):
         outermost(context).state[_KEY + self.code] = None
 
     def is_answered(self, context: Context) -> bool:
-        """Whether the user has spoken since.
+        """Whether the user has spoken since, or need not.
 
         Only the user's own session counts: inside an `AgentTool`, the calling model writes as the user.
         """
+        if self.is_agreed:
+            return True
         invocation = Conversation.of(context).invocation
         events = events_of(invocation)
         if invocation.invocation_id != self.run:
