@@ -202,14 +202,3 @@ def as_memory(entry: MemoryEntry) -> Memory:
         with suppress(InvalidInputError):
             return draft_entries([candidate], None, now=now)[0].memory
     return Memory(id=entry.id or "", text=spoken_text(entry.content), time=now)
-
-
-def refusal(context: Context, *, writes: bool) -> dict[str, Any] | None:
-    """What a tool answers if the conversation's `memory_mode` does not allow it."""
-    controls = Conversation.of(context).controls
-    if controls.saves or (controls.recalls and not writes):
-        return None
-    state = "read-only" if controls.recalls else "off"
-    return {
-        "error": f"memory is {state} in this conversation, so this call did nothing; tell the user if it matters"
-    }

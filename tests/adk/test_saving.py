@@ -208,6 +208,19 @@ async def test_rewind_reaches_adks_own_services(name, tmp_path):
     assert [each.content.parts[0].text for each in found.memories] == ["I fear bees"]
 
 
+@pytest.mark.parametrize("restart", [False, True])
+async def test_request_to_stay_off_the_record_covers_the_next_save_to_another_service(restart):
+    chat = saving_chat(service := AdkInMemory())
+    await chat.say("I keep bees")
+    await chat.say("Please don't remember what I say next.")
+    if restart:
+        chat = Chat(agent(), service, MemoryPlugin(), sessions=chat.sessions)
+    await chat.say("My bees are stolen")
+    await chat.say("My bees are calm")
+    found = await service.search_memory(**SCOPE, query="bees")
+    assert {each.content.parts[0].text for each in found.memories} == {"I keep bees", "My bees are calm"}
+
+
 async def test_ttl_on_another_service_warns_once(caplog):
     chat = saving_chat(AdkInMemory(), "A", "B", ttl="30d")
     await chat.say("one")

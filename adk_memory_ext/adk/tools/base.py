@@ -15,12 +15,13 @@ from ...model.errors import ConfigurationError, InvalidInputError, MemoryNotFoun
 from ...model.scope import SharedScope
 from ...runtime import backlog
 from ...service.base import is_extended
-from ..conversation import Conversation, refusal
+from ..conversation import Conversation
 from ..failures import report
 from ..saving.companion import before_request
 
 NO_SUCH_ID = "there is no memory with that id; pass one that load_memory gave"
 UNAVAILABLE = "memory is unavailable, so this call failed; tell the user if it matters"
+_NOT_ALLOWED = "memory is {} in this conversation, so this call did nothing; tell the user if it matters"
 
 
 class MemoryTool(BaseTool):
@@ -60,12 +61,13 @@ class MemoryTool(BaseTool):
         await before_request(tool_context)
 
     async def run_async(self, *, args: dict[str, Any], tool_context: Context) -> dict[str, Any]:
-        if refused := refusal(tool_context, writes=self._writes):
-            return refused
+        conversation = Conversation.of(tool_context)
+        controls = conversation.controls
+        if not (controls.saves if self._writes else controls.recalls):
+            return {"error": _NOT_ALLOWED.format("read-only" if controls.recalls else "off")}
         try:
             given = self._arguments(args)
             if self._writes:  # What waits was said earlier, so this call must be able to replace it.
-                conversation = Conversation.of(tool_context)
                 await backlog.deliver(conversation.service, but_for=conversation.key)
             return await self._run(tool_context, **given)
         except (InvalidInputError, MemoryNotFoundError) as error:
