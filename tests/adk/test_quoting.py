@@ -25,7 +25,9 @@ AWKWARD = [
     "\\",
     "\0",
 ]
-texts = st.lists(st.sampled_from(AWKWARD) | st.text(), min_size=1).map("".join)
+texts = st.lists(
+    st.sampled_from(AWKWARD) | st.text(st.characters(exclude_categories=["Cs"])), min_size=1
+).map("".join)
 entries = st.builds(
     lambda text, author, label, kind: entry(text, id=label, type=label, key=label, kind=kind).model_copy(
         update={"author": author, "timestamp": author}

@@ -154,5 +154,5 @@ def _savers_for(agent: object) -> list[Saver]:
     """Its own, or else those of the nearest agent above it that has any."""
     if not isinstance(agent, BaseAgent):
         return []
-    own: list[Saver] = [each for each in agent.canonical_after_agent_callbacks if isinstance(each, Saver)]
-    return own or _savers_for(agent.parent_agent)
+    callbacks: list[object] = [*agent.canonical_after_agent_callbacks]
+    return [each for each in callbacks if isinstance(each, Saver)] or _savers_for(agent.parent_agent)
