@@ -15,7 +15,7 @@ from unittest.mock import patch
 from adk_memory_ext import VertexAiRagMemoryService
 from adk_memory_ext.testing import FakeClock
 from adk_memory_ext.testing.actors import User, turn
-from adk_memory_ext.vertex_rag.rate_limiter import RateLimiter
+from adk_memory_ext.vertex_rag.corpus import RateLimiter
 from tests.vertex_rag.fake_rag import CORPUS, FakeRag, adk_service, crowd
 
 TURNS = 30

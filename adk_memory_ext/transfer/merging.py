@@ -17,6 +17,7 @@ from ..ledger.ledger import (
     holds_memory,
     is_expired,
     marker_for,
+    owner_in,
     session_key,
     session_note,
     trace_in,
@@ -25,20 +26,19 @@ from ..ledger.versions import add_version, retire
 from ..model.digests import key_of
 from ..model.memory import Memory
 from ..model.scope import Scope
-from .lines import Line
+from .lines import Item, Line
 from .schema import Exported
 
 Outcome = Literal["stored", "present", "destroyed", "expired", "replaced", "removed"]
 
 
-def merge_order(line: Line) -> tuple[int, float, int]:
+def merge_order(item: Item) -> tuple[int, float, int]:
     """Sorts a scope's lines into the order in which they are merged, whatever their order in the file.
 
     Heads come before their earlier versions. Markers follow the memories, so that a fact has all
     its sources before any is taken away, and reach a history before its head. Erasures come last, or they
     would shut out the file's own memories.
     """
-    item = line.item
     if isinstance(item, Exported):
         return item.place.state, item.memory.written_at, item.memory.order
     if isinstance(item, Draft):
@@ -55,10 +55,10 @@ def rewritten(item: Exported | Draft, memory: Memory) -> Exported | Draft:
     return Exported(memory, item.place._replace(digest=digest_of(memory)))
 
 
-def merge(ledger: Ledger, lines: Sequence[Line]) -> Counter[str]:
-    """Applies lines of one scope, in the order of `merge_order`, and counts the outcomes."""
+def merge(lines: Sequence[Line], ledger: Ledger) -> tuple[Scope | None, Counter[str]]:
+    """Applies lines of one scope, in `merge_order`. Returns whose it was before, and how many had each outcome."""
     _prefetch(ledger, [line.item for line in lines])
-    outcomes: Counter[str] = Counter()
+    named, outcomes = owner_in(ledger.note(SCOPE_NOTE)), Counter[str]()
     for line in lines:
         item, outcome = line.item, None
         if isinstance(item, Exported):
@@ -77,10 +77,10 @@ def merge(ledger: Ledger, lines: Sequence[Line]) -> Counter[str]:
             outcomes[outcome] += 1
         if outcome in ("stored", "replaced") and line.owner:
             writing.name_scope(ledger, line.owner)
-    return outcomes
+    return named, outcomes
 
 
-def _prefetch(ledger: Ledger, items: Sequence[Exported | Draft | Row]) -> None:
+def _prefetch(ledger: Ledger, items: Sequence[Item]) -> None:
     keys: set[int] = {SCOPE_NOTE}
     families: set[int | None] = set()
     for item in items:

@@ -1,9 +1,9 @@
 """Export and import, each by way of a spool, so that neither holds much in memory or keeps writers waiting."""
 
 import logging
-from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import IO, TypeVar
 
 from more_itertools import constrained_batches, map_reduce
@@ -93,7 +93,8 @@ class Transfer:
         outcomes = reader.skipped
         async for page in _batches(spool, _size):
             for scope, batch in map_reduce(page, lambda line: line.scope).items():
-                owner, counts = await self._database.run_serialized(scope, self._merge, scope, batch)
+                memories = [line.item.memory for line in batch if not isinstance(line.item, Row)]
+                owner, counts = await self._database.change(scope, partial(merging.merge, batch), memories)
                 outcomes += counts
                 if counts["removed"] and owner:
                     await remove(owner, lambda _: None)
@@ -169,11 +170,6 @@ class Transfer:
         _, memory = await judge(self._config.write_policy, line.item.memory)
         return None if memory is None else line._replace(item=merging.rewritten(line.item, memory))
 
-    def _merge(self, scope: str, lines: Sequence[Line]) -> tuple[Scope | None, Counter[str]]:
-        memories = [line.item.memory for line in lines if not isinstance(line.item, Row)]
-        with self._database.edit(scope, memories) as ledger:
-            return owner_in(ledger.note(SCOPE_NOTE)), merging.merge(ledger, lines)
-
 
 def _keep_lines(spool: Spool[Line], lines: list[Line]) -> int:
     """Returns how many are new. An entry that is given twice is kept once."""
@@ -182,15 +178,13 @@ def _keep_lines(spool: Spool[Line], lines: list[Line]) -> int:
         name, item = None, line.item
         if isinstance(item, Draft) and item.memory.identity != "event":
             name = ascii((line.scope, item.memory.id))
-            if (earlier := spool.get(name)) and isinstance(earlier.item, Draft):
+            if (earlier := spool.get(name)) and isinstance(first := earlier.item, Draft):
                 repeats += 1
-                if item.memory.identity == "id" and entry_digest(item.memory) != entry_digest(
-                    earlier.item.memory
-                ):
+                if item.memory.identity == "id" and entry_digest(item.memory) != entry_digest(first.memory):
                     raise InvalidInputError(
                         f"{line.place}: {earlier.place} has the same id and other content; keep one"
                     )
-        spool.put([(name, (line.scope, *merging.merge_order(line)), line)])
+        spool.put([(name, (line.scope, *merging.merge_order(item)), line)])
     return len(lines) - repeats
 
 

@@ -50,6 +50,7 @@ class Name(NamedTuple):
         revision: How often the batch has been written again, to leave something out.
         records: How many records its body has.
         content: A digest of its body, so that two files of one name are copies.
+        session_id: Only ADK's names have it.
     """
 
     tenant: str
@@ -61,9 +62,10 @@ class Name(NamedTuple):
     records: int = 0
     content: int = 0
     parts: int = 1
+    session_id: str | None = None
 
     def of_part(self, part: int) -> str:
-        tenant, kind, *numbers = self
+        tenant, kind, *numbers, _ = self
         return ".".join([_OURS, tenant, kind, *(f"{number % _KEYS:x}" for number in (*numbers, part))])
 
     def is_expired(self, now: float) -> bool:
@@ -79,15 +81,7 @@ def _signed(key: int) -> int:
     return (key + _KEYS // 2) % _KEYS - _KEYS // 2
 
 
-class Parsed(NamedTuple):
-    """`session_id` is known only of ADK's files."""
-
-    name: Name
-    part: int = 0
-    session_id: str | None = None
-
-
-def parse(display_name: str, *, legacy: bool = False) -> Parsed | None:
+def parse(display_name: str, *, legacy: bool = False) -> Name | None:
     """Reads a name of ours or of ADK's. With `legacy`, also ADK's earlier `app.user.session`."""
     prefix, *parts = display_name.split(".")
     with suppress(ValueError):
@@ -95,7 +89,7 @@ def parse(display_name: str, *, legacy: bool = False) -> Parsed | None:
             tenant, kind, *digits = parts
             session, *numbers, part = (int(each, 16) for each in digits)
             name = Name(tenant, FileKind(kind), _signed(session), *numbers)
-            return Parsed(name, part) if kind != FileKind.ADK and name.of_part(part) == display_name else None
+            return name if kind != FileKind.ADK and name.of_part(part) == display_name else None
         if prefix == _ADK and len(parts) == 3:
             padded = (part + "=" * (-len(part) % 4) for part in parts)
             return _of_adk(*(base64.b64decode(part, b"-_", validate=True).decode() for part in padded))
@@ -104,10 +98,9 @@ def parse(display_name: str, *, legacy: bool = False) -> Parsed | None:
     return None
 
 
-def _of_adk(app_name: str, user_id: str, session_id: str) -> Parsed:
-    return Parsed(
-        Name(Scope(app_name, user_id).key, FileKind.ADK, optional_key(session_id)), 0, session_id or None
-    )
+def _of_adk(app_name: str, user_id: str, session_id: str) -> Name:
+    tenant = Scope(app_name, user_id).key
+    return Name(tenant, FileKind.ADK, optional_key(session_id), session_id=session_id or None)
 
 
 class Sent(NamedTuple):
@@ -234,22 +227,22 @@ def of_markers(name: Name, markers: Iterable[Marker]) -> Upload:
     return _upload(name, [body.Record(marker_query(name.tenant), {"gone": gone, "rewound": rewound})])
 
 
-def read(batch: Parsed, chunks: Collection[str]) -> Contents:
+def read(name: Name, chunks: Collection[str]) -> Contents:
     """What these chunks show of a batch. A record that does not make sense counts as unread."""
-    if batch.name.kind == FileKind.ADK:
-        return Contents(dict(enumerate(map(Sent.of, adk_transcripts.read(chunks, batch.session_id)))))
+    if name.kind == FileKind.ADK:
+        return Contents(dict(enumerate(map(Sent.of, adk_transcripts.read(chunks, name.session_id)))))
     memories: dict[int, Sent] = {}
     markers: list[Marker] = []
     whole = 0
     for number, (text, fields, is_whole) in body.read(chunks).items():
         with suppress(BackendError, KeyError, TypeError, ValueError):
-            if batch.name.kind == FileKind.MEMORIES:
+            if name.kind == FileKind.MEMORIES:
                 memories[number] = _memory_in({**fields, "text": text})
             else:
                 found = (*starmap(Gone, fields["gone"]), *starmap(Rewound, fields["rewound"]))
                 markers += [_with_keys(each, _signed) for each in found]
             whole += is_whole
-    return Contents(memories, markers, whole == batch.name.records)
+    return Contents(memories, markers, whole == name.records)
 
 
 def _memory_in(fields: dict[str, Any]) -> Sent:
@@ -258,11 +251,11 @@ def _memory_in(fields: dict[str, Any]) -> Sent:
     return Sent.of(decode(dump(fields)), sent)
 
 
-def passages_in(batch: Parsed, contents: Contents, chunk: str) -> dict[str, str]:
+def passages_in(name: Name, contents: Contents, chunk: str) -> dict[str, str]:
     """The ids of the memories that a chunk touches, each with some of its text that is there."""
     memories = {number: each.memory for number, each in contents.memories.items()}
-    if batch.name.kind == FileKind.ADK:
-        return adk_transcripts.texts_in(chunk, memories.values(), batch.session_id)
+    if name.kind == FileKind.ADK:
+        return adk_transcripts.texts_in(chunk, memories.values(), name.session_id)
     return {memories[number].id: text for number, text in body.texts_in(chunk).items() if number in memories}
 
 

@@ -7,7 +7,9 @@ to one event loop.
 import itertools
 import os
 import tempfile
+import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -22,7 +24,6 @@ from pydantic import ValidationError
 from ..backends.google_errors import status_of, translate
 from ..model.errors import BackendError, ConfigurationError, MemoryServiceError
 from ..runtime.process import require
-from .rate_limiter import RateLimiter
 
 T = TypeVar("T")
 
@@ -40,6 +41,8 @@ _DELETION_DEADLINE = 300.0  # The SDK's own.
 _POLL_PAUSE, _LONGEST_POLL_PAUSE = 0.25, 4.0
 _DESCRIPTION_CHARS = 4_096  # Covers most turns, and keeps a page of a listing under half a megabyte.
 _RELEARN = 600.0  # Seconds for which a refusal is taken as a limit on descriptions. It may have been chance.
+_WINDOW = 60.0  # Of the quota.
+_LONGEST_WAIT = 2 * _WINDOW  # A longer queue is growing, and would only hold ever more threads.
 _TRANSIENT = (408, 429, 500, 502, 503, 504)
 
 
@@ -62,6 +65,29 @@ class Chunk(NamedTuple):
 
 class IdsRefusedError(BackendError):
     """A query named a file that the corpus does not have, or does not have yet."""
+
+
+class RateLimiter:
+    """A sliding window: a burst goes at once, and no minute holds more than the quota."""
+
+    def __init__(self, per_minute: int) -> None:
+        self.per_minute = per_minute
+        self._slots: deque[float] = deque(maxlen=per_minute)
+        self._lock = threading.Lock()
+
+    def wait(self) -> None:
+        """Blocks until one more request may go. A queue that is already minutes long refuses it."""
+        with self._lock:
+            now = time.monotonic()
+            slot = max(now, self._slots[0] + _WINDOW) if len(self._slots) == self.per_minute else now
+            if slot - now > _LONGEST_WAIT:
+                raise BackendError(
+                    f"Vertex AI RAG has a queue of over two minutes at {self.per_minute} requests a minute;"
+                    " save less often, or have the quota raised and pass requests_per_minute="
+                )
+            self._slots.append(slot)
+        if slot > now:
+            time.sleep(slot - now)
 
 
 class Corpus:

@@ -75,8 +75,8 @@ class CorpusListing:
     def _run(self, listing: Future[None]) -> None:
         try:
             pages = list(self.corpus.files())
-            known = [KnownFile(parsed, file) for file in flatten(pages) if (parsed := self.parse(file.name))]
-            listed = map_reduce(known, lambda each: each.parsed.name.tenant)
+            known = [KnownFile(name, file) for file in flatten(pages) if (name := self.parse(file.name))]
+            listed = map_reduce(known, lambda each: each.batch.tenant)
             for tenant in {*listed, *self.tenants.copy()}:
                 self.files_of(tenant).relist(listed.get(tenant, ()))
             self._pages, settle = len(pages), partial(listing.set_result, None)

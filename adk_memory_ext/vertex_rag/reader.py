@@ -11,7 +11,7 @@ from more_itertools import chunked, divide, flatten
 from ..model.filter import matches
 from ..model.query import WeightedQuery
 from ..search.query import Query
-from .batches import Batch, FileKind, Parsed, marker_query, passages_in
+from .batches import Batch, FileKind, Name, marker_query, passages_in
 from .corpus import PAGE, Chunk, IdsRefusedError
 from .listing import CorpusListing
 
@@ -52,8 +52,8 @@ class TenantReader:
         _, *replies = self._run([self._find_markers, partial(ask, None), *scoped])
         self.read_files()
         read = {batch.name: batch.contents for batch in self._searchable(query)}
-        found = [(parsed, chunk) for parsed, chunk in self._own(_nearest(replies)) if parsed.name in read]
-        return [passages_in(parsed, read[parsed.name], chunk.text) for parsed, chunk in found[:top_k]]
+        found = [(name, chunk) for name, chunk in self._own(_nearest(replies)) if name in read]
+        return [passages_in(name, read[name], chunk.text) for name, chunk in found[:top_k]]
 
     def read_files(self) -> None:
         unread = [file.id for file in self.files.unread() if file.id]
@@ -81,7 +81,7 @@ class TenantReader:
             unread = [file.id for file in self.files.unread() if file.id in ids]
             return [chunk for half in map(list, divide(2, unread)) if half for chunk in self._fetch(half)]
         self.files.fetched.update(
-            file.id for parsed, file, _ in asked if parsed.name.kind == FileKind.ADK and file.name in names
+            file.id for name, file, _ in asked if name.kind == FileKind.ADK and file.name in names
         )
         return chunks
 
@@ -101,17 +101,17 @@ class TenantReader:
                     return []
                 ids = listed
             else:
-                self.files.learn((parsed, chunk.file, chunk.text) for parsed, chunk in self._own(chunks))
+                self.files.learn((name, chunk.file, chunk.text) for name, chunk in self._own(chunks))
                 return chunks
 
     def _listed(self, ids: list[str]) -> list[str]:
         listed = {known.file.id for known in self.files.all() if known.unlisted_since is None}
         return [each for each in ids if each in listed]
 
-    def _own(self, chunks: Sequence[Chunk]) -> list[tuple[Parsed, Chunk]]:
+    def _own(self, chunks: Sequence[Chunk]) -> list[tuple[Name, Chunk]]:
         """Goes by the file's name, even after a scoped query, and never by what a chunk says."""
         named = [(self._listing.parse(chunk.file.name), chunk) for chunk in chunks]
-        return [(parsed, chunk) for parsed, chunk in named if parsed and parsed.name.tenant == self.tenant]
+        return [(name, chunk) for name, chunk in named if name and name.tenant == self.tenant]
 
     @staticmethod
     def _run(calls: Sequence[Callable[[], list[Chunk]]]) -> list[list[Chunk]]:

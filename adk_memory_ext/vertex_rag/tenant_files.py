@@ -10,7 +10,7 @@ from cachetools import TTLCache
 
 from ..model.times import EARLIEST
 from . import batches
-from .batches import Batch, Contents, Name, Parsed
+from .batches import Batch, Contents, Name
 from .corpus import RagFile
 from .index import TenantIndex
 from .replay import Replay
@@ -23,9 +23,9 @@ _FileKey = tuple[str, str | None]
 
 
 class KnownFile(NamedTuple):
-    """`unlisted_since` is when a file became known other than by a listing, until one shows it."""
+    """A file of a batch. `unlisted_since` is when it became known other than by a listing, until one shows it."""
 
-    parsed: Parsed
+    batch: Name
     file: RagFile
     unlisted_since: float | None = None
 
@@ -70,19 +70,19 @@ class TenantFiles:
             } | {_key(known.file): known for known in listed if _key(known.file) not in self._deleted}
             self._drop_readings(keep=now - self._used < _IDLE)
 
-    def learn(self, found: Iterable[tuple[Parsed, RagFile, str]]) -> None:
+    def learn(self, found: Iterable[tuple[Name, RagFile, str]]) -> None:
         """Takes in files that were just uploaded or retrieved, each with some of its text."""
         with self._lock:
-            names = {name for name, _ in self._files}
-            texts: dict[Parsed, set[str]] = {}
-            for parsed, file, text in found:
+            names = {display_name for display_name, _ in self._files}
+            texts: dict[Name, set[str]] = {}
+            for name, file, text in found:
                 if _key(file) in self._deleted:
                     continue
                 if file.id or file.name not in names:
-                    self._files.setdefault(_key(file), KnownFile(parsed, file, time.monotonic()))
-                texts.setdefault(parsed._replace(part=0), set()).add(text)
-            for parsed, chunks in texts.items():
-                self._read(parsed, chunks)
+                    self._files.setdefault(_key(file), KnownFile(name, file, time.monotonic()))
+                texts.setdefault(name, set()).add(text)
+            for name, chunks in texts.items():
+                self._read(name, chunks)
 
     def forget(self, file: RagFile) -> None:
         with self._lock:
@@ -99,7 +99,7 @@ class TenantFiles:
         """False for a lone, sound file, which is not worth the query that reading it may take."""
         files = self.all()
         return len(files) > 1 or any(
-            file.failed or parsed.name.parts > 1 or parsed.name.is_expired(now) for parsed, file, _ in files
+            file.failed or name.parts > 1 or name.is_expired(now) for name, file, _ in files
         )
 
     def batches(self) -> list[Batch]:
@@ -109,11 +109,11 @@ class TenantFiles:
             groups: dict[Name, list[KnownFile]] = {}
             for known in self._files.values():
                 if not known.file.failed:
-                    groups.setdefault(known.parsed.name, []).append(known)
+                    groups.setdefault(known.batch, []).append(known)
             found = []
             for name, group in groups.items():
-                if len({known.parsed.part for known in group}) == name.parts:
-                    contents = self._read(group[0].parsed, {known.file.description for known in group} - {""})
+                if len({known.file.name for known in group}) == name.parts:
+                    contents = self._read(name, {known.file.description for known in group} - {""})
                     found.append(Batch(name, [known.file for known in group], contents))
         return sorted(found, key=lambda batch: batch.name.stamp)
 
@@ -128,16 +128,16 @@ class TenantFiles:
         files = (file for batch in self.batches() if not batch.contents.whole for file in batch.files)
         return [file for file in files if file.id not in self.fetched]
 
-    def _read(self, parsed: Parsed, chunks: set[str]) -> Contents:
-        contents, known = self._readings.get(parsed.name) or _Reading()
+    def _read(self, name: Name, chunks: set[str]) -> Contents:
+        contents, known = self._readings.get(name) or _Reading()
         if not contents.whole and not chunks <= known:
-            contents = batches.read(parsed, known := known | chunks)
-            self._readings[parsed.name] = _Reading(contents, frozenset() if contents.whole else known)
+            contents = batches.read(name, known := known | chunks)
+            self._readings[name] = _Reading(contents, frozenset() if contents.whole else known)
         return contents
 
     def _drop_readings(self, *, keep: bool) -> None:
         """Lets go of the text of files that are gone or, without `keep`, of all."""
-        names = {known.parsed.name for known in self._files.values()} if keep else set()
+        names = {known.batch for known in self._files.values()} if keep else set()
         if self._readings.keys() - names:
             self._readings = {name: each for name, each in self._readings.items() if name in names}
             self.index, self._replay = TenantIndex(), None

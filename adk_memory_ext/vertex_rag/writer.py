@@ -8,7 +8,7 @@ from ..model.errors import BackendError
 from ..model.scope import Scope
 from ..service.intake import Batch
 from . import batches
-from .batches import NO_SESSION, FileKind, Marker, Name, Parsed, Upload, micros
+from .batches import NO_SESSION, FileKind, Marker, Name, Upload, micros
 from .corpus import RagFile
 from .reader import TenantReader
 from .replay import Replay
@@ -62,7 +62,7 @@ class TenantWriter:
         count += sum(
             b.unread for b in replay.batches if is_covered(b.name) and not b.name.is_expired(self._now)
         )
-        files = [known.file for known in self._files.all() if is_covered(known.parsed.name)]
+        files = [known.file for known in self._files.all() if is_covered(known.batch)]
         # An earlier erasure's file goes too, so the new one takes over its markers and its moment.
         moment, markers = replay.erase(session)
         name = Name(self._tenant, FileKind.ERASURE, session, replay.stamp, moment)
@@ -92,7 +92,7 @@ class TenantWriter:
         kept: set[str] = set()
         orphans = []
         by_id = sorted(self._files.all(), key=lambda known: known.file.id or "")
-        for (name, _, _), file, unlisted_since in by_id:
+        for name, file, unlisted_since in by_id:
             if name.kind == FileKind.ADK or unlisted_since is not None:
                 continue
             abandoned = name not in whole and name.stamp < micros(self._now - LISTING_LAG)
@@ -130,7 +130,7 @@ class TenantWriter:
         try:
             for part, body in enumerate(upload.bodies):
                 file = self._corpus.upload(upload.name.of_part(part), body)
-                stored.append((Parsed(upload.name, part), file, body))
+                stored.append((upload.name, file, body))
         finally:
             self._files.learn(stored)
 

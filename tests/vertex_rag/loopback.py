@@ -30,11 +30,14 @@ class LoopbackServer:
         fake, lock = self, threading.Lock()
 
         class Handler(BaseHTTPRequestHandler):
+            protocol_version, disable_nagle_algorithm = "HTTP/1.1", True  # Connections are kept.
+
             def answer(self):
                 data = self.rfile.read(int(self.headers.get("Content-Length") or 0))
                 with lock:
                     reply = fake.handle(self.command, self.path, self.headers, data)
                 if reply is None:
+                    self.close_connection = True
                     return
                 body = json.dumps(reply.body).encode()
                 self.send_response(reply.status)

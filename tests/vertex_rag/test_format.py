@@ -88,7 +88,7 @@ def test_the_longest_name_fits():
     latest = batches.micros(LATEST)
     name = Name(TENANT, FileKind.ERASURE, -1, latest, latest, 100_000, 100_000, 2**32 - 1, 20_000)
     assert len(name.of_part(19_999)) <= 128
-    assert batches.parse(name.of_part(19_999))[:2] == (name, 19_999)
+    assert batches.parse(name.of_part(19_999)) == name
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,7 @@ from google.oauth2.credentials import Credentials
 from adk_memory_ext import BackendError, ConfigurationError, Verdict, VertexAiRagMemoryService
 from adk_memory_ext.model.query import WeightedQuery
 from adk_memory_ext.testing.actors import User, entry, rewind, texts, turn
-from adk_memory_ext.vertex_rag.corpus import Corpus
-from adk_memory_ext.vertex_rag.rate_limiter import RateLimiter
+from adk_memory_ext.vertex_rag.corpus import Corpus, RateLimiter
 from tests.vertex_rag.fake_rag import CORPUS, LOCATION, crowd
 from tests.vertex_rag.test_live import exercise
 
@@ -359,7 +358,7 @@ async def test_large_files_are_read_whole(ann, elsewhere):
 async def test_a_slow_deletion_is_polled_at_short_intervals(rag, ann, monkeypatch):
     await ann.save("I keep bees")
     pauses, rag.delete_polls = [], 4
-    monkeypatch.setattr("adk_memory_ext.vertex_rag.corpus.time", Mock(time=time.time, sleep=pauses.append))
+    monkeypatch.setattr("adk_memory_ext.vertex_rag.corpus.time", Mock(wraps=time, sleep=pauses.append))
     await ann.erase()
     assert (pauses, "bees" in rag.text) == ([0, 0.25, 0.5, 1], False)
 
@@ -435,7 +434,7 @@ async def test_the_policy_sees_a_turn_once(make_service):
 def test_no_minute_holds_more_than_the_quota(monkeypatch):
     now, sent, limiter = [0.0], [], RateLimiter(60)
     time = Mock(monotonic=lambda: now[0], sleep=lambda seconds: now.__setitem__(0, now[0] + seconds))
-    monkeypatch.setattr("adk_memory_ext.vertex_rag.rate_limiter.time", time)
+    monkeypatch.setattr("adk_memory_ext.vertex_rag.corpus.time", time)
     for _ in range(200):
         limiter.wait()
         sent.append(now[0])
@@ -445,7 +444,7 @@ def test_no_minute_holds_more_than_the_quota(monkeypatch):
 
 
 def test_a_queue_of_minutes_is_refused(monkeypatch):
-    monkeypatch.setattr("adk_memory_ext.vertex_rag.rate_limiter.time", Mock(monotonic=lambda: 0))
+    monkeypatch.setattr("adk_memory_ext.vertex_rag.corpus.time", Mock(monotonic=lambda: 0))
     limiter = RateLimiter(1)
     for _ in range(3):
         limiter.wait()
