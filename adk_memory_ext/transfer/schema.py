@@ -101,15 +101,16 @@ class Version(_Format1):
     row: _Place
 
     def exported(self) -> Exported:
-        given = self.given() | {"evidence": tuple((each.session_id, each.id) for each in self.evidence)}
-        row = given.pop("row")
+        given, row = self.given(), self.row
+        given["evidence"] = tuple((each.session_id, each.id) for each in self.evidence)
+        del given["row"]
         memory = Memory(time=given.pop("timestamp"), metadata=given.pop("custom_metadata", {}), **given)
         is_earlier = row.key is not None
         if memory.status == ("current" if is_earlier else "superseded") or (
             is_earlier and row.family is None
         ):
             raise InvalidInputError("status does not agree with row; leave both as they were exported")
-        key, state = (row.key, State.RETIRED) if is_earlier else (key_of(memory.id), State.CURRENT)
+        key, state = (key_of(memory.id), State.CURRENT) if row.key is None else (row.key, State.RETIRED)
         return Exported(memory, Row(key, state, "", family=row.family, digest=row.digest))
 
 
