@@ -362,10 +362,13 @@ async def test_records_are_filtered_totalled_grouped_and_corrected(maya, visit):
     )
 
 
-async def test_forgetting_spares_what_is_unticked_and_erasing_asks_first(maya, visit):
+async def test_forgetting_spares_what_is_unticked_and_erasing_asks_first(maya, visit, monkeypatch):
     page, spared = await visit("forget", maya), "Yes, an early appointment for the knee, please."
     await page.get_by_label("Topic").fill("my knee")
-    await page.keyboard.press("Enter")
+    with monkeypatch.context() as patch:
+        patch.setattr("adk_memory_ext.forgetting.preview.Found.incomplete", property(bool, lambda *_: None))
+        await page.keyboard.press("Enter")
+        await expect(page.get_by_text("The list may be incomplete")).to_be_visible()
     await page.get_by_label(spared).uncheck()
     await link(page, "Records").click()
     await link(page, "Forget").click()

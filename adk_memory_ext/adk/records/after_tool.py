@@ -158,5 +158,6 @@ def _merged(earlier: object, given: object) -> object:
     if not (isinstance(earlier, BaseModel) and isinstance(given, dict)):
         return given
     aliases = {field.alias or name: name for name, field in type(earlier).model_fields.items()}
-    merged, named = dict(earlier), {aliases.get(key, key): item for key, item in given.items()}
+    merged = dict(earlier)
+    named: dict[Any, object] = {aliases.get(key, key): item for key, item in given.items()}
     return merged | {name: _merged(merged.get(name), item) for name, item in named.items()}
