@@ -138,6 +138,6 @@ def _leaning(listed: frozenset[str]) -> Any:
     return LISTED_WEIGHT * weights().kinds[topic_slots(listed)].sum(axis=0)
 
 
-def _sums(table: NDArray[np.int8], slots: Hashes, starts: list[int]) -> NDArray[np.int32]:
+def _sums(table: NDArray[np.int8], slots: NDArray[np.integer], starts: list[int]) -> NDArray[np.int32]:
     """Whole numbers, so that a sentence gets the same labels in any batch and on any machine."""
     return np.add.reduceat(np.add.reduce(table.take(slots, axis=0), dtype=np.int16), starts, dtype=np.int32)

@@ -138,7 +138,10 @@ def main(check: bool) -> None:
     weights = fit(examples)
     if not check:
         weights.save()
-    elif not all(map(np.array_equal, weights, classifier.weights())):
+    elif not all(
+        np.array_equal(getattr(weights, name), getattr(classifier.weights(), name))
+        for name in Weights._fields
+    ):
         sys.exit("weights.npz is not what the examples give; run `nox -s weights`")
     _report(examples)
 

@@ -49,9 +49,11 @@ class Ngrams(NamedTuple):
 
     def small_talk_keys(self) -> Hashes:
         """What must be known of small talk: each word, or pair of unspaced characters, and whether it stands alone."""
-        keys = np.where(self.codes[self.firsts] >= ord(_FIRST_UNSPACED), self.words[1], self.words[0])
-        is_alone = np.equal(self.counts, 3)  # With the marks at either end.
-        return np.where(is_alone.repeat(self.counts), ~keys, keys)
+        keys: Hashes = np.where(self.codes[self.firsts] >= ord(_FIRST_UNSPACED), self.words[1], self.words[0])
+        keys[np.equal(self.counts, 3).repeat(self.counts)] ^= (
+            0xFFFF_FFFF  # One word, and the marks at either end.
+        )
+        return keys
 
 
 def split_unspaced(words: Sequence[str]) -> list[str]:

@@ -143,7 +143,7 @@ def may_be_name(word: Word, after: Word) -> bool:
     return not is_verb and not word.has("common")
 
 
-def topics_of(said: Sequence[Word]) -> set[str]:
+def topics_of(said: Sequence[Word]) -> frozenset[str]:
     """The topics of search that these words plainly belong to."""
     return listed_topics(plain_words(" ".join(each.written for each in said if not each.has("ambiguous"))))
 
