@@ -8,7 +8,6 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from enum import StrEnum
-from itertools import starmap
 from typing import Any, NamedTuple, Self
 
 from ..backends.stores.base import Row, State
@@ -87,7 +86,8 @@ def parse(display_name: str, *, legacy: bool = False) -> Name | None:
     with suppress(ValueError):
         if prefix == _OURS and len(parts) == 10:
             tenant, kind, *digits = parts
-            session, *numbers, part = (int(each, 16) for each in digits)
+            numbers: list[Any] = [int(each, 16) for each in digits]
+            session, *numbers, part = numbers
             name = Name(tenant, FileKind(kind), _signed(session), *numbers)
             return name if kind != FileKind.ADK and name.of_part(part) == display_name else None
         if prefix == _ADK and len(parts) == 3:
@@ -167,9 +167,8 @@ Marker = Gone | Rewound
 
 
 def _with_keys(marker: Marker, convert: Callable[[int], int]) -> Marker:
-    return marker._replace(
-        **{name: convert(getattr(marker, name)) for name in ("key", "session", "invocation")}
-    )
+    key, session, invocation = map(convert, (marker.key, marker.session, marker.invocation))
+    return marker._replace(key=key, session=session, invocation=invocation)
 
 
 class Contents(NamedTuple):
@@ -210,7 +209,7 @@ def of_memories(tenant: str, stamp: int, memories: Sequence[Sent], *, revision: 
         memory = sent.memory
         moment = 0 if memory.expires_at is None else micros(memory.expires_at)
         name = Name(tenant, FileKind.MEMORIES, optional_key(memory.session_id), stamp, moment, revision)
-        fields = to_fields(memory) | ({} if sent.is_as_sent else {"sent": sent.row.digest})
+        fields: dict[str, Any] = to_fields(memory) | ({} if sent.is_as_sent else {"sent": sent.row.digest})
         if memory.type is None:  # Only a record needs it, to win over an earlier write that has waited.
             fields.pop("written_at", None)
         groups.setdefault(name, []).append(body.Record(fields.pop("text"), fields))
@@ -239,7 +238,8 @@ def read(name: Name, chunks: Collection[str]) -> Contents:
             if name.kind == FileKind.MEMORIES:
                 memories[number] = _memory_in({**fields, "text": text})
             else:
-                found = (*starmap(Gone, fields["gone"]), *starmap(Rewound, fields["rewound"]))
+                found: list[Marker] = [Gone(*each) for each in fields["gone"]]
+                found += [Rewound(*each) for each in fields["rewound"]]
                 markers += [_with_keys(each, _signed) for each in found]
             whole += is_whole
     return Contents(memories, markers, whole == name.records)

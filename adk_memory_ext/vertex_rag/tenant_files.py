@@ -115,7 +115,7 @@ class TenantFiles:
                 if len({known.file.name for known in group}) == name.parts:
                     contents = self._read(name, {known.file.description for known in group} - {""})
                     found.append(Batch(name, [known.file for known in group], contents))
-        return sorted(found, key=lambda batch: batch.name.stamp)
+        return sorted(found, key=lambda batch: (batch.name.stamp, batch.name))
 
     def replay(self) -> Replay:
         """For reading only: it is kept until the files change."""
