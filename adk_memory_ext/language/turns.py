@@ -21,6 +21,7 @@ _HEAD_CHARS, _TAIL_CHARS, _HEAD_SENTENCES, _TAIL_SENTENCES = 20_000, 4_000, 60, 
 _SHORT_TURN = 300
 _MOST_CLAUSES = 8
 _RECENT_TURNS, _RECENT_CHARS = 64, 2_000
+_TURNS_A_PASS = 16
 _LONGEST_SMALL_TALK = 200
 _FRAMES = 0.7
 _UNSURE, _HEALTH = 0.25, 0.8
@@ -85,8 +86,10 @@ def read_turn(text: str, voice: Voice = "user") -> Reading:
 
 
 def read_turns(turns: Sequence[tuple[str, Voice]]) -> Iterator[Reading]:
-    """Reads a few dozen in each pass, as holding all their readings would set off full collections of garbage."""
-    return chain.from_iterable(map(_recalled, sliced(turns, _RECENT_TURNS)))
+    """Reads a large batch a few at a time. More objects at once would set off full collections of garbage."""
+    if len(turns) <= _RECENT_TURNS:
+        return iter(_recalled(turns))
+    return chain.from_iterable(map(_read, sliced(turns, _TURNS_A_PASS)))
 
 
 def is_bare_request(text: str) -> bool:
