@@ -128,17 +128,16 @@ class Conversation:
         return service.now() if is_extended(service) else datetime.now(UTC)
 
     async def search(self, query: str, *, limit: int | None, filter: MemoryFilter) -> list[SearchHit]:
-        """Other services have no scores, which are then 0, and are filtered after their own limit."""
+        """Other services have no scores, which are then 0, and are filtered after their own limit.
+
+        They are sent no credential. Ours mask for themselves what they send on.
+        """
         service, filter = self.service, self.narrowed(filter)
-        # A credential must not reach another package's service or a model. A RAG corpus masks for itself.
-        config = service.config if is_extended(service) else None
-        if not config or (config.mask_credentials and (config.embedder or config.reranker)):
-            query = masked_query(checked_query(query))
         if is_extended(service):
             return await service.search(**self.scope, query=query, limit=limit, filter=filter)
         if not query.strip():
             return []
-        found = await service.search_memory(**self.scope, query=checked_query(str(query)))
+        found = await service.search_memory(**self.scope, query=str(masked_query(checked_query(query))))
         kept = [entry for entry in found.memories if spoken_text(entry.content).strip()]
         kept = [entry for entry in kept if matches(filter, as_memory(entry))]
         hits = [SearchHit(memory=entry, score=0) for entry in kept[: limit or Config.max_results]]

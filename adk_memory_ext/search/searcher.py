@@ -10,6 +10,7 @@ from more_itertools import sliced
 
 from ..backends.stores.base import Selection, State
 from ..index.layout import REVISABLE
+from ..ingest.secrets import masked_query
 from ..ingest.text import spoken_text
 from ..language import QueryReading
 from ..ledger.codec import decode, load
@@ -59,7 +60,10 @@ class Searcher:
         limit = query.limit
         if trace := current_trace():
             query, trace.has_searched = replace(query, why=True), True
-        reading = query.read() if self._vectors or self._config.reranker else None
+        has_model = bool(self._vectors or self._config.reranker)
+        is_sent_on = has_model or any(each.service for each in shared)
+        sent = masked_query(query.text) if is_sent_on and self._config.mask_credentials else query.text
+        reading = replace(query, text=sent).read() if has_model else None
         reranker = self._config.reranker if reading and reading.has_meaning else None
         if reranker:
             query = replace(query, limit=max(limit, reranker.depth))
@@ -72,11 +76,13 @@ class Searcher:
                 found += await self._find(scope_of(scope.app_name, each), query, deadline)
             else:
                 with following(None):
-                    found += await self._find_elsewhere(each, each.service, scope.app_name, query)
+                    found += await self._find_elsewhere(
+                        each, each.service, scope.app_name, replace(query, text=sent)
+                    )
         if shared:
             found.sort(key=lambda item: -item.score)
         if reranker:
-            found = await reranked(reranker, query.text, found, self._config.embed_timeout.total_seconds())
+            found = await reranked(reranker, sent, found, self._config.embed_timeout.total_seconds())
         if trace:
             note_found(trace, found)
             # Of equal scores, those that were picked rank first.
