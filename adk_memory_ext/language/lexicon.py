@@ -126,7 +126,7 @@ def words_in(folded: str) -> list[str]:
 
 def plain_words(text: str) -> tuple[str, ...]:
     """Without case, accents and most punctuation, and with 0 for each digit."""
-    return tuple(chain.from_iterable(map(_plain_words.__getitem__, text.split())))
+    return (*chain.from_iterable(map(_plain_words.__getitem__, text.split())),)
 
 
 @cache
