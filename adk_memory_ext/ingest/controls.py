@@ -93,7 +93,7 @@ def controls_of(events: Sequence[Event], state: State | None = None) -> list[Con
         values |= {
             key: "off" if key in _MODE and new in ("on", None) else None for key, new in change.items()
         }
-    current, found = controls_in(values), []
+    current, found = controls_in(values), list[Controls]()
     for place, change in changes.items():
         found += [current] * (place - len(found))
         values |= change
