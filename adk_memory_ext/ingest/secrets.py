@@ -56,17 +56,22 @@ _IN_CONTEXT = (
     r"""(?i:bearer +(?=[\w.~+/-]{16})|authorization[\\"']{0,2}: *[\\"']{0,2}(?:basic|bearer|token) +)"""
     r"([\w.~+/-]+=*)",
     r"[a-z][a-z0-9]{1,20}://[^\s:/@]{0,200}:([^\s/]{1,200})@",
-    rf"(?:mysql\w{{0,9}}|mariadb|sshpass){_ARGUMENTS}-p(?=\S){_ARGUMENT}",
+    rf"(?:mysql\w{{0,9}}|mariadb|sshpass|7z[ar]?|rar|unrar){_ARGUMENTS}-p(?=\S){_ARGUMENT}",
     rf"(?:sshpass|mongo\w{{0,9}}|(?:docker|podman|az|oc|registry) login){_ARGUMENTS}-p {_ARGUMENT}",
-    rf"(?:redis-cli{_ARGUMENTS}-a|sqlcmd{_ARGUMENTS}-P|ldap\w{{1,9}}{_ARGUMENTS}-w) {_ARGUMENT}",
+    rf"(?:redis-cli{_ARGUMENTS}-a|(?:sqlcmd|zip|unzip){_ARGUMENTS}-P|ldap\w{{1,9}}{_ARGUMENTS}-w) {_ARGUMENT}",
     rf"""curl{_ARGUMENTS}(?:-[a-zA-Z]{{0,4}}u ?|--(?:proxy-)?user[ =])[\\"']{{0,2}}[^\s:]{{0,99}}:{_ARGUMENT}""",
+    rf"htpasswd(?: -\w+)* -\w*b\w*(?: -\w+)* (?:[^\s|;&>]{{1,200}} ){{1,2}}(?![|;&>]){_ARGUMENT}",
+    r"""echo [\\"']{0,2}[\w.-]{1,60}:(\S{1,200}?)[\\"']{0,2} ?\| ?(?:sudo )?chpasswd""",
+    rf"(?:openssl{_ARGUMENTS}-pass\w{{0,3}} pass:|smbclient{_ARGUMENTS}-U ?[^\s%]{{1,99}}%){_ARGUMENT}",
+    rf"""(?:(?i:cookie)[\\"']{{0,2}}: *|curl{_ARGUMENTS}(?:-b|--cookie) )[\\"']{{0,2}}"""
+    r"""([\w.-]{1,99}=[^\s;"'\\]*+(?:; ?[\w.-]{1,99}=[^\s;"'\\]*+){0,99})""",
     rf"(?i:identified by) (?=\\?['\"]){_ARGUMENT}",
 )
 _FORMS = re.compile(
     rf"(?:\b|(?<=\\n))(?=\w)(?:(?=\S{{19}})(?:{'|'.join(_TOKENS)})|{'|'.join(_IN_CONTEXT)})", re.ASCII
 )
 # A text with none of these, and no word as long as a token, has none of the forms.
-_SIGNS_OF_FORMS = ("://", " -", "-----", "earer ", "EARER ", "uthorization", "IDENTIFIED", "identified")
+_SIGNS_OF_FORMS = ("://", " -", "-----", "bearer ", "authorization", "identified", "cookie", "chpasswd")
 _TOKEN_CHARS = 19
 _NUMBERS = re.compile(
     r"(\d(?<![\d.-]\d)(?:(?<=[3-6])\d{3}|(?<=2)[2-7]\d\d)(?:[ -]?\d){11,12})(?![\d-]|\.\d)"
@@ -233,7 +238,7 @@ def _find(text: str, *, with_ids: bool = False) -> list[Found]:
 
 
 def _has_signs_of_forms(text: str) -> bool:
-    text = text.replace(" - ", " ")  # A dash begins no option of a command.
+    text = text.lower().replace(" - ", " ")  # A dash begins no option of a command.
     return (
         any(map(text.__contains__, _SIGNS_OF_FORMS)) or max(map(len, text.split()), default=0) >= _TOKEN_CHARS
     )

@@ -116,6 +116,8 @@ def _told(text: str, label: Label, next_label: int) -> list[Found]:
         if is_stated and label.kind == "phrases" and (phrase := _phrase(text, piece.start)):
             return phrase
         is_value = _fits(piece, label.kind) or (is_stated and _is_plain_password(text, piece, label))
+        if number and after[number - 1].text == "/" and (is_described or sign):  # A name, and its password.
+            is_value = is_linked = _fits(piece, "passwords") and not piece.text.isdigit()
         if is_value and (is_linked or not label.needs_link):
             found.append(_found(text, piece))
             is_linked = is_stated = False

@@ -28,24 +28,21 @@ WEIGHTS = DATA.with_name("weights.npz")
 ENGLISH, ANY = "en", "*"
 DECIMALS = frozenset("0123456789")
 
-_REMEMBERED_WORDS, LONGEST_REMEMBERED = 50_000, 32
+_REMEMBERED_WORDS, _LONGEST_REMEMBERED = 50_000, 32
 _Answer = TypeVar("_Answer")
 
 
 class WordCache(dict[str, _Answer]):
-    """A function of one word, looked up as in a `dict`, which is twice as quick as `lru_cache`. Safe in threads.
+    """A function of one word, looked up as in a `dict`, which is twice as quick as `lru_cache`. Safe in threads."""
 
-    Most read text that is not yet masked, so by default they keep no word with digits that could be a password.
-    """
-
-    def __init__(self, function: Callable[[str], _Answer], longest_with_digits: int = 5) -> None:
-        self._function, self._longest_with_digits = function, longest_with_digits
+    def __init__(self, function: Callable[[str], _Answer]) -> None:
+        self._function = function
 
     def __missing__(self, word: str) -> _Answer:
         answer = self._function(word)
         if len(self) >= _REMEMBERED_WORDS:
             self.clear()
-        if len(word) <= (LONGEST_REMEMBERED if DECIMALS.isdisjoint(word) else self._longest_with_digits):
+        if len(word) <= _LONGEST_REMEMBERED:
             self[word] = answer
         return answer
 

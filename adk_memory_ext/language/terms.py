@@ -14,7 +14,7 @@ import Stemmer
 
 from ..model.errors import ConfigurationError
 from .languages import HAN, HANGUL, THAI, UNSPACED, code_with, languages_by_grammar, script_of, stop_words_of
-from .lexicon import ANY, ENGLISH, LONGEST_REMEMBERED, WordCache, fold, listed, table
+from .lexicon import ANY, ENGLISH, WordCache, fold, listed, table
 
 # Once folded, whatever is not ASCII is a letter, a digit, a mark or a pictograph.
 _LETTER = rf"[^\x00-/:-@\[-`{{-\x7f{UNSPACED}]"
@@ -54,7 +54,7 @@ class Analyzer(WordCache[tuple[int, ...]]):
     """Maps a run of text without spaces to its terms."""
 
     def __init__(self, language: str) -> None:
-        super().__init__(self._terms_of_word, LONGEST_REMEMBERED)
+        super().__init__(self._terms_of_word)
         self._language, self._code = language, code_with("stemmers", language)
         self._own_stop_words = stop_words_of(self._code)
         self._stop_words = listed(ENGLISH, "words", "stop_words") | self._own_stop_words

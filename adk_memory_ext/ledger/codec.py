@@ -2,30 +2,31 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-from pydantic_core import PydanticSerializationError, to_json
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from ..model.errors import BackendError
 from ..model.memory import DEFAULTS, Memory, memory_with
 
-_decode = json.JSONDecoder().raw_decode
 _DAMAGED = "A stored row is damaged; restore the database from a backup"
 
 
 def dump(values: Mapping[str, Any]) -> str:
     try:
         return to_json(values).decode()
-    except (
-        PydanticSerializationError
-    ):  # An id may hold a lone surrogate, which only JSON's escapes can carry.
+    except PydanticSerializationError:
+        # An id may hold a lone surrogate, which only JSON's escapes can carry.
         text = json.dumps(values, ensure_ascii=False, separators=(",", ":"))
         return text.encode("utf-8", "backslashreplace").decode()
 
 
 def load(body: str) -> dict[str, Any]:
     try:
-        return {**_decode(body)[0]}
+        with suppress(ValueError):  # Only the standard library reads a lone surrogate.
+            return {**from_json(body, cache_strings="keys")}
+        return {**json.loads(body)}
     except (TypeError, ValueError):
         raise BackendError(_DAMAGED) from None
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice, starmap
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from google.adk.memory.memory_entry import MemoryEntry
 from pydantic_core import from_json
@@ -106,7 +106,7 @@ async def scan_store(database: Database, scope: Scope, type: str | None, consume
     def read(bodies: list[str]) -> None:
         for word in ('"type"', *consume.words):  # A letter outside ASCII may fold to one inside.
             bodies = [body for body in bodies if word in body.lower() or not body.isascii() or "\\u" in body]
-        current = (each for each in map(_loaded, bodies) if "status" not in each)
+        current = (each for each in map(load, bodies) if "status" not in each)
         _give((each for each in current if each.get("expires_at", math.inf) > now), type, consume)
 
     await database.read(scope.key, database.store.scan, scope.key, read)
@@ -135,11 +135,3 @@ def _give(memories: Iterable[Json], type: str | None, consume: Consumer) -> None
         and is_seen_from(consume.seen_from, each.get("namespace"))
     ]
     consume.take(records)
-
-
-def _loaded(body: str) -> Any:
-    """As `load`, in half the time. Only that reads a lone surrogate, and names a damaged row."""
-    try:
-        return from_json(body, cache_strings="keys")
-    except ValueError:
-        return load(body)

@@ -79,6 +79,18 @@ sshpass -p ⟦hunter2⟧ ssh host
 docker login -u ann -p ⟦hunter2⟧
 redis-cli -h db -a ⟦hunter2⟧ ping
 tool --password ⟦hunter2⟧ --verbose
+unzip -P ⟦hunter2⟧ backup.zip
+7z x -p⟦hunter2⟧ backup.7z
+htpasswd -bc /etc/nginx/.htpasswd ann ⟦hunter2⟧
+htpasswd -nb ann ⟦hunter2⟧ > users
+echo 'ann:⟦hunter2⟧' | sudo chpasswd
+openssl pkcs12 -in a.p12 -passin pass:⟦hunter2⟧ -nodes
+smbclient //nas/share -U ann%⟦hunter2⟧
+Cookie: ⟦sid=31d4d96e407aad42; lang=en⟧
+{"set-cookie": "⟦session=a3fWa.x9; Path=/⟧"}
+curl -b '⟦sid=31d4d96e⟧' https://example.com
+the staging creds are admin / ⟦hunter2⟧
+credentials: ann / ⟦Kx9!vb⟧ for now
 PGPASSWORD=⟦swordfish⟧ psql
 CREATE USER ann IDENTIFIED BY '⟦swordfish⟧';
 Server=db;Pwd=⟦swordfish⟧;Database=shop
@@ -118,6 +130,10 @@ def login(user: str, password: str):
 connect(password=password, token=self.token)
 api_key="YOUR_API_KEY" or password: <password> or PASSWORD=${DB_PASSWORD}
 mysql -u root -p shop
+htpasswd -c /etc/nginx/.htpasswd ann
+unzip -o backup.zip -d out
+the best cookie: chocolate chip
+the credentials are rejected with 4010 / 4030
 mkdir -p build && ssh -p 2222 host
 from huggingface_hub import hf_hub_download_to_folder
 It begins with -----BEGIN RSA PRIVATE KEY----- and I cannot load it

@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-from adk_memory_ext.language.lexicon import WordCache
 from adk_memory_ext.language.terms import analyzer_for
 
 
@@ -107,9 +106,3 @@ for text in ("kitchen", "what did I say about the café on Monday?", "Tour de Fr
     dates.times_in(text, datetime.datetime.now(datetime.UTC))
 assert not {"stopwordsiso", "babel"} & sys.modules.keys()"""
     subprocess.run([sys.executable, "-c", code], check=True)
-
-
-def test_a_word_that_may_be_a_password_is_read_but_not_remembered():
-    cache = WordCache(str.upper)
-    assert [cache[word] for word in ("Kx9!vb22", "2029", "kitchen")] == ["KX9!VB22", "2029", "KITCHEN"]
-    assert [*cache] == ["2029", "kitchen"]

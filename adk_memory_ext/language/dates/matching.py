@@ -55,9 +55,9 @@ class Text:
 
     def longest(self, slot: str, at: int) -> Phrase | None:
         best = None
-        for grammar in self._grammars:
+        for grammar in () if self._splits_word(at) else self._grammars:
             for _, end, meaning in self._fill(grammar, slot, at):
-                if (not best or end >= best.end) and not self._splits_word(at) and not self._splits_word(end):
+                if (not best or end >= best.end) and not self._splits_word(end):
                     best = Phrase(at, end, meaning)
         return best
 
