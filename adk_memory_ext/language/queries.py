@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 from ..model.query import WeightedQuery
-from .classifier import Kinds, classify
+from .classifier import Kinds, Labels, classify
 from .dates import times_in
 from .languages import without_recall_words
 from .lexicon import ENGLISH, Phrases, plain_words, table, tables, wording
@@ -49,6 +49,15 @@ class _Part:
             (word.lower().strip(".,?!"), terms) for word in text.split() if (terms := analyzer[word])
         ]
         self._foreign = analyzer.foreign_stop_terms(text)
+        self._labels: Labels | None = None
+
+    @property
+    def labels(self) -> Labels:
+        self._labels = self._labels or classify([self.plain])[0]
+        return self._labels
+
+    def is_small_talk(self) -> bool:
+        return not any(map(str.isalnum, self.text)) or self.labels.is_small_talk
 
     def terms_but(self, *lists: str) -> set[int]:
         """The terms of the words that are on none of these lists."""
@@ -67,6 +76,11 @@ class _Part:
                 terms[term] = max(weight * (1 if term in subject else _FRAMING_WEIGHT), terms.get(term, 0))
         for term in self._foreign:
             terms.pop(term, None)
+
+
+_part = lru_cache(16)(
+    _Part
+)  # In one turn, a message is read for the query, for the search and for the profile.
 
 
 class QueryReading:
@@ -95,10 +109,10 @@ class QueryReading:
         if is_question(question) and question[1:2].islower() and not analyzer.terms(question.split()[1:2]):
             # Before a stop word, a question's first word is a verb and not a name.
             question = question[0].lower() + question[1:]
-        self._language, self._main = language, _Part(question, language)
-        self._whole = _Part(written, language) if rest else self._main
+        self._language, self._main = language, _part(question, language)
+        self._whole = _part(written, language) if rest else self._main
         self._said = self._main.plain if question.isascii() else split_unspaced(self._main.plain)
-        [(self._kinds, guessed, _, is_small_talk)] = classify([self._main.plain])
+        self._kinds, guessed, *_ = self._main.labels
         self.asks = _asks_of(self._said, self._kinds)
 
         dated = question if len(written) > _VERY_LONG_QUERY else written
@@ -109,13 +123,13 @@ class QueryReading:
         is_own = self.asks & Asks.RECALL and (self.asks & Asks.OF_USER or self._kinds.foreign >= 0.5)
         self.guessed = guessed if (self.asks & Asks.ADVICE or is_own) and not self.only_time else ()
         others = () if self.only_time else (*rest, *context)
-        self._read_words([(asked, 1.0), *[(_Part(other, language), weight) for other, weight in others]])
+        self._read_words([(asked, 1.0), *[(_part(other, language), weight) for other, weight in others]])
         self.open_subject = self._open_subject() if written.strip() else "anything"
         self.is_small_talk = (
-            (is_small_talk or not any(map(str.isalnum, question)))
+            self._main.is_small_talk()
             and not rest
             and wording("reactions").isdisjoint(self._said)
-            and all(_is_small_talk(other) for other, _ in context)
+            and all(_part(other, language).is_small_talk() for other, _ in context)
         )
 
     @property
@@ -233,10 +247,6 @@ def _asks_of(said: Sequence[str], kinds: Kinds) -> int:
 @cache
 def _phrases() -> Phrases:
     return Phrases(entry for file in tables("wording").values() for entry in file.get("asks", {}).items())
-
-
-def _is_small_talk(text: str) -> bool:
-    return not any(map(str.isalnum, text)) or classify([plain_words(text)])[0].is_small_talk
 
 
 def _without(text: str, phrases: Sequence[str]) -> str:
