@@ -29,7 +29,7 @@ class Postings:
     def nbytes(self) -> int:
         return sum(run.nbytes for run in self._runs)
 
-    def add(self, entries: NDArray[np.uint32], rows: Rows | int) -> None:
+    def add(self, entries: NDArray[np.uint32], rows: NDArray[np.int32] | int) -> None:
         postings = entries.astype(np.int64)
         postings <<= _ENTRY_SHIFT
         postings |= rows

@@ -134,14 +134,16 @@ class ScopeIndex:
         for name, values in columns.items():
             setattr(self, name, extended(getattr(self, name), values))
         self.window[rows, BEFORE] = rows
-        self.postings.add(entries, (rows + STATEMENT * flagged(flags, _MAY_TELL)).repeat(sizes))
+        self.postings.add(
+            entries, (rows + STATEMENT * flagged(flags, _MAY_TELL)).astype(np.int32).repeat(sizes)
+        )
         self._first_rows.update(zip(keys.tolist(), rows[is_first].tolist(), strict=True))
         self._array_bytes = self.postings.nbytes + sum(held_bytes(getattr(self, name)) for name in columns)
         self.size, self._fresh_between = len(self.keys), (math.inf, math.inf)
         self.flags_seen |= int(np.bitwise_or.reduce(flags))
-        # New rows are mostly the latest, so few others change their place.
+        # New rows are mostly the latest, so few others change their place. Sixteen bits of a key sort far sooner.
         tail = (self.times >= headers["time"].min()).nonzero()[0][::-1]
-        order = np.lexsort([self.keys[tail], self.headers["order"][tail], self.times[tail]])
+        order = np.lexsort([self.keys[tail].astype(np.uint16), self.headers["order"][tail], self.times[tail]])
         self.sequence[tail[order]] = np.arange(self.size - len(tail), self.size)
         return np.asarray(rows[is_first])
 

@@ -18,7 +18,7 @@ from ..runtime.timeouts import Allowance, drawing_on
 
 logger = logging.getLogger(__name__)
 
-_FIRST_PAGE = 256  # A smaller scope costs one round trip.
+_FIRST_PAGE = 128  # A smaller scope costs one round trip.
 _PAGE_WITH_VECTORS = 20_000  # Bounds the memory that a load takes on top of the index.
 _DEPTHS = (1, 16, 256)
 """How many of the changes last seen are looked for in the store. Each is tried if the one before proves nothing."""

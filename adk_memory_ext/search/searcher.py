@@ -8,7 +8,7 @@ from functools import partial
 
 from more_itertools import sliced
 
-from ..backends.stores.base import Selection, State
+from ..backends.stores.base import Row, Selection, State
 from ..index.layout import REVISABLE
 from ..ingest.secrets import masked_query
 from ..ingest.text import spoken_text
@@ -75,10 +75,7 @@ class Searcher:
             if each.service is None:
                 found += await self._find(scope_of(scope.app_name, each), query, deadline)
             else:
-                with following(None):
-                    found += await self._find_elsewhere(
-                        each, each.service, scope.app_name, replace(query, text=sent)
-                    )
+                found += await self._find_elsewhere(each.service, each, scope, replace(query, text=sent))
         if shared:
             found.sort(key=lambda item: -item.score)
         if reranker:
@@ -97,11 +94,10 @@ class Searcher:
         """Blocks."""
         now = self._config.now()
         before = None if after is None else self._position(scope, after)
+        # The index may name a row that the store then refuses, so a few more are asked for.
+        most = None if limit is None else limit + 8
         with self.cache.get().lend(scope.key) as follower:
-            # The index may name a row that the store then refuses, so a few more are asked for.
-            keys = follower.index.newest(
-                filter, now, before=before, limit=None if limit is None else limit + 8
-            )
+            keys = follower.index.newest(filter, now, before=before, limit=most)
         memories: list[Memory] = []
         for page in sliced(keys, _LISTING_PAGE):
             live = self.read(scope, page, filter, now)
@@ -112,9 +108,8 @@ class Searcher:
         """Blocks."""
         read = partial(self.read, scope, filter=None, now=query.now)
         with self.cache.get().lend(scope.key) as follower:
-            return profile_of(
-                follower.index, read, replace(query, language=self._database.language), max_chars
-            )
+            query = replace(query, language=self._database.language)
+            return profile_of(follower.index, read, query, max_chars)
 
     async def _with_vector(
         self, vectors: VectorSync, scope: Scope, query: Query, reading: QueryReading
@@ -127,18 +122,13 @@ class Searcher:
         return replace(query, vector=await vectors.embedding.try_query(text))
 
     async def _find_elsewhere(
-        self, shared: SharedScope, service: Searchable, app_name: str, query: Query
+        self, service: Searchable, shared: SharedScope, scope: Scope, query: Query
     ) -> list[Found]:
         """Another service's outage costs its hits and one warning, and not the user's own memory."""
+        search = partial(service.search, app_name=scope.app_name, user_id=shared)
         try:
-            hits = await service.search(
-                app_name=app_name,
-                user_id=shared,
-                query=query.text,
-                limit=query.limit,
-                filter=query.filter,
-                why=query.why,
-            )
+            with following(None):
+                hits = await search(query=query.text, limit=query.limit, filter=query.filter, why=query.why)
         except BackendError as error:
             if shared.name not in self._unreachable:
                 self._unreachable.add(shared.name)
@@ -179,10 +169,8 @@ class Searcher:
                 heads = index.keys[index.latest_first(index.flagged(REVISABLE))[:MOST_REVISABLE]].tolist()
                 index.successors = successors_of(partial(self._database.store.select, scope.key), heads)
             successors = index.successors
-        keys = [each.key for each in ranked] + [each.key for each, _ in ranked.passed]
-        live = self.read(
-            scope, keys + [each.question for each in ranked if each.question], query.filter, query.now
-        )
+        keys = [each.key for each in ranked] + [each.question for each in ranked if each.question]
+        live = self.read(scope, keys + [each.key for each, _ in ranked.passed], query.filter, query.now)
         shared = scope.user_id if scope.shared else None
         if trace := current_trace():
             for each, reason in ranked.passed:
@@ -195,16 +183,17 @@ class Searcher:
     def _note_unranked(self, trace: Trace, memory_id: str, scope: Scope, query: Query) -> None:
         name = scope.user_id if scope.shared else None, memory_id
         if name not in trace.placings:
-            rows = self._database.store.select(
-                scope.key, Selection(keys=[key_of(memory_id)], bodies_only=True)
-            )
-            trace.placings[name] = unranked(memory_id, rows, query)
+            trace.placings[name] = unranked(memory_id, self._rows(scope, [key_of(memory_id)]), query)
+
+    def _rows(self, scope: Scope, keys: Sequence[int]) -> list[Row]:
+        return self._database.store.select(scope.key, Selection(keys=keys, bodies_only=True)) if keys else []
 
     def read(
         self, scope: Scope, keys: Sequence[int], filter: MemoryFilter | None, now: float
     ) -> dict[int, Memory]:
-        rows = self._database.store.select(scope.key, Selection(keys=keys, bodies_only=True)) if keys else []
-        memories = {row.key: decode(row.body) for row in rows if row.state == State.CURRENT}
+        memories = {
+            row.key: decode(row.body) for row in self._rows(scope, keys) if row.state == State.CURRENT
+        }
         return {
             key: memory
             for key, memory in memories.items()
@@ -213,9 +202,7 @@ class Searcher:
 
     def _position(self, scope: Scope, memory_id: str) -> tuple[float, int]:
         """A marker keeps its memory's position, so paging goes on past one that was deleted meanwhile."""
-        for row in self._database.store.select(
-            scope.key, Selection(keys=[key_of(memory_id)], bodies_only=True)
-        ):
+        for row in self._rows(scope, [key_of(memory_id)]):
             fields = load(row.body)
             return fields["time"], fields.get("order", 0)
         raise MemoryNotFoundError(
