@@ -30,10 +30,8 @@ def to_read(memory: Memory) -> tuple[str, Voice]:
         return without_blobs(memory.text) if is_personal else "", "fact"
     if memory.source == "tool" or memory.role is None:
         return "", "agent"
-    is_users = memory.role == "user" and memory.author in (
-        "user",
-        None,
-    )  # A remote agent may have that role too.
+    # A remote agent may have the user's role too.
+    is_users = memory.role == "user" and memory.author in ("user", None)
     return without_blobs(without_attachments(memory.text)), "user" if is_users else "agent"
 
 

@@ -32,6 +32,50 @@ from .terms import analyzer_for, check_language
 from .topics import topic_names, topics_that_are
 from .turns import LASTING, Reading, Sentence, Voice, is_bare_request, read_turn, read_turns
 
+__all__ = [
+    "LASTING",
+    "LAST_SESSION",
+    "PASSAGE_CHARS",
+    "Asks",
+    "Found",
+    "Period",
+    "QueryReading",
+    "Reading",
+    "Sentence",
+    "Voice",
+    "Word",
+    "Wording",
+    "answered_credentials",
+    "asks_to_forget",
+    "check_language",
+    "digest",
+    "fold",
+    "is_bare_request",
+    "is_credential_label",
+    "is_question",
+    "is_stand_in",
+    "is_street",
+    "labelled_credentials",
+    "may_be_credential",
+    "may_be_name",
+    "mentions_of",
+    "passage_spans",
+    "passages_of",
+    "people_in",
+    "read_passage",
+    "read_query",
+    "read_turn",
+    "read_turns",
+    "sentences_in",
+    "subject_called",
+    "terms_of",
+    "topic_names",
+    "topics_of",
+    "topics_that_are",
+    "without_blobs",
+    "words_like",
+]
+
 
 def terms_of(text: str, language: str, *, always: bool = False) -> list[int]:
     """The hashed stems of a text's words, in order. Stop words count only if it has no others, and `always`."""

@@ -87,12 +87,9 @@ def weights() -> Weights:
     with np.load(WEIGHTS) as saved:
         first_topic = _KINDS << KIND_BITS
         flat = np.zeros(first_topic + (len(saved["topic_names"]) << TOPIC_BITS), np.int8)
-        rest = (
-            flat  # A little at a time, as asking the system for more memory would take longer than the work.
-        )
-        for gaps, values in zip(
-            *(np.array_split(saved[name], 64) for name in ("gaps", "values")), strict=True
-        ):
+        # A little at a time, as asking the system for more memory would take longer than the work.
+        rest, pieces = flat, [np.array_split(saved[name], 64) for name in ("gaps", "values")]
+        for gaps, values in zip(*pieces, strict=True):
             places = gaps.cumsum(dtype=np.intp)
             rest.put(places, values)
             rest = rest[places[-1] :]

@@ -50,9 +50,8 @@ class Ngrams(NamedTuple):
     def small_talk_keys(self) -> Hashes:
         """What must be known of small talk: each word, or pair of unspaced characters, and whether it stands alone."""
         keys: Hashes = np.where(self.codes[self.firsts] >= ord(_FIRST_UNSPACED), self.words[1], self.words[0])
-        keys[np.equal(self.counts, 3).repeat(self.counts)] ^= (
-            0xFFFF_FFFF  # One word, and the marks at either end.
-        )
+        is_alone = np.equal(self.counts, 3)  # One word, and the marks at either end.
+        keys[is_alone.repeat(self.counts)] ^= 0xFFFF_FFFF
         return keys
 
 

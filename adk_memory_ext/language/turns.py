@@ -214,9 +214,8 @@ def _lasting(kinds: Kinds, sentences: int) -> float:
 
 
 def _is_private(text: str, told: Sequence[tuple[Sentence, Kinds]]) -> bool:
-    is_framed = (
-        False  # What follows a frame is someone else's, and so is a request in it, unless that comes last.
-    )
+    """What follows a frame is someone else's, and so is a request in it, unless that comes last."""
+    is_framed = False
     for sentence, kinds in told:
         if kinds.private >= _UNSURE and (not is_framed or sentence is told[-1][0]):
             chance = _privacy(text[sentence.start : sentence.end], kinds.private)

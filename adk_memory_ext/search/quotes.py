@@ -122,9 +122,8 @@ def _particular(sentence: str, language: str) -> int:
     """How surely a sentence gives what may be asked for later: a reference, an amount, a date, or any number."""
     words = [word.strip(punctuation) for word in sentence.split()]
     if words and len(words[0]) <= 2 and sentence.startswith((f"{words[0]}.", f"{words[0]})")):
-        return (
-            _particular(sentence[len(words[0]) + 1 :].lstrip(), language) if words[1:] else 0
-        )  # A list's number.
+        # That is only an item's number in a list.
+        return _particular(sentence[len(words[0]) + 1 :].lstrip(), language) if words[1:] else 0
     digits = sum(map(str.isdigit, sentence))
     is_reference = any(
         len(word) >= _SHORTEST_REFERENCE and (word.isupper() or sum(map(str.isdigit, word)) > 2)
