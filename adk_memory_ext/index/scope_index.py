@@ -28,7 +28,6 @@ _AGENT_WEIGHT = 1 / 8
 _KEY, _FEATURES, _VECTOR = map(itemgetter, (1, 2, 3))  # Of a `Change`.
 _FIXED_BYTES, _DICT_ENTRY_BYTES, _QUOTE_BYTES = 6_500, 120, 1_200
 _MAY_TELL = layout.STATES | layout.MAY_ANSWER
-_NO_ROWS: Rows = np.zeros(0, np.intp)
 # A session's ids are excluded again at each of its turns.
 _key_of = lru_cache(16_384)(key_of)
 
@@ -90,7 +89,7 @@ class ScopeIndex:
     def nbytes(self) -> int:
         entries = len(self._first_rows) + len(self.authors) + len(self.types)
         objects = _FIXED_BYTES + entries * _DICT_ENTRY_BYTES + len(self.quotes) * _QUOTE_BYTES
-        return objects + self._array_bytes + self.vectors.nbytes
+        return objects + self._array_bytes + self.vectors.nbytes + (self._dead.nbytes if self._dead else 0)
 
     def apply(self, changes: Sequence[Change]) -> None:
         """Adds, replaces or, where there are no features, removes each key. The last change to a key wins."""
@@ -134,9 +133,8 @@ class ScopeIndex:
         for name, values in columns.items():
             setattr(self, name, extended(getattr(self, name), values))
         self.window[rows, BEFORE] = rows
-        self.postings.add(
-            entries, (rows + STATEMENT * flagged(flags, _MAY_TELL)).astype(np.int32).repeat(sizes)
-        )
+        marked = rows + STATEMENT * flagged(flags, _MAY_TELL)
+        self.postings.add(entries, marked.astype(np.int32).repeat(sizes))
         self._first_rows.update(zip(keys.tolist(), rows[is_first].tolist(), strict=True))
         self._array_bytes = self.postings.nbytes + sum(held_bytes(getattr(self, name)) for name in columns)
         self.size, self._fresh_between = len(self.keys), (math.inf, math.inf)
@@ -189,9 +187,9 @@ class ScopeIndex:
 
     def flagged(self, any_of: int) -> Rows:
         """The live rows with any of these flags."""
-        return (
-            (flagged(self.flags, any_of) & self.live).nonzero()[0] if self.flags_seen & any_of else _NO_ROWS
-        )
+        if not self.flags_seen & any_of:
+            return np.zeros(0, np.intp)
+        return (flagged(self.flags, any_of) & self.live).nonzero()[0]
 
     def newest(
         self, filter: MemoryFilter | None, now: float, *, before: tuple[float, int] | None, limit: int | None
@@ -247,25 +245,22 @@ class ScopeIndex:
         return self._entries[places], which
 
     def _labelled(self, labels: Collection[str]) -> Mask:
-        labelled = np.zeros(self.size, bool)
-        labelled[self.rows_of(self.postings.find([*map(label_of, labels)])[0])] = True
+        labelled, (rows, _) = np.zeros(self.size, bool), self.postings.find([*map(label_of, labels)])
+        labelled[self.rows_of(rows[self.spans[rows] == 0])] = True
         return labelled
 
     def _count(self, changed: Rows) -> None:
         flags, is_live = self.flags[changed], self.live[changed]
-        weights = is_live * np.where(
-            flags & (layout.FROM_AGENT | IS_FACT) == layout.FROM_AGENT, _AGENT_WEIGHT, 1
-        )
+        is_agents = flags & (layout.FROM_AGENT | IS_FACT) == layout.FROM_AGENT
+        weights = is_live * np.where(is_agents, _AGENT_WEIGHT, 1)
         self.weight += float((weights - self.weights[changed]).sum())
         self.weights[changed] = weights
         self.count = int(np.count_nonzero(self.live))
         for tally, column in ((self.authors, "author"), (self.types, "type")):
             terms = self.headers[column][changed]
-            for sign, some in ((1, terms[is_live]), (-1, terms[~is_live])):
-                for term, count in (
-                    zip(*np.unique(some, return_counts=True), strict=True) if some.any() else ()
-                ):
-                    tally[int(term)] += sign * int(count)
+            known = np.unique(terms, return_counts=True)[0]  # Without counts, NumPy takes a slower way.
+            counts = np.bincount(known.searchsorted(terms), 2 * is_live - 1).astype(int)
+            tally.update(dict(zip(known.tolist(), counts.tolist(), strict=True)))
         if not is_live.all():
             self.quotes.clear()
         if np.bitwise_or.reduce(flags) & layout.REVISABLE:
