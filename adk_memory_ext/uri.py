@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from difflib import get_close_matches
 from functools import cache
-from typing import Any, Literal, get_args, get_type_hints
+from typing import Any, get_args, get_type_hints
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 from urllib.request import url2pathname
 
@@ -85,12 +85,17 @@ _flag = TypeAdapter(bool).validate_python
 _Reader = tuple[Callable[[str], object], str]
 """How an option's text is read, and what to write if that raises `ValueError` or `KeyError`."""
 
+
+def _one_of(**choices: object) -> _Reader:
+    return lambda text: choices[text.lower()], f"known; write {' or '.join(choices)}"
+
+
 _READERS: dict[object, _Reader] = {
     "store_tool_results": (_tools, "known; write true or false, or the names of tools"),
     "shared": (lambda text: [*map(SharedScope, _names(text))], "a list of names; write one like faq,rules"),
     "reranker": (_reranker, "known; write cross-encoder or cross-encoder:MODEL"),
-    "write_policy": (lambda text: {"redact_secrets": redact_secrets}[text], "known; write redact_secrets"),
-    "mode": (TypeAdapter(Literal["ro", "rw", "rwc"]).validate_python, "known; write ro, rw or rwc"),
+    "write_policy": _one_of(redact_secrets=redact_secrets),
+    "mode": _one_of(ro="ro", rw="rw", rwc="rwc"),
     str: (str, "text"),
     int: (int, "a whole number; write one, such as 10"),
     float: (float, "a number; write one, such as 0.5"),

@@ -31,6 +31,7 @@ def in_empty_folder(tmp_path, monkeypatch):
         (Path("what?a=1.db"), "what?a=1.db"),
         ("sqlite:///memory.db", "memory.db"),
         ("sqlite+aiosqlite:///my%20memory.db?mode=rwc", "my memory.db"),
+        ("sqlite:///memory.db?mode=RWC", "memory.db"),
         ("memx:///memory.db", "memory.db"),
         ("memx:///a#b[1]+c.db", "a#b[1]+c.db"),
         ("MEMX:///{here}/memory.db", "memory.db"),
@@ -72,7 +73,7 @@ def test_uri_picks_its_backend(uri, kind):
 def test_options_get_their_types():
     uri = (
         "memx:///m.db?max_results=3&cache_bytes=1_000&embedder=local&embed_timeout=2m&timeout=5&timezone=Etc/GMT+1"
-        "&store_tool_results=True&shared=faq,house%20rules&write_policy=redact_secrets&reranker=cross-encoder"
+        "&store_tool_results=True&shared=faq,house%20rules&write_policy=Redact_Secrets&reranker=cross-encoder"
     )
     options = dict(parse_uri(uri).options)
     assert isinstance(options.pop("reranker"), CrossEncoderReranker)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
 from datetime import UTC
+from functools import partial
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
@@ -22,6 +23,7 @@ from .output import counted
 if TYPE_CHECKING:
     from .. import ExtendedMemoryService, MemoryFilter, MemoryService
 
+_PAGE = 500  # A listing is fetched and printed in pages, so that any number fits in memory.
 _LISTED = 50  # A few screens.
 _NOTHING = "No memories. `adk-memory stats` lists the apps and users."
 
@@ -63,13 +65,17 @@ async def list_(
     **only: Any,
 ) -> None:
     """List memories, newest first."""
-    if limit is None and not (every or output.wants_json()):
-        limit = _LISTED
-    filter = _filter_of(only)
-    found = await service.list_memories(**owner, limit=limit and limit + 1, filter=filter, after=after)
-    output.show(found[:limit], output.print_entries, _NOTHING)
-    if limit and found[limit:] and not output.wants_json():
-        output.note(f"There are more: go on with --after {found[limit - 1].id}")
+    limit = limit or (sys.maxsize if every or output.wants_json() else _LISTED)
+    count, fetch = 0, partial(service.list_memories, **owner, filter=_filter_of(only))
+    while count < limit and (page := await fetch(limit=min(limit - count, _PAGE), after=after)):
+        output.print_page(page, is_first=not count)
+        count, after = count + len(page), page[-1].id
+    if output.wants_json():
+        output.say("]" if count else "[]")
+    elif not count:
+        output.note(_NOTHING)
+    elif count == limit and await fetch(limit=1, after=after):
+        output.note(f"There are more: go on with --after {after}")
 
 
 @command(owner="required", needs_store=True)
@@ -108,7 +114,7 @@ async def add(service: ExtendedMemoryService, text: str, owner: Owner, **given: 
     from google.genai import types
 
     from ..ingest.text import clean
-    from ..web.api import NOT_STORED, add_one
+    from ..web.api import NOT_STORED, add_one, held_under
 
     if (said := given["timestamp"]) is not None:
         said = to_iso(parse_moment("--timestamp", said, service.now().tzinfo or UTC))
@@ -123,8 +129,7 @@ async def add(service: ExtendedMemoryService, text: str, owner: Owner, **given: 
     if (memory_id := await add_one(service, owner, entry)) is None:
         raise InvalidInputError(NOT_STORED)
     if output.wants_json():
-        held = [each for each in await service.list_memories(**owner) if each.id == memory_id]
-        output.print_json(held[0] if held else {"id": memory_id})
+        output.print_json(await held_under(service, owner, memory_id) or {"id": memory_id})
     else:
         output.say(memory_id)
 

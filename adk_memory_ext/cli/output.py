@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _SHOWN_CHARS = 400  # About five lines of a terminal. `explain` and `--json` give the whole text.
-_ROWS_AT_ONCE = 500  # Rich lays out a whole table before it prints any of it.
 _JOINERS = "\u200c\u200d"  # Emoji and several scripts cannot be written without these two.
 
 
@@ -102,9 +101,16 @@ def print_hits(hits: Sequence[SearchHit]) -> None:
 
 
 def print_entries(entries: Sequence[MemoryEntry], heading: str = "Memory") -> None:
-    for start in range(0, len(entries), _ROWS_AT_ONCE):
-        rows = [(_when(entry.timestamp), _memory(entry)) for entry in entries[start : start + _ROWS_AT_ONCE]]
-        _print_table(["", ""] if start else ["When (UTC)", heading], rows)
+    rows = [(_when(entry.timestamp), _memory(entry)) for entry in entries]
+    _print_table(["When (UTC)", heading] if heading else ["", ""], rows)
+
+
+def print_page(entries: Sequence[MemoryEntry], *, is_first: bool) -> None:
+    """Part of a table, or of a JSON array whose bracket the caller closes."""
+    if wants_json():
+        click.echo((("[" if is_first else ",\n") + ",\n".join(map(_json, entries))).encode(), nl=False)
+    else:
+        print_entries(entries, "Memory" if is_first else "")
 
 
 def print_preview(entries: Sequence[MemoryEntry]) -> None:

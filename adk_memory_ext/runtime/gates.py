@@ -38,8 +38,10 @@ class _Gate:
         deadline = time.monotonic() + seconds
         while self._inside and time.monotonic() < deadline:
             time.sleep(0.001)
-        for owner, hook in list(self.on_shutting.items()):
-            hook(owner)
+        # Unlike `items`, this is one step, so another thread may add an owner meanwhile.
+        for reference in self.on_shutting.keyrefs():
+            if (owner := reference()) is not None:
+                self.on_shutting[owner](owner)
 
     def open(self) -> None:
         self._entrance.release()

@@ -1,16 +1,19 @@
 """Calls to an embedder, made safe: timed, checked, normalised, and of the model that the store knows."""
 
 import asyncio
+import json
 import logging
+import math
 import time
 import uuid
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import timedelta
 from functools import partial
 
 import numpy as np
 
 from ..backends.embedders.base import Embedder, Vector
+from ..backends.embedders.resolve import FUNCTION
 from ..backends.vector_stores.base import Floats
 from ..ingest.secrets import masked
 from ..ledger.database import Database
@@ -37,6 +40,11 @@ _MOST_QUOTA_RESTS = 10
 _LOAD_SECONDS = 10.0
 """Searches wait this long in all for a model that is being loaded, which is enough to download a small one."""
 _PROBE_TEXT = "hello"
+_SAMPLE_SETTING = "embedder_sample"
+"""A function's vector for `_PROBE_TEXT`, summed into a few numbers, as settings are read with every search."""
+_SAMPLE_NUMBERS = 32
+_SAME_MODEL_DISTANCE = 0.35
+"""Rounding and quantised batches move a sample by up to 0.2, and two models' samples are about 1.4 apart."""
 
 
 class EmbedderError(BackendError):
@@ -81,6 +89,8 @@ class Embedding:
         self._spare_threads = Workers(_BATCHES_AT_ONCE, "adk-memory-embedder")
         self._first_query_at = PerProcess(time.monotonic)
         self._reported = ""
+        self._is_function = embedder.name.startswith(FUNCTION)
+        self._sample: list[float] = []
 
     @property
     def batch_size(self) -> int:
@@ -97,21 +107,29 @@ class Embedding:
                     f"This database's vectors have the {name} {settings[name]}, but the embedder's have {ours};"
                     " use the same embedder, or re-embed with reindex() or `adk-memory reindex`"
                 )
+        if self._is_other_function(settings):
+            raise ConfigurationError(
+                f"This database's vectors are from another {self._wanted.name}, whose output differs;"
+                " use the same function, or re-embed with reindex()"
+            )
         return int(settings.get(DIMENSION_SETTING, 0)) or None
 
     def claim(self, dimension: int, *, replace: bool = False) -> None:
         """`check_model`, after which a store that had no model has this one. With `replace`, any store has. Blocks."""
         store = self._database.store
-        if replace or self.check_model(dimension) is None:
+        lacks_sample = self._sample and _SAMPLE_SETTING not in self._database.settings
+        if replace or self.check_model(dimension) is None or lacks_sample:
             if MODEL_SETTING not in store.settings():
                 store.set_setting(PREFIX_SETTING, uuid.uuid4().hex, replace=False)
             for name, value in _settings_of(self._wanted, dimension).items():
                 store.set_setting(name, value, replace=replace)
+            if self._sample:
+                store.set_setting(_SAMPLE_SETTING, json.dumps(self._sample), replace=replace)
             self.check_model(dimension)
 
     def is_in_use(self, dimension: int) -> bool:
         """Whether the stored vectors are this model's, in its present form. Blocks."""
-        return _settings_of(self._wanted, dimension).items() <= self._database.store.settings().items()
+        return self._is_recorded(self._wanted, dimension, self._database.store.settings())
 
     def report(self, error: EmbedderError) -> None:
         """Logs a failure once, until the embedder has answered again."""
@@ -132,26 +150,23 @@ class Embedding:
         """The length of the model's vectors."""
         self.end_rest()
         await self._load()
-        return await self._probe(asyncio.get_running_loop())
+        vector = await self._probe(asyncio.get_running_loop())
+        self._sample = _sample_of(vector) if self._is_function else []
+        return len(vector)
 
     async def try_query(self, text: str) -> Floats | None:
         """The query's vector, or None, with the embedder's failure reported."""
-        text = masked(text) if self._mask else text
-
-        async def embed() -> list[Vector]:
-            return [await self._embedder.embed_query(text)]
-
+        loaded_by = self._first_query_at.get() + min(self._timeout, _LOAD_SECONDS)
         try:
-            await self._load(
-                self._first_query_at.get() + min(self._timeout, _LOAD_SECONDS) - time.monotonic()
-            )
+            await self._load(loaded_by - time.monotonic())
             await self._hang.check()
-            vector = await self._single(self._call(embed, [text]), asyncio.get_running_loop())
+            vector = await self._query(masked(text) if self._mask else text)
+            await self._take_sample(partial(self._query, _PROBE_TEXT))
         except EmbedderError as error:
             self.report(error)
             return None
         # What another process's `reindex` has changed shows in the settings that the last call brought back.
-        if not _settings_of(self._embedder, len(vector)).items() <= self._database.settings.items():
+        if not self._is_recorded(self._embedder, len(vector), self._database.settings):
             await self._database.read("", self.check_model, len(vector))
         return vector
 
@@ -163,6 +178,7 @@ class Embedding:
         await self._load()
         async with self._slots.get():
             await self._hang.check()
+            await self._take_sample(partial(self._probe, loop))
             began = time.monotonic()
             try:
                 vectors = await self._documents(texts, loop)
@@ -178,6 +194,12 @@ class Embedding:
             self._batch_size = max(self._batch_size, 2 * len(texts))
         return vectors
 
+    async def _query(self, text: str) -> Floats:
+        async def embed() -> list[Vector]:
+            return [await self._embedder.embed_query(text)]
+
+        return await self._single(self._call(embed, [text]), asyncio.get_running_loop())
+
     async def _documents(self, texts: Sequence[str], loop: Loop) -> Floats:
         call = partial(self._call, partial(self._embedder.embed_documents, texts), texts)
         await self._quota.check()
@@ -191,9 +213,26 @@ class Embedding:
             self._batch_size = max(1, len(texts) // 2)  # A whole window may hold less than a batch.
             raise
 
-    async def _probe(self, loop: Loop) -> int:
-        """Embeds a text that no model refuses, and returns the length of its vector."""
-        return len(await self._single(self._documents([_PROBE_TEXT], loop), loop))
+    async def _probe(self, loop: Loop) -> Floats:
+        """Embeds a text that no model refuses."""
+        return await self._single(self._documents([_PROBE_TEXT], loop), loop)
+
+    async def _take_sample(self, probe: Callable[[], Awaitable[Floats]]) -> None:
+        """Learns which function this is. One that refuses the text, as a table of vectors may, is known by name."""
+        if self._is_function and not self._sample:
+            try:
+                self._sample = _sample_of(await probe())
+            except EmbedderError as error:
+                if isinstance(error, EmbedderTimeoutError | QuotaError):
+                    raise
+
+    def _is_other_function(self, settings: Mapping[str, str]) -> bool:
+        stored = self._sample and settings.get(_SAMPLE_SETTING)
+        return bool(stored and math.dist(json.loads(stored), self._sample) > _SAME_MODEL_DISTANCE)
+
+    def _is_recorded(self, embedder: Embedder, dimension: int, settings: Mapping[str, str]) -> bool:
+        is_named = _settings_of(embedder, dimension).items() <= settings.items()
+        return is_named and not self._is_other_function(settings)
 
     async def _single(self, call: Awaitable[Floats], loop: Loop) -> Floats:
         """The vector of one short text. If that times out, the model is at fault."""
@@ -234,6 +273,10 @@ class Embedding:
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         np.divide(vectors, lengths, out=vectors, where=lengths > 0)
         return vectors
+
+
+def _sample_of(vector: Floats) -> list[float]:
+    return [round(float(vector[start::_SAMPLE_NUMBERS].sum()), 2) for start in range(_SAMPLE_NUMBERS)]
 
 
 def _settings_of(embedder: Embedder, dimension: int | None) -> dict[str, str]:

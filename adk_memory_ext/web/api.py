@@ -29,7 +29,7 @@ from ..service.base import ExtendedMemoryService, is_extended
 from ..service.core import MemoryService
 from . import bodies
 from .bodies import MOST_PER_PAGE, MemoryConditions
-from .replies import StoredMemory, form_of, reply
+from .replies import StoredMemory, described, form_of, reply
 from .routing import Authorize, Authorized, Owner, owner_router
 
 MAX_BODY_BYTES = 2**20  # A book as one memory, or 25,000 ids to forget.
@@ -43,10 +43,14 @@ NOT_STORED = "It was not stored: it has expired, or was destroyed or replaced be
 MemoryId = Annotated[str, Path(description='Percent-encoded, or "-" with `memory_id` in the query.')]
 
 _LIST = reply("MemoryList", memories=list[MemoryEntry])
-_PAGE = reply(
-    "MemoryPage", "Pass `next` as `after`, until it is null.", memories=list[MemoryEntry], next=str | None
+_NEXT = described(str | None, "Pass it as `after` for the next page. It is null on the last.")
+_PAGE = reply("MemoryPage", memories=list[MemoryEntry], next=_NEXT)
+_RECALL = reply(
+    "RecallExplanation",
+    RecallReport.__doc__,
+    **get_type_hints(RecallReport) | {"block": described(str | None, "A shared scope has none.")},
+    signals=described(dict[str, str], "A line on each signal."),
 )
-_RECALL = reply("Recall", **get_type_hints(RecallReport) | {"block": str | None, "signals": dict[str, str]})
 _PREVIEW = reply("ForgetPreview", memories=list[MemoryEntry], incomplete=bool)
 _DESTROYED = reply("DestroyedMemories", destroyed=int)
 
@@ -210,6 +214,15 @@ async def add_one(service: ExtendedMemoryService, owner: Owner, entry: MemoryEnt
     return added[0].id if added else entry.id  # An override may return nothing, as ADK's own method does.
 
 
+async def held_under(service: ExtendedMemoryService, owner: Owner, memory_id: str) -> MemoryEntry | None:
+    """The latest version with this id. A RAG corpus has no look-up by id, and is listed."""
+    if not isinstance(service, MemoryService):
+        return next((each for each in await service.list_memories(**owner) if each.id == memory_id), None)
+    with suppress(MemoryNotFoundError):
+        return (await service.explain(**owner, memory_id=memory_id)).versions[-1].memory
+    return None
+
+
 def _spool() -> Iterator[IO[bytes]]:
     """An export is written whole first, so that a failure is a 503 and not a file that stops short."""
     with SpooledTemporaryFile(_EXPORT_CHUNK_BYTES) as file:
@@ -247,11 +260,8 @@ async def _refuse_record(
 ) -> None:
     """A write takes the place of what has its id or its key, and may inherit a type or a value from it."""
     metadata, replaced = read_metadata(given, now=0).fields["metadata"], []
-    if memory_id and isinstance(service, MemoryService):
-        with suppress(MemoryNotFoundError):
-            replaced.append((await service.explain(**owner, memory_id=memory_id)).versions[-1].memory)
-    elif memory_id and is_extended(service):
-        replaced += [each for each in await service.list_memories(**owner) if each.id == memory_id]
+    if memory_id and is_extended(service) and (held := await held_under(service, owner, memory_id)):
+        replaced.append(held)
     if metadata.get("key") and is_extended(service):
         same_key = MemoryFilter(metadata={"key": metadata["key"]})
         replaced += await service.list_memories(**owner, filter=same_key)

@@ -43,11 +43,16 @@ def plain(value: Any) -> Any:
     return dict(value) if isinstance(value, Mapping) else vars(value)
 
 
+def described(kind: Any, description: str) -> Any:
+    return Annotated[kind, Field(description=description)]
+
+
+_BECAUSE = Annotated[str | None, BeforeValidator(REASONS.get), Field(validation_alias="reason")]
 _BEYOND_THE_DATACLASS: dict[type, dict[str, Any]] = {
-    SearchHit: {"score": float | None},  # Other packages' services give none.
-    Placing: {
-        "because": Annotated[str | None, BeforeValidator(REASONS.get), Field(validation_alias="reason")]
+    SearchHit: {
+        "score": described(float | None, "From 0 to 1, or null from a service that gives no scores.")
     },
+    Placing: {"because": described(_BECAUSE, "The reason, as a sentence.")},
 }
 
 
@@ -63,9 +68,9 @@ def form_of(kind: Any) -> Any:
     if kind is MemoryEntry:
         return StoredMemory
     if isinstance(kind, type) and is_dataclass(kind):
-        return reply(
-            kind.__name__, kind.__doc__, **get_type_hints(kind) | _BEYOND_THE_DATACLASS.get(kind, {})
-        )
+        # The name is that of a generated client's type, and shares a schema with the app's own.
+        name = "Memory" + kind.__name__.removeprefix("Search")
+        return reply(name, kind.__doc__, **get_type_hints(kind) | _BEYOND_THE_DATACLASS.get(kind, {}))
     if get_origin(kind) in (list, tuple):
         return GenericAlias(list, form_of(get_args(kind)[0]))
     return form_of(get_args(kind)[0]) | None if get_args(kind)[1:] == (type(None),) else kind

@@ -64,7 +64,7 @@ def test_search_prints_a_table_or_json_and_says_why(run, filled):
 
 
 def test_list_filters_and_pages(run, filled, monkeypatch):
-    monkeypatch.setattr("adk_memory_ext.cli.output._ROWS_AT_ONCE", 1)
+    monkeypatch.setattr("adk_memory_ext.cli.memories._PAGE", 1)
     table = run("list", DB, *ANN).out
     assert [table.count(part) for part in ("When", "Oslo", "keep bees")] == [1, 1, 1]
     assert ids(run("list", DB, *ANN, "--json").json) == ["home", "bees"]

@@ -4,6 +4,7 @@ import asyncio
 import gc
 from datetime import timedelta
 
+import numpy as np
 import pytest
 
 from adk_memory_ext import BackendError, ConfigurationError, InMemoryMemoryService
@@ -134,6 +135,43 @@ async def test_other_model_is_refused_until_reindexed(make_service, first):
     assert (await ann.found("vegetarian"), await embedded(ann)) == (["I'm vegetarian"], 1)
     with pytest.raises(ConfigurationError, match="reindex"):
         await old.add("I ride a bicycle")
+
+
+def function_of(seed, noise=0.0):
+    def embed(text):
+        vector = np.random.default_rng([seed, by_topic(text).index(1)]).normal(size=96)
+        return vector + noise * np.random.default_rng(len(text)).normal(size=96)
+
+    return embed
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, CachedEmbedder], ids=["plain", "cached"])
+async def test_other_function_of_the_same_name_and_size_is_refused_until_reindexed(make_service, wrap):
+    old = User(make_service(embedder=wrap(function_of(1))))
+    await old.add("I'm vegetarian")
+    assert await User(make_service(embedder=function_of(1, noise=0.1))).found("dinner") == ["I'm vegetarian"]
+    with pytest.raises(ConfigurationError, match=r"another function:embed.*reindex"):
+        await User(make_service(embedder=wrap(function_of(2)))).found("dinner")
+    ann = User(make_service(embedder=wrap(function_of(2))))
+    with pytest.raises(ConfigurationError, match="reindex"):
+        await ann.add("I ride a bicycle")
+    assert await embedded(ann) == 1
+    await ann.service.reindex()
+    assert (await ann.found("dinner"), await ann.found("commute")) == (
+        ["I'm vegetarian"],
+        ["I ride a bicycle"],
+    )
+    with pytest.raises(ConfigurationError, match="reindex"):
+        await old.add("I play the violin")
+
+
+async def test_function_that_knows_only_some_texts_is_used():
+    def embed(text):
+        return by_topic(text) if "vegetarian" in text or "dinner" in text else {}[text]
+
+    ann = User(InMemoryMemoryService(embedder=embed))
+    await ann.add("I'm vegetarian")
+    assert await ann.found("dinner") == ["I'm vegetarian"]
 
 
 async def test_erasure_needs_no_working_embedder(make_service):

@@ -324,6 +324,13 @@ async def test_it_mounts_beside_adks_own_app(service, tmp_path, monkeypatch):
     assert sum(map(len, ours.values())) == len(CALLS)
 
 
+async def test_a_generated_clients_types_keep_their_names_and_descriptions():
+    types = (await api_of(InMemoryMemoryService()).get("/openapi.json")).json()["components"]["schemas"]
+    assert {"MemoryHit", "MemoryHits", "MemoryExplanation", "MemoryVersion", "StoredMemory"} <= types.keys()
+    assert "null" in types["MemoryHit"]["properties"]["score"]["description"]
+    assert "`after`" in types["MemoryPage"]["properties"]["next"]["description"]
+
+
 async def test_what_is_not_stored_is_not_reported_as_added(make_service):
     api, body = api_of(make_service()), {"text": "I keep bees", "id": "m1"}
     assert [(await api.post(ANN, json=body)).status_code for _ in range(2)] == [201, 201]

@@ -53,9 +53,8 @@ class GeminiEmbedder(ThreadedEmbedder):
         short_name = model.rpartition("/")[2]
         self.name = f"gemini:{short_name}:{dimensions or 'full'}"
         self._model, self._dimensions = model, dimensions
-        if short_name.startswith(
-            "gemini-embedding-2"
-        ):  # It ignores `task_type`, and reads the task from the text.
+        # This model ignores `task_type`, and reads the task from the text.
+        if short_name.startswith("gemini-embedding-2"):
             self.query_prefix, self.document_prefix = "task: search result | query: ", "title: none | text: "
         http = types.HttpOptions.model_validate(http_options or {})
         defaults = {"timeout": http.timeout or _TIMEOUT_MS, "retry_options": http.retry_options or _RETRIES}

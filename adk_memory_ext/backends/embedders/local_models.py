@@ -56,6 +56,7 @@ def load(name: str, *, threads: int | None) -> Model:
     with exit_gate:
         models = require("fastembed", extra="local").TextEmbedding
     description, cache = _describe(models, name), _cache_folder()
+    folder: Any = None
     try:
         # The constructor would sleep and try again when there is no network, and print each failure.
         if not description.sources.url:
@@ -72,7 +73,9 @@ def load(name: str, *, threads: int | None) -> Model:
         if name == MULTILINGUAL_MODEL and (original := _with_pytorch(name)):
             return original
         raise BackendError(
-            f"the model {name} is not in {cache} and could not be downloaded; allow its download,"
+            f"the model {name} cannot be loaded; if it is damaged, remove its folder from {cache}"
+            if folder
+            else f"the model {name} is not in {cache} and could not be downloaded; allow its download,"
             " or set FASTEMBED_CACHE_PATH to a folder that holds it"
         ) from error
 

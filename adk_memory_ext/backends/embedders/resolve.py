@@ -14,6 +14,9 @@ from .threaded import DOCUMENT_THREADS, QUERY_THREADS
 EmbedFunction = Callable[[str], Vector | Awaitable[Vector]]
 EmbedderLike = Embedder | EmbedFunction | str
 
+FUNCTION = "function:"
+"""Starts the name of a function's embedder, which does not identify a model: many are called `embed` or `<lambda>`."""
+
 _PROVIDERS = {"local": "LocalEmbedder", "gemini": "GeminiEmbedder", "litellm": "LiteLlmEmbedder"}
 _ASYNC_CALLS_AT_ONCE = 16
 
@@ -44,7 +47,7 @@ class FunctionEmbedder(Embedder):
         self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
         self._documents = Workers(DOCUMENT_THREADS, "adk-memory-embedder")
         self._queries = Workers(QUERY_THREADS, "adk-memory-embedder")
-        self.name = f"function:{getattr(function, '__name__', type(function).__name__)}"
+        self.name = f"{FUNCTION}{getattr(function, '__name__', type(function).__name__)}"
         # A batch shares one timeout, so it holds only calls that run side by side.
         self.batch_size = _ASYNC_CALLS_AT_ONCE if self._is_async else 1
 

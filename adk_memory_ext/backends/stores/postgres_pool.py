@@ -141,9 +141,8 @@ class PostgresPool:
                     return
                 except psycopg.Error as error:
                     was_dead = rows is None and connection.closed
-                    if (
-                        error.sqlstate == _READ_ONLY
-                    ):  # After a failover, a new connection finds the new primary.
+                    # After a failover, a new connection finds the new primary.
+                    if error.sqlstate == _READ_ONLY:
                         connection.close()
                     if not was_dead or attempt == pool.max_size or time.monotonic() >= deadline:
                         raise

@@ -201,6 +201,15 @@ def test_model_is_looked_for_in_the_users_cache_and_offline_is_honoured(
         local_models.load(local_models.DEFAULT_MODEL, threads=1)
 
 
+def test_damaged_model_is_not_reported_as_a_failed_download(fastembed, monkeypatch, tmp_path):
+    (tmp_path / "onnx").mkdir()
+    (tmp_path / "onnx" / "model_quantized.onnx").write_bytes(bytes(100))
+    monkeypatch.setenv("FASTEMBED_CACHE_PATH", str(tmp_path))
+    monkeypatch.setattr(fastembed.TextEmbedding, "download_model", lambda *_, **__: tmp_path)
+    with pytest.raises(BackendError, match=re.escape(f"damaged, remove its folder from {tmp_path}")):
+        local_models.load(local_models.DEFAULT_MODEL, threads=1)
+
+
 def test_home_that_cannot_be_written_falls_back_to_the_temporary_folder(fastembed, monkeypatch, tmp_path):
     (tmp_path / "file").touch()
     monkeypatch.delenv("FASTEMBED_CACHE_PATH", raising=False)
