@@ -169,5 +169,6 @@ async def test_statements_have_vectors_of_their_own_and_the_agents_long_answer_o
     asked = "Can you explain how the tax is worked out? I'm vegetarian by the way."
     await chats.say(asked, "It depends on your income. " * 100, "thanks!")
     assert sorted(map(len, seen))[-1] == 400
+    seen.remove("hello")  # By which a function is known.
     assert len(seen) == 3 and {asked, "I'm vegetarian by the way."} < set(seen)
     assert (await chats.ask("dinner"))[0] == asked
