@@ -55,7 +55,7 @@ class Case(NamedTuple):
 async def cases_of(name: str, conversation: Conversation, embedder: SavedEmbedder) -> list[Case]:
     said = [(session, turn) for session, turns in conversation.sessions.items() for turn in turns]
     memories = [Memory(**vars(turn), session_id=session, order=at) for at, (session, turn) in enumerate(said)]
-    texts = [*map(embedding_texts, memories)]
+    texts = embedding_texts(memories)
     await embedder.embed_documents([text for some in texts for text in some])
     changes = []
     for memory, some, features in zip(memories, texts, features_of_all(memories, "english"), strict=True):

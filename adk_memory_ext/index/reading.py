@@ -1,7 +1,9 @@
 """Which of a memory's words are read, in whose voice, and what an embedder is given of them."""
 
+from collections.abc import Sequence
+
 from ..ingest.attachments import without_attachments
-from ..language import LASTING, Sentence, Voice, passages_of, read_turn, without_blobs
+from ..language import LASTING, Reading, Sentence, Voice, passages_of, read_turns, without_blobs
 from ..model.memory import Memory
 
 STATEMENT = 0.25
@@ -41,16 +43,22 @@ def may_be_pinned(memory: Memory) -> bool:
     return bool(said.strip()) and voice != "agent"
 
 
-def embedding_texts(memory: Memory) -> list[str]:
-    """Its passages, or the first, and then the gist of the first one's statements, which the rest would blur."""
+def embedding_texts(memories: Sequence[Memory]) -> list[list[str]]:
+    """For each, its passages, or the first, and then the gist of the first's statements, which the rest would blur."""
+    turns: list[tuple[str, Voice]] = [
+        ("" if voice == "fact" else said, "user" if memory.role == "user" else voice)
+        for memory, (said, voice) in zip(memories, map(to_read, memories), strict=True)
+    ]
+    readings = zip(memories, turns, read_turns(turns), strict=True)
+    return [_texts_of(memory, *turn, reading) for memory, turn, reading in readings]
+
+
+def _texts_of(memory: Memory, said: str, voice: Voice, reading: Reading) -> list[str]:
     passages = passages_of(memory.text)
-    said, voice = to_read(memory)
     if not any(map(str.strip, passages)):
         return []
-    if voice == "fact" or not said:
+    if not said:
         return passages
-    voice = "user" if memory.role == "user" else voice
-    reading = read_turn(said, voice)
     if reading.is_small_talk and said == memory.text:
         return []
     if voice == "agent":

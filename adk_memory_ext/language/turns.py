@@ -113,8 +113,8 @@ def _recalled(turns: Sequence[tuple[str, Voice]]) -> list[Reading]:
     """A turn is read at several steps of a run, so the latest short ones are remembered."""
     known = {turn: _recent.get(turn) for turn in turns}
     new = [turn for turn, reading in known.items() if reading is None]
-    read = dict(zip(new, _read(new), strict=True))
-    if len(_recent) > _RECENT_TURNS:
+    read = dict(zip(new, _read(new) if new else (), strict=True))
+    if new and len(_recent) > _RECENT_TURNS:
         _recent.clear()
     _recent.update({turn: read[turn] for turn in new if len(turn[0]) <= _RECENT_CHARS})
     return [known[turn] or read[turn] for turn in turns]

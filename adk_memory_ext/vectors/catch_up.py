@@ -119,7 +119,8 @@ class CatchUp:
         dimension = self.embedding.check_model()
         found = self.database.store.select(self.scope, Selection(keys=keys, state=State.CURRENT))
         rows = sorted((row for row in found if row.features), key=lambda row: keys.index(row.key))
-        self._waiting, self._answers = deque((row, embedding_texts(decode(row.body))) for row in rows), {}
+        self._waiting = deque(zip(rows, embedding_texts([decode(row.body) for row in rows]), strict=True))
+        self._answers = {}
         for row, texts in self._waiting:
             paid_for = blobs.first_vectors(self.embedding.tag, row.vector, dimension)
             self._answers.update(zip(texts, paid_for, strict=False))

@@ -23,9 +23,7 @@ def unit(vector):
 
 
 def change_of(memory, embed=None, language="english"):
-    vector = (
-        embed and b"tag!" + unit([embed(text) for text in embedding_texts(memory)]).astype("<f2").tobytes()
-    )
+    vector = embed and b"tag!" + unit([*map(embed, embedding_texts([memory])[0])]).astype("<f2").tobytes()
     return 0, key_of(memory.id), features_of(memory, language), vector
 
 

@@ -70,7 +70,7 @@ def tags_in(store):
 
 
 async def test_a_vector_store_follows_the_number_of_vectors_down_to_none(make_service, monkeypatch):
-    monkeypatch.setattr(catch_up, "embedding_texts", lambda memory: memory.text.split()[1:])
+    monkeypatch.setattr(catch_up, "embedding_texts", lambda memories: [m.text.split()[1:] for m in memories])
     held = Held()
     ann = User(make_service(embedder=HashEmbedder(), vector_store=held))
     await ann.add("note red green blue", "m")
