@@ -43,7 +43,18 @@ def read(store: Store, scope: str) -> Packed:
             pieces.append(data[:size])
             data = data[size:]
         number, until = number + 1, body["until"]
-    return Packed(number, until, [*map(np.frombuffer, map(b"".join, columns), _COLUMNS)])
+    return Packed(number, until, _once_each(*map(np.frombuffer, map(b"".join, columns), _COLUMNS)))
+
+
+def _once_each(keys: NDArray[Any], headers: NDArray[Any], entries: NDArray[Any]) -> Sequence[NDArray[Any]]:
+    """A row that is put again with the same features, as to gain a vector, is in a later pack as well."""
+    if np.diff(np.sort(keys)).all():
+        return keys, headers, entries
+    kept = np.zeros(len(keys), bool)
+    kept[np.unique(keys, return_index=True)[1]] = True
+    passages = kept.repeat(headers["passages"][headers["span"] == 0])
+    sizes = headers["terms"].astype(np.intp) + headers["labels"]
+    return keys[kept], headers[passages], entries[passages.repeat(sizes)]
 
 
 def add(
@@ -52,27 +63,25 @@ def add(
     """Packs the changes that came after `packed`, but for the latest, by which a reader notices a restore."""
     if not all(features for _, _, features, _ in later[-RECENT_CHANGES:]):
         return  # Where memories keep going, packs would be dropped before they had paid for themselves.
+    findable = [(revision, key, made) for revision, key, made, _ in later[:-RECENT_CHANGES] if made]
     since = packed.until
-    for number, changes in enumerate(sliced(later[:-RECENT_CHANGES], _MOST_ROWS), packed.number):
-        if len(changes) < _FEWEST_ROWS:
+    for number, changes in enumerate(sliced(findable, _MOST_ROWS), packed.number):
+        revisions, keys, features = zip(*changes, strict=True)
+        if len(keys) < _FEWEST_ROWS or not all(each.endswith(stamp()) for each in features):
             return
-        until, keys = changes[-1][0], [key for _, key, _, _ in changes]
+        parts = [part.tobytes() for part in (np.array(keys, "<i8"), *parse(features))]
+        body = {"since": since, "until": revisions[-1], "stamp": stamp().hex(), "sizes": [*map(len, parts)]}
+        # The latest change is there unless a restore has taken the revisions back.
+        expected = [later[-1][1:3], *zip(keys, features, strict=True)]
         with begin() as transaction:
-            # Read again under the lock, as any of them may have been deleted since.
-            found = {
-                row.key: row.features for row in transaction.select(Selection(keys=keys)) if row.features
-            }
-            if not all(features.endswith(stamp()) for features in found.values()):
-                return
-            kept = [key for key in keys if key in found]
-            parts = [
-                part.tobytes() for part in (np.array(kept, "<i8"), *parse([*map(found.__getitem__, kept)]))
-            ]
-            body = {"since": since, "until": until, "stamp": stamp().hex(), "sizes": [*map(len, parts)]}
+            rows = transaction.select(Selection(keys={key for key, _ in expected}))
+            found = {row.key: row.features for row in rows}
+            if any(found.get(key) != made for key, made in expected):
+                return  # Some have been deleted or changed since they were read.
             transaction.put(
                 [Row(_key(number), State.NOTE, dump(body), family=_FAMILY, vector=b"".join(parts))]
             )
-        since = until
+        since = revisions[-1]
 
 
 def drop(transaction: Transaction) -> None:

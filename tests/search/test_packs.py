@@ -10,6 +10,7 @@ from adk_memory_ext.index.layout import parse
 from adk_memory_ext.ledger import packs
 from adk_memory_ext.model.digests import key_of
 from adk_memory_ext.model.scope import Scope
+from adk_memory_ext.testing import HashEmbedder
 from adk_memory_ext.testing.actors import User, entry, turn
 from tests.faults.test_forgetting import all_bytes
 
@@ -81,8 +82,28 @@ async def test_a_memory_deleted_while_an_index_loads_is_not_packed(make_service)
     changes = store.changes(SCOPE, 0, vectors=False)
     await ann.delete_memory(memory_id="secret")
     packs.add(lambda: store.transaction(SCOPE), packs.read(store, SCOPE), changes)
+    assert not packs.read(store, SCOPE).number
+    await add_parcels(ann, range(300, 370))
+    await results(ann)
     keys = packs.read(store, SCOPE).columns[0].tolist()
     assert key_of("p0") in keys and key_of("secret") not in keys
+
+
+async def test_a_database_restored_while_an_index_loads_gets_no_pack_from_beyond_its_end(make_service):
+    ann = await filled(make_service)
+    store = ann.service.store
+    changes = store.changes(SCOPE, 0, vectors=False)
+    lost = [(revision + 1_000, key + 1, features, None) for revision, key, features, _ in changes[-64:]]
+    packs.add(lambda: store.transaction(SCOPE), packs.read(store, SCOPE), changes + lost)
+    assert not packs.read(store, SCOPE).number
+
+
+async def test_memories_that_gain_vectors_after_they_were_packed_are_found_once(make_service):
+    ann = await filled(make_service)
+    before = await results(ann), await ann.listed()
+    await make_service(embedder=HashEmbedder()).sweep()
+    for cold in (User(make_service(), "ann"), User(make_service(), "ann")):
+        assert (await results(cold), await cold.listed()) == before
 
 
 async def test_a_pack_that_is_cut_short_is_made_again_and_a_reindex_drops_all(make_service):

@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from adk_memory_ext import InMemoryMemoryService
+from adk_memory_ext.ingest.metadata import DERIVED_FROM
 from adk_memory_ext.model.times import to_iso
 from adk_memory_ext.testing.actors import User, entry, rewind, turn
 from tests.faults.strain import times
@@ -136,3 +137,15 @@ async def test_a_corpus_agrees_with_the_core(rag, make_service, clock, seed):
     for _ in range(STEPS):
         actions.append(await history.step())
         assert await held(corpus) == await held(core), actions
+
+
+async def test_a_rewind_takes_along_what_came_from_its_turns_alone(rag, make_service, clock):
+    kept, lost = turn("I keep bees", id="kept"), turn("I moved to Turku", id="lost")
+    for ann in (User(InMemoryMemoryService(clock=clock)), User(make_service())):
+        await ann.save(kept, lost)
+        for text, source in {"Keeps bees": "kept", "Lives in Turku": "lost"}.items():
+            await ann.add(text, session_id="s1", **{DERIVED_FROM: source})
+        await ann.save(kept, lost, rewind(lost))
+        assert sorted(await ann.listed()) == ["I keep bees", "Keeps bees"]
+    assert sorted(await User(make_service()).listed()) == ["I keep bees", "Keeps bees"]
+    assert "Turku" not in rag.text
