@@ -68,9 +68,8 @@ class Distiller:
         )
         for turns in await self._database.read(scope.key, self._unread, scope, session_id, recent):
             note = digest("note", "distill", *stretches.conversation_of(turns[0]))
-            if (
-                readers.setdefault((scope.key, note), me) is not me
-            ):  # Another call is reading this conversation.
+            # Another call may be reading this conversation.
+            if readers.setdefault((scope.key, note), me) is not me:
                 continue
             try:
                 learnt += await self._read_conversation(scope, extract, note, turns)
@@ -190,8 +189,7 @@ class Distiller:
     def _live(self, scope: Scope, selection: Selection) -> Iterator[Memory]:
         """Blocks as it is iterated."""
         select, now = partial(self._database.store.select, scope.key), self._config.now()
-        for rows in (
-            pages(select) if selection == Selection() else [select(replace(selection, bodies_only=True))]
-        ):
+        is_all = selection == Selection()
+        for rows in pages(select) if is_all else [select(replace(selection, bodies_only=True))]:
             memories = (decode(row.body) for row in rows if row.state == State.CURRENT)
             yield from (each for each in memories if not each.is_expired(now))

@@ -16,6 +16,7 @@ from .subject import Subject
 
 Reason = Literal["mentions", "meaning", "reply", "follows", "source"]
 
+_PRONOUNS = ("feminine", "masculine", "plural")
 _REACH = 3  # For how many exchanges "she" may still mean the subject, if nobody else has come up.
 _SPOKEN_CHARS = 5_000  # What is past this in a turn was pasted, and its pronouns and names are its own.
 _ANSWER_WORDS = 6  # A turn with more words than this, and none of the question's, is on something new.
@@ -99,11 +100,7 @@ class _Selection:
             if last:
                 distance = 1
                 if any(before.has("their") and word.person for before, word, _ in around(said)):
-                    pronouns = (
-                        "feminine",
-                        "masculine",
-                        "plural",
-                    )  # After "her lawyer", "he" is on the subject too.
+                    pronouns = _PRONOUNS  # After "her lawyer", "he" is on the subject too.
             elif self._before_another(said) != said or _has_full_name(said):
                 return
             elif turn.role == "user" and not read_turn(turn.text).is_small_talk:
@@ -167,10 +164,8 @@ class _Selection:
         people = {each.rpartition(" ")[2] for each in subject.people | subject.names.people} - {"ex"}
         if subject.topics and not people and "pet" not in subject.topics:
             return ()
-        sole = [
-            each for each in ("feminine", "masculine") if people and people <= {*people_in("kinds", each)}
-        ]
-        return sole or ("feminine", "masculine", "plural")
+        sole = [each for each in _PRONOUNS[:2] if people and people <= {*people_in("kinds", each)}]
+        return sole or _PRONOUNS
 
     def _before_another(self, said: list[Word]) -> list[Word]:
         """The words up to where another of the user's people is brought up."""

@@ -69,9 +69,8 @@ class Field:
             case "boolean":
                 return {"true": True, "false": False}.get(str(value).lower())
             case "time" if isinstance(value, str):
-                with suppress(
-                    ValueError, OverflowError
-                ):  # What Pydantic writes is much the quickest to read.
+                # What Pydantic writes is much the quickest to read.
+                with suppress(ValueError, OverflowError):
                     moment = datetime.fromisoformat(value)
                     return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
                 with suppress(InvalidInputError):

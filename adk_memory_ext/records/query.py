@@ -54,9 +54,8 @@ class RecordQuery:
         self.end = math.inf if self.until is None else _span("until", self.until, self.zone)[1]
         if self.start > self.end:
             raise InvalidInputError("since is after until; swap them")
-        self.order_field, self.descending = (orders := orders_of(self.fields))[
-            _choice("order", self.order, orders)
-        ]
+        orders = orders_of(self.fields)
+        self.order_field, self.descending = orders[_choice("order", self.order, orders)]
         if self.group_by is not None:
             self.group_by = _choice("group_by", self.group_by, groupings_of(self.fields))
         check_count("offset", self.offset)

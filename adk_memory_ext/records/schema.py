@@ -7,99 +7,119 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import date, datetime, time
 from decimal import Decimal
-from typing import Any
+from enum import Enum, Flag
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from uuid import UUID
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator, PlainValidator, RootModel, SkipValidation, WrapValidator
+from pydantic.fields import FieldInfo
 from pydantic_core import SchemaError, SchemaValidator, ValidationError, core_schema, to_jsonable_python
 
 from ..ingest.metadata import VALUE_SCHEMA
 from ..model.errors import InvalidInputError
-from .fields import KINDS, Field, Json, to_decimal
+from .fields import KINDS, Field, to_decimal
 
-_TYPES = (*KINDS, "list", "dict", "any")
+# A subclass comes before its base.
+_CLASSES = (bool, int, float, Decimal, datetime, date, time, str, UUID, dict, list)
+_CONVERTERS: tuple[object, ...] = (BeforeValidator, PlainValidator, WrapValidator, SkipValidation)
 _WIDEST = {"number": "decimal", "time": "datetime", "text": "scalar"}
 _BOUNDS = ("gt", "ge", "lt", "le")
-_LIMITS = (*_BOUNDS, "max_digits", "decimal_places", "min_length", "max_length", "pattern")
+_LIMITS = {
+    "number": (*_BOUNDS, "max_digits", "decimal_places"),
+    "str": ("min_length", "max_length", "pattern"),
+}
 _PLAIN = vars(Field(name="", type=""))
 
 
-def fields_of_model(model: type[BaseModel]) -> tuple[Field, ...]:
-    """The fields that a model stores."""
+def fields_of_model(model: type[BaseModel], outer: tuple[type, ...] = ()) -> tuple[Field, ...]:
+    """The fields that a model stores. `outer` has the models that it is inside.
+
+    They are read from its annotations, as a validator may hide a field's type from Pydantic's own schema.
+    """
     model.model_rebuild(raise_errors=False)  # It may name a model that was defined after it.
-    whole = _described(dict(model.__pydantic_core_schema__), {})
-    return tuple(replace(each, converted=each.converted or whole.converted) for each in whole.fields)
-
-
-def _described(schema: Json, named: Mapping[str, Json]) -> Field:
-    """A field with no name, from Pydantic's core schema. `named` has the definitions that it is not yet inside."""
-    match schema:
-        case {"type": "definitions", "schema": inner, "definitions": definitions}:
-            return _described(inner, {each["ref"]: each for each in definitions})
-        case {"type": "definition-ref", "schema_ref": name} if name in named:
-            return _described(named[name], {key: named[key] for key in named.keys() - {name}})
-        case {"type": "model", "schema": inner, "cls": model} if not schema.get("root_model"):
-            field = _described(inner, named)
-            fields = [
-                replace(each, description=model.model_fields[each.name].description) for each in field.fields
-            ]
-            return replace(
-                field, fields=tuple(fields), converted=field.converted or "serialization" in schema
-            )
-        case {"type": "model-fields", "fields": members}:
-            fields = [
-                replace(_described(each, named), name=name, alias=each.get("serialization_alias"))
-                for name, each in members.items()
-                if not each.get("serialization_exclude")
-            ]
-            return Field("", "dict", fields=tuple(fields))
-        case {"type": "model-field", "schema": inner}:
-            return replace(_described(inner, named), required=inner["type"] != "default")
-        case {"type": "default", "schema": inner}:
-            default = to_jsonable_python(schema.get("default"), serialize_unknown=True)
-            return replace(_described(inner, named), default=default)
-        case {"type": "nullable", "schema": inner}:
-            return replace(_described(inner, named), nullable=True)
-        case {"type": "function-after" | "json", "schema": inner} | {"type": "chain", "steps": [inner, *_]}:
-            return _described(inner, named)
-        case {"type": "function-before" | "function-wrap", "schema": inner} | {
-            "type": "function-plain",
-            "serialization": {"schema": inner},
-        }:
-            return replace(_described(inner, named), converted=True)
-        case {"type": "literal", "expected": values} | {"type": "enum", "members": values}:
-            return _union([_literal(each) for each in to_jsonable_python(values, serialize_unknown=True)])
-        case {"type": "union", "choices": choices}:
-            return _union(
-                [_described(each[0] if isinstance(each, tuple) else each, named) for each in choices]
-            )
-    name = "str" if schema["type"].endswith("url") else schema["type"]
-    limits = {key: schema[key] for key in _LIMITS if isinstance(schema.get(key), int | float | Decimal | str)}
-    is_limited = name == "str" or KINDS.get(name) == "number"
-    return Field(
-        "", name if name in _TYPES else "any", limits=to_jsonable_python(limits) if is_limited else {}
+    own, converted = model.__pydantic_decorators__, set[str]()
+    for each in (*own.field_validators.values(), *own.model_validators.values()):
+        converted.update(getattr(each.info, "fields", "*") if each.info.mode != "after" else ())
+    return tuple(
+        _field(name, info, (*outer, model), converted=bool(converted & {name, "*"}))
+        for name, info in model.model_fields.items()
+        if not info.exclude
     )
 
 
-def _literal(value: object) -> Field:
-    return (
-        Field("", "", nullable=True) if value is None else Field("", type(value).__name__, choices=(value,))
+def _field(name: str, info: FieldInfo, outer: tuple[type, ...], *, converted: bool) -> Field:
+    notes = list(info.metadata)
+    every = list(_options(info.annotation, notes))
+    options = [option for option in every if option not in (None, NoneType)]
+    type_name = _common_type({_type_name(each if isinstance(each, type) else type(each)) for each in options})
+    is_listed = type_name in KINDS and not any(isinstance(each, type) for each in options)
+    has_default = not info.is_required() and info.default_factory is None
+    limits = {
+        limit: to_jsonable_python(value)
+        for note in (notes if len(options) == 1 else ())
+        for limit in _LIMITS.get(KINDS.get(type_name, ""), _LIMITS.get(type_name, ()))
+        if isinstance(value := getattr(note, limit, None), int | float | Decimal | str)
+    }
+    field = Field(
+        name,
+        type_name,
+        alias=info.serialization_alias,
+        default=to_jsonable_python(info.default, serialize_unknown=True) if has_default else None,
+        choices=tuple(to_jsonable_python(options)) if is_listed else (),
+        required=info.is_required(),
+        nullable=len(options) < len(every),
+        limits=limits,
+        converted=converted or any(each in _CONVERTERS or type(each) in _CONVERTERS for each in notes),
+        description=info.description,
     )
+    inner: Any = options[0] if len(options) == 1 else None
+    is_model = isinstance(inner, type) and issubclass(inner, BaseModel) and not issubclass(inner, RootModel)
+    is_text = any(type(each).__name__ == "Json" for each in notes)  # Such a model is stored as a string.
+    if is_model and inner not in outer and not is_text:
+        has_own_form = field.converted or bool(inner.__pydantic_decorators__.model_serializers)
+        return replace(field, type="dict", fields=fields_of_model(inner, outer), converted=has_own_form)
+    return field
 
 
-def _union(options: Sequence[Field]) -> Field:
+def _options(annotation: Any, notes: list[object]) -> Iterator[object]:
+    """The classes and the literal values that an annotation allows. What is annotated goes into `notes`."""
+    origin = get_origin(annotation)
+    if origin in (Union, UnionType, Literal):
+        for each in get_args(annotation):
+            yield from _options(each, notes)
+    elif origin is Annotated:
+        for note in annotation.__metadata__:
+            notes += note.metadata if isinstance(note, FieldInfo) else [note]
+        yield from _options(get_args(annotation)[0], notes)
+    elif isinstance(annotation, type) and issubclass(annotation, Enum):
+        # Flags combine into values that no member has.
+        yield from [int] if issubclass(annotation, Flag) else (member.value for member in annotation)
+    elif wrapped := getattr(annotation, "__supertype__", None) or getattr(annotation, "__value__", None):
+        yield from _options(wrapped, notes)  # A `NewType`, or an alias made by `type`.
+    else:
+        yield annotation.value if isinstance(annotation, Enum) else origin or annotation
+
+
+def _type_name(cls: type) -> str:
+    if cls.__module__.startswith("pydantic."):  # Such as `AwareDatetime`, `EmailStr` and `HttpUrl`.
+        if "Date" in cls.__name__:
+            return "datetime"
+        if cls.__name__.endswith(("EmailStr", "Url", "Dsn")):
+            return "str"
+    return next((base.__name__.lower() for base in _CLASSES if issubclass(cls, base)), "any")
+
+
+def _common_type(names: set[str]) -> str:
     """Scalars of several kinds compare as text."""
-    typed = [each for each in options if each.type]
-    names, kinds = {each.type for each in typed}, {each.kind for each in typed}
-    if not typed or "" in kinds:
-        return Field("", "any")
-    return Field(
-        "",
-        names.pop() if len(names) == 1 else _WIDEST[kinds.pop() if len(kinds) == 1 else "text"],
-        choices=sum((each.choices for each in typed), ()) if all(each.choices for each in typed) else (),
-        nullable=any(each.nullable for each in options),
-        converted=any(each.converted for each in options),
-    )
+    if len(names) == 1:
+        return min(names)
+    if not names or names - KINDS.keys():
+        return "any"
+    kinds = {KINDS[name] for name in names}
+    return _WIDEST[kinds.pop() if len(kinds) == 1 else "text"]
 
 
 def types_in(value: Mapping[str, object]) -> Iterator[tuple[str, str]]:
@@ -178,7 +198,7 @@ def validator_of(fields: Sequence[Field]) -> SchemaValidator:
 
 def _value_schema(field: Field) -> Any:
     schema: Any = {**field.limits, "type": "any" if field.type == "scalar" else field.type}
-    if field.type not in _TYPES:
+    if field.type not in (*KINDS, "list", "dict", "any"):
         raise ValueError("the type is unknown")
     if field.converted:  # Its stored form may be anything, but what is added up must be a number.
         return core_schema.nullable_schema({"type": "decimal" if field.kind == "number" else "any"})

@@ -96,13 +96,8 @@ class Layout:
     def __init__(
         self, conversation: Conversation, query: str | None, max_chars: int, *, compact: bool
     ) -> None:
-        self._conversation, self._query, self._max_chars, self._compact = (
-            conversation,
-            query,
-            max_chars,
-            compact,
-        )
-        self._now = conversation.now()
+        self._conversation, self._query, self._now = conversation, query, conversation.now()
+        self._max_chars, self._compact = max_chars, compact
         self._zone = self._now.tzinfo or UTC
 
     def block(self, profile: Profile, profile_chars: int, hits: Sequence[SearchHit], matched: int) -> Block:

@@ -27,8 +27,6 @@ from ..saving import outbox
 
 logger = logging.getLogger(__name__)
 
-Source = Context | BaseMemoryService
-
 
 @dataclass(frozen=True)
 class Owner:
@@ -40,15 +38,15 @@ class Owner:
     @classmethod
     def of(
         cls,
-        source: Source,
+        source: Context | BaseMemoryService,
         app_name: str | None = None,
         user_id: str | None = None,
         namespace: str | None = None,
     ) -> "Owner":
         if isinstance(source, BaseMemoryService):
-            state = {"memory_namespace": None if namespace is None else parse_namespace(namespace)}
+            path = None if namespace is None else check_name("namespace", parse_namespace(namespace))
             app_name, user_id = check_name("app_name", app_name), check_name("user_id", user_id)
-            session = Session(id="", app_name=app_name, user_id=user_id, state=state)
+            session = Session(id="", app_name=app_name, user_id=user_id, state={"memory_namespace": path})
             return cls(Conversation.of(context_for("records", source, session)))
         if not hasattr(source, "session") or (app_name, user_id, namespace) != (None, None, None):
             raise InvalidInputError(
@@ -111,17 +109,14 @@ class Owner:
     async def newest(self, type: str, limit: int | None) -> list[MemoryEntry]:
         """One that waits may be stored too, if it is a correction or only the reply to its write was lost."""
         conversation = self.conversation
-        filter, unsent = (
-            conversation.narrowed(MemoryFilter(type=type)),
-            await outbox.undelivered(conversation, type),
-        )
+        filter = conversation.narrowed(MemoryFilter(type=type))
+        unsent = await outbox.undelivered(conversation, type)
         if is_extended(service := conversation.service):
             entries = await service.list_memories(**conversation.scope, filter=filter, limit=limit)
         else:
             self._check_keeps_values()
-            entries = [
-                hit.memory for hit in await conversation.search(type, limit=BATCH_ENTRIES, filter=filter)
-            ]
+            hits = await conversation.search(type, limit=BATCH_ENTRIES, filter=filter)
+            entries = [hit.memory for hit in hits]
         for entry in unsent:
             if twin := next((each for each in entries if _is_twin(each, entry)), None):
                 entries.remove(twin)

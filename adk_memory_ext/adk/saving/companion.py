@@ -32,6 +32,7 @@ _RUNS = 10_000
 class Saver:
     """An after-agent callback that also stands for the agents to which its own agent transfers."""
 
+    __call__: Callable[..., Awaitable[None]]
     save: Callable[..., Awaitable[None]]
 
 
@@ -61,7 +62,7 @@ class Companion(BasePlugin):
         callbacks = agent.canonical_after_agent_callbacks
         if isinstance(agent.parent_agent, LlmAgent) and not any(isinstance(e, Saver) for e in callbacks):
             for saver in _savers_for(agent):
-                await saver.save(invocation_of(callback_context), distill=True, context=callback_context)
+                await saver(callback_context)
 
     async def on_tool_error_callback(self, *, tool_context: Context, error: Exception, **_: Any) -> None:
         invocation = invocation_of(tool_context)
