@@ -89,7 +89,7 @@ def _values_in(text: str) -> tuple[list[Any], bool]:
         except (ValueError, RecursionError) as error:
             values += inner
             end, openings = getattr(error, "pos", 1), ['{"']  # A list after this may be any field's.
-            if "}" not in text[end:] or str(error).startswith("Unterminated"):
+            if {"}", "]"}.isdisjoint(text[end:]) or str(error).startswith("Unterminated"):
                 return values, True
         text = text[end:]
     return values, False

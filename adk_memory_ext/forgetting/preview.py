@@ -28,6 +28,11 @@ class Found(list[MemoryEntry]):
         " words may be missing. Preview again later."
     )
 
+    @classmethod
+    def of(cls, entries: list[MemoryEntry]) -> "Found":
+        """A service that overrides `preview_forget` may return a plain list."""
+        return entries if isinstance(entries, Found) else cls(entries)
+
 
 async def preview_stored(database: Database, vectors: VectorSync | None, scope: Scope, topic: str) -> Found:
     """Looks at hidden versions too, and by meaning as well if there is an embedder."""

@@ -40,9 +40,10 @@ def fields_of_model(model: type[BaseModel], outer: tuple[type, ...] = ()) -> tup
     They are read from its annotations, as a validator may hide a field's type from Pydantic's own schema.
     """
     model.model_rebuild(raise_errors=False)  # It may name a model that was defined after it.
-    own, converted = model.__pydantic_decorators__, set[str]()
-    for each in (*own.field_validators.values(), *own.model_validators.values()):
-        converted.update(getattr(each.info, "fields", "*") if each.info.mode != "after" else ())
+    own = model.__pydantic_decorators__
+    early = (each.info for each in own.field_validators.values() if each.info.mode != "after")
+    converted = {name for each in early for name in each.fields}
+    converted |= {"*" for each in own.model_validators.values() if each.info.mode != "after"}
     return tuple(
         _field(name, info, (*outer, model), converted=bool(converted & {name, "*"}))
         for name, info in model.model_fields.items()

@@ -24,7 +24,14 @@ from pydantic import (
     model_validator,
 )
 
-from adk_memory_ext import BackendError, InMemoryMemoryService, InvalidInputError, RecordType, Verdict
+from adk_memory_ext import (
+    BackendError,
+    InMemoryMemoryService,
+    InvalidInputError,
+    RecordType,
+    Verdict,
+    save_to_memory,
+)
 from adk_memory_ext.records.query import RecordQuery
 from adk_memory_ext.records.reading import record_types, run_query
 from adk_memory_ext.records.schema import dump_schema, fields_of_model, load_schema
@@ -195,14 +202,18 @@ async def test_parallel_results_for_one_record_all_count(make_service):
     assert (found.status, found.reason, found.amount) == ("paid", "late", 649)
 
 
-async def test_part_of_a_record_that_meets_an_outage_is_applied_later(monkeypatch):
+@pytest.mark.parametrize("later", [BackendError, ConnectionError])
+async def test_part_of_a_record_that_meets_an_outage_is_applied_later(monkeypatch, later):
+    errors = iter([BackendError])
+
     async def down(**_):
-        raise BackendError("it is down")
+        raise next(errors, later)("it is down")
 
     await report(service := InMemoryMemoryService(), FIRST)
     with monkeypatch.context() as patch:
         patch.setattr(service, "explain", down)
         assert await report(service, {"status": "paid"}) == [Refund(**FIRST)]
+        await Chat(agent("Hello", after_agent_callback=save_to_memory), service).say("Hi", session="other")
     await service.close()
     assert (await refunds.query(service, **SCOPE)).records[0].value == Refund(**FIRST | {"status": "paid"})
 

@@ -250,3 +250,18 @@ async def test_recalled_text_is_not_saved_again_as_a_tool_result():
 def test_bad_option_is_refused_by_name_at_construction(make, option):
     with pytest.raises(ValueError, match=next(iter(option))):
         make(**option)
+
+
+async def test_subclass_of_the_callback_decides_after_a_transfer_too():
+    class Declining(SaveToMemory):
+        async def __call__(self, callback_context):
+            if callback_context.state.get("consent"):
+                await super().__call__(callback_context)
+
+    transfer, helpers = call("transfer_to_agent", agent_name="billing"), [agent("A", "B", name="billing")]
+    root = agent(transfer, tools=[load_memory], sub_agents=helpers, after_agent_callback=Declining())
+    chat = Chat(root, service := Watched())
+    await chat.say("one")
+    assert await stored(service) == []
+    await chat.say("two", state_delta={"consent": True})
+    assert await stored(service) == ["one", "A", "two", "B"]

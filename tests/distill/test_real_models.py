@@ -272,3 +272,8 @@ async def test_the_model_is_sent_no_encoded_data_and_no_attached_file(ann):
         False,
         False,
     )
+
+
+def test_reply_that_ends_in_the_wrong_bracket_is_not_taken_for_cut_off():
+    reply = read_reply(f'{{"facts": [{BEES}], "summary": "Bees"]', hit_limit=False)
+    assert len(reply.facts) == 1 and not reply.is_cut_off

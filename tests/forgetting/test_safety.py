@@ -442,3 +442,13 @@ async def test_reasons_that_the_package_gives_are_not_searched():
         await ann.add(text, key="drink")
         await ann.add(text, id="cup")
     assert await ann.preview_forget(topic="key, content") == []
+
+
+async def test_tool_takes_a_plain_list_from_a_service_that_overrides_the_preview():
+    class Sparing(InMemoryMemoryService):
+        async def preview_forget(self, **arguments):
+            return [each for each in await super().preview_forget(**arguments) if each.id != "kept"]
+
+    await seed(service := Sparing(), entry("I play chess", id="kept"), "I lost at chess")
+    chat = chat_saving(None, service, call("forget", topic="chess"), "Hm")
+    assert results(await chat.say("Forget it"))[0]["count"] == 1

@@ -5,9 +5,9 @@ import re
 import shutil
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal, localcontext
-from enum import Enum
+from enum import Enum, IntFlag
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import pytest
 from google.adk.memory import InMemoryMemoryService as AdkInMemory
@@ -15,7 +15,19 @@ from google.adk.tools import ToolContext
 from hypothesis import given
 from hypothesis import strategies as st
 from more_itertools import chunked
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    Field,
+    InstanceOf,
+    Json,
+    PlainSerializer,
+    PlainValidator,
+    SkipValidation,
+    create_model,
+)
+from pydantic_core import core_schema
 
 from adk_memory_ext import (
     ConfigurationError,
@@ -395,3 +407,42 @@ def test_pages_and_totals_do_not_depend_on_how_the_records_come(rows, order, bat
     if order.endswith("n"):
         numbers = sorted((n / 100 for _, n in rows if n is not None), reverse=order == "-n")
         assert [each.value["n"] for each in whole.records][: len(numbers)] == numbers
+
+
+class Cents(Decimal):
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source, handler):
+        return core_schema.no_info_plain_validator_function(
+            cls, serialization=core_schema.to_string_ser_schema()
+        )
+
+
+@pytest.mark.parametrize(
+    "annotation",
+    [
+        SkipValidation[int],
+        InstanceOf[int],
+        Annotated[Decimal, PlainValidator(Decimal), PlainSerializer(str)] | None,
+        Cents,
+        IntFlag("Extras", "BAG MEAL"),
+    ],
+)
+async def test_number_is_added_up_however_it_is_validated(annotation):
+    records, service = RecordType("fare", create_model("Fare", n=annotation)), InMemoryMemoryService()
+    await records.record(service, {"n": 3}, **SCOPE)
+    assert (await records.query(service, **SCOPE, where={"n": {"min": 2}})).totals["n"].sum == 3
+
+
+async def test_model_that_is_stored_as_text_counts_and_a_bound_after_a_validator_is_kept():
+    model = create_model("Fill", trade=Json[Trade], lots=Annotated[int, AfterValidator(abs), Field(le=9)])
+    records, service = RecordType("fill", model), InMemoryMemoryService()
+    await records.record(service, {"trade": '{"symbol": "X", "amount": 1}', "lots": 2}, **SCOPE)
+    assert (await records.query(service, **SCOPE)).count == 1
+    assert (await record_types(service, APP, USER))["fill"].fields[1].limits == {"le": 9}
+
+
+async def test_namespace_that_is_too_long_is_refused_and_not_cut():
+    with pytest.raises(InvalidInputError, match="namespace"):
+        await trades.record(
+            InMemoryMemoryService(), Trade(symbol="X", amount=1), **SCOPE, namespace="n" * 5_000
+        )

@@ -17,9 +17,8 @@ from ...ingest.calls import is_failure
 from ...ingest.metadata import MADE_AT
 from ...model.errors import BackendError, InvalidInputError
 from ...records.fields import Field, Json
-from ...runtime import backlog
-from ..failures import report, reported
-from ..saving.companion import Companion
+from ..failures import reported
+from ..saving import outbox
 from .entries import Entries
 from .owner import Owner
 
@@ -96,24 +95,15 @@ class AfterTool:
 
     def _update_later(self, owner: Owner, memory_id: str, value: object, given: Json) -> None:
         """With the earlier value out of reach, no whole record can wait in the session."""
-        conversation, entries = owner.conversation, self.entries
-        key, made_at = (conversation.key, uuid.uuid4()), conversation.now().isoformat()
+        entries, made_at = self.entries, owner.conversation.now().isoformat()
 
-        async def retry() -> bool:
-            try:
-                whole = entries.validated(await self._completed(owner, memory_id, value, given))
-                entry = entries.entry(owner, memory_id, whole)
-                entry.custom_metadata[MADE_AT] = made_at
-                await conversation.add_entry(entry)
-            except (BackendError, InvalidInputError) as error:
-                report(f"update a {entries.name} record", error)
-                if isinstance(error, BackendError):
-                    backlog.put(conversation.service, key, retry)
-                    return False
-            return True
+        async def send() -> None:
+            whole = entries.validated(await self._completed(owner, memory_id, value, given))
+            entry = entries.entry(owner, memory_id, whole)
+            entry.custom_metadata[MADE_AT] = made_at
+            await owner.conversation.add_entry(entry)
 
-        backlog.put(conversation.service, key, retry)
-        Companion.join(conversation.invocation)
+        outbox.queue(owner.conversation, uuid.uuid4(), send)
 
 
 def _result_in(response: object) -> Json:

@@ -80,7 +80,7 @@ class Entries(Generic[T]):
         data = entry.custom_metadata.get("value")
         if entry.custom_metadata.get("type") != self.name or not isinstance(data, str):
             raise InvalidInputError(f"the entry is not a {self.name} record; pass one that record() wrote")
-        return self.load(data)
+        return self.validated(data, is_json=True)
 
     def own_id(self, field: str, value: object, given: Json) -> str | None:
         """A field as the model reads it, although the value may be only a part of a record."""
@@ -92,9 +92,6 @@ class Entries(Generic[T]):
                 self.model.__pydantic_validator__.validate_assignment(part, field, found)
             found = vars(part).get(field, found)
         return None if found is None else str(found)
-
-    def load(self, data: str) -> T:
-        return self.validated(data, is_json=True)
 
     def validated(self, value: Any, *, is_json: bool = False) -> T:
         validate = self.model.model_validate_json if is_json else self.model.model_validate

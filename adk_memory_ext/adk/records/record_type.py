@@ -168,10 +168,9 @@ class RecordType(Generic[T]):
         )
         found = await owner.query(query)
         for record in found.records:
-            with reported(
-                f"read a {self.name} record, so it is counted but not returned", raise_errors=False
-            ):
-                records.append(Record(record.id, record.time, self._entries.load(json.dumps(record.value))))
+            with reported(f"return a {self.name} record, which still counts", raise_errors=False):
+                value = self._entries.validated(json.dumps(record.value), is_json=True)
+                records.append(Record(record.id, record.time, value))
         return replace(cast("RecordResult[T]", found), records=records)
 
     def query_tool(self, *, description: str | None = None, max_chars: int = DEFAULT_CHARS) -> BaseTool:

@@ -2,7 +2,8 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -24,6 +25,8 @@ from .companion import Companion
 # One key a record, so that parallel tool calls do not overwrite each other's.
 _PREFIX = "_adk_memory_ext:waiting:"
 _FACT_CHARS = 2_047  # The longest text that Memory Bank takes.
+
+Send = Callable[[], Awaitable[None]]
 
 
 def ttl_text(seconds: float) -> str:
@@ -60,7 +63,7 @@ def hold(context: Context, entry: MemoryEntry) -> None:
     now, data = conversation.now().isoformat(), entry.model_dump(mode="json", exclude_none=True)
     data = {"timestamp": now, **data} | ({"held_at": now} if entry.timestamp else {})
     outermost(context).state[f"{_PREFIX}{entry.id}"] = data
-    _queue(conversation, data)
+    queue(conversation, entry.id, partial(_send, conversation, data))
 
 
 def with_given_time(context: Context, entry: MemoryEntry) -> MemoryEntry:
@@ -124,31 +127,40 @@ async def deliver(conversation: Conversation, context: Context | None) -> None:
         raise error
 
 
-def _queue(conversation: Conversation, data: dict[str, Any]) -> None:
+def queue(conversation: Conversation, name: Hashable, send: Send) -> None:
+    """Has this process call `send` at its later saves and on closing, until that succeeds or is refused for good."""
+
     async def retry() -> bool:
         with reported("deliver a record that waits", raise_errors=False):
-            await _deliver_one(conversation, data)
+            await _attempt(conversation, name, send)
             return True
         return False
 
     if (service := conversation.invocation.memory_service) is not None:
-        backlog.put(service, (conversation.key, data["id"]), retry)
+        backlog.put(service, (conversation.key, name), retry)
         Companion.join(conversation.invocation)
 
 
-async def _deliver_one(conversation: Conversation, data: dict[str, Any]) -> None:
-    backlog.take(conversation.service, (conversation.key, data["id"]))
-    if not (entry := _aged(data)):
-        return
-    if is_extended(conversation.service):
-        entry.custom_metadata = {**entry.custom_metadata, MADE_AT: data.get("held_at", entry.timestamp)}
+async def _attempt(conversation: Conversation, name: Hashable, send: Send) -> None:
+    backlog.take(conversation.service, (conversation.key, name))
     try:
-        await write(conversation.add_entry, entry)
+        await send()
     except InvalidInputError as error:
         report("store a record, and no later try can", error)
     except BaseException:
-        _queue(conversation, data)
+        queue(conversation, name, send)
         raise
+
+
+async def _deliver_one(conversation: Conversation, data: dict[str, Any]) -> None:
+    await _attempt(conversation, data["id"], partial(_send, conversation, data))
+
+
+async def _send(conversation: Conversation, data: dict[str, Any]) -> None:
+    if entry := _aged(data):
+        if is_extended(conversation.service):
+            entry.custom_metadata = {**entry.custom_metadata, MADE_AT: data.get("held_at", entry.timestamp)}
+        await write(conversation.add_entry, entry)
 
 
 def _aged(data: dict[str, Any]) -> MemoryEntry | None:

@@ -181,8 +181,7 @@ class _Call:
         in_session = [] if self._shared else await in_thread(preview_among, subject, self._session_memories())
         # A name that only the session gives must be looked for in what is stored, too.
         topic = "; ".join([topic, *(name.title() for name in subject.names.learnt)])[:TOPIC_CHARS]
-        found = await service.preview_forget(**self._scope, topic=topic)
-        stored = found if isinstance(found, Found) else Found(found)  # An override may give a plain list.
+        stored = Found.of(await service.preview_forget(**self._scope, topic=topic))
         ids = set(_ids(stored))
         stored[:] = filter(conversation.sees, stored)
         unsaved = [entry for entry in in_session if entry.id not in ids and conversation.sees(entry)]
