@@ -15,6 +15,7 @@ from google.adk.memory.memory_entry import MemoryEntry
 from google.genai import types
 
 from ..adk.recall.explaining import RecallReport, explain_recall
+from ..forgetting.preview import Found
 from ..ingest.drafts import checked_text
 from ..ingest.metadata import DERIVED_FROM, read_metadata
 from ..model.checks import check_positive
@@ -188,7 +189,7 @@ def with_routes(router: APIRouter, service: BaseMemoryService, *, allow_records:
     async def preview_forget(owner: Authorized, body: bodies.MemoryTopic) -> object:
         """All that is about a topic, oldest first, with the reason in `custom_metadata.why`. Nothing changes."""
         found = await _extended(service, "forget").preview_forget(**owner, topic=body.topic)
-        return {"memories": found, "incomplete": found.incomplete}
+        return {"memories": found, "incomplete": Found.of(found).incomplete}
 
     @router.post("/forget", response_model=_DESTROYED)
     async def forget(owner: Authorized, body: bodies.MemoryIds) -> object:
