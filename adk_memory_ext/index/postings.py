@@ -47,7 +47,7 @@ class Postings:
                 return True
         return False
 
-    def find(self, entries: Sequence[int]) -> tuple[Rows, Rows]:
+    def find(self, entries: Sequence[int] | NDArray[np.uint32]) -> tuple[Rows, Rows]:
         """The row of each posting, and which of `entries` found it."""
         firsts = np.array(entries, np.int64) << _ENTRY_SHIFT
         return _rows_in(self._spans(firsts, firsts | _BELOW_ENTRY))

@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import lru_cache
-from itertools import repeat
 from operator import itemgetter
 
 import numpy as np
@@ -73,7 +72,7 @@ class ScopeIndex:
         self.postings = Postings()
         self._dead: Postings | None = None  # The entries of the statements that are not live, once needed.
         self.vectors = VectorMatrix()
-        self._first_rows: dict[int, int] = {}
+        self._by_key = Postings()
         self._removed = self._array_bytes = 0
         self._refreshed = 1  # The size at the last `refresh`.
 
@@ -87,15 +86,14 @@ class ScopeIndex:
 
     @property
     def nbytes(self) -> int:
-        entries = len(self._first_rows) + len(self.authors) + len(self.types)
+        entries = len(self.authors) + len(self.types)
         objects = _FIXED_BYTES + entries * _DICT_ENTRY_BYTES + len(self.quotes) * _QUOTE_BYTES
         return objects + self._array_bytes + self.vectors.nbytes + (self._dead.nbytes if self._dead else 0)
 
     def apply(self, changes: Sequence[Change]) -> None:
         """Adds, replaces or, where there are no features, removes each key. The last change to a key wins."""
         latest = dict(zip(map(_KEY, changes), changes, strict=True))
-        if gone := self._first_rows.keys() & latest.keys():
-            rows = self.rows_of([*map(self._first_rows.pop, gone)])
+        if len(rows := self.rows_of(self.first_rows([*latest]))):
             self._expiry[rows], self._fresh_between = -math.inf, (math.inf, math.inf)
             self._removed += len(rows)
         # No object is made for each row, or Python's garbage collector would stall the whole process.
@@ -135,8 +133,9 @@ class ScopeIndex:
         self.window[rows, BEFORE] = rows
         marked = rows + STATEMENT * flagged(flags, _MAY_TELL)
         self.postings.add(entries, marked.astype(np.int32).repeat(sizes))
-        self._first_rows.update(zip(keys.tolist(), rows[is_first].tolist(), strict=True))
-        self._array_bytes = self.postings.nbytes + sum(held_bytes(getattr(self, name)) for name in columns)
+        self._by_key.add(keys.astype(np.uint32), rows[is_first].astype(np.int32))
+        self._array_bytes = sum(held_bytes(getattr(self, name)) for name in columns)
+        self._array_bytes += self.postings.nbytes + self._by_key.nbytes
         self.size, self._fresh_between = len(self.keys), (math.inf, math.inf)
         self.flags_seen |= int(np.bitwise_or.reduce(flags))
         # New rows are mostly the latest, so few others change their place. Sixteen bits of a key sort far sooner.
@@ -175,8 +174,7 @@ class ScopeIndex:
         if filter.min_importance > 1:
             allowed &= self.headers["importance"] >= filter.min_importance
         if filter.exclude_ids:
-            firsts = map(self._first_rows.get, map(_key_of, filter.exclude_ids), repeat(0))
-            allowed[self.rows_of([*firsts])] = False
+            allowed[self.rows_of(self.first_rows([*map(_key_of, filter.exclude_ids)]))] = False
         return allowed
 
     def is_anothers(self, rows: Rows, filter: MemoryFilter | None) -> Mask:
@@ -224,8 +222,13 @@ class ScopeIndex:
             most = most + self._dead.count_statements(firsts, lasts)
         return self.postings.find_statements(firsts, lasts, most)
 
-    def first_row(self, key: int) -> int:
-        return self._first_rows.get(key, 0)
+    def first_rows(self, keys: Sequence[int]) -> Rows:
+        """Where each of these memories begins, or 0 if it is not in the index."""
+        wanted, firsts = np.array(keys, np.int64), np.zeros(len(keys), np.intp)
+        rows, which = self._by_key.find(wanted.astype(np.uint32))
+        is_held = (self.keys[rows] == wanted[which]) & (self._expiry[rows] > -math.inf)
+        firsts[which[is_held]] = rows[is_held]
+        return firsts
 
     def rows_of(self, firsts: Sequence[int] | Rows) -> Rows:
         """Every passage of the memories that begin at these rows."""

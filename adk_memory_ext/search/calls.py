@@ -1,5 +1,7 @@
 """An agent's work among the hits: the tool calls of a request, and what earlier runs of a job found."""
 
+from itertools import compress
+
 import numpy as np
 
 from ..index import layout
@@ -22,7 +24,7 @@ def with_calls(ranked: list[Ranked], evidence: Evidence) -> list[Ranked]:
     index, words = evidence.index, evidence.words
     if not index.postings.has(CALL) or not len(calls := _labelled(index, CALL, evidence.allowed)):
         return ranked
-    rows, shares = [index.first_row(each.key) for each in ranked], words.share_of(words.held[calls])
+    rows, shares = index.first_rows([each.key for each in ranked]).tolist(), words.share_of(words.held[calls])
     is_full = (shares > 0) & (shares >= _NEARLY * max(shares.max(), words.shares[index.rows_of(rows)].max()))
     brought = {0: index.best(calls[is_full], shares[is_full], _MOST_CALLS // 2).tolist()}
     failed = _labelled(index, FAILED, evidence.allowed)
@@ -66,9 +68,8 @@ def with_runs(ranked: list[Ranked], index: ScopeIndex, query: Query, allowed: Ma
     ):
         return ranked
     others = [each for each in ranked if each.key not in keys]
-    told = [
-        each for each in others[: query.limit // 3 or 1] if index.flags[index.first_row(each.key)] & _SOURCE
-    ]
+    best = others[: query.limit // 3 or 1]
+    told = compress(best, index.flags[index.first_rows([each.key for each in best])] & _SOURCE)
     leading = {key for each in told for key in (each.key, *each.later)}
     first = [each for each in others if each.key in leading]
     score = first[-1].score if first else ranked[0].score if ranked else 1.0

@@ -62,7 +62,7 @@ def _pass_wanted(
     scored = {each.key for each in ranking} | {each.key for each, _ in ranking.passed}
     if trace.wanted is None or (key := key_of(trace.wanted)) in scored:
         return
-    rows = index.rows_of([index.first_row(key)])
+    rows = index.rows_of(index.first_rows([key]))
     if evidence:
         is_named = np.isin(index.headers["type"], evidence.intent.types)
         is_named |= index.sessions == (evidence.intent.session or None)
@@ -123,7 +123,7 @@ def _with_promise(ranked: list[Ranked], evidence: Evidence, limit: int) -> list[
         last.score > ranked[0].score / 2 or any(last.key in each.later for each in kept)
     ):
         return ranked
-    best = index.first_row(ranked[0].key)
+    best = index.first_rows([ranked[0].key]).item()
     reply = index.window.item(best, BEFORE + 1)
     key, rows = index.keys.item(reply), slice(reply, reply + index.headers["passages"].item(reply))
     is_reply = index.flags.item(best) & layout.FROM_USER and index.flags.item(reply) & layout.FROM_AGENT

@@ -59,7 +59,7 @@ def similarities_of(index: ScopeIndex, query: Query) -> Similarities | None:
 
 def _suggested(index: ScopeIndex, suggestions: Sequence[Match]) -> Similarities | None:
     """A vector store shows only the nearest vectors, so the rest are inferred from the least of those."""
-    firsts = np.array([index.first_row(key) for key, _, _ in suggestions], np.intp)
+    firsts = index.first_rows([key for key, _, _ in suggestions])
     numbers = np.array([number for _, number, _ in suggestions], np.intp)
     rows, whole = rows_of_vectors(index.headers, firsts, np.where(numbers < 0, 1 << 30, numbers))
     cosines = np.array([similarity for _, _, similarity in suggestions], np.float32)
