@@ -201,7 +201,7 @@ class Replay:
             del self.rows.unsaved[row.key]
             self.rows.origins[row.key] = self.rows.origin
             if may_be_turn(row):
-                self._dead_turns[row.key] = row
+                self._dead_turns.setdefault(row.key, row)
         elif marker.key not in self._rewinds:
             self._rewinds.add(marker.key)
             turns = [trace_in(row) for row in self._rows_in(marker.session)]
@@ -221,8 +221,8 @@ class Replay:
     # What the ledger cannot know
 
     def _displace(self, memory_id: str) -> None:
-        """A turn's marker must outlast whatever takes its id. Files have only the key, so this waits for the id."""
-        if marker := self._dead_turns.get(key_of(memory_id)):
+        """Version 1 kept a turn's marker under its key even when an entry took the id, so this waits for the id."""
+        if (marker := self._dead_turns.get(key_of(memory_id))) and marker != self.rows.by_key[marker.key]:
             self.rows.by_key.setdefault(key := writing.displaced(memory_id), marker._replace(key=key))
 
     def _is_settled(self, memory: Memory) -> bool:

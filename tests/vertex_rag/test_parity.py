@@ -149,3 +149,16 @@ async def test_a_rewind_takes_along_what_came_from_its_turns_alone(rag, make_ser
         assert sorted(await ann.listed()) == ["I keep bees", "Keeps bees"]
     assert sorted(await User(make_service()).listed()) == ["I keep bees", "Keeps bees"]
     assert "Turku" not in rag.text
+
+
+async def test_a_deleted_turn_counts_after_an_entry_has_taken_its_id_and_been_erased(make_service, clock):
+    first, second = turn("I moved to Turku", id="taken"), turn("It rains there")
+    for ann in (User(InMemoryMemoryService(clock=clock)), User(make_service())):
+        await ann.save(first, second)
+        await ann.delete_memory(memory_id="taken")
+        await ann.add("Keeps bees", "taken", session_id="other")
+        await ann.erase(session_id="other")
+        await ann.save(first, second)
+        assert await ann.listed() == ["It rains there"]
+        await ann.save(rewind(first))
+        assert await ann.listed() == []
