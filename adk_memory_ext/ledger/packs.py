@@ -71,6 +71,7 @@ def add(
             return
         parts = [part.tobytes() for part in (np.array(keys, "<i8"), *parse(features))]
         body = {"since": since, "until": revisions[-1], "stamp": stamp().hex(), "sizes": [*map(len, parts)]}
+        pack = Row(_key(number), State.NOTE, dump(body), family=_FAMILY, vector=b"".join(parts))
         # The latest change is there unless a restore has taken the revisions back.
         expected = [later[-1][1:3], *zip(keys, features, strict=True)]
         with begin() as transaction:
@@ -78,9 +79,7 @@ def add(
             found = {row.key: row.features for row in rows}
             if any(found.get(key) != made for key, made in expected):
                 return  # Some have been deleted or changed since they were read.
-            transaction.put(
-                [Row(_key(number), State.NOTE, dump(body), family=_FAMILY, vector=b"".join(parts))]
-            )
+            transaction.put([pack])
         since = revisions[-1]
 
 

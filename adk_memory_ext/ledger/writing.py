@@ -41,7 +41,7 @@ def write(ledger: Ledger, scope: Scope, drafts: Sequence[Draft], receipt: Receip
     sessions, written = {draft.memory.session_id for draft in drafts}, []
     _prefetch(ledger, drafts[:_PAGE], SCOPE_NOTE, *map(session_note, sessions))
     if receipt:
-        receipt.update(dict.fromkeys((each.memory.order for each in drafts), AddResult(status="dropped")))
+        receipt.update({each.memory.order: AddResult(status="dropped") for each in drafts})
     drafts = decisions.admissible(drafts, {each: ledger.fence(each) for each in sessions}, ledger.now)
     for at, draft in enumerate(drafts):
         if at and at % _PAGE == 0:
@@ -106,10 +106,8 @@ def _write_turn(ledger: Ledger, turn: Memory) -> Memory | None:
     if not holds_memory(_swept(ledger, row)):
         return None
     # Version 1.0 digested all of a text, even one that spells out an attachment's label.
-    if (old := decode(row.body)).status == "current" and row.digest not in (
-        sent,
-        decisions.checksum(turn.text),
-    ):
+    is_edited = row.digest not in (sent, decisions.checksum(turn.text))
+    if is_edited and (old := decode(row.body)).status == "current":
         # An event that comes again with new text keeps its place, and its mark.
         turn = replace(turn, order=old.order, session_id=turn.session_id or old.session_id)
         return add_version(ledger, decisions.with_later_mark(turn, old), family=None, sent=sent)

@@ -89,9 +89,7 @@ class ExtendedMemoryService(BaseMemoryService):
         def prepare(_: object) -> Batch:
             drafts = self._drafts(memories, custom_metadata)
             # So it stays for those that never reach the ledger.
-            receipt.update(
-                dict.fromkeys((each.memory.order for each in drafts), AddResult(status="rejected"))
-            )
+            receipt.update({each.memory.order: AddResult(status="rejected") for each in drafts})
             return Batch(drafts, receipt)
 
         with span("memory.write") as current:

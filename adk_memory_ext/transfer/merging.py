@@ -239,7 +239,7 @@ def _merge_marker(ledger: Ledger, marker: Row) -> Outcome | None:
     memory = decode(row.body)
     if memory.identity == "event":
         # An event's id need only be unique within its session.
-        same_session = decisions.may_share_session(row.session or 0, marker.session or 0)
+        same_session = decisions.may_share_session(row.session, marker.session)
         is_meant = same_session and (memory.time == mark["time"] or memory.order == mark["order"])
     else:
         is_meant = memory.order <= mark["order"] or (

@@ -81,8 +81,8 @@ class Transfer:
         file: File,
         progress: Progress | None,
         *,
-        app_name: str | None = None,
-        user_id: str | SharedScope | None = None,
+        app_name: str | None,
+        user_id: str | SharedScope | None,
         open_store: Callable[[], Awaitable[None]],
         remove: Callable[[Scope, Callable[[Ledger], None]], Awaitable[None]],
     ) -> ImportReport:

@@ -243,9 +243,8 @@ class Replay:
         return Fence(erased_at, {span.invocation for span in self._spans.get(session, ())})
 
     def _rows_in(self, session: int) -> list[Row]:
-        return [
-            row for row in self.rows.select(Selection(session=session or None)) if row.state != State.NOTE
-        ]
+        rows = self.rows.select(Selection(session=session or None))
+        return [row for row in rows if row.state != State.NOTE]
 
     @contextmanager
     def _ledger(self, now: float) -> Iterator[Ledger]:

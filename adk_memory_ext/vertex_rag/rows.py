@@ -46,9 +46,8 @@ class Rows(Transaction):
                 self.by_key[row.key] = row
             elif row.state == State.GONE or row.key == key_of(decode(row.body).id):
                 # A retired version whose successor has taken its id needs no marker.
-                self.by_key[row.key] = self.unsaved[row.key] = (
-                    row if row.state == State.GONE else marker_for(row)
-                )
+                marker = row if row.state == State.GONE else marker_for(row)
+                self.by_key[row.key] = self.unsaved[row.key] = marker
                 self.origins.setdefault(row.key, self.origin)
                 self.memories.pop(row.key, None)
                 self.has_ended = True
