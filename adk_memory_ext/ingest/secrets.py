@@ -37,8 +37,11 @@ _PREFIXES = (
 # Those that may, such as `npm_config_registry`, so a long run of letters and digits must follow.
 _WORDLIKE_PREFIXES = r"npm_|ntn_|secret_|r8_|gsk_|xai-|pplx-|sbp_|glc_|rubygems_|nfp_|pul-|AKCp"
 _PLAIN_WORDS = r"(?:[a-z]{1,14}[_-]){1,9}[a-z]{1,14}(?![\w-])"
-_ARGUMENTS = r"\b(?:[^\n|;]|(?<=\\)\n){0,300}?\s"
+_ARGUMENTS = r"\b(?:(?! && )[^\n|;]|(?<=\\)\n){0,300}?\s"
 _ARGUMENT = r"""(?:\\?["'])?((?<=')[^'\n]{1,200}|(?<=")[^"\\\n]{1,200}|[^\s"'`\\]{1,200})"""
+_NO_PROSE = r"(?!(?:[a-z]{1,20} ){3}[a-z])"  # A sentence about a command goes on in plain words.
+_HTPASSWD_OPTION = r"(?: -\w{1,9}+(?: \d\d?\b)?)"
+_COOKIE = r"""[\w.$%\[\]-]{1,99}+=(?:\\?"[^\s;,"\\]{1,999}+\\?"|[^\s;"'\\]*+)"""
 # Each form's one group is the secret. Every repeat before a required character is bounded or possessive,
 # so the time taken grows no faster than the text.
 _TOKENS = (
@@ -56,15 +59,27 @@ _IN_CONTEXT = (
     r"""(?i:bearer +(?=[\w.~+/-]{16})|authorization[\\"']{0,2}: *[\\"']{0,2}(?:basic|bearer|token) +)"""
     r"([\w.~+/-]+=*)",
     r"[a-z][a-z0-9]{1,20}://[^\s:/@]{0,200}:([^\s/]{1,200})@",
-    rf"(?:mysql\w{{0,9}}|mariadb|sshpass|7z[ar]?|rar|unrar){_ARGUMENTS}-p(?=\S){_ARGUMENT}",
+    rf"(?:mysql\w{{0,9}}|mariadb|sshpass){_ARGUMENTS}-p(?=\S){_ARGUMENT}",
     rf"(?:sshpass|mongo\w{{0,9}}|(?:docker|podman|az|oc|registry) login){_ARGUMENTS}-p {_ARGUMENT}",
-    rf"(?:redis-cli{_ARGUMENTS}-a|(?:sqlcmd|zip|unzip){_ARGUMENTS}-P|ldap\w{{1,9}}{_ARGUMENTS}-w) {_ARGUMENT}",
+    rf"(?:redis-cli{_ARGUMENTS}-a|sqlcmd{_ARGUMENTS}-P|ldap\w{{1,9}}{_ARGUMENTS}-w) {_ARGUMENT}",
     rf"""curl{_ARGUMENTS}(?:-[a-zA-Z]{{0,4}}u ?|--(?:proxy-)?user[ =])[\\"']{{0,2}}[^\s:]{{0,99}}:{_ARGUMENT}""",
-    rf"htpasswd(?: -\w+)* -\w*b\w*(?: -\w+)* (?:[^\s|;&>]{{1,200}} ){{1,2}}(?![|;&>]){_ARGUMENT}",
-    r"""echo [\\"']{0,2}[\w.-]{1,60}:(\S{1,200}?)[\\"']{0,2} ?\| ?(?:sudo )?chpasswd""",
-    rf"(?:openssl{_ARGUMENTS}-pass\w{{0,3}} pass:|smbclient{_ARGUMENTS}-U ?[^\s%]{{1,99}}%){_ARGUMENT}",
-    rf"""(?:(?i:cookie)[\\"']{{0,2}}: *|curl{_ARGUMENTS}(?:-b|--cookie) )[\\"']{{0,2}}"""
-    r"""([\w.-]{1,99}=[^\s;"'\\]*+(?:; ?[\w.-]{1,99}=[^\s;"'\\]*+){0,99})""",
+    # An archiver's name is also a word and a file's ending, so what follows must look like its arguments.
+    rf"(?<!\.)(?:7z[arz]?|rar|unrar)(?:\.exe)?(?= [a-z] | -){_ARGUMENTS}-h?p(?=\S){_ARGUMENT}",
+    rf"(?<!\.)(?:un)?zip(?= ++(?:-|\S{{0,200}}\.\w)){_ARGUMENTS}-[a-z]{{0,4}}P *+{_NO_PROSE}{_ARGUMENT}",
+    # With -n there is no file before the user's name.
+    rf"htpasswd(?={_HTPASSWD_OPTION}{{0,9}} -\w{{0,9}}b)(?:(?={_HTPASSWD_OPTION}{{0,9}} -\w{{0,9}}n)"
+    rf"{_HTPASSWD_OPTION}{{1,9}}+|{_HTPASSWD_OPTION}{{1,9}}+ {_NO_PROSE}[^\s|;&>]{{1,200}}+)"
+    rf" [^\s|;&>]{{1,200}}+ (?![|;&>]){_ARGUMENT}",
+    r"""(?:echo(?: -\w{1,3})?|printf) [\\"']{0,2}[\w.${}-]{1,60}:([^\n]{1,200}?)(?:\\n)?[\\"']{0,2} {0,9}"""
+    r"\| {0,9}(?:sudo (?:-\w )?)?(?:/[\w/]{1,20}/)?chpasswd",
+    rf"""chpasswd ?<<< ?[\\"']{{0,2}}[\w.${{}}-]{{1,60}}:{_ARGUMENT}""",
+    rf"openssl(?:{_ARGUMENTS}(?:-pass\w{{0,3}} pass:|-k )"
+    rf"| passwd(?: -(?:salt|in) \S{{1,200}}| -\w{{1,9}}){{1,9}}+ (?![|;&>]){_NO_PROSE}){_ARGUMENT}",
+    rf"smbclient{_ARGUMENTS}(?:-U ?|--user[ =])[^\s%]{{1,99}}%{_ARGUMENT}",
+    # After the bare word, short values and placeholders alone are no credentials.
+    r"""(?:(?i:cookie)[\\"'\]]{0,3}(?::| =) *+\[?(?=[^\n]{1,300}?=[\\"]{0,2}(?![<${])[^\s;"'\\]{6})"""
+    rf"""|curl{_ARGUMENTS}(?:-[a-zA-Z]{{0,4}}b ?|--cookie[ =]))[\\"']{{0,2}}"""
+    rf"((?:[\w-]{{1,99}}+; ?){{0,9}}{_COOKIE}(?:; *+{_COOKIE}){{0,99}})",
     rf"(?i:identified by) (?=\\?['\"]){_ARGUMENT}",
 )
 _FORMS = re.compile(

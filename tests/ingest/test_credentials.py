@@ -89,6 +89,20 @@ smbclient //nas/share -U ann%⟦hunter2⟧
 Cookie: ⟦sid=31d4d96e407aad42; lang=en⟧
 {"set-cookie": "⟦session=a3fWa.x9; Path=/⟧"}
 curl -b '⟦sid=31d4d96e⟧' https://example.com
+Cookie: ⟦consent; theme="dark";  cart[id]=31d4d96e⟧
+{"Set-Cookie": ["⟦sid=\"31d4d96e\"⟧"], "Age": "4"}
+headers["Cookie"] = "⟦sid=31d4d96e⟧"
+curl -sb ⟦sid=31d4⟧ https://example.com && curl --cookie=⟦sid=31d4⟧ https://example.com
+unzip -qP ⟦swordfish⟧ a.zip && zip a.zip notes -P⟦hunter2⟧
+7zz x -p⟦hunter2⟧ a.7z && rar a -hp⟦hunter2⟧ a.rar
+htpasswd -nb ann ⟦hunter2⟧ and paste the line
+htpasswd -B -C 12 -b users ann ⟦hunter2⟧
+echo -n "$USER:⟦two words⟧" | sudo -S /usr/sbin/chpasswd
+printf 'ann:⟦hunter2⟧\n' | chpasswd
+chpasswd <<< "ann:⟦hunter2⟧"
+openssl enc -aes-256-cbc -k ⟦hunter2⟧ -in notes
+openssl passwd -6 -salt xyz ⟦hunter2⟧
+smbclient //nas/share --user=ann%⟦hunter2⟧
 the staging creds are admin / ⟦hunter2⟧
 credentials: ann / ⟦Kx9!vb⟧ for now
 PGPASSWORD=⟦swordfish⟧ psql
@@ -132,6 +146,14 @@ api_key="YOUR_API_KEY" or password: <password> or PASSWORD=${DB_PASSWORD}
 mysql -u root -p shop
 htpasswd -c /etc/nginx/.htpasswd ann
 unzip -o backup.zip -d out
+my best cookie: flour=200g; sugar=90g
+Cookie: session=<your token>
+scp backup.zip -P 2222 host:
+unzip a.zip && wget -P downloads https://example.com/a.7z -progress
+7z x a.7z && mkdir -pv out
+zip the folder and send it with scp -P 2222
+Use htpasswd -b to give it on the command line
+openssl passwd -6 asks for it twice
 the best cookie: chocolate chip
 the credentials are rejected with 4010 / 4030
 mkdir -p build && ssh -p 2222 host
@@ -186,3 +208,8 @@ def test_answers_and_echoes_are_masked(talk):
     marked = talk.split(" → ")
     turns = [Turn(str(at), said(each), "user" if at % 2 else "model") for at, each in enumerate(marked)]
     assert Masker().mask("session", turns) == list(map(stored, marked))
+
+
+def test_a_long_option_is_read_once():
+    text = "htpasswd -" + "b" * 1_000_000  # Read again from each letter, this would take hours.
+    assert masked(text) == text
