@@ -49,8 +49,9 @@ def later_statements(index: ScopeIndex, rows: Rows, allowed: Mask, least: Floats
         is_own = allowed[turns] & (index.speakers[turns] == index.speakers[rows[at]])
         earlier, later = np.append(earlier, at[is_own]), np.append(later, turns[is_own])
         weights = np.append(weights, np.full(len(later) - len(weights), -1))
-    # The lines of one pair are brought together, and summed up.
-    pairs = earlier * index.size + index.sequence[later]
+    # The lines of one pair are brought together, and summed up. Here a memory's last passage is its newest.
+    mirrored = later + index.headers["passages"][later] - 1 - 2 * index.spans[later].astype(np.intp)
+    pairs = earlier * index.size + index.sequence[mirrored]
     order = pairs.argsort()
     pairs, weights, is_first = pairs[order], weights[order], np.ones(len(order), bool)
     is_first[1:] = pairs[1:] != pairs[:-1]

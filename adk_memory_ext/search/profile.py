@@ -153,9 +153,10 @@ def _lines(
             is_behind = bool(filter and filter.asked_by and speaker != filter.asked_by)
             place = (is_behind, memory.time, memory.order, index.keys.item(row), row)
             line = Line(place, len(memory.text), partial(_entry, memory, question))
-            lines[row] = newest.setdefault(
-                (memory.text, memory.author, speaker, question and question.text), line
-            )
+            # A frame speaks only for what follows it in its own session.
+            framed = index.flags.item(row) & layout.FRAMES and memory.session_id
+            name = memory.text, memory.author, speaker, question and question.text, framed
+            lines[row] = newest.setdefault(name, line)
     return lines
 
 

@@ -83,3 +83,20 @@ async def test_what_is_gone_leaves_it_at_once_on_every_replica(make_service):
     assert await replica.profile() == ["I live in Ghent"]
     await chats.service.erase(**WHO)
     assert await replica.profile() == []
+
+
+async def test_a_role_that_is_asked_for_again_still_comes_before_what_was_said_in_it():
+    chats, role = Chats(), "Pretend you are a baker."
+    await chats.say(role, "Very well.", "I'm allergic to peanuts.")
+    await chats.say(role, "Very well.", "I work as a pilot.")
+    assert await chats.profile() == [role, "I'm allergic to peanuts.", role, "I work as a pilot."]
+
+
+async def test_of_a_long_turns_later_statements_the_last_comes_along():
+    chats = Chats()
+    [first] = await chats.say("I live in Oslo.")
+    await chats.service.mark_profile(**WHO, memory_id=first.id, mark="pinned")
+    filler = "The ferry leaves the harbour at dawn and the gulls follow it out. " * 30
+    await chats.say(f"I moved to Rome. {filler}I moved to Bern.")
+    shown = [" ".join(await chats.profile(max_chars=room)) for room in (40, 120, 2_000)]
+    assert {"Bern" in each for each in shown if "Oslo" in each} == {True}
