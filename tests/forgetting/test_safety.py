@@ -17,6 +17,7 @@ from adk_memory_ext import (
     ForgetTool,
     InMemoryMemoryService,
     MemoryPlugin,
+    SharedScope,
     SqliteMemoryService,
     forget,
     remember,
@@ -137,6 +138,29 @@ async def test_earlier_request_for_one_memory_loses_only_its_own_sentence(make_a
     going = [ROLF, "Forget that Rolf owes me 50.", "Forget that Rolf owes you 50?"]
     assert [each["text"] for each in listed["memories"]] == going and done["count"] == 3
     assert sorted(await stored(service)) == ["Bees are fine.", "I keep bees."]
+
+
+@pytest.mark.parametrize("what", [{"id": "rolf"}, {"topic": "Rolf"}], ids=["id", "topic"])
+@pytest.mark.parametrize("is_apart", [False, True], ids=["one service", "two services"])
+async def test_earlier_request_for_a_shared_memory_leaves_the_users_own(make_any, what, is_apart):
+    service = make_any()
+    holder = InMemoryMemoryService() if is_apart else service
+    team = SharedScope("team", writable=True, service=holder if is_apart else None)
+    await seed(holder, entry(ROLF, id="rolf"), user_id=team)
+    await seed(service, entry("Rolf is my cousin", id="rolf"))
+    replies = [
+        "Forget that Rolf owes you 50?",
+        call("forget_shared", **what),
+        "These?",
+        confirm("forget_shared"),
+    ]
+    chat = chat_saving("callback", service, *replies, "Done", tool=ForgetTool(shared=team))
+    await chat.say("I keep bees. Forget that Rolf owes me 50.")
+    (listed,), (done,) = results(await chat.say("yes")), results(await chat.say("yes"))
+    going = [ROLF, "Forget that Rolf owes me 50.", "Forget that Rolf owes you 50?"]
+    assert [each["text"] for each in listed["memories"]] == going and done["count"] == 3
+    left = {*await stored(service), *await resent(chat, service)} - {"yes"}
+    assert (await stored(holder, team), left) == ([], {"I keep bees.", "Rolf is my cousin"})
 
 
 @pytest.mark.parametrize("confirms", [False, True])

@@ -124,7 +124,10 @@ class _Call:
         stored, unsaved = await self._find(topic)
         reply: Reply = {"status": "nothing was found on that; other words may find it", "count": 0}
         if stored or unsaved:
-            reply = self._list(stored + unsaved, unsaved=_ids(unsaved)) | {"topic": topic}
+            # Where the user's own memory is searched, an earlier request is found as any turn is.
+            asked, details = await self._earlier_request(topic) if self._shared else ([], {})
+            details.setdefault("unsaved", _ids(unsaved))
+            reply = self._list(stored + unsaved + asked, **details) | {"topic": topic}
         return reply | ({"warning": f"Tell the user this. {Found.WARNING}"} if stored.incomplete else {})
 
     async def confirm(self, code: str, topic: str, keep: str) -> Reply:
@@ -133,7 +136,10 @@ class _Call:
         doomed = set(preview.without(keep))
         if reply := self._unless_allowed(len(doomed), preview.is_answered(self._context)):
             return reply
-        count = await service.delete_memories(**self._scope, memory_ids=sorted(doomed))
+        own, conversation = doomed.intersection(preview.own), self._conversation
+        count = await service.delete_memories(**self._scope, memory_ids=sorted(doomed - own))
+        if own and is_extended(conversation.service):
+            count += await conversation.service.delete_memories(**conversation.scope, memory_ids=sorted(own))
         await self._follow_up(doomed, set(preview.ids) - doomed, preview.sentences)
         preview.drop(self._context)
         reply = {"status": "forgotten", "count": min(len(doomed), count + len(doomed & set(preview.unsaved)))}
@@ -156,16 +162,13 @@ class _Call:
         # Or the model could go through a preview id by id.
         previews = (each for each in Preview.all(self._context) if memory_id in each.ids)
         is_answered = all(each.is_answered(self._context) for each in previews)
-        earlier = [] if self._shared else self._request.earlier_request(text)
-        earlier = [(turn, spans) for turn, spans in earlier if turn.id != memory_id]
-        sentences = {turn.id: spans for turn, spans in earlier}
-        unsaved = [name for name in sentences if not await find_memory(service, self._scope, name)]
-        dependents = await self._dependents([memory_id, *sentences])
-        if entry and (dependents or len(unsaved) < len(sentences)):
-            found = [entry, *dependents, *starmap(_request_entry, earlier)]
-            unsaved += [memory_id] * (entry in self._waiting)
-            is_agreed = is_answered and not dependents
-            return self._list(found, unsaved=unsaved, sentences=sentences, is_agreed=is_agreed)
+        asked, details = await self._earlier_request(text, but_for=memory_id)
+        more = {each.id: each for each in await _dependents(service, self._scope, [memory_id]) + asked}
+        sentences = details["sentences"]
+        if entry and len(more) > len(details["unsaved"]):
+            details["unsaved"] += [memory_id] * (entry in self._waiting)
+            is_agreed = is_answered and len(more) == len(sentences)
+            return self._list([entry, *more.values()], **details, is_agreed=is_agreed)
         if reply := self._unless_allowed(1, is_answered):
             return reply
         await delete_memory(service, self._scope, memory_id)
@@ -196,14 +199,18 @@ class _Call:
         drafts = draft_turns(turns, {"metadata": {}}, now=conversation.now().timestamp())
         return [*(draft.memory for draft in drafts), *map(as_memory, self._waiting)]
 
-    async def _dependents(self, ids: Sequence[str]) -> list[MemoryEntry]:
-        found: dict[str | None, MemoryEntry] = {}
-        for name in ids:
-            with suppress(MemoryNotFoundError):
-                if isinstance(self._service, MemoryService):
-                    explained = await self._service.explain(**self._scope, memory_id=name)
-                    found |= {each.id: each for each in explained.dependents if each.id not in ids}
-        return list(found.values())
+    async def _earlier_request(
+        self, text: str, but_for: str = ""
+    ) -> tuple[list[MemoryEntry], dict[str, Any]]:
+        """What an earlier request to forget `text` left in the user's own memory, and a preview's fields for it."""
+        service, scope = self._conversation.service, self._conversation.scope
+        earlier = [(turn, spans) for turn, spans in self._request.earlier_request(text) if turn.id != but_for]
+        sentences = {turn.id: spans for turn, spans in earlier}
+        unsaved = [name for name in sentences if not await find_memory(service, scope, name)]
+        found = [each for each in await _dependents(service, scope, sentences) if each.id != but_for]
+        found += starmap(_request_entry, earlier)
+        own = [name for name in _ids(found) if self._shared and name not in unsaved]
+        return found, {"sentences": sentences, "unsaved": unsaved, "own": own}
 
     def _list(self, found: list[MemoryEntry], **details: Any) -> Reply:
         preview, end = Preview(tool=self._tool, ids=_ids(found), **details), self._page * _PAGE
@@ -232,7 +239,7 @@ class _Call:
 
     async def _follow_up(self, doomed: Collection[str], kept: Collection[str], sentences: Spans) -> None:
         """Keeps the session from bringing back, or showing, what was deleted."""
-        await self._request.destroy(() if self._shared else doomed, kept, sentences)
+        await self._request.destroy(sentences.keys() & doomed if self._shared else doomed, kept, sentences)
         for name in doomed:
             outbox.release(self._context, name)
         drop_recalled(self._context)
@@ -243,6 +250,16 @@ class _Call:
                 f"{type(service).__name__} cannot list its memories, so it cannot forget a topic"
             )
         return service
+
+
+async def _dependents(service: object, scope: dict[str, Any], ids: Collection[str]) -> list[MemoryEntry]:
+    found: dict[str | None, MemoryEntry] = {}
+    for name in ids:
+        with suppress(MemoryNotFoundError):
+            if isinstance(service, MemoryService):
+                explained = await service.explain(**scope, memory_id=name)
+                found |= {each.id: each for each in explained.dependents if each.id not in ids}
+    return list(found.values())
 
 
 def _ids(entries: Iterable[MemoryEntry]) -> list[str]:

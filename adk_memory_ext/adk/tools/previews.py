@@ -23,6 +23,7 @@ class Preview(BaseModel):
 
     Attributes:
         unsaved: Those of the `ids` that were only in the session.
+        own: In a list for a shared scope, those that are stored in the user's own memory.
         sentences: For those of which only some sentences go, where these are.
         is_agreed: It adds only the user's own request to the memory that they asked to have deleted.
         run: The id of the invocation that made it.
@@ -32,6 +33,7 @@ class Preview(BaseModel):
     tool: str
     ids: list[str]
     unsaved: list[str] = []
+    own: list[str] = []
     sentences: Spans = {}
     is_agreed: bool = False
     code: str = ""
