@@ -5,10 +5,13 @@ neighbour has thousands of similar vectors.
 """
 
 import os
+import shutil
+import sqlite3
 import threading
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 from ...runtime.process import PerProcess
@@ -56,6 +59,10 @@ class ChromaVectorStore(VendorStore):
 
     def clear(self, scope: str) -> None:
         with self._client() as client, _unless_missing():
+            # Chroma leaves a dropped collection's files. They go first, as after it nothing says whose they are.
+            for folder in () if self._is_server else self._folders_of(self._collection(client, scope)):
+                with suppress(FileNotFoundError):
+                    shutil.rmtree(folder)
             client.delete_collection(f"{self._prefix}-{scope}")
 
     def query(self, scope: str, vector: Floats, limit: int) -> list[Match]:
@@ -87,6 +94,13 @@ class ChromaVectorStore(VendorStore):
     def _collection(self, client: Any, scope: str) -> Any:
         # Not kept, because another replica's `clear` drops it.
         return client.get_collection(f"{self._prefix}-{scope}", embedding_function=None)
+
+    def _folders_of(self, collection: Any) -> list[Path]:
+        """The SDK does not tell. Its own copy of SQLite would not see our locks, so the file is read without any."""
+        address = f"{Path(self._location, 'chroma.sqlite3').as_uri()}?immutable=1"
+        with closing(sqlite3.connect(address, uri=True)) as file:
+            names = file.execute("SELECT id FROM segments WHERE collection = ?", [str(collection.id)])
+            return [Path(self._location, name) for (name,) in names]
 
     def _open(self) -> Any:
         import chromadb

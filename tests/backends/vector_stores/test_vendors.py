@@ -125,6 +125,17 @@ def test_chroma_still_answers_for_users_that_have_left_its_cache(make_vector_sto
     assert [len(store.query(scope, units(1)[0], 5)) for scope in scopes] == [1] * 40
 
 
+def test_chroma_keeps_no_index_files_of_a_scope_that_is_cleared(tmp_path):
+    pytest.importorskip("chromadb")
+    with closing(ChromaVectorStore(folder := tmp_path / "100% mine")) as store:
+        store.upsert(other := "0" * 32, {1: units(1)})
+        before = set(folder.iterdir())
+        store.upsert(ANA, {1: units(1)})
+        assert set(folder.iterdir()) > before
+        store.clear(ANA)
+        assert set(folder.iterdir()) == before and len(store.query(other, units(1)[0], 5)) == 1
+
+
 def test_qdrant_links_its_graph_by_scope_alone():
     pytest.importorskip("qdrant_client")
     with FakeQdrant() as fake, closing(QdrantVectorStore(fake.url)) as store:
