@@ -1,6 +1,7 @@
 """A call as one text: the tool, its arguments and the outcome on one line, and the result on the next."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -36,7 +37,9 @@ class CallReader:
 
     def __init__(self, tools: Tools) -> None:
         self._tools = tools
-        self._calls: dict[str | None, list[tuple[types.FunctionCall | None, str]]] = {}
+        # The latest call with each id or tool's name, and each tool's calls that have had no result.
+        self._calls: dict[str | None, tuple[types.FunctionCall | None, str]] = {}
+        self._open: dict[str | None, dict[object, tuple[types.FunctionCall, str]]] = defaultdict(dict)
         self._latest: dict[str, Event] = {}
 
     def read(self, event: Event, *, is_turn: bool) -> list[Outcome]:
@@ -48,14 +51,16 @@ class CallReader:
         if event.error_code and before and before.invocation_id == event.invocation_id:
             found, name = list(self._raised(before, event)), f"{before.id}:raised"
         for call in event.get_function_calls():
-            self._calls.setdefault(call.id or call.name, []).append((call, event.author))
+            made = self._open[call.name][call.id or object()] = call, event.author
+            self._calls[call.id] = self._calls[call.name] = made
         return [each._replace(id=f"{name}{_FURTHER}{at}" if at else name) for at, each in enumerate(found)]
 
     def _results(self, event: Event) -> Iterator[Outcome]:
         for result in finished_results(event):
-            calls = self._calls.get(result.id or result.name) or [(None, event.author)]
-            # A call that has an id may be answered again, as a long-running tool's is.
-            call, author = calls[-1] if result.id else calls.pop(0)
+            # With no id, it answers the oldest open call. A call may be answered again, as a long-running tool's is.
+            waiting = self._open[result.name]
+            made = waiting.pop(result.id or next(iter(waiting), None), None)
+            call, author = made or self._calls.get(result.id or result.name, (None, event.author))
             name, body = result.name or "", as_json(result.response)
             if is_stored(name, self._tools):
                 outcome = _FAILED if has_failed(result.response) else _RETURNED
@@ -84,16 +89,22 @@ def finished_results(event: Event) -> list[types.FunctionResponse]:
 
 
 def with_their_calls(new: list[Event], events: list[Event]) -> list[Event]:
-    """`new`, led by those of the session's other `events` that hold the calls which it answers or ends."""
-    ids = {result.id for event in new for result in event.get_function_responses()}
+    """`new`, led by those of the session's other `events` that hold the calls which it answers or ends.
+
+    A result with no id is matched by its place, so it takes all its tool's calls and results.
+    """
+    results = [result for event in new for result in event.get_function_responses()]
+    tools = {result.name for result in results if not result.id}
+    ids = {result.id for result in results if result.id}
     ids -= {call.id for event in new for call in event.get_function_calls()}
     failed, known = {event.invocation_id for event in new if event.error_code}, {event.id for event in new}
     return [
         event
-        for event in (events if ids or failed else new)
+        for event in (events if ids or tools or failed else new)
         if event.id in known
         or event.invocation_id in failed
-        or any(call.id in ids for call in event.get_function_calls())
+        or any(call.id in ids or call.name in tools for call in event.get_function_calls())
+        or any(result.name in tools for result in event.get_function_responses())
     ]
 
 

@@ -4,7 +4,7 @@ import json
 import logging
 
 import pytest
-from google.adk.agents import SequentialAgent
+from google.adk.agents import BaseAgent, SequentialAgent
 from google.adk.events import Event
 from google.adk.memory import InMemoryMemoryService as AdkInMemory
 from google.adk.sessions import Session
@@ -447,3 +447,36 @@ async def test_projects_own_value_is_said_to_win_over_a_general_one():
     for project in ("shop", "blog"):
         await Chat(root, service).say("Which database?", state_delta={"memory_namespace": project})
     assert ["wins over" in prompt_of(request) for request in root.model.requests] == [True, False]
+
+
+class Relay(BaseAgent):
+    """Passes on another framework's calls and results, some at each run. ADK gives these no ids."""
+
+    runs: list
+
+    async def _run_async_impl(self, context):
+        for part in self.runs.pop(0):
+            yield Event(
+                author=self.name, invocation_id=context.invocation_id, content=types.ModelContent(part)
+            )
+
+
+@pytest.mark.parametrize("has_ids", [False, True], ids=["calls without ids", "calls with ids"])
+@pytest.mark.parametrize("runs", ["A aB b", "AaB b", "AB a b", "A a a B b"])
+async def test_a_result_with_no_id_has_its_own_calls_arguments_in_any_save(has_ids, runs):
+    def part(letter):
+        if letter.isupper():
+            return call("book", letter if has_ids else None, seat=letter)
+        return types.Part.from_function_response(name="book", response={"got": letter})
+
+    service = InMemoryMemoryService(store_tool_results=True)
+    chat = Chat(
+        Relay(name="relay", runs=[[*map(part, run)] for run in runs.split()]), service, MemoryPlugin()
+    )
+    for _ in runs.split():
+        await chat.say(JOB)
+    assert [each for each in await stored(service) if each != JOB] == [
+        f'book({{"seat": "{each.upper()}"}}) returned:\n{{"got": "{each}"}}'
+        for each in runs
+        if each.islower()
+    ]
