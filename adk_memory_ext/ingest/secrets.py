@@ -13,6 +13,7 @@ from ..language import (
     Found,
     answered_credentials,
     is_credential_label,
+    is_remark,
     is_stand_in,
     labelled_credentials,
     may_be_credential,
@@ -244,8 +245,11 @@ def _find(text: str, *, with_ids: bool = False) -> list[Found]:
     found = list(labelled_credentials(text))
     if len(text) > _WINDOW or _has_signs_of_forms(text):
         for match in _matches(_FORMS, text):
-            if not is_stand_in(value := match[match.lastindex or 0]):
-                found.append(Found(*match.span(match.lastindex or 0), may_echo=not value.isalpha()))
+            start, end = match.span(match.lastindex or 0)
+            if not is_stand_in(value := text[start:end]) and not (
+                text[start - 1] == " " and is_remark(value)
+            ):
+                found.append(Found(start, end, may_echo=not value.isalpha()))
     for match in _matches(_NUMBERS, text) if any(map(text.__contains__, digits)) else ():
         if _passes_luhn(match[0]) if match.lastindex == _CARD else with_ids:
             found.append(Found(*match.span(), may_echo=False))
@@ -262,10 +266,19 @@ def _has_signs_of_forms(text: str) -> bool:
 def _hashes(text: str, found: Iterable[Found]) -> dict[int, bool]:
     """The hash of each credential that may be repeated, and whether it is lasting."""
     values = [text[start:end] for start, end, may_echo in found if may_echo]
+    values += [value for each in values for value in _cookie_values(each)]
     words = [
         max(_WORD.findall(each), key=len, default="").strip(punctuation) for each in values if " " not in each
     ]
     return {hash(word): len(word) >= 6 and not word.isalpha() for word in words if word}
+
+
+def _cookie_values(text: str) -> Iterator[str]:
+    """Those that nobody would say by chance, as they would a language, a country or a site."""
+    for name, _, value in (pair.strip().partition("=") for pair in text.split(";")):
+        is_random = len(value) >= 16 or (len(value) >= 6 and any(map(str.isdigit, value)))
+        if is_random and name.lower() not in ("domain", "path", "max-age"):
+            yield value
 
 
 def _lasting(echoes: dict[int, bool]) -> dict[int, bool]:

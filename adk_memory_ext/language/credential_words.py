@@ -6,6 +6,7 @@ Labels, by what their value looks like:
     keys: Eight characters or more that are no plain word, or whatever is assigned as in a settings file.
     pins, card_codes: Digits.
     fields, vague: Everyday words. The first take a password after ":" or "=", and the second a long key.
+    logins: Only what follows a user's name and a slash or a colon.
 
 Other lists:
     copulas, links: What leads from a label to its value. A plain word is a value only after a copula, and
@@ -17,6 +18,8 @@ Other lists:
     topics: What follows a label that only says what kind of thing is meant.
     asks, retries: What makes a sentence with a label, or the one after it, a request for its value.
     ordinary, endings: Plain words that describe a credential or decline to give one, and the endings of more.
+    titles: Qualifications and standards, which are "credentials" or a "login" too, and may end in a number.
+    remarks: What follows a command's option in a sentence about it, as do fillers, copulas, links and stops.
     placeholders: What stands in for a value in an example.
 """
 
@@ -31,7 +34,7 @@ from .lexicon import WordCache, tables
 
 LONGEST_PIECE = 512
 
-_KINDS = ("passwords", "phrases", "keys", "pins", "card_codes", "fields", "vague")
+_KINDS = ("passwords", "phrases", "keys", "pins", "card_codes", "fields", "vague", "logins")
 _CLAUSE_ENDS = frozenset("\n,;.!?<，。、；！？")
 _OPENINGS = tuple(f" {mark}" for mark in "*`\"'")
 _PART_CHARS = 5

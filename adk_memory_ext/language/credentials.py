@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 from itertools import islice, takewhile
+from string import digits
 from typing import NamedTuple
 
 from .credential_words import LONGEST_PIECE, Label, Piece, is_unspaced, labels_in, pieces, words
 
 _PLAIN = ("passwords", "phrases")  # The kinds whose value may be a plain word.
+_EVERYDAY = ("fields", "vague", "logins")  # The kinds whose label seldom has a credential beside it.
 _DIGITS = {"pins": range(4, 13), "card_codes": range(3, 9)}
 _SIGNS = frozenset({":", "：", "=", "-", "–", "—", "->", "→", "|"})
 _REACH = 10  # How many pieces after its label a value may be.
@@ -40,7 +42,10 @@ def labelled_credentials(text: str) -> Iterator[Found]:
         # A run of nothing but labels has no value before its end, and would be read again from each.
         is_in_run = following.start - label.end <= 2 and third.start - following.end <= 2
         if not is_in_run and not _is_topic(text, label, 1):
-            yield from _assigned(text, label) or _told(text, label, following.start) or _named(text, label)
+            stop = (third if following.kind == "logins" else following).start  # It may say which password.
+            for each in _assigned(text, label) or _told(text, label, stop) or _named(text, label):
+                if label.kind in _PLAIN or not _is_title(text[each.start : each.end]):
+                    yield each
 
 
 def answered_credentials(question: str, text: str) -> list[Found]:
@@ -59,7 +64,7 @@ def may_be_credential(text: str) -> bool:
 
 def is_credential_label(name: str) -> bool:
     """Whether a field of this name holds a credential."""
-    return any(each.end == len(name) and each.kind not in ("fields", "vague") for each in labels_in(name))
+    return any(each.end == len(name) and each.kind not in _EVERYDAY for each in labels_in(name))
 
 
 def is_stand_in(value: str) -> bool:
@@ -70,6 +75,11 @@ def is_stand_in(value: str) -> bool:
         or (value[0] == "$" and value[1:].replace("_", "").isalpha())
         or (not _has_digit(value) and any(word in value.lower() for word in words("placeholders")))
     )
+
+
+def is_remark(word: str) -> bool:
+    """Whether a word after a command's option goes on with a sentence about the option."""
+    return word.rstrip("?!.,:)") in words("remarks", "fillers", "copulas", "links", "stops")
 
 
 def _assigned(text: str, label: Label) -> list[Found]:
@@ -113,6 +123,8 @@ def _told(text: str, label: Label, next_label: int) -> list[Found]:
     if not sign and after[0].start == label.end and not is_unspaced(text[label.end - 1]):
         is_linked = False  # The label is part of a longer name.
     for number, piece in enumerate(after):
+        if label.kind == "logins" and is_described and "/" not in (after[number - 1].text, piece.text):
+            break  # That was no user's name, as a slash would have followed it.
         if is_stated and label.kind == "phrases" and (phrase := _phrase(text, piece.start)):
             return phrase
         is_value = _fits(piece, label.kind) or (is_stated and _is_plain_password(text, piece, label))
@@ -198,6 +210,8 @@ def _answer(text: str, kind: str) -> list[Found]:
         return phrase
     if kind in _DIGITS and rest and all(each.text.replace("-", "").isdigit() for each in rest):
         return [Found(rest[0].start, rest[-1].end)]
+    if kind == "logins" and len(rest) == 2 and "/" in text[rest[0].end : rest[1].start]:
+        return [_found(text, rest[1])] if _fits(rest[1], "passwords") else []
     if kind in _PLAIN and len(rest) == 1:
         [only] = rest
         is_other = only.is_unspaced or _is_address(only.text) or is_stand_in(only.text) or _is_ordinary(only)
@@ -224,6 +238,9 @@ def _fits(piece: Piece, kind: str, *, is_assigned: bool = False) -> bool:
     if is_stand_in(value) or _is_address(value) or (not piece.is_quoted and _is_code(value)):
         return False
     has_letter = any(map(str.isalpha, value))
+    if kind == "logins":
+        name, _, password = value.replace(":", "/").partition("/")
+        return name[:1].isalpha() and len(password) >= 6 and "/" not in password and not password.isalpha()
     if kind == "vague":
         return len(value) >= 20 and value.isalnum() and has_letter
     if kind == "fields":
@@ -251,6 +268,10 @@ def _is_topic(text: str, label: Label, reach: int) -> bool:
 
 def _is_ordinary(piece: Piece) -> bool:
     return piece.is_in("ordinary", "fillers", "copulas", "links", "stops") or is_credential_label(piece.text)
+
+
+def _is_title(value: str) -> bool:
+    return value.rpartition("/")[2].rstrip(digits).lower() in words("titles")
 
 
 def _is_code(value: str) -> bool:

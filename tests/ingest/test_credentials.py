@@ -103,6 +103,12 @@ chpasswd <<< "ann:⟦hunter2⟧"
 openssl enc -aes-256-cbc -k ⟦hunter2⟧ -in notes
 openssl passwd -6 -salt xyz ⟦hunter2⟧
 smbclient //nas/share --user=ann%⟦hunter2⟧
+my login is bob / ⟦Tr0ub4dor⟧
+Login: ann@example.com / ⟦Tr0ub4dor⟧
+the login for the router is ⟦bob/Tr0ub4dor⟧
+the password for my login is ⟦Tr0ub4dor⟧
+my password is ⟦MSc2019⟧
+sshpass -p ⟦secret⟧ ssh host
 the staging creds are admin / ⟦hunter2⟧
 credentials: ann / ⟦Kx9!vb⟧ for now
 PGPASSWORD=⟦swordfish⟧ psql
@@ -155,6 +161,15 @@ zip the folder and send it with scp -P 2222
 Use htpasswd -b to give it on the command line
 openssl passwd -6 asks for it twice
 the best cookie: chocolate chip
+my login is bob1984
+the login is broken on Chrome / Windows11
+last login: 12/03/2024
+our login is Google / OAuth2
+my credentials are BSc / MSc2019
+credentials: PhD
+what does unzip -P do?
+is sshpass -p safe?
+use docker login -p with care
 the credentials are rejected with 4010 / 4030
 mkdir -p build && ssh -p 2222 host
 from huggingface_hub import hf_hub_download_to_folder
@@ -189,6 +204,11 @@ class Turn(NamedTuple):
         "Please enter your PIN. I will not keep it. → sure, it's ⟦4821⟧ → Got **⟦4821⟧**.",
         "And the CVV? → ⟦123⟧",
         "What are your username and password? → ann / ⟦hunter2⟧",
+        "What is your login? → ann / ⟦hunter2⟧",
+        "What is your login? → ann1984",
+        "Hi → Cookie: ⟦sid=31d4d96e; theme=midnight; csrf=k3J9xx2; Domain=app1.example.com⟧"
+        " → ⟦31d4d96e⟧ and ⟦k3J9xx2⟧ expire at midnight on app1.example.com",
+        "Hi → curl -b ⟦session_identifier=31d4d96e⟧ localhost → Is ⟦31d4d96e⟧ still good?",
         "That password is wrong. Please try again. → ⟦hunter3⟧",
         "Wie lautet Ihr Passwort? → ⟦sonnenblume⟧",
         "¿Cuál es tu contraseña? → es ⟦girasol⟧",
