@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from math import ceil
 
 import numpy as np
 from google.adk.memory.memory_entry import MemoryEntry
@@ -12,7 +13,7 @@ from ..index.arrays import Floats, Mask, Rows
 from ..index.layout import CERTAIN, flagged
 from ..index.scope_index import BEFORE, ScopeIndex
 from ..ingest.entries import to_entry
-from ..language import LASTING
+from ..language import LASTING, PASSAGE_CHARS
 from ..model.filter import matches
 from ..model.memory import Memory, memory_with
 from ..model.profile import Group, Line, Profile, Tier
@@ -28,6 +29,7 @@ Read = Callable[[Sequence[int]], Mapping[int, Memory]]
 """Gives the live memories that have these keys."""
 
 _LISTED = layout.LASTING | layout.INQUIRES | layout.PINNED | layout.EXCLUDED
+_URGENT = layout.PINNED | layout.SAFETY | layout.STANDING
 _SHORTEST_LINE = 40  # Of those that are common. It bounds how many rows are read.
 _ANSWER = 0.9  # How lasting an answer to a question about the user's life is taken to be.
 # What a row's worth is made of, beside its chance of being lasting.
@@ -41,7 +43,7 @@ def profile_of(index: ScopeIndex, read: Read, query: Query, max_chars: int) -> P
     if not index.flags_seen & _LISTED:
         return Profile()
     allowed = index.allowed(query.filter)
-    rows, questions = _candidates(index, allowed)
+    rows, questions = _candidates(index, allowed, max_chars)
     if not len(rows) or not max_chars:
         return Profile()
     tiers, worth = _worth(index, rows, questions)
@@ -69,7 +71,7 @@ def profile_of(index: ScopeIndex, read: Read, query: Query, max_chars: int) -> P
     return Profile((), groups, unread=len(rows) - len(leaders)).fitted(max_chars)
 
 
-def _candidates(index: ScopeIndex, allowed: Mask) -> tuple[Rows, Rows]:
+def _candidates(index: ScopeIndex, allowed: Mask, max_chars: int) -> tuple[Rows, Rows]:
     """The rows that may be quoted, and for each the row of the question that it answers, or 0."""
     listed = index.flagged(_LISTED)
     if index.flags_seen & layout.EXCLUDED:
@@ -81,7 +83,11 @@ def _candidates(index: ScopeIndex, allowed: Mask) -> tuple[Rows, Rows]:
     inquiries = listed[inquires & is_first & allowed[listed]]
     answers = index.window[inquiries, BEFORE + 1]
     questions = np.full(index.size, -1)
-    questions[listed[~inquires & (is_first | flagged(flags, layout.LASTING))]] = 0
+    # All of a fact counts as lasting, so one that is longer than the room would fill it.
+    is_fact = flagged(flags, layout.IS_FACT)
+    is_long = is_fact & (index.headers["passages"][listed] > ceil(max_chars / PASSAGE_CHARS))
+    is_wanted = (is_first | is_fact | flagged(flags, layout.LASTING)) & (~is_long | flagged(flags, _URGENT))
+    questions[listed[is_wanted & ~inquires]] = 0
     is_answer = flagged(index.flags[answers], layout.MAY_ANSWER)
     questions[answers[is_answer]] = inquiries[is_answer]
     rows = ((questions >= 0) & allowed).nonzero()[0]

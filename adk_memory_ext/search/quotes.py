@@ -28,10 +28,10 @@ _NUMBER, _DATE, _REFERENCE = 1, 2, 3
 
 
 def quote_of(memory: Memory, span: int) -> str:
-    """A stored fact or a short turn whole. Of a long turn, one passage's statements with the words that frame them."""
+    """A short turn, or a passage of a fact, whole. Of a long turn, a passage's statements and what frames them."""
     text, voice = to_read(memory)
     if voice == "fact" or memory.kind == "preference":
-        return "" if span else without_blobs(memory.text)
+        return joined(whole := without_blobs(memory.text), [passage_spans(whole)[span]])
     if len(text) <= (_SHORT_IF_PINNED if memory.mark == "pinned" else _SHORT_TURN):
         return text.strip()
     start, end = passage_spans(without_blobs(memory.text))[span]

@@ -100,3 +100,32 @@ async def test_of_a_long_turns_later_statements_the_last_comes_along():
     await chats.say(f"I moved to Rome. {filler}I moved to Bern.")
     shown = [" ".join(await chats.profile(max_chars=room)) for room in (40, 120, 2_000)]
     assert {"Bern" in each for each in shown if "Oslo" in each} == {True}
+
+
+FERRY = "The ferry leaves the harbour at dawn and the gulls follow it out. "
+
+
+@pytest.mark.parametrize("kind", ["semantic", "episodic", "preference"])
+@pytest.mark.parametrize("length", [17, 50])
+@pytest.mark.parametrize("long", ["Oslo", "Bern"])
+async def test_an_old_value_is_not_shown_alone_when_either_is_deep_in_a_long_fact(kind, length, long):
+    chats = Chats()
+    for text in ("I live in Oslo.", "I moved to Bern."):
+        await (chats.remember(FERRY * length + text, kind=kind) if long in text else chats.remember(text))
+    shown = [" ".join(await chats.profile(max_chars=room)) for room in (20, 120, 1_140, 2_000)]
+    assert all("Bern" in each for each in shown if "Oslo" in each)
+    assert "Bern" in shown[-1] or kind == "preference"  # Its passages come first, and take the room.
+
+
+async def test_a_long_fact_that_is_pinned_is_shown_in_full():
+    chats = Chats()
+    await chats.remember(FERRY * 20, memory_id="ferry")
+    await chats.service.mark_profile(**WHO, memory_id="ferry", mark="pinned")
+    assert " ".join(await chats.profile()).count("gulls") == 20
+
+
+async def test_of_a_fact_that_is_longer_than_the_room_only_health_is_shown():
+    chats = Chats()
+    await chats.remember(FERRY * 50 + "I am allergic to penicillin.")
+    [line] = await chats.profile()
+    assert line.startswith("… The ferry") and line.endswith("penicillin.")
