@@ -386,12 +386,12 @@ async def test_forgetting_spares_what_is_unticked_and_erasing_asks_first(maya, v
     assert "Biscuit" in Path(await (await download.value).path()).read_text("utf-8")
     assert (await download.value).suggested_filename == "concierge-maya-memories.jsonl"
 
-    await page.get_by_label("Session").fill("mistyped")
+    await page.get_by_role("combobox", name="Session").fill("mistyped")
     await button(page, "Erase session").click()
     await page.locator("dialog .destroy").click()
     await expect(page.locator("dialog")).to_contain_text(re.compile("stays out.*No such session"))
     await button(page, "Cancel").click()
-    await page.get_by_label("Session").fill(
+    await page.get_by_role("combobox", name="Session").fill(
         await page.locator("datalist option").first.get_attribute("value") + " "
     )
     await button(page, "Erase session").click()
