@@ -25,7 +25,7 @@ BEFORE, AFTER = 5, 2
 # What the user said is the memory. Counted in full, a model's long answers would make the user's words look common.
 _AGENT_WEIGHT = 1 / 8
 _KEY, _FEATURES, _VECTOR = map(itemgetter, (1, 2, 3))  # Of a `Change`.
-_FIXED_BYTES, _DICT_ENTRY_BYTES, _QUOTE_BYTES = 6_500, 120, 1_200
+_FIXED_BYTES, _DICT_ENTRY_BYTES, _QUOTE_BYTES = 9_000, 120, 1_200
 _MAY_TELL = layout.STATES | layout.MAY_ANSWER
 # A session's ids are excluded again at each of its turns.
 _key_of = lru_cache(16_384)(key_of)

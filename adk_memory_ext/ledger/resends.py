@@ -23,8 +23,9 @@ def place_to_read_from(events: Sequence[Event], digests: Digests, tools: Tools) 
         if text and digests.get(key_of(event.id)) == checksum(text):
             continue  # Nearly every event is one part of text, stored as it is.
         if _is_news(event, digests, tools):
-            # A new turn is judged with its own exchange, and with the one before.
-            openers = (at for at in range(place - 1, 0, -1) if is_users_turn(events[at]))
+            # A new turn is judged with its own exchange, the one before, and any between that were kept out.
+            stored = (at for at in range(place - 1, 0, -1) if digests.get(key_of(events[at].id)))
+            openers = (at for at in stored if is_users_turn(events[at]))
             rest = list(events[(start := next(islice(openers, 1, None), 0)) :])
             stands_alone = start and not any(map(_reaches_back, rest))
             return start if stands_alone and len(with_their_calls(rest, [*events])) == len(rest) else 0
@@ -48,7 +49,7 @@ def unseen(transcript: Transcript, digests: Digests) -> Transcript:
 
 def _is_news(event: Event, digests: Digests, tools: Tools) -> bool:
     turn = read_event(event)
-    if _reaches_back(event) or (turn and digests.get(key_of(turn.id)) != turn_digest(turn.text)):
+    if _reaches_back(event) or (turn and digests.get(key_of(turn.id)) not in (0, turn_digest(turn.text))):
         return True
     results = finished_results(event) if turn or key_of(event.id) not in digests else ()
     has_results = any(is_stored(each.name or "", tools) or answer_in(event, each) for each in results)
