@@ -30,8 +30,7 @@ class Postings:
         return sum(run.nbytes for run in self._runs)
 
     def add(self, entries: NDArray[np.uint32], rows: NDArray[np.int32] | int) -> None:
-        postings = entries.astype(np.int64)
-        postings <<= _ENTRY_SHIFT
+        postings = np.left_shift(entries, _ENTRY_SHIFT, dtype=np.int64)
         postings |= rows
         postings.sort()
         main, *recent = self._runs

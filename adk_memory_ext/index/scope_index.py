@@ -7,6 +7,7 @@ from functools import lru_cache
 from operator import itemgetter
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from ..backends.stores.base import Change
@@ -136,7 +137,7 @@ class ScopeIndex:
         self._by_key.add(keys.astype(np.uint32), rows[is_first].astype(np.int32))
         self._array_bytes = sum(held_bytes(getattr(self, name)) for name in columns)
         self._array_bytes += self.postings.nbytes + self._by_key.nbytes
-        self.size, self._fresh_between = len(self.keys), (math.inf, math.inf)
+        self.size = len(self.keys)
         self.flags_seen |= int(np.bitwise_or.reduce(flags))
         # New rows are mostly the latest, so few others change their place. Sixteen bits of a key sort far sooner.
         tail = (self.times >= headers["time"].min()).nonzero()[0][::-1]
@@ -146,12 +147,16 @@ class ScopeIndex:
 
     def refresh(self, now: float) -> None:
         """Makes `live` and the statistics true at `now`. Only the sessions that changed are linked again."""
-        if self._fresh_between[0] <= now < self._fresh_between[1]:
+        since, until = self._fresh_between
+        start = self._refreshed if since <= now < until else 0
+        if start == self.size:
             return
-        live = self._expiry > now
-        changed = (live != self.live).nonzero()[0]
-        self.live[:] = live
-        self._fresh_between = (now, float(self._expiry[live].min(initial=math.inf)))
+        if not start:
+            since, until = -math.inf, math.inf
+        live = (expiry := self._expiry[start:]) > now
+        changed = (live != self.live[start:]).nonzero()[0] + start
+        self.live[start:] = live
+        self._fresh_between = (expiry[~live].max(initial=since), expiry[live].min(initial=until))
         if not np.array_equal(changed, np.arange(self._refreshed, self.size)):
             self._dead = None
         self._refreshed = self.size
@@ -271,18 +276,19 @@ class ScopeIndex:
 
     def _link(self, changed: Rows) -> None:
         """Gives the turns of these rows' sessions their neighbours."""
-        touched = self.live & (self.spans == 0) & (self.sessions != 0)
+        touched = self.live
         if len(changed) < self.count:
-            touched &= np.isin(self.sessions, [*set(self.sessions[changed].tolist())], kind="sort")
+            touched = touched & np.isin(self.sessions, [*set(self.sessions[changed].tolist())], kind="sort")
         rows = touched.nonzero()[0]
+        rows = rows[(self.spans[rows] == 0) & (self.sessions[rows] != 0)]
         rows = rows[np.lexsort([self.sequence[rows], self.sessions[rows]])]
         # Laid out in a line, with a gap between sessions, each row's window is a slice.
         steps = np.full(len(rows), 1 + BEFORE)
         steps[1:][self.sessions[rows[1:]] == self.sessions[rows[:-1]]] = 1
         places = steps.cumsum()
-        line = np.zeros(places.max(initial=0) + AFTER + 1, np.int32)
+        line = np.zeros(places.max(initial=BEFORE) + AFTER + 1, np.int32)
         line[places] = rows
-        self.window[rows] = line[places[:, None] + np.arange(-BEFORE, AFTER + 1)]
+        self.window[rows] = sliding_window_view(line, BEFORE + 1 + AFTER)[places - BEFORE]
 
     def _compact(self) -> None:
         """Drops removed rows. It runs when an eighth of the rows are, so that it costs little for each."""

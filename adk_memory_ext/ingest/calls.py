@@ -93,10 +93,11 @@ def with_their_calls(new: list[Event], events: list[Event]) -> list[Event]:
 
     A result with no id is matched by its place, so it takes all its tool's calls and results.
     """
-    results = [result for event in new for result in event.get_function_responses()]
-    tools = {result.name for result in results if not result.id}
-    ids = {result.id for result in results if result.id}
-    ids -= {call.id for event in new for call in event.get_function_calls()}
+    ids, tools = set[str | None](), set[str | None]()
+    for event in reversed(new):  # Some models use one id again, so a call answers only for the results after it.
+        ids -= {call.id for call in event.get_function_calls()}
+        ids |= {result.id for result in event.get_function_responses() if result.id}
+        tools |= {result.name for result in event.get_function_responses() if not result.id}
     failed, known = {event.invocation_id for event in new if event.error_code}, {event.id for event in new}
     return [
         event
