@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ..ingest.metadata import REMEMBERED_IN
-from ..language import terms_of, without_blobs
+from ..language import terms_of, windows_of, without_blobs
 from ..model.memory import Memory
 from .layout import LABEL, label_of
 
@@ -49,7 +49,7 @@ def content_labels(memory: Memory, text: str, language: str) -> list[int]:
     beside = _beside_text(memory)
     terms = {*terms_of(beside, language)} - {*terms_of(text, language)} if beside else ()
     labels = [UNINDEXED] if len(terms) > _MOST_TERMS else sorted(term | LABEL | 1 for term in terms)
-    return labels + [LONG_NUMBER] * any(numbers_in(f"{text}\n{beside}"))
+    return labels + [LONG_NUMBER] * any(any(numbers_in(each)) for each in windows_of(f"{text}\n{beside}"))
 
 
 def _beside_text(memory: Memory) -> str:

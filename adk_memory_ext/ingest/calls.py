@@ -94,7 +94,9 @@ def with_their_calls(new: list[Event], events: list[Event]) -> list[Event]:
     A result with no id is matched by its place, so it takes all its tool's calls and results.
     """
     ids, tools = set[str | None](), set[str | None]()
-    for event in reversed(new):  # Some models use one id again, so a call answers only for the results after it.
+    for event in reversed(
+        new
+    ):  # Some models use one id again, so a call answers only for the results after it.
         ids -= {call.id for call in event.get_function_calls()}
         ids |= {result.id for result in event.get_function_responses() if result.id}
         tools |= {result.name for result in event.get_function_responses() if not result.id}

@@ -14,7 +14,7 @@ from .credentials import (
     may_be_credential,
 )
 from .dates import Period, mentions_of
-from .lexicon import digest, fold
+from .lexicon import digest, fold, windows_of
 from .passages import PASSAGE_CHARS, passage_spans, passages_of, read_passage
 from .queries import LAST_SESSION, Asks, QueryReading, read_query
 from .sentences import is_question, sentences_in
@@ -74,6 +74,7 @@ __all__ = [
     "topic_names",
     "topics_of",
     "topics_that_are",
+    "windows_of",
     "without_blobs",
     "words_like",
 ]

@@ -30,7 +30,7 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from .lexicon import WordCache, tables
+from .lexicon import WordCache, tables, windows_of
 
 LONGEST_PIECE = 512
 
@@ -87,7 +87,10 @@ def words(*names: str) -> frozenset[str]:
 
 def labels_in(text: str) -> list[Label]:
     """In order. Of those that overlap, the one that reaches furthest counts."""
-    if not (parts := {*filter(None, map(_parts_in.__getitem__, text.split()))}):
+    parts = {
+        some for each in windows_of(text) for some in filter(None, map(_parts_in.__getitem__, each.split()))
+    }
+    if not parts:
         return []
     folded, found = _folded(text), dict[int, Label]()
     for label, kind, needs_link in {each for some in parts for part in some for each in _labels()[part]}:

@@ -29,6 +29,7 @@ ENGLISH, ANY = "en", "*"
 DECIMALS = frozenset("0123456789")
 
 _REMEMBERED_WORDS, _LONGEST_REMEMBERED = 50_000, 32
+_WINDOW, _OVERLAP = 32_768, 64
 _Answer = TypeVar("_Answer")
 
 
@@ -114,6 +115,11 @@ def fold(text: str) -> str:
         return text.lower()
     # One ligature can stand for a whole sentence, so a text made of them is cut.
     return unicodedata.normalize("NFKC", text)[: 2 * len(text) + 16].casefold().translate(_FOLDING)
+
+
+def windows_of(text: str) -> Iterator[str]:
+    """Pieces that overlap by more than a word. One call on all of a huge text would hold up every other thread."""
+    return (text[start : start + _WINDOW + _OVERLAP] for start in range(0, len(text), _WINDOW))
 
 
 def words_in(folded: str) -> list[str]:

@@ -4,11 +4,12 @@ import random
 
 import pytest
 
-from adk_memory_ext import MemoryService
+from adk_memory_ext import InMemoryMemoryService, MemoryService
 from adk_memory_ext.backends.stores.base import Selection
 from adk_memory_ext.forgetting import holdings
 from adk_memory_ext.forgetting.selection import about
 from adk_memory_ext.forgetting.subject import Subject
+from adk_memory_ext.language import lexicon
 from adk_memory_ext.ledger.codec import decode
 from adk_memory_ext.ledger.ledger import holds_memory
 from adk_memory_ext.testing.actors import User, texts, turn
@@ -83,3 +84,12 @@ async def test_rows_of_an_older_analyser_are_all_read(make_service, monkeypatch)
         older.setattr("adk_memory_ext.index.features.content_labels", lambda *_: [])
         await ann.add("Paid 300", to="Rolf")
     assert texts(await ann.preview_forget(topic="Rolf")) == ["Paid 300"]
+
+
+@pytest.mark.parametrize("before_edge", [2, 6, 10])
+async def test_number_is_found_wherever_it_stands_in_a_huge_text(before_edge):
+    ann = User(InMemoryMemoryService())
+    await ann.save("My phone number is 0161 496 0123", session="s1")
+    padding = (PADDING * 30)[: lexicon._WINDOW - before_edge - 1]
+    await ann.add(f"{padding} 0161 496 0123", id="long")
+    assert "long" in [each.id for each in await ann.preview_forget(topic="my phone number")]

@@ -104,6 +104,8 @@ def test_secret_across_the_edge_of_a_search_window_is_masked_whole(edge):
     for start in range(edge - 40, edge + 2, 6):
         padding = "." * start
         assert redacted(f"{padding}npm_{'c3' * 18} end") == f"{padding}[REDACTED] end"
+        padding = ". " * (start // 2)
+        assert redacted(f"{padding}my password is kx7-plum") == f"{padding}my password is [REDACTED]"
 
 
 def test_secret_longer_than_a_window_is_masked_whole():
