@@ -346,3 +346,17 @@ async def test_short_answer_comes_with_its_question():
     await talk(service, said("Which city is the conference in?", "assistant"), "Kyoto")
     answers = [quote for quote in quotes(await ask(service, "Kyoto?")) if quote["text"] == "Kyoto"]
     assert [quote["in_answer_to"] for quote in answers] == ["Which city is the conference in?"]
+
+
+async def test_long_session_does_not_crowd_earlier_ones_out_of_the_profile():
+    service, root = Watched(), agent(tools=[preload_memory])
+    told = "I drive an old van that my uncle gave me when he retired and moved to the coast"
+    await talk(service, told)
+    chat = Chat(root, service)
+    session = await chat.sessions.create_session(app_name="app", user_id="kim", session_id="s1")
+    for relative in ("sister", "brother", "aunt", "cousin", "niece", "son", "daughter", "mother"):
+        for job in ("nurse", "baker", "pilot", "vet", "teacher", "farmer", "judge", "plumber"):
+            await chat.sessions.append_event(session, said(f"My {relative} is a {job}"))
+    await service.add_session_to_memory(session)
+    await chat.say("hello")
+    assert profile(root.model.requests[-1]) == [told]

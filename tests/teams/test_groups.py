@@ -100,3 +100,10 @@ async def test_a_bare_request_for_privacy_covers_its_own_speakers_next_message(m
         await chat.say(text, state_delta={"memory_speaker": name})
         await memory.add_session_to_memory(await chat.session())
     assert await stored(memory) == ["I play the cello", "Lovely", "I keep bees", "Sweet"]
+
+
+async def test_short_answer_earlier_in_the_session_keeps_its_speaker(memory):
+    group = Group(memory)
+    await group.say("Bob", "Book us a table", reply="Do you have any allergies?")
+    await group.say("Bob", "Sesame")
+    assert ("Bob", "Sesame") in await group.say("Carol", "hello")

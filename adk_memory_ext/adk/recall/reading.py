@@ -4,6 +4,7 @@ import asyncio
 import weakref
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from cachetools import LRUCache
@@ -181,11 +182,10 @@ class Recall:
         conversation, room = self._conversation, self._options.profile_chars
         if not room or not is_extended(service := conversation.service):
             return Profile()
-        filter = conversation.narrowed(self._options.filter, self.history.rewound)
-        entries = await self._read(
-            ("profile", self.history.message),
-            lambda: service.profile(**conversation.scope, query=query or "", max_chars=room, filter=filter),
-        )
+        read = partial(service.profile, **conversation.scope, query=query or "", max_chars=room)
+        # An agent's question stays in reach, as in a group its answer is quoted to say whose it is.
+        said = {event.id for event in self._context.session.events if event.author == "user"}
+        entries = await self._read(("profile", self.history.message), read, self.history.shown & said)
         return entries if isinstance(entries, Profile) else Profile(entries)
 
     async def _hits(self, query: WeightedQuery | None) -> tuple[list[SearchHit], int]:
@@ -193,13 +193,8 @@ class Recall:
         if query is None:
             return [], 0
         conversation, options, history = self._conversation, self._options, self.history
-        # What was said since the user's message differs from agent to agent, and is no reason to search again.
-        hidden = None if history.is_whole else history.shown - {event.id for event in history.since}
-        filter = conversation.narrowed(options.filter, history.shown | history.rewound)
-        found = await self._read(
-            (query.main, query.context, hidden),
-            lambda: conversation.search(query, limit=options.max_results, filter=filter),
-        )
+        read = partial(conversation.search, query, limit=options.max_results)
+        found = await self._read((query.main, query.context), read, history.shown)
         if not is_extended(conversation.service) and not history.earlier:
             earlier = (hit.memory for hit in found if hit.memory.id not in history.shown)
             if query.main in (spoken_text(each.content) for each in earlier):
@@ -229,13 +224,20 @@ class Recall:
         name, events = event_of(hit.memory.id or ""), self._conversation.session.events
         return any(each.id == name and each.invocation_id == self.state.invocation_id for each in events)
 
-    async def _read(self, key: Hashable, read: Callable[[], Awaitable[Sequence[Any]]]) -> Sequence[Any]:
-        state, key = self.state, (id(self._options), self._controls, key)
-        if key not in state.reads and (state.failed_at != self.history.message or self.error):
+    async def _read(
+        self, key: Hashable, read: Callable[..., Awaitable[Sequence[Any]]], shown: frozenset[str]
+    ) -> Sequence[Any]:
+        """Leaves out the turns that are `shown` already, or a long session would take all the places."""
+        state, history = self.state, self.history
+        # What was said since the user's message differs from agent to agent, and is no reason to read again.
+        hidden = None if history.is_whole else shown - {event.id for event in history.since}
+        key = id(self._options), self._controls, hidden, key
+        if key not in state.reads and (state.failed_at != history.message or self.error):
             try:
-                state.reads[key] = await read()
+                filter = self._conversation.narrowed(self._options.filter, shown | history.rewound)
+                state.reads[key] = await read(filter=filter)
             except Exception as error:
-                state.failed_at, self.error = self.history.message, self.error or error
+                state.failed_at, self.error = history.message, self.error or error
         return state.reads.get(key, [])
 
 
