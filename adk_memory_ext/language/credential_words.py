@@ -19,7 +19,7 @@ Other lists:
     asks, retries: What makes a sentence with a label, or the one after it, a request for its value.
     ordinary, endings: Plain words that describe a credential or decline to give one, and the endings of more.
     titles: Qualifications and standards, which are "credentials" or a "login" too, and may end in a number.
-    remarks: What follows a command's option in a sentence about it, as do fillers, copulas, links and stops.
+    remarks: What ends a question about a command's option, as ordinary words do too.
     placeholders: What stands in for a value in an example.
 """
 

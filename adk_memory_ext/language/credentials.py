@@ -78,8 +78,9 @@ def is_stand_in(value: str) -> bool:
 
 
 def is_remark(word: str) -> bool:
-    """Whether a word after a command's option goes on with a sentence about the option."""
-    return word.rstrip("?!.,:)") in words("remarks", "fillers", "copulas", "links", "stops")
+    """Whether a word after a command's option is prose. But for grammar, any may be a password unless it asks."""
+    in_question = ("ordinary", "remarks") if word.endswith("?") else ()
+    return word.rstrip("?!.,:)") in words("fillers", "copulas", "links", "stops", *in_question)
 
 
 def _assigned(text: str, label: Label) -> list[Found]:

@@ -109,6 +109,9 @@ the login for the router is ⟦bob/Tr0ub4dor⟧
 the password for my login is ⟦Tr0ub4dor⟧
 my password is ⟦MSc2019⟧
 sshpass -p ⟦secret⟧ ssh host
+sshpass -p ⟦work⟧ ssh host
+I ran redis-cli -a ⟦secure⟧ ping and it hung
+docker login -u ann -p ⟦switch⟧
 the staging creds are admin / ⟦hunter2⟧
 credentials: ann / ⟦Kx9!vb⟧ for now
 PGPASSWORD=⟦swordfish⟧ psql
